@@ -1,0 +1,140 @@
+//! The record: everything that happened to one document.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::lint::{Violation, rules};
+
+#[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Record {
+    pub format: u32,
+    pub id: String,
+    pub status: Status,
+    /// The last step that the document reached.
+    pub path: Path,
+    /// The model that gave the value or the candidate; `None` if no model ran.
+    pub model: Option<String>,
+    pub time: Timestamp,
+    pub document_hash: String,
+    pub task: TaskId,
+    /// The checked answer; null in a failed record.
+    pub value: Value,
+    /// The best parsed answer of a failed record.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub candidate: Option<Value>,
+    /// Evidence for the value or the candidate, by JSON Pointer.
+    pub fields: BTreeMap<String, Field>,
+    pub violations: Vec<Violation>,
+    pub attempts: Vec<Attempt>,
+    pub cost_usd: f64,
+    /// The evidence that every field is right: what a gate compares with its threshold.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub confidence: Option<f64>,
+}
+
+#[derive(Clone, Copy, Debug, Deserialize, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Status {
+    Accepted,
+    Failed,
+}
+
+#[derive(Clone, Copy, Debug, Deserialize, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Path {
+    FirstPass,
+    Repaired,
+    Reshaped,
+    Escalated,
+}
+
+impl Path {
+    /// The name that records use.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::FirstPass => "first_pass",
+            Self::Repaired => "repaired",
+            Self::Reshaped => "reshaped",
+            Self::Escalated => "escalated",
+        }
+    }
+}
+
+/// Names a task's schema, prompt and rules together.
+#[derive(Clone, Debug, Deserialize, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct TaskId {
+    pub name: String,
+    pub version: String,
+    pub hash: String,
+}
+
+/// The evidence for one value.
+#[derive(Clone, Debug, Default, Deserialize, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Field {
+    /// Where the document holds it, in Unicode characters, end excluded.
+    pub span: Option<[usize; 2]>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub page: Option<usize>,
+    /// From 0 to 1; `None` where there is no evidence to weigh.
+    pub confidence: Option<f64>,
+}
+
+#[derive(Clone, Copy, Debug, Deserialize, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Stage {
+    Draft,
+    Reshape,
+    Escalation,
+}
+
+/// One model call and its verdict.
+#[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Attempt {
+    pub stage: Stage,
+    pub model: Option<String>,
+    pub output: String,
+    pub violations: Vec<Violation>,
+    pub input_tokens: u64,
+    pub output_tokens: u64,
+    pub seconds: f64,
+    #[serde(default)]
+    pub cost_usd: f64,
+    /// The part of `seconds` spent on token masks.
+    #[serde(default)]
+    pub mask_seconds: f64,
+}
+
+impl Record {
+    /// The version of the record format that this release writes.
+    pub const FORMAT: u32 = 1;
+
+    pub fn is_accepted(&self) -> bool {
+        self.status == Status::Accepted
+    }
+
+    /// The value of an accepted record, or the candidate of a failed one.
+    pub fn answer(&self) -> Option<&Value> {
+        if self.is_accepted() { Some(&self.value) } else { self.candidate.as_ref() }
+    }
+
+    /// Whether it failed through an outage or a cap, so that another run may do better.
+    pub fn is_retryable(&self) -> bool {
+        const PASSING: [&str; 5] = [
+            rules::TIER_UNAVAILABLE,
+            rules::ESCALATION_CAPPED,
+            rules::SPEND_CAPPED,
+            rules::TOKEN_CAPPED,
+            rules::CANCELLED,
+        ];
+        self.violations.iter().any(|violation| PASSING.contains(&violation.rule.as_str()))
+    }
+}

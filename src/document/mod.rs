@@ -1,0 +1,40 @@
+//! Files to text.
+
+use std::collections::BTreeMap;
+
+use serde_json::Value;
+
+/// One thing to extract from.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Document {
+    pub id: String,
+    /// What the model sees. Spans count its Unicode characters.
+    pub text: String,
+    /// The request's source sets: legal IDs by set name.
+    pub context: BTreeMap<String, Vec<String>>,
+    /// The labels, for learning and scoring. They never reach the model that answers this document.
+    pub expected: Option<Value>,
+    /// The character offset at which each page starts; empty if the format has no pages.
+    pub page_starts: Vec<usize>,
+}
+
+impl Document {
+    pub fn new(id: impl Into<String>, text: impl Into<String>) -> Self {
+        Self { id: id.into(), text: text.into(), ..Self::default() }
+    }
+
+    /// The page, counted from 1, that holds the character at `offset`.
+    pub fn page_of(&self, offset: usize) -> Option<usize> {
+        Some(self.page_starts.partition_point(|&start| start <= offset)).filter(|&page| page > 0)
+    }
+
+    /// Changes whenever something that could change the answer does.
+    pub fn hash(&self) -> String {
+        if self.context.is_empty() {
+            crate::text::sha256(&self.text)
+        } else {
+            crate::text::sha256(serde_json::json!([self.text, self.context]).to_string())
+        }
+    }
+}

@@ -1,0 +1,5 @@
+//! The content check.
+
+mod violation;
+
+pub use violation::{Violation, rules};

@@ -1,0 +1,92 @@
+//! What a tier is: one trait for local and remote models, and the catalog that names them.
+
+mod catalog;
+mod request;
+
+pub use catalog::{Catalog, CatalogError, Entry, LocalEntry, Provider, RemoteEntry, SchemaMode};
+pub use request::{Cancel, Completion, Finish, Message, Request, Role, TokenScore, Usage};
+
+use serde::Deserialize;
+
+/// A model that answers chats. Calls block, and may come from many threads at once.
+pub trait Model: Send + Sync {
+    /// The name that records carry.
+    fn name(&self) -> &str;
+
+    /// Answers one chat.
+    fn generate(&self, request: &Request) -> Result<Completion, ModelError>;
+
+    /// Where requests go, or `None` if they stay in this process.
+    fn endpoint(&self) -> Option<&str> {
+        None
+    }
+
+    /// What tokens cost.
+    fn prices(&self) -> Prices {
+        Prices::default()
+    }
+
+    /// How many calls are worth making at once.
+    fn concurrency(&self) -> usize {
+        1
+    }
+
+    /// The most tokens that prompt and answer may take together, if known.
+    fn context_tokens(&self) -> Option<usize> {
+        None
+    }
+
+    /// The length of `text` in tokens. Without a tokenizer, an estimate that errs high.
+    fn count_tokens(&self, text: &str) -> usize {
+        text.len().div_ceil(2)
+    }
+}
+
+/// US dollars per million tokens.
+#[derive(Clone, Copy, Debug, Default, Deserialize, PartialEq)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Prices {
+    pub input: f64,
+    pub output: f64,
+    /// Input read from the provider's cache; the input price if absent.
+    pub cache_read: Option<f64>,
+    /// Input written to the provider's cache; the input price if absent.
+    pub cache_write: Option<f64>,
+}
+
+impl Prices {
+    pub fn new(input: f64, output: f64) -> Self {
+        Self { input, output, ..Self::default() }
+    }
+
+    /// The cost of one call in US dollars.
+    pub fn cost(&self, usage: &Usage) -> f64 {
+        let fresh = usage.input_tokens.saturating_sub(usage.cache_read_tokens + usage.cache_write_tokens);
+        (fresh as f64 * self.input
+            + usage.cache_read_tokens as f64 * self.cache_read.unwrap_or(self.input)
+            + usage.cache_write_tokens as f64 * self.cache_write.unwrap_or(self.input)
+            + usage.output_tokens as f64 * self.output)
+            / 1e6
+    }
+}
+
+/// Why a model gave no answer. Messages never hold a key.
+#[derive(Clone, Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum ModelError {
+    /// The prompt does not fit the model's context.
+    #[error("{0}")]
+    ContextOverflow(String),
+    /// An outage, a rate limit or a time-out: the same call may work later.
+    #[error("{0}")]
+    Unavailable(String),
+    /// A bad key, no credit or an unknown model: no call works until a person acts.
+    #[error("{0}")]
+    Denied(String),
+    /// This request cannot be answered; others may be.
+    #[error("{0}")]
+    Failed(String),
+    #[error("the request was cancelled")]
+    Cancelled,
+}

@@ -1,0 +1,141 @@
+//! One call to a model, and its result.
+
+use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use serde_json::Value;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Role {
+    System,
+    User,
+    Assistant,
+}
+
+/// One turn of a chat. Its content is always text: control tokens in it have no effect.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub struct Message {
+    pub role: Role,
+    pub content: String,
+}
+
+impl Message {
+    pub fn new(role: Role, content: impl Into<String>) -> Self {
+        Self { role, content: content.into() }
+    }
+}
+
+/// A flag that stops a call from another thread. Clones share the flag.
+#[derive(Clone, Debug, Default)]
+pub struct Cancel(Arc<AtomicBool>);
+
+impl Cancel {
+    pub fn cancel(&self) {
+        self.0.store(true, Ordering::Relaxed);
+    }
+
+    pub fn is_cancelled(&self) -> bool {
+        self.0.load(Ordering::Relaxed)
+    }
+}
+
+type TextCallback<T> = Arc<dyn Fn(&str) -> T + Send + Sync>;
+
+#[derive(Clone)]
+#[non_exhaustive]
+pub struct Request {
+    pub messages: Vec<Message>,
+    /// How many leading messages other requests will repeat, and so are worth caching.
+    pub shared_messages: usize,
+    /// A JSON Schema to decode under, as far as the model can. `None` decodes freely.
+    pub schema: Option<Arc<Value>>,
+    /// The most tokens to generate. Less room in the context lowers it.
+    pub max_tokens: usize,
+    /// Zero is greedy.
+    pub temperature: f32,
+    pub seed: u64,
+    /// Text that the answer will probably repeat, beyond the prompt. It only affects speed.
+    pub guesses: Vec<String>,
+    /// Sees the whole answer so far after each token, and ends it by returning true.
+    pub stop: Option<TextCallback<bool>>,
+    /// Receives the answer piece by piece.
+    pub on_text: Option<TextCallback<()>>,
+    pub cancel: Cancel,
+}
+
+impl Request {
+    /// A free, greedy request.
+    pub fn new(messages: Vec<Message>, max_tokens: usize) -> Self {
+        Self {
+            messages,
+            shared_messages: 0,
+            schema: None,
+            max_tokens,
+            temperature: 0.0,
+            seed: 0,
+            guesses: Vec::new(),
+            stop: None,
+            on_text: None,
+            cancel: Cancel::default(),
+        }
+    }
+}
+
+/// Why an answer ended.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Finish {
+    /// The model ended it, or [`Request::stop`] did.
+    #[default]
+    Complete,
+    /// It ran into the token limit or the end of the context.
+    Length,
+    /// It was stopped in a repetition loop.
+    Repetition,
+    /// The mask closed it to stay inside the token limit: valid, but not what the model meant.
+    ForcedClose,
+    /// The provider declined to answer, or discarded the answer, for this reason.
+    Refused(String),
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Usage {
+    /// The whole prompt, cached tokens included.
+    pub input_tokens: u64,
+    pub cache_read_tokens: u64,
+    pub cache_write_tokens: u64,
+    /// Reasoning included.
+    pub output_tokens: u64,
+}
+
+/// How sure the model was of one token.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct TokenScore {
+    /// The token's bytes in [`Completion::text`].
+    pub bytes: Range<usize>,
+    pub log_probability: f32,
+}
+
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Completion {
+    pub text: String,
+    pub finish: Finish,
+    pub usage: Usage,
+    /// Empty if the model gives no probabilities.
+    pub scores: Vec<TokenScore>,
+    /// Time spent computing and applying token masks.
+    pub mask_seconds: f64,
+}
+
+impl Completion {
+    /// A complete answer with no usage.
+    pub fn new(text: impl Into<String>) -> Self {
+        Self { text: text.into(), ..Self::default() }
+    }
+}

@@ -1,0 +1,9 @@
+//! Every integration test, in one binary so that it links once.
+
+#[cfg(feature = "documents")]
+mod documents;
+#[cfg(feature = "local")]
+mod local;
+mod mask;
+#[cfg(feature = "remote")]
+mod remote;
