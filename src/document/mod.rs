@@ -1,8 +1,29 @@
 //! Files to text.
 
+mod format;
+mod guard;
+mod ids;
+mod limits;
+mod lines;
+#[cfg(feature = "documents")]
+mod parsers;
+mod reader;
+mod rows;
+mod split;
+mod table;
+mod walk;
+
 use std::collections::BTreeMap;
 
 use serde_json::Value;
+
+pub use guard::parse_for_parent;
+pub(crate) use ids::fingerprint;
+pub use limits::Limits;
+pub(crate) use lines::{Line, Lines};
+pub use reader::{ReadError, Reader};
+pub(crate) use split::split;
+pub(crate) use table::read_column;
 
 /// One thing to extract from.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -17,6 +38,8 @@ pub struct Document {
     pub expected: Option<Value>,
     /// The character offset at which each page starts; empty if the format has no pages.
     pub page_starts: Vec<usize>,
+    /// What the user should know about the reading, such as an attachment that was left out.
+    pub notes: Vec<String>,
 }
 
 impl Document {

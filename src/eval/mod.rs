@@ -1,1 +1,5 @@
 //! The `eval` module.
+
+mod export;
+
+pub use export::export_csv;

@@ -1,0 +1,123 @@
+//! Tells a file's format, and hands it to the parser.
+
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+
+use super::Limits;
+use super::guard::Clock;
+use super::limits::too_large;
+
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+pub(super) struct Options {
+    pub limits: Limits,
+    pub ocr_language: Option<String>,
+}
+
+/// The part of a document that a parser gives.
+#[derive(Debug, Default, Deserialize, Serialize)]
+pub(super) struct Parsed {
+    pub text: String,
+    pub page_starts: Vec<usize>,
+    pub notes: Vec<String>,
+}
+
+impl From<String> for Parsed {
+    fn from(text: String) -> Self {
+        Self { text, ..Self::default() }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Deserialize, PartialEq, Eq, Serialize)]
+pub(super) enum Format {
+    Text,
+    Html,
+    Mail,
+    Pdf,
+    Docx,
+    Image,
+}
+
+const SUPPORTED: &str = "save it as PDF, DOCX, HTML, EML, text, PNG, JPEG or TIFF";
+/// Office's older container. It also wraps a DOCX that has a password.
+const COMPOUND_FILE: &[u8] = b"\xd0\xcf\x11\xe0";
+const IMAGE_SIGNATURES: [&[u8]; 4] = [b"\x89PNG\r\n\x1a\n", b"\xff\xd8\xff", b"II*\0", b"MM\0*"];
+
+pub(super) fn extension(name: &str) -> String {
+    Path::new(name).extension().unwrap_or_default().to_string_lossy().to_lowercase()
+}
+
+impl Format {
+    /// The bytes decide where they can, since names are often wrong.
+    pub fn detect(name: &str, bytes: &[u8]) -> Result<Self, String> {
+        if bytes.is_empty() {
+            return Err("the file is empty; check that it was saved or copied in full".into());
+        }
+        let extension = extension(name);
+        let head = &bytes[..bytes.len().min(1024)];
+        let holds = |mark: &[u8]| head.windows(mark.len()).any(|window| window.eq_ignore_ascii_case(mark));
+        let start = head.strip_prefix("\u{feff}".as_bytes()).unwrap_or(head).trim_ascii_start();
+        let unsupported = |kind: &str| Err(format!("unsupported format ({kind}); {SUPPORTED}"));
+        let damaged =
+            |kind: &str| Err(format!("the file is damaged, or is not {kind} as its name says; get a new copy"));
+        match extension.as_str() {
+            _ if start.starts_with(b"%PDF-") => Ok(Self::Pdf),
+            _ if IMAGE_SIGNATURES.iter().any(|signature| head.starts_with(signature)) => Ok(Self::Image),
+            "docx" | "docm" if head.starts_with(COMPOUND_FILE) => {
+                Err("the file is encrypted, or is an old .doc; save it as DOCX without a password".into())
+            }
+            "xlsx" | "xls" | "ods" => Err(format!("unsupported format (.{extension}); save it as CSV or PDF")),
+            "doc" | "msg" if head.starts_with(COMPOUND_FILE) => unsupported(&format!(".{extension}")),
+            "pptx" | "odt" | "odp" | "epub" | "pages" => unsupported(&format!(".{extension}")),
+            "zip" => Err("unsupported format (.zip); unpack it and name the folder".into()),
+            _ if head.starts_with(b"PK\x03\x04") => Ok(Self::Docx),
+            _ if start.starts_with(b"{\\rtf") => unsupported("RTF"),
+            "pdf" if holds(b"%PDF-") => Ok(Self::Pdf),
+            "pdf" => damaged("a PDF"),
+            "docx" | "docm" => damaged("a DOCX"),
+            "png" | "jpg" | "jpeg" | "tif" | "tiff" => damaged("a PNG, JPEG or TIFF image"),
+            "html" | "htm" | "xhtml" => Ok(Self::Html),
+            "eml" | "mht" | "mhtml" => Ok(Self::Mail),
+            _ if head.contains(&0) && encoding_rs::Encoding::for_bom(head).is_none() => unsupported("binary data"),
+            "txt" | "md" | "markdown" => Ok(Self::Text),
+            _ if start.starts_with(b"<") && (holds(b"<!doctype html") || holds(b"<html")) => Ok(Self::Html),
+            _ if starts_as_mail(bytes) => Ok(Self::Mail),
+            _ => Ok(Self::Text),
+        }
+    }
+
+    #[cfg(feature = "documents")]
+    pub fn parse(self, bytes: Vec<u8>, options: &Options, clock: &Clock) -> Result<Parsed, String> {
+        super::parsers::parse(self, bytes, options, clock)
+    }
+
+    #[cfg(not(feature = "documents"))]
+    pub fn parse(self, _: Vec<u8>, _: &Options, _: &Clock) -> Result<Parsed, String> {
+        Err("this build reads only text and rows; build rightshape with its `documents` feature".into())
+    }
+}
+
+/// A block of headers with one that only mail software writes.
+fn starts_as_mail(bytes: &[u8]) -> bool {
+    let mut headers = bytes.split(|&byte| byte == b'\n').take(500).take_while(|line| {
+        let name = line.split(|&byte| byte == b':').next().unwrap_or_default();
+        line.starts_with(b" ") || line.starts_with(b"\t") || (name.len() < line.len() && !name.contains(&b' '))
+    });
+    let is_named =
+        |line: &[u8], name: &str| line.get(..name.len()).is_some_and(|s| s.eq_ignore_ascii_case(name.as_bytes()));
+    headers.any(|line| is_named(line, "mime-version:") || is_named(line, "message-id:"))
+}
+
+/// A form feed starts a page, as in the output of line printers and `pdftotext`.
+pub(super) fn plain_text(bytes: &[u8], limits: &Limits) -> Result<Parsed, String> {
+    if bytes.len() > limits.text_bytes {
+        return Err(too_large("the text", limits.text_bytes as u64));
+    }
+    let text = crate::text::decode(bytes).map_err(|error| error.to_string())?.replace("\r\n", "\n").replace('\r', "\n");
+    let mut page_starts = Vec::new();
+    if text.trim_end().contains('\x0c') {
+        let feeds = text.trim_end().chars().zip(1..).filter(|&(character, _)| character == '\x0c');
+        page_starts = [0].into_iter().chain(feeds.map(|(_, next)| next)).collect();
+    }
+    Ok(Parsed { text, page_starts, notes: Vec::new() })
+}

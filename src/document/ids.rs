@@ -1,0 +1,48 @@
+//! Ids that are the same in every run, and unique within one.
+
+use std::collections::{HashMap, HashSet};
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::path::{Component, MAIN_SEPARATOR, Path, PathBuf};
+
+/// Stands for a key in an index, so that a batch costs a few bytes a document. Never stored.
+pub(crate) fn fingerprint(key: &(impl Hash + ?Sized)) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    key.hash(&mut hasher);
+    hasher.finish()
+}
+
+/// The path as typed, but the same for `./inbox//a.pdf` and `inbox/a.pdf`.
+pub(super) fn of_path(path: &Path) -> String {
+    if path == Path::new("-") {
+        return "stdin".into();
+    }
+    let plain: PathBuf = path.components().filter(|part| *part != Component::CurDir).collect();
+    let plain = if plain.as_os_str().is_empty() { path } else { &plain };
+    plain.to_string_lossy().replace(MAIN_SEPARATOR, "/")
+}
+
+#[derive(Default)]
+pub(super) struct Ids {
+    taken: HashSet<u64>,
+    repeats: HashMap<u64, u64>,
+}
+
+impl Ids {
+    /// Takes `id`, or else renames it to the next free `id#N` and says so.
+    pub fn claim(&mut self, id: &mut String) -> Option<String> {
+        let key = fingerprint(id);
+        if self.taken.insert(key) {
+            return None;
+        }
+        let count = self.repeats.entry(key).or_insert(1);
+        loop {
+            *count += 1;
+            let renamed = format!("{id}#{count}");
+            if self.taken.insert(fingerprint(&renamed)) {
+                let note = format!("an earlier document has the id `{id}`, so this one is `{renamed}`");
+                *id = renamed;
+                return Some(note);
+            }
+        }
+    }
+}

@@ -1,0 +1,167 @@
+//! Word documents: headers, body, text boxes, notes and footers, with tracked changes accepted.
+
+use std::fmt::Display;
+use std::io::{Cursor, Read};
+
+use quick_xml::XmlVersion;
+use quick_xml::events::{BytesStart, Event};
+use zip::ZipArchive;
+use zip::result::ZipError;
+
+use super::flow::{Break, Flow};
+use super::{Format, Job, Limits, Pages, Parsed, check_nesting, check_text, too_large};
+
+type Archive<'a> = ZipArchive<Cursor<&'a [u8]>>;
+
+/// Elements whose content Word does not show: a copy for older readers, deleted or moved text, tab stops, and
+/// formatting as it was before a change.
+const UNSEEN: [&str; 6] = ["Fallback", "del", "moveFrom", "tabs", "rPrChange", "pPrChange"];
+
+pub(super) fn parse(bytes: &[u8], job: &mut Job) -> Result<Parsed, String> {
+    let mut archive = ZipArchive::new(Cursor::new(bytes)).map_err(damaged)?;
+    let mut names: Vec<String> = archive.file_names().flatten().map(String::from).collect();
+    names.sort();
+    let parts = |prefix: &'static str| names.iter().filter(move |name| name.starts_with(prefix));
+    if parts("word/document").next().is_none() {
+        return Err("unsupported format (an archive with no Word document); unpack it, or save it as PDF".into());
+    }
+    let mut texts: Vec<String> = Vec::new();
+    let mut has_body = false;
+    for prefix in ["word/header", "word/document", "word/footnotes", "word/endnotes", "word/footer"] {
+        for name in parts(prefix).filter(|name| name.ends_with(".xml")) {
+            let xml = crate::text::decode(&unpack(&mut archive, name, job)?).map_err(damaged)?;
+            let text = part_text(&xml, job.limits())?;
+            has_body |= prefix == "word/document" && !text.is_empty();
+            // First, even and odd pages often repeat one header.
+            if !text.is_empty() && !texts.contains(&text) {
+                texts.push(text);
+            }
+        }
+    }
+    let mut whole = Pages::default();
+    whole.push(texts.join("\n\n").into(), job.limits())?;
+
+    // Some generators leave the content as an HTML part for Word to import. A body with no text is a pasted scan.
+    let is_import = |name: &&String| [".htm", ".html", ".xhtml", ".mht"].iter().any(|end| name.ends_with(end));
+    for name in names.iter().filter(is_import).chain(parts("word/media/").filter(|_| !has_body)) {
+        let bytes = unpack(&mut archive, name, job)?;
+        match Format::detect(name, &bytes) {
+            Ok(format @ (Format::Html | Format::Mail | Format::Image)) => {
+                let part = job.parse(format, bytes).map_err(|message| format!("{name}: {message}"))?;
+                whole.push(part, job.limits())?;
+            }
+            _ => whole.parsed.notes.push(format!("the picture {name} was not read")),
+        }
+    }
+    whole.parsed.notes.extend(parts("word/embeddings/").map(|name| format!("the embedded object {name} was not read")));
+    Ok(Parsed { page_starts: Vec::new(), ..whole.parsed })
+}
+
+fn damaged(cause: impl Display) -> String {
+    format!("the DOCX is damaged or cut off ({cause}); get a new copy")
+}
+
+fn unpack(archive: &mut Archive, name: &str, job: &mut Job) -> Result<Vec<u8>, String> {
+    let part = archive.by_name(name).map_err(|error| match error {
+        ZipError::UnsupportedArchive(ZipError::PASSWORD_REQUIRED) => {
+            "it is encrypted; save it without a password".into()
+        }
+        error => damaged(error),
+    })?;
+    let limit = job.limits().unpacked_bytes;
+    let room = limit.saturating_sub(job.unpacked_bytes);
+    let mut bytes = Vec::new();
+    // The declared size refuses quickly, but it may lie.
+    if part.size() > room || part.take(room.saturating_add(1)).read_to_end(&mut bytes).map_err(damaged)? as u64 > room {
+        return Err(too_large("the unpacked content", limit));
+    }
+    job.unpacked_bytes += bytes.len() as u64;
+    Ok(bytes)
+}
+
+fn part_text(xml: &str, limits: &Limits) -> Result<String, String> {
+    let mut reader = quick_xml::Reader::from_str(xml);
+    reader.config_mut().expand_empty_elements = true;
+    let mut part = Part::default();
+    let (mut depth, mut text_bytes) = (0, 0);
+    loop {
+        match reader.read_event().map_err(damaged)? {
+            Event::Start(element) if UNSEEN.contains(&element.local_name().as_ref()) => {
+                reader.read_to_end(element.name()).map_err(damaged)?;
+            }
+            Event::Start(element) => {
+                depth += 1;
+                check_nesting(depth, limits.nesting)?;
+                part.start(&element);
+            }
+            Event::End(element) => {
+                depth -= 1;
+                part.end(element.local_name().as_ref());
+            }
+            Event::Text(text) if part.is_in_text => {
+                text_bytes += text.len();
+                check_text(text_bytes, limits)?;
+                part.add(&text);
+            }
+            Event::CData(text) if part.is_in_text => part.add(&text),
+            Event::GeneralRef(name) if part.is_in_text => {
+                part.add(&quick_xml::escape::unescape(&format!("&{};", &*name)).map_err(damaged)?);
+            }
+            Event::Eof if depth > 0 => return Err(damaged("its XML ends early")),
+            Event::Eof => return Ok(part.flow.finish()),
+            _ => {}
+        }
+    }
+}
+
+#[derive(Default)]
+struct Part {
+    flow: Flow,
+    is_in_text: bool,
+    is_hidden: bool,
+    /// The state of a form's check box, while its definition is open.
+    is_checked: Option<bool>,
+}
+
+impl Part {
+    fn add(&mut self, text: &str) {
+        if !self.is_hidden {
+            self.flow.add(text);
+        }
+    }
+
+    fn start(&mut self, element: &BytesStart) {
+        let is_on = || {
+            let value = element.attributes().flatten().find(|attribute| attribute.key.local_name().as_ref() == "val");
+            let value = value.and_then(|value| value.normalized_value(XmlVersion::Implicit1_0).ok());
+            !value.is_some_and(|value| ["0", "false", "off"].contains(&&*value))
+        };
+        match element.local_name().as_ref() {
+            "t" => self.is_in_text = true,
+            "r" => self.is_hidden = false,
+            "vanish" => self.is_hidden = is_on(),
+            "tab" | "ptab" => self.flow.add_break(Break::Tab),
+            "br" | "cr" => self.flow.new_line(),
+            "noBreakHyphen" => self.add("-"),
+            "footnoteReference" | "endnoteReference" => self.flow.add_break(Break::Space),
+            "checkBox" => self.is_checked = Some(false),
+            "default" | "checked" => self.is_checked = self.is_checked.map(|_| is_on()),
+            "txbxContent" => self.flow.add_break(Break::Paragraph),
+            "tr" => self.flow.start_row(),
+            "tc" => self.flow.start_cell(),
+            _ => {}
+        }
+    }
+
+    fn end(&mut self, name: &str) {
+        match name {
+            "t" => self.is_in_text = false,
+            "p" => self.flow.new_line(),
+            "checkBox" => self.flow.add(if self.is_checked.take() == Some(true) { "[x] " } else { "[ ] " }),
+            "txbxContent" | "tbl" => self.flow.add_break(Break::Paragraph),
+            "tr" => self.flow.end_row(),
+            "tc" => self.flow.end_cell(),
+            _ => {}
+        }
+    }
+}

@@ -1,0 +1,119 @@
+//! Paragraphs and tables to text, for HTML and DOCX: a row on one line, a tab between cells.
+
+use std::mem;
+
+use super::is_value;
+
+#[derive(Default)]
+pub(super) struct Flow {
+    text: String,
+    /// The strongest break since the last character. It is written only if more text follows.
+    pending: Break,
+    /// The cells so far of each open row.
+    rows: Vec<Vec<String>>,
+    /// The text around each open cell.
+    outer: Vec<(String, Break)>,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Break {
+    #[default]
+    None,
+    Space,
+    Tab,
+    Line,
+    Paragraph,
+}
+
+impl Flow {
+    pub fn add_break(&mut self, strength: Break) {
+        self.pending = self.pending.max(strength);
+    }
+
+    /// A break that the author typed: two in a row leave a blank line.
+    pub fn new_line(&mut self) {
+        self.add_break(if self.pending >= Break::Line { Break::Paragraph } else { Break::Line });
+    }
+
+    /// Adds text with its runs of whitespace collapsed, and without invisible characters.
+    pub fn add(&mut self, text: &str) {
+        for character in text.chars() {
+            match character {
+                '\u{ad}' | '\u{34f}' | '\u{200b}' | '\u{200e}' | '\u{200f}' | '\u{2060}' | '\u{feff}' => {}
+                _ if character.is_whitespace() => self.add_break(Break::Space),
+                _ => self.write(character.encode_utf8(&mut [0; 4])),
+            }
+        }
+    }
+
+    fn write(&mut self, text: &str) {
+        let pending = mem::take(&mut self.pending);
+        if !self.text.is_empty() {
+            self.text.push_str(["", " ", "\t", "\n", "\n\n"][pending as usize]);
+        }
+        self.text.push_str(text);
+    }
+
+    pub fn start_row(&mut self) {
+        self.rows.push(Vec::new());
+    }
+
+    pub fn start_cell(&mut self) {
+        self.outer.push((mem::take(&mut self.text), self.pending));
+    }
+
+    pub fn end_cell(&mut self) {
+        let (text, pending) = self.outer.pop().unwrap_or_default();
+        self.pending = pending;
+        let cell = mem::replace(&mut self.text, text);
+        match self.rows.last_mut() {
+            Some(row) => row.push(cell),
+            None => self.add_block(&cell, Break::Line),
+        }
+    }
+
+    pub fn end_row(&mut self) {
+        let cells = self.rows.pop().unwrap_or_default();
+        let filled: Vec<&str> = cells.iter().map(String::as_str).filter(|cell| !cell.is_empty()).collect();
+        let lines = |cell| str::lines(cell).filter(|line| !line.is_empty());
+        let is_block = |cell: &&str| cell.contains('\n');
+        let is_data = filled.iter().any(|cell| !is_block(cell) && is_value(cell))
+            && !filled.iter().any(|cell| is_block(cell) && cell.contains('\t'));
+        match filled[..] {
+            [] => {}
+            [cell] => self.add_block(cell, Break::Line),
+            // Labels in one cell and their values in the next.
+            [labels, values]
+                if is_block(&labels)
+                    && lines(labels).count() == lines(values).count()
+                    && (lines(labels).all(|line| line.ends_with(':')) || lines(values).all(is_value)) =>
+            {
+                for (label, value) in lines(labels).zip(lines(values)) {
+                    self.add_block(&format!("{label}\t{value}"), Break::Line);
+                }
+            }
+            [label, block] if !is_block(&label) && label.ends_with(':') => {
+                self.add_block(&format!("{label}\t{block}"), Break::Line);
+            }
+            // An empty cell inside a row keeps its tab, so that later cells stay under their headings.
+            _ if is_data || !filled.iter().any(is_block) => {
+                let cells: Vec<String> = cells.iter().map(|cell| lines(cell).collect::<Vec<_>>().join(" ")).collect();
+                self.add_block(cells.join("\t").trim(), Break::Line);
+            }
+            // The table only sets blocks side by side.
+            _ => filled.iter().for_each(|cell| self.add_block(cell, Break::Paragraph)),
+        }
+    }
+
+    pub fn add_block(&mut self, text: &str, around: Break) {
+        if !text.is_empty() {
+            self.add_break(around);
+            self.write(text);
+            self.add_break(around);
+        }
+    }
+
+    pub fn finish(self) -> String {
+        self.text
+    }
+}

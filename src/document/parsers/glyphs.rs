@@ -1,0 +1,188 @@
+//! Collects what a PDF page draws, and joins its glyphs into words.
+
+use hayro::hayro_interpret::font::{Glyph, GlyphRun};
+use hayro::hayro_interpret::hayro_cmap::BfString;
+use hayro::hayro_interpret::{BlendMode, ClipPath, Device, DrawMode, DrawProps, Image, ImageDrawProps, SoftMask};
+use hayro::kurbo::{Affine, BezPath, Point, Rect, Vec2};
+use unicode_normalization::UnicodeNormalization;
+
+use super::layout::{WORD_GAP, Word};
+
+/// Glyph transforms and advances count in thousandths of the font size.
+const UNITS: f64 = 1000.0;
+
+pub(super) struct Collector {
+    page: Rect,
+    /// Glyphs in drawing order that follow each other on one baseline.
+    stretch: Vec<Word>,
+    words: Vec<Word>,
+    pub characters: usize,
+    /// Visible glyphs whose font does not say which character they are.
+    pub unknown: usize,
+    /// The part of the page that pictures cover; overlaps count twice.
+    pub picture_share: f64,
+    pub path_segments: usize,
+}
+
+impl Collector {
+    pub fn new(page: Rect) -> Self {
+        let (stretch, words) = (Vec::new(), Vec::new());
+        Self { page, stretch, words, characters: 0, unknown: 0, picture_share: 0.0, path_segments: 0 }
+    }
+
+    pub fn take_words(&mut self) -> Vec<Word> {
+        self.end_stretch();
+        std::mem::take(&mut self.words)
+    }
+
+    fn push(&mut self, glyph: Word) {
+        if let Some(last) = self.stretch.last() {
+            let is_level = glyph.angle == last.angle && (glyph.y - last.y).abs() < 0.2 * last.size;
+            let step = glyph.left - last.left;
+            // Bold type is sometimes faked by drawing each glyph twice.
+            if is_level && glyph.text == last.text && step.abs() < 0.3 * (last.right - last.left) {
+                return;
+            }
+            if !is_level || step < -0.5 * last.size || glyph.left - last.right > last.size {
+                self.end_stretch();
+            }
+        }
+        self.stretch.push(glyph);
+    }
+
+    fn end_stretch(&mut self) {
+        // In letter-spaced text, only what exceeds the usual gap parts words.
+        let mut gaps: Vec<f64> =
+            self.stretch.windows(2).map(|pair| (pair[1].left - pair[0].right) / pair[0].size).collect();
+        gaps.sort_by(f64::total_cmp);
+        let has_letters = self.stretch.iter().any(|glyph| glyph.text.contains(char::is_alphabetic));
+        let widest = if has_letters { 0.7 } else { 0.3 };
+        let spacing = gaps.get(gaps.len() / 4).copied().filter(|&gap| gaps.len() >= 3 && gap < widest).unwrap_or(0.0);
+
+        let mut word: Option<Word> = None;
+        let mut follows_space = false;
+        for mut glyph in self.stretch.drain(..) {
+            if glyph.text.trim().is_empty() {
+                follows_space = true;
+                continue;
+            }
+            let least_gap = spacing + if follows_space { 0.03 } else { WORD_GAP };
+            match &mut word {
+                Some(word) if glyph.left - word.right < least_gap * glyph.size.max(word.size) => {
+                    append(&mut word.text, &glyph.text);
+                    word.right = word.right.max(glyph.right);
+                }
+                _ => {
+                    glyph.follows_space = follows_space;
+                    self.words.extend(word.replace(glyph));
+                }
+            }
+            follows_space = false;
+        }
+        self.words.extend(word);
+    }
+}
+
+/// TeX draws an accent as a glyph of its own, before its letter.
+fn append(word: &mut String, glyph: &str) {
+    const ACCENTS: [(char, char); 6] =
+        [('´', '\u{301}'), ('¨', '\u{308}'), ('ˆ', '\u{302}'), ('˜', '\u{303}'), ('¸', '\u{327}'), ('ˇ', '\u{30c}')];
+    if let Some(&(_, mark)) = ACCENTS.iter().find(|(accent, _)| word.ends_with(*accent))
+        && let [letter] = glyph.chars().chain([mark]).nfc().collect::<Vec<_>>()[..]
+        && (mark != '\u{301}' || "aeiouAEIOU".contains(glyph))
+    {
+        word.pop();
+        word.push(letter);
+    } else {
+        word.push_str(glyph);
+    }
+}
+
+/// `None` if the font does not say, or names a character that means nothing outside it.
+fn text_of(glyph: &Glyph) -> Option<String> {
+    let raw = match glyph.as_unicode()? {
+        BfString::Char(character) => character.into(),
+        BfString::String(text) => text,
+    };
+    let mut text = String::new();
+    for character in raw.chars() {
+        match character {
+            _ if character.is_whitespace() => text.push(' '),
+            '\u{200b}'..='\u{200f}' | '\u{feff}' => {}
+            '\u{ad}' | '\u{2010}' | '\u{2011}' => text.push('-'),
+            // Ligatures.
+            '\u{fb00}'..='\u{fb06}' => text.extend(character.nfkc()),
+            // The bullets of Symbol and Wingdings, as Word writes them.
+            '\u{f0b7}' | '\u{f0a7}' => text.push('•'),
+            '\u{e000}'..='\u{f8ff}' | '\u{fffd}' => return None,
+            _ if character.is_control() => return None,
+            _ => text.push(character),
+        }
+    }
+    Some(text)
+}
+
+fn advance_of(glyph: &Glyph) -> f64 {
+    let advance = match glyph {
+        Glyph::Outline(glyph) => glyph.advance_width(),
+        Glyph::Type3(glyph) => glyph.advance_width(),
+    };
+    advance.map_or(0.5, |advance| f64::from(advance) / UNITS)
+}
+
+impl<'a> Device<'a> for Collector {
+    fn draw_glyph_run(&mut self, run: &GlyphRun<'_, 'a>, props: DrawProps<'a>, _: &DrawMode) {
+        let glyphs = run.glyphs();
+        let Some(first) = glyphs.first() else { return };
+        let place = |transform: Affine| (props.transform * transform).as_coeffs();
+        let [a, b, c, d, ..] = place(first.transform());
+        let mut size = UNITS * (a * d - b * c).abs() / a.hypot(b);
+        // A stand-in font is stretched glyph by glyph, but advances are not: take the scale that is stretched least.
+        let scales = glyphs.iter().map(|glyph| place(glyph.transform())).map(|[a, b, ..]| UNITS * a.hypot(b));
+        let scale = scales.min_by(|one, other| (one - size).abs().total_cmp(&(other - size).abs())).unwrap_or(size);
+        // A Type 3 font has units of its own.
+        let mean_advance = scale * glyphs.iter().map(|glyph| advance_of(glyph)).sum::<f64>() / glyphs.len() as f64;
+        if matches!(**first, Glyph::Type3(_)) && !(0.15..1.5).contains(&(mean_advance / size)) {
+            size = 2.0 * mean_advance;
+        }
+        if !size.is_normal() {
+            return;
+        }
+        // Text that is a few degrees off, as over a scan, counts as level.
+        let angle = ((b.atan2(a).to_degrees() / 15.0).round() as i16 * 15).rem_euclid(360);
+        let along = Vec2::from_angle(f64::from(angle).to_radians());
+        for glyph in glyphs {
+            let [.., x, y] = place(glyph.transform());
+            if !self.page.inflate(size, size).contains(Point::new(x, y)) {
+                continue;
+            }
+            let text = text_of(glyph).unwrap_or_else(|| match &**glyph {
+                Glyph::Outline(glyph) if glyph.outline().is_empty() => " ".into(),
+                _ => char::REPLACEMENT_CHARACTER.into(),
+            });
+            self.unknown += usize::from(text.starts_with(char::REPLACEMENT_CHARACTER));
+            self.characters += usize::from(!text.trim().is_empty());
+            if !text.is_empty() {
+                let (left, y) = (along.dot(Vec2::new(x, y)), along.cross(Vec2::new(x, y)));
+                let right = left + scale * advance_of(glyph);
+                self.push(Word { text, left, right, y, size, angle, follows_space: false });
+            }
+        }
+    }
+
+    fn draw_image(&mut self, image: Image<'a, '_>, props: ImageDrawProps<'a>) {
+        let pixels = Rect::new(0.0, 0.0, image.width().into(), image.height().into());
+        self.picture_share +=
+            props.transform.transform_rect_bbox(pixels).intersect(self.page).area() / self.page.area();
+    }
+
+    fn draw_path(&mut self, path: &BezPath, _: DrawProps<'a>, _: &DrawMode) {
+        self.path_segments += path.elements().len();
+    }
+
+    fn draw_rect(&mut self, _: &Rect, _: DrawProps<'a>, _: &DrawMode) {}
+    fn push_clip_path(&mut self, _: &ClipPath) {}
+    fn pop_clip(&mut self) {}
+    fn push_transparency_group(&mut self, _: f32, _: Option<SoftMask<'a>>, _: BlendMode) {}
+    fn pop_transparency_group(&mut self) {}
+}

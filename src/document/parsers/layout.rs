@@ -1,0 +1,176 @@
+//! Positioned words to text: a row on one line, a tab between its cells, a blank line between blocks.
+//!
+//! Distances are in font sizes.
+
+use std::collections::BTreeMap;
+
+use super::{columns, is_value};
+
+/// The least gap that parts two words with no space character between them.
+pub(super) const WORD_GAP: f64 = 0.13;
+const CELL_GAP: f64 = 1.0;
+/// Two numbers are parted sooner, lest they read as one with a space for thousands.
+const NUMBER_GAP: f64 = 0.5;
+/// The distance between baselines that starts a new block.
+const BLOCK_STEP: f64 = 2.1;
+
+/// Coordinates run along and across the text's own direction; `y` is the baseline, and grows downwards.
+#[derive(Clone, Debug)]
+pub(super) struct Word {
+    pub text: String,
+    pub left: f64,
+    pub right: f64,
+    pub y: f64,
+    pub size: f64,
+    /// In degrees.
+    pub angle: i16,
+    pub follows_space: bool,
+}
+
+impl Word {
+    pub fn overlaps(&self, other: &Self) -> bool {
+        self.left < other.right && other.left < self.right && (self.y - other.y).abs() < 0.7 * self.size.max(other.size)
+    }
+
+    pub fn scaled(self, by: f64) -> Self {
+        Self { left: self.left * by, right: self.right * by, y: self.y * by, size: self.size * by, ..self }
+    }
+}
+
+/// Words that are close together on one line.
+#[derive(Debug)]
+pub(super) struct Cell {
+    pub span: Word,
+    /// When its first word was drawn.
+    pub order: usize,
+}
+
+/// Cells from left to right; never empty.
+pub(super) type Line = Vec<Cell>;
+
+/// `words` come in drawing order. Text that runs another way than most, such as a note in the margin, comes last.
+pub(super) fn text(words: Vec<Word>) -> String {
+    let mut by_angle: BTreeMap<i16, Vec<Cell>> = BTreeMap::new();
+    for (order, span) in words.into_iter().enumerate() {
+        by_angle.entry(span.angle).or_default().push(Cell { span, order });
+    }
+    let mut directions: Vec<Vec<Cell>> = by_angle.into_values().collect();
+    directions.sort_by_key(|words| std::cmp::Reverse(words.len()));
+    let blocks =
+        directions.into_iter().flat_map(|words| columns::blocks(lines(words).into_iter().map(join_words).collect()));
+    blocks.map(block_text).collect::<Vec<_>>().join("\n\n")
+}
+
+fn lines(mut words: Vec<Cell>) -> Vec<Line> {
+    words.sort_by(|one, other| one.span.y.total_cmp(&other.span.y));
+    let mut lines: Vec<Line> = Vec::new();
+    for word in words {
+        match lines.last_mut() {
+            Some(line) if word.span.y - line[0].span.y < 0.3 * word.span.size.min(line[0].span.size) => line.push(word),
+            _ => lines.push(vec![word]),
+        }
+    }
+    lines
+}
+
+fn join_words(mut words: Line) -> Line {
+    words.sort_by(|one, other| one.span.left.total_cmp(&other.span.left));
+    words.dedup_by(|word, kept| {
+        word.span.text == kept.span.text && word.span.left - kept.span.left < 0.2 * kept.span.size
+    });
+    let mut cells: Line = Vec::new();
+    for word in words {
+        match cells.last_mut().and_then(|cell| Some((joint(&cell.span, &word.span)?, cell))) {
+            Some((joint, cell)) => {
+                cell.span.text.extend([joint, &word.span.text]);
+                cell.span.right = cell.span.right.max(word.span.right);
+                cell.order = cell.order.min(word.order);
+            }
+            None => cells.push(word),
+        }
+    }
+    cells
+}
+
+/// What stands between two neighbours in one cell; `None` if they are in different cells.
+fn joint(before: &Word, after: &Word) -> Option<&'static str> {
+    let gap = (after.left - before.right) / before.size.max(after.size);
+    let is_digit = |character: char| character.is_ascii_digit();
+    let are_numbers = before.text.ends_with(is_digit) && after.text.starts_with(is_digit);
+    if gap > if are_numbers && !after.follows_space { NUMBER_GAP } else { CELL_GAP } {
+        return None;
+    }
+    // Raised cents or a footnote mark must not become more digits of the number before.
+    let is_raised = are_numbers && (before.y - after.y).abs() > 0.15 * before.size;
+    Some(if gap.abs() < WORD_GAP && !after.follows_space && !is_raised { "" } else { " " })
+}
+
+fn size_of(line: &Line) -> f64 {
+    line.iter().map(|cell| cell.span.size).fold(0.0, f64::max)
+}
+
+/// Whether a blank line's worth of space lies between two lines.
+pub(super) fn are_apart(above: &Line, below: &Line) -> bool {
+    below[0].span.y - above[0].span.y > BLOCK_STEP * size_of(above).max(size_of(below))
+}
+
+fn block_text(lines: Vec<Line>) -> String {
+    let rows = join_rows(lines);
+    let mut text = String::new();
+    let mut index = 0;
+    while let Some(row) = rows.get(index) {
+        // The rows of a roomy table stay together.
+        if let Some(above) = rows[..index].last() {
+            text.push_str(if are_apart(above, row) && (above.len() < 2 || above.len() != row.len()) {
+                "\n\n"
+            } else {
+                "\n"
+            });
+        }
+        match rows.get(index + 1).filter(|below| are_labels_of(row, below)) {
+            Some(values) => {
+                let pairs =
+                    row.iter().zip(values).map(|(label, value)| format!("{} {}", label.span.text, value.span.text));
+                text.push_str(&pairs.collect::<Vec<_>>().join("\n"));
+                index += 1;
+            }
+            None => text.push_str(&row.iter().map(|cell| cell.span.text.as_str()).collect::<Vec<_>>().join("\t")),
+        }
+        index += 1;
+    }
+    text
+}
+
+/// Joins lines that are only a little out of level: raised letters, and cells that are centred in their row.
+fn join_rows(lines: Vec<Line>) -> Vec<Line> {
+    let mut rows: Vec<Line> = Vec::new();
+    for line in lines {
+        let fits = |row: &&mut Line| {
+            let top = row.iter().map(|cell| cell.span.y).fold(f64::MAX, f64::min);
+            let collides = |cell: &Cell| {
+                let slack = WORD_GAP * cell.span.size;
+                row.iter()
+                    .any(|other| cell.span.left + slack < other.span.right && other.span.left + slack < cell.span.right)
+            };
+            line[0].span.y - top < 0.8 * size_of(row).min(size_of(&line)) && !line.iter().any(collides)
+        };
+        match rows.last_mut().filter(fits) {
+            Some(row) => *row = join_words(row.drain(..).chain(line).collect()),
+            None => rows.push(line),
+        }
+    }
+    rows
+}
+
+/// Whether each cell of `labels` ends in a colon and has its value below it.
+fn are_labels_of(labels: &Line, values: &Line) -> bool {
+    labels.len() == values.len()
+        && !are_apart(labels, values)
+        && values.iter().any(|value| is_value(&value.span.text))
+        && labels.iter().zip(values).all(|(Cell { span: label, .. }, Cell { span: value, .. })| {
+            label.text.ends_with(':')
+                && !value.text.ends_with(':')
+                && label.left < value.right
+                && value.left < label.right
+        })
+}

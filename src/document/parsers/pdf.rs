@@ -1,0 +1,157 @@
+//! PDF, page by page: the text that it draws, or OCR where that is missing.
+
+use hayro::hayro_interpret::{Context, InterpreterCache, InterpreterSettings, TransformExt, interpret_page};
+use hayro::hayro_syntax::object::{self, Array, Dict, Object, Stream};
+use hayro::hayro_syntax::page::Page;
+use hayro::hayro_syntax::{LoadPdfError, Pdf};
+use hayro::kurbo::{Point, Rect};
+use hayro::vello_cpu::color::palette::css::WHITE;
+use hayro::{PixmapSettings, RenderCache, RenderSettings};
+
+use super::glyphs::Collector;
+use super::layout::{self, Word};
+use super::{Job, Pages, Parsed, check_pages, ocr};
+
+const OCR_DOTS_PER_POINT: f32 = 300.0 / 72.0;
+/// The longer side of A3 at 300 dpi. Photos often come as pages of a point a pixel.
+const OCR_MAX_DOTS: f32 = 5000.0;
+/// A page that is mostly picture, and has fewer characters than this, is a scan with a stamp or a heading.
+const STAMP_CHARACTERS: usize = 300;
+/// With more segments than this and no text, a page may hold text that was turned into outlines.
+const OUTLINE_SEGMENTS: usize = 200;
+
+pub(super) fn parse(bytes: Vec<u8>, job: &mut Job) -> Result<Parsed, String> {
+    // The parser recovers what it can from a broken file, which would lose pages silently.
+    let last = |mark: &[u8]| bytes.windows(mark.len()).rposition(|window| window == mark);
+    if last(b"%%EOF").is_none_or(|end| Some(end) < last(b" obj")) {
+        return Err("the PDF is cut off: its end is missing; download or copy it again".into());
+    }
+    let pdf = Pdf::new(bytes).map_err(|error| match error {
+        LoadPdfError::Decryption(_) => "the PDF is encrypted; save a copy without the password",
+        LoadPdfError::Invalid => "the PDF is damaged; get a new copy, or print it to a new PDF",
+    })?;
+    check_pages(pdf.pages().len(), job.limits())?;
+    let root = pdf.xref().get::<Dict>(pdf.xref().root_id()).unwrap_or_default();
+    let declared = root.get::<Dict>("Pages").and_then(|tree| tree.get::<usize>("Count")).unwrap_or(0);
+    if declared > pdf.pages().len() {
+        return Err(format!(
+            "the PDF is damaged: {} of its {declared} pages were found; get a new copy",
+            pdf.pages().len()
+        ));
+    }
+
+    let (cache, render_cache) = (InterpreterCache::new(), RenderCache::new());
+    let mut pages = Pages::default();
+    for (page, number) in pdf.pages().iter().zip(1..) {
+        let on_page = |message: &String| format!("page {number}: {message}");
+        let mut parsed = read_page(page, &cache, &render_cache, job).map_err(|message| on_page(&message))?;
+        parsed.notes = parsed.notes.iter().map(on_page).collect();
+        pages.push(parsed, job.limits())?;
+    }
+    if root.get::<Dict>("Names").is_some_and(|names| names.contains_key("EmbeddedFiles")) {
+        pages.parsed.notes.push("the files that are embedded in the PDF were not read".into());
+    }
+    Ok(pages.parsed)
+}
+
+fn read_page<'a>(
+    page: &'a Page<'a>,
+    cache: &InterpreterCache<'a>,
+    render_cache: &RenderCache<'a>,
+    job: &Job,
+) -> Result<Parsed, String> {
+    if has_lost_content(page) {
+        return Err("the PDF is damaged: the page's content cannot be decoded; get a new copy".into());
+    }
+    let (width, height) = page.render_dimensions();
+    let area = Rect::new(0.0, 0.0, width.into(), height.into());
+    let mut drawn = Collector::new(area);
+    let transform = page.initial_transform(true).to_kurbo();
+    interpret_page(
+        page,
+        &mut Context::new(transform, area, cache, page.xref(), InterpreterSettings::default()),
+        &mut drawn,
+    );
+    let mut words = drawn.take_words();
+    let mut notes = Vec::new();
+
+    let is_garbled = drawn.unknown * 10 > drawn.characters && drawn.unknown >= 5;
+    let is_scan = drawn.characters == 0 && (drawn.picture_share > 0.0 || drawn.path_segments > OUTLINE_SEGMENTS);
+    if is_garbled || is_scan {
+        words = scan(page, render_cache, job, &mut notes)?;
+    } else if drawn.characters < STAMP_CHARACTERS
+        && (drawn.picture_share > 0.4 || drawn.path_segments > 25 * OUTLINE_SEGMENTS)
+    {
+        match scan(page, render_cache, job, &mut notes) {
+            Ok(mut scanned) => {
+                scanned.retain(|seen| !words.iter().any(|word| word.overlaps(seen)));
+                words.extend(scanned);
+            }
+            Err(message) => notes.push(format!("its picture was not read: {message}")),
+        }
+    } else if drawn.unknown > 0 {
+        notes.push(format!("{} symbols have no known character and appear as \u{fffd}", drawn.unknown));
+    }
+    words.extend(undrawn_fields(page));
+    Ok(Parsed { notes, ..layout::text(words).into() })
+}
+
+fn has_lost_content(page: &Page) -> bool {
+    match page.raw().get::<Object>("Contents") {
+        Some(Object::Array(parts)) => {
+            parts.iter::<Stream>().filter(|part| part.decoded_data().is_ok()).count() < parts.raw_iter().count()
+        }
+        Some(Object::Stream(_)) => page.page_stream().is_none(),
+        _ => page.raw().get_ref("Contents").is_some(),
+    }
+}
+
+/// The words that OCR finds, in the page's coordinates.
+fn scan<'a>(
+    page: &'a Page<'a>,
+    cache: &RenderCache<'a>,
+    job: &Job,
+    notes: &mut Vec<String>,
+) -> Result<Vec<Word>, String> {
+    let (width, height) = page.render_dimensions();
+    let scale = OCR_DOTS_PER_POINT.min(OCR_MAX_DOTS / width.max(height));
+    let picture = job.clock.apart(|| {
+        let size = PixmapSettings { x_scale: scale, y_scale: scale, bg_color: WHITE };
+        let pixmap = hayro::render(page, cache, &InterpreterSettings::default(), &RenderSettings::default(), &size);
+        let mut graymap = format!("P5\n{} {}\n255\n", pixmap.width(), pixmap.height()).into_bytes();
+        let gray = |[r, g, b]: [u8; 3]| ((77 * u32::from(r) + 150 * u32::from(g) + 29 * u32::from(b)) >> 8) as u8;
+        graymap.extend(pixmap.data().iter().map(|pixel| gray([pixel.r, pixel.g, pixel.b])));
+        graymap
+    });
+    let scanned = ocr::recognise(&picture, Some((scale * 72.0) as u32), job)?.into_iter().next().unwrap_or_default();
+    notes.extend(scanned.note());
+    Ok(scanned.words.into_iter().map(|word| word.scaled(1.0 / f64::from(scale))).collect())
+}
+
+/// The values of form fields that leave their drawing to the viewer.
+fn undrawn_fields(page: &Page) -> Vec<Word> {
+    let field = |widget: Dict| {
+        let value = widget.get::<object::String>("V").or_else(|| widget.get::<Dict>("Parent")?.get("V"))?;
+        // Text strings are Unicode behind a mark, and otherwise close to Windows-1252.
+        let text =
+            encoding_rs::WINDOWS_1252.decode(value.as_bytes()).0.split_whitespace().collect::<Vec<_>>().join(" ");
+        let area = widget.get::<object::Rect>("Rect")?;
+        let size = area.height().clamp(6.0, 10.0);
+        let start = page.initial_transform(true).to_kurbo() * Point::new(area.x0, area.y0 + 0.4 * size);
+        let right = start.x + area.width().min(0.5 * size * text.len() as f64);
+        (!text.is_empty()).then_some(Word {
+            text,
+            left: start.x,
+            right,
+            y: start.y,
+            size,
+            angle: 0,
+            follows_space: true,
+        })
+    };
+    const HIDDEN: u32 = 2;
+    let is_undrawn = |widget: &Dict| !widget.contains_key("AP") && widget.get::<u32>("F").unwrap_or(0) & HIDDEN == 0;
+    page.raw()
+        .get::<Array>("Annots")
+        .map_or_else(Vec::new, |all| all.iter().filter(is_undrawn).filter_map(field).collect())
+}

@@ -1,0 +1,235 @@
+//! Paths and uploads to documents.
+
+use std::ffi::OsString;
+use std::fs::File;
+use std::io::{self, BufReader};
+use std::iter;
+use std::path::{Path, PathBuf};
+
+use super::format::{self, Format, Options};
+use super::guard::{self, Isolation};
+use super::ids::{self, Ids};
+use super::limits::too_large;
+use super::rows::{self, Content, Row, Rows, Source};
+use super::table::{self, Stream};
+use super::walk::Walk;
+use super::{Document, Limits};
+
+/// Reads files, folders and rows as documents.
+///
+/// ```
+/// use rightshape::document::Reader;
+///
+/// let document = Reader::new().read_bytes("note.txt", b"Total: 42.50\r\n")?;
+/// assert_eq!(document.text, "Total: 42.50\n");
+/// # Ok::<(), rightshape::document::ReadError>(())
+/// ```
+#[derive(Clone, Debug, Default)]
+pub struct Reader {
+    options: Options,
+    isolation: Option<Isolation>,
+    excluded: Vec<PathBuf>,
+}
+
+/// Why one document could not be read.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{id}: {message}")]
+#[non_exhaustive]
+pub struct ReadError {
+    /// The id that the document would have had.
+    pub id: String,
+    /// The cause and the remedy.
+    pub message: String,
+}
+
+impl ReadError {
+    pub(super) fn new(id: impl Into<String>, message: impl Into<String>) -> Self {
+        Self { id: id.into(), message: message.into() }
+    }
+}
+
+type Documents = Box<dyn Iterator<Item = Result<Document, ReadError>> + Send>;
+
+enum Opened {
+    Rows(Rows),
+    Whole(Stream),
+}
+
+impl Reader {
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// The language of scans, as Tesseract names it: `eng` (the default), or several like `deu+fra`.
+    #[must_use]
+    pub fn ocr_language(mut self, language: impl Into<String>) -> Self {
+        self.options.ocr_language = Some(language.into());
+        self
+    }
+
+    #[must_use]
+    pub fn limits(mut self, limits: Limits) -> Self {
+        self.options.limits = limits;
+        self
+    }
+
+    /// Parses everything but plain text in a child process, which must call
+    /// [`parse_for_parent`](super::parse_for_parent).
+    ///
+    /// Without this, a parser's panic or hang still fails only its document, but a stack overflow or a lack of memory
+    /// ends the process.
+    #[must_use]
+    pub fn isolate(mut self, program: impl Into<PathBuf>, args: impl IntoIterator<Item = impl Into<OsString>>) -> Self {
+        self.isolation = Some(Isolation { program: program.into(), args: args.into_iter().map(Into::into).collect() });
+        self
+    }
+
+    /// Leaves a file out of the folders that are read: the run's own output.
+    #[must_use]
+    pub fn exclude(mut self, path: impl Into<PathBuf>) -> Self {
+        self.excluded.push(path.into());
+        self
+    }
+
+    /// Streams the documents of files, folders and `-` (standard input), in a stable order and with unique ids.
+    pub fn read(&self, inputs: &[PathBuf]) -> impl Iterator<Item = Result<Document, ReadError>> + Send + use<> {
+        let (reader, mut ids) = (self.clone(), Ids::default());
+        let documents = Walk::new(inputs, &self.excluded).flat_map(move |path| match path {
+            Ok(path) => reader.documents(&path),
+            Err(error) => Box::new(iter::once(Err(error))),
+        });
+        documents.map(move |mut outcome| {
+            match &mut outcome {
+                Ok(document) => document.notes.extend(ids.claim(&mut document.id)),
+                Err(error) => drop(ids.claim(&mut error.id)),
+            }
+            outcome
+        })
+    }
+
+    /// Reads one document. `name` becomes its id, and tells the format where the bytes do not.
+    pub fn read_bytes(&self, name: &str, bytes: &[u8]) -> Result<Document, ReadError> {
+        let document = self.parse(name, bytes).map_err(|message| ReadError::new(name, message))?;
+        Ok(Document { id: name.into(), ..document })
+    }
+
+    /// How many items [`read`](Self::read) will yield, without parsing any document. `None` if an input is a stream,
+    /// which counting would use up.
+    pub fn count(&self, inputs: &[PathBuf]) -> Option<u64> {
+        if inputs.iter().any(|path| is_stream(path)) {
+            return None;
+        }
+        let count = |path: Result<PathBuf, _>| match path.ok().filter(|path| rows_format(path).is_some()) {
+            Some(path) => match self.open(&path) {
+                Ok(Opened::Rows(rows)) => rows.count().max(1) as u64,
+                _ => 1,
+            },
+            None => 1,
+        };
+        Some(Walk::new(inputs, &self.excluded).map(count).sum())
+    }
+
+    fn open(&self, path: &Path) -> io::Result<Opened> {
+        let limits = &self.options.limits;
+        let mut input: Stream = if path == Path::new("-") {
+            Box::new(BufReader::new(io::stdin()))
+        } else {
+            Box::new(BufReader::new(self.open_file(path, rows_format(path).is_none())?))
+        };
+        Ok(match rows_format(path) {
+            Some(read_rows) => Opened::Rows(read_rows(input, limits)?),
+            None if is_stream(path) && rows::starts_as_json_lines(&mut input, limits)? => {
+                Opened::Rows(rows::json_lines(input, limits)?)
+            }
+            None => Opened::Whole(input),
+        })
+    }
+
+    fn open_file(&self, path: &Path, is_read_whole: bool) -> io::Result<File> {
+        let file = File::open(path)
+            .map_err(|error| io::Error::other(format!("the file cannot be opened: {error}; check the path")))?;
+        if is_read_whole && file.metadata()?.len() > self.options.limits.bytes {
+            return Err(io::Error::other(too_large("the file", self.options.limits.bytes)));
+        }
+        Ok(file)
+    }
+
+    fn documents(&self, path: &Path) -> Documents {
+        let id = ids::of_path(path);
+        let outcome = match self.open(path) {
+            Ok(Opened::Rows(rows)) => {
+                let mut rows = rows.peekable();
+                if rows.peek().is_some() {
+                    let (reader, folder) = (self.clone(), path.parent().unwrap_or(path).to_owned());
+                    return Box::new(rows.zip(1..).map(move |(row, number)| reader.row(row, &folder, &id, number)));
+                }
+                Err("the file is empty: it has no rows".into())
+            }
+            Ok(Opened::Whole(input)) => self.read_and_parse(&id, Ok(input)),
+            Err(error) => Err(error.to_string()),
+        };
+        Box::new(iter::once(match outcome {
+            Ok(document) => Ok(Document { id, ..document }),
+            Err(message) => Err(ReadError::new(id, message)),
+        }))
+    }
+
+    fn row(&self, row: Row, folder: &Path, table_id: &str, number: u64) -> Result<Document, ReadError> {
+        let id = row.id.unwrap_or_else(|| match &row.content {
+            Ok(Content { source: Source::File(file), .. }) => ids::of_path(&folder.join(file.trim())),
+            _ => format!("{table_id}#{number}"),
+        });
+        let content = row.content.map_err(|message| ReadError::new(&id, format!("{table_id}, {message}")))?;
+        let document = match content.source {
+            Source::Text(text) => Document::new("", text),
+            Source::File(file) => {
+                // Lists written on Windows name their files with backslashes.
+                let typed = folder.join(file.trim());
+                let path = if typed.exists() { typed } else { folder.join(file.trim().replace('\\', "/")) };
+                let input = match path.metadata() {
+                    Ok(found) if !found.is_file() => Err(io::Error::other("it is not a regular file; name one file")),
+                    _ => self.open_file(&path, true),
+                };
+                let name = ids::of_path(&path);
+                self.read_and_parse(&name, input)
+                    .map_err(|message| ReadError::new(&id, format!("{name}: {message}")))?
+            }
+        };
+        Ok(Document { id, context: content.context, expected: content.expected, ..document })
+    }
+
+    fn read_and_parse(&self, name: &str, input: io::Result<impl io::Read>) -> Result<Document, String> {
+        let bytes = input.and_then(|input| table::read_whole(input, &self.options.limits));
+        self.parse(name, &bytes.map_err(|error| error.to_string())?)
+    }
+
+    fn parse(&self, name: &str, bytes: &[u8]) -> Result<Document, String> {
+        let limits = &self.options.limits;
+        if bytes.len() as u64 > limits.bytes {
+            return Err(too_large("the file", limits.bytes));
+        }
+        let parsed = match (Format::detect(name, bytes)?, &self.isolation) {
+            (Format::Text, _) => format::plain_text(bytes, limits)?,
+            (format, Some(isolation)) => guard::parse_in_child(isolation, format, bytes, &self.options)?,
+            (format, None) => guard::parse_in_thread(format, bytes.to_vec(), self.options.clone())?,
+        };
+        if parsed.text.trim().is_empty() {
+            return Err("the document is empty: no text was found in it; check that it is the right file".into());
+        }
+        Ok(Document { text: parsed.text, page_starts: parsed.page_starts, notes: parsed.notes, ..Document::default() })
+    }
+}
+
+fn rows_format(path: &Path) -> Option<fn(Stream, &Limits) -> io::Result<Rows>> {
+    match format::extension(&path.to_string_lossy()).as_str() {
+        "jsonl" | "ndjson" => Some(rows::json_lines),
+        "csv" | "tsv" => Some(rows::csv),
+        _ => None,
+    }
+}
+
+fn is_stream(path: &Path) -> bool {
+    path == Path::new("-")
+        || path == Path::new("/dev/stdin")
+        || path.metadata().is_ok_and(|found| !found.is_file() && !found.is_dir())
+}

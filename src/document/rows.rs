@@ -1,0 +1,188 @@
+//! JSON Lines and CSV with a document in each row.
+
+use std::collections::BTreeMap;
+use std::io;
+use std::iter;
+
+use serde_json::{Map, Value};
+
+use super::limits::too_large;
+use super::table::{self, Header, Stream, Table, same_name};
+use super::{Limits, Line, Lines};
+
+/// The names that a row's text and file may have, the preferred one first.
+const TEXT: [&str; 4] = ["text", "content", "body", "document"];
+const FILE: [&str; 3] = ["file", "path", "filename"];
+
+pub(super) type Rows = Box<dyn Iterator<Item = Row> + Send>;
+
+pub(super) struct Row {
+    pub id: Option<String>,
+    pub content: Result<Content, String>,
+}
+
+pub(super) struct Content {
+    pub source: Source,
+    pub context: BTreeMap<String, Vec<String>>,
+    pub expected: Option<Value>,
+}
+
+pub(super) enum Source {
+    Text(String),
+    /// Relative to the file of rows.
+    File(String),
+}
+
+impl Row {
+    fn failed(message: String) -> Self {
+        Self { id: None, content: Err(message) }
+    }
+
+    fn new(line: u64, mut fields: Map<String, Value>) -> Self {
+        let place = |message| format!("line {line}: {message}");
+        match take(&mut fields, &["id"]).map(|id| scalar(id).ok_or("`id` must be a string or a number")).transpose() {
+            Ok(id) => Self { id, content: content(fields).map_err(place) },
+            Err(message) => Self::failed(place(message.into())),
+        }
+    }
+}
+
+/// Whether a stream with no telling name starts with a row of JSON Lines.
+pub(super) fn starts_as_json_lines(input: &mut Stream, limits: &Limits) -> io::Result<bool> {
+    let mut line = Vec::new();
+    let mut limited = io::Read::take(&mut *input, limits.text_bytes as u64);
+    while line.trim_ascii().is_empty() && io::BufRead::read_until(&mut limited, b'\n', &mut line)? > 0 {}
+    let fields = crate::text::decode(&line).ok().and_then(|text| serde_json::from_str(&text).ok());
+    let rest = std::mem::replace(input, Box::new(io::empty()));
+    *input = Box::new(io::Read::chain(io::Cursor::new(line), rest));
+    Ok(fields.is_some_and(|mut fields| take(&mut fields, &[TEXT[0], FILE[0]]).is_some()))
+}
+
+pub(super) fn json_lines(input: Stream, limits: &Limits) -> io::Result<Rows> {
+    let limit = limits.text_bytes;
+    let mut input = table::utf8(input, limits)?;
+    let head = table::peek(&mut input, 4096)?;
+    let holds = |key: &[u8]| head.windows(key.len()).any(|window| window == key);
+    if head.starts_with(b"{\"format\":") && holds(b"\"document_hash\":") {
+        return Err(io::Error::other("it holds the records of a run, not documents; keep it apart from the inputs"));
+    }
+    Ok(Box::new(Lines::new(input, limit).map(move |line| match line {
+        Ok(line) if line.is_cut => Row::failed(too_large(&format!("line {}", line.number), limit as u64)),
+        Ok(line) => json_row(&line),
+        Err(error) => Row::failed(format!("the rest of the file cannot be read: {error}")),
+    })))
+}
+
+fn json_row(line: &Line) -> Row {
+    let number = line.number;
+    let remedy = r#"write one object a line, like {"id": "a", "text": "..."}"#;
+    match crate::text::decode(&line.bytes).map(|text| serde_json::from_str(text.trim_end())) {
+        Ok(Ok(Value::Object(fields))) => Row::new(number, fields),
+        Ok(Ok(_)) => Row::failed(format!("line {number} is not a JSON object; {remedy}")),
+        Ok(Err(error)) => {
+            let cause = error.to_string().replace(" at line 1 column ", " at column ");
+            Row::failed(format!("line {number} is not valid JSON: {cause}; {remedy}"))
+        }
+        Err(error) => Row::failed(format!("line {number}: {error}")),
+    }
+}
+
+pub(super) fn csv(input: Stream, limits: &Limits) -> io::Result<Rows> {
+    let mut input = table::utf8(input, limits)?;
+    let Some(header) = Header::find(&mut input, header_score)? else {
+        let Some(header) = Header::guess(&mut input)? else { return Ok(Box::new(iter::empty())) };
+        let found = header.list();
+        return Err(io::Error::other(format!(
+            "no column is named `text` or `file` (found {found}); rename the column that holds each document, \
+             or rename the file to .txt to read it as one document"
+        )));
+    };
+    for name in ["id", TEXT[0], FILE[0]] {
+        if header.names.iter().filter(|column| same_name(column, name)).count() > 1 {
+            return Err(io::Error::other(format!("two columns are named `{name}`; rename one")));
+        }
+    }
+    let table = Table::new(input, header, limits)?;
+    let columns = table.columns.clone();
+    Ok(Box::new(table.map(move |row| match row {
+        Ok(row) => Row::new(row.line, csv_fields(&columns, row.cells)),
+        Err(message) => Row::failed(message),
+    })))
+}
+
+/// A line with `id` as well beats a title, or a line of some cell, that happens to read "Document".
+fn header_score(names: &[String]) -> usize {
+    let has = |known: &[&str]| names.iter().any(|name| known.iter().any(|known| same_name(name, known)));
+    if !has(&TEXT) && !has(&FILE) {
+        return 0;
+    }
+    1 + usize::from(has(&[TEXT[0], FILE[0]])) + usize::from(has(&["id"]))
+}
+
+/// The cells of a row, in the shape of a JSON line.
+fn csv_fields(columns: &[String], cells: Vec<String>) -> Map<String, Value> {
+    let mut fields = Map::new();
+    for (column, cell) in columns.iter().zip(cells).filter(|(_, cell)| !cell.trim().is_empty()) {
+        let (head, rest) = column.split_once('.').map_or((column.as_str(), None), |(head, rest)| (head, Some(rest)));
+        let is_context = same_name(head, "context");
+        if !is_context && !same_name(head, "expected") {
+            fields.entry(column).or_insert(cell.replace("\r\n", "\n").into());
+            continue;
+        }
+        let cell = cell.trim();
+        let value = match serde_json::from_str(cell) {
+            Ok(json @ (Value::Array(_) | Value::Object(_))) => json,
+            _ if is_context && rest.is_some() => cell.split([',', ';', '|', '\n']).map(str::trim).collect(),
+            _ => cell.into(),
+        };
+        let keys = rest.into_iter().flat_map(|rest| rest.splitn(if is_context { 1 } else { 32 }, '.'));
+        let slot = keys.fold(fields.entry(head.to_lowercase()).or_insert(Value::Null), |parent, key| {
+            if !parent.is_object() {
+                *parent = Map::new().into();
+            }
+            &mut parent[key.trim()]
+        });
+        *slot = value;
+    }
+    fields
+}
+
+/// Removes the first of `names` that has a value.
+fn take(fields: &mut Map<String, Value>, names: &[&str]) -> Option<Value> {
+    let is_filled = |value: &Value| !value.is_null() && value.as_str().is_none_or(|text| !text.trim().is_empty());
+    names.iter().find_map(|name| {
+        fields.iter_mut().find(|(key, value)| same_name(key, name) && is_filled(value)).map(|(_, value)| value.take())
+    })
+}
+
+fn scalar(value: Value) -> Option<String> {
+    match value {
+        Value::String(text) => Some(text.trim().to_owned()),
+        Value::Number(number) => Some(number.to_string()),
+        _ => None,
+    }
+}
+
+fn content(mut fields: Map<String, Value>) -> Result<Content, String> {
+    let mut find = |texts: &[&str], files: &[&str]| {
+        let text = take(&mut fields, texts).map(|text| (Source::Text as fn(String) -> Source, text));
+        text.or_else(|| take(&mut fields, files).map(|file| (Source::File as _, file)))
+    };
+    let source = match find(&TEXT[..1], &FILE[..1]).or_else(|| find(&TEXT, &FILE)) {
+        Some((source, Value::String(value))) => source(value),
+        Some(_) => return Err("`text` and `file` must be strings".into()),
+        None => return Err("the row is empty: give it a `text` or a `file`".into()),
+    };
+    let context = take(&mut fields, &["context"]).map_or(Some(BTreeMap::new()), source_sets);
+    let context = context.ok_or(r#"`context` must list the IDs of each set, like {"vendors": ["V1", "V2"]}"#)?;
+    Ok(Content { source, context, expected: take(&mut fields, &["expected"]) })
+}
+
+fn source_sets(context: Value) -> Option<BTreeMap<String, Vec<String>>> {
+    let Value::Object(sets) = context else { return None };
+    let ids = |set| match set {
+        Value::Array(ids) => ids.into_iter().filter(|id| id != "").map(scalar).collect(),
+        _ => None,
+    };
+    sets.into_iter().map(|(name, set)| Some((name, ids(set)?))).collect()
+}

@@ -1,0 +1,176 @@
+//! A run's results as a spreadsheet.
+
+use std::borrow::Cow;
+use std::collections::HashMap;
+use std::io;
+use std::path::Path;
+
+use serde_json::Value;
+
+use crate::cascade::{Record, RunFile};
+
+const BEFORE: [&str; 2] = ["id", "status"];
+const AFTER: [&str; 3] = ["path", "model", "violations"];
+/// The width of a sheet in Excel and LibreOffice.
+const MAX_COLUMNS: usize = 16_384;
+
+/// The keys that lead to a field, and its cell.
+type Cell<'a> = (Vec<&'a str>, Cow<'a, str>);
+
+/// Writes the current records of the run file at `run` as CSV.
+///
+/// Nested fields become columns like `vendor.name`. Each item of a list of objects gets a row, which repeats the
+/// document's other fields. A failed document gets one row, with its violations and no values.
+pub fn export_csv(run: impl AsRef<Path>, out: impl io::Write) -> io::Result<()> {
+    let mut records = RunFile::read(run)?;
+    let mut columns = Columns::default();
+    for record in &mut records {
+        for_each_row(&record?, &mut |cells| cells.iter().try_for_each(|(keys, cell)| columns.add(keys, cell)))?;
+    }
+    columns.drop_empty_parents();
+
+    let mut writer = csv::Writer::from_writer(out);
+    let names = columns.keys.iter().map(|keys| column_name(keys));
+    writer.write_record(BEFORE.map(String::from).into_iter().chain(names).chain(AFTER.map(String::from)))?;
+    records.rewind();
+    for record in records {
+        let record = record?;
+        let violations = record.violations.iter().map(|violation| match violation.field.as_str() {
+            "" => format!("{}: {}", violation.rule, violation.message),
+            field => format!("{} at {field}: {}", violation.rule, violation.message),
+        });
+        let violations = violations.collect::<Vec<_>>().join(" | ");
+        let before = [record.id.as_str(), if record.is_accepted() { "accepted" } else { "failed" }].map(as_text);
+        let after = [record.path.as_str(), record.model.as_deref().unwrap_or_default(), &violations].map(as_text);
+        for_each_row(&record, &mut |cells| {
+            let mut row = vec![""; columns.keys.len()];
+            for (keys, cell) in cells {
+                if let Some(&position) = columns.positions.get(&owned(keys)) {
+                    row[position] = cell;
+                }
+            }
+            let fields = before.iter().map(AsRef::as_ref).chain(row).chain(after.iter().map(AsRef::as_ref));
+            Ok(writer.write_record(fields)?)
+        })?;
+    }
+    writer.flush()
+}
+
+/// The value's columns, in the order of their first use.
+#[derive(Default)]
+struct Columns {
+    keys: Vec<Vec<String>>,
+    is_filled: Vec<bool>,
+    positions: HashMap<Vec<String>, usize>,
+}
+
+impl Columns {
+    fn add(&mut self, keys: &[&str], cell: &str) -> io::Result<()> {
+        let position = *self.positions.entry(owned(keys)).or_insert_with_key(|keys| {
+            self.keys.push(keys.clone());
+            self.is_filled.push(false);
+            self.keys.len() - 1
+        });
+        self.is_filled[position] |= !cell.is_empty();
+        if BEFORE.len() + self.keys.len() + AFTER.len() > MAX_COLUMNS {
+            return Err(io::Error::other(format!(
+                "the values have more than {MAX_COLUMNS} different fields, too many for a sheet; use the JSON records"
+            )));
+        }
+        Ok(())
+    }
+
+    /// A `vendor` that is null in one record needs no column beside the `vendor.name` of another.
+    fn drop_empty_parents(&mut self) {
+        for keys in &self.keys {
+            for parent in (0..keys.len()).map(|length| &keys[..length]) {
+                if self.positions.get(parent).is_some_and(|&position| !self.is_filled[position]) {
+                    self.positions.remove(parent);
+                }
+            }
+        }
+        self.keys.retain(|keys| self.positions.contains_key(keys));
+        self.positions = self.keys.iter().cloned().zip(0..).collect();
+    }
+}
+
+fn owned(keys: &[&str]) -> Vec<String> {
+    keys.iter().map(|&key| key.to_owned()).collect()
+}
+
+fn column_name(keys: &[String]) -> String {
+    let name = keys.join(".");
+    if name.is_empty() {
+        "value".into()
+    } else if BEFORE.contains(&name.as_str()) || AFTER.contains(&name.as_str()) {
+        format!("value.{name}")
+    } else {
+        as_text(&name).into_owned()
+    }
+}
+
+fn for_each_row<'a>(record: &'a Record, write: &mut dyn FnMut(&[Cell<'a>]) -> io::Result<()>) -> io::Result<()> {
+    if record.is_accepted() { expand(Vec::new(), &record.value, &mut Vec::new(), write) } else { write(&[]) }
+}
+
+/// Writes the rows of `value` after the cells of its parents. Two lists follow each other; they are not multiplied.
+fn expand<'a>(
+    keys: Vec<&'a str>,
+    value: &'a Value,
+    cells: &mut Vec<Cell<'a>>,
+    write: &mut dyn FnMut(&[Cell<'a>]) -> io::Result<()>,
+) -> io::Result<()> {
+    let (inherited, mut lists) = (cells.len(), Vec::new());
+    flatten(keys, value, cells, &mut lists);
+    if lists.is_empty() {
+        write(cells)?;
+    }
+    for (keys, items) in lists {
+        items.iter().try_for_each(|item| expand(keys.clone(), item, cells, write))?;
+    }
+    cells.truncate(inherited);
+    Ok(())
+}
+
+fn flatten<'a>(
+    keys: Vec<&'a str>,
+    value: &'a Value,
+    cells: &mut Vec<Cell<'a>>,
+    lists: &mut Vec<(Vec<&'a str>, &'a [Value])>,
+) {
+    match value {
+        Value::Object(fields) => {
+            for (key, field) in fields {
+                flatten([&keys[..], &[key.as_str()]].concat(), field, cells, lists);
+            }
+        }
+        Value::Array(items) if items.iter().any(Value::is_object) => lists.push((keys, items)),
+        Value::Array(items) => cells.push((keys, as_text(&joined(items)).into_owned().into())),
+        Value::String(text) => cells.push((keys, as_text(text))),
+        Value::Null => cells.push((keys, "".into())),
+        Value::Bool(_) | Value::Number(_) => cells.push((keys, value.to_string().into())),
+    }
+}
+
+/// `a; b`, or JSON where that could not be taken apart again.
+fn joined(items: &[Value]) -> String {
+    let plain = |item: &Value| match item {
+        Value::String(text) => (!text.contains(';')).then(|| text.clone()),
+        Value::Bool(_) | Value::Number(_) => Some(item.to_string()),
+        _ => None,
+    };
+    items
+        .iter()
+        .map(plain)
+        .collect::<Option<Vec<_>>>()
+        .map_or_else(|| Value::from(items).to_string(), |all| all.join("; "))
+}
+
+/// An apostrophe keeps a spreadsheet from running text as a formula.
+fn as_text(text: &str) -> Cow<'_, str> {
+    if text.starts_with(['\t', '\r']) || text.trim_start().starts_with(['=', '+', '-', '@']) {
+        format!("'{text}").into()
+    } else {
+        text.into()
+    }
+}
