@@ -1,0 +1,219 @@
+//! Files from the Hugging Face hub, kept in its standard cache.
+
+use std::path::{Path, PathBuf};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::Duration;
+
+use hf_hub::progress::{DownloadEvent, ProgressEvent, ProgressHandler};
+use hf_hub::{HFClient, HFError, HFRepositorySync, RepoTypeModel};
+use indicatif::ProgressBar;
+
+use super::checkpoint::{self, Checkpoint};
+use super::files;
+use super::quantize::Quantization;
+use crate::local::LoadError;
+use crate::model::LocalEntry;
+
+const DEFAULT_STALL_LIMIT: Duration = Duration::from_secs(60);
+
+pub(super) struct Repo<'a> {
+    pub id: &'a str,
+    pub revision: &'a str,
+    pub file: Option<&'a str>,
+    quantization: Quantization,
+    quantization_is_named: bool,
+}
+
+pub(super) enum Fetched {
+    Gguf(PathBuf),
+    /// A folder of safetensors.
+    Checkpoint(PathBuf),
+}
+
+impl<'a> Repo<'a> {
+    pub fn new(id: &'a str, entry: &'a LocalEntry, quantization: Quantization) -> Self {
+        let (revision, file) = (entry.revision.as_deref().unwrap_or("main"), entry.file.as_deref());
+        Self { id, revision, file, quantization, quantization_is_named: entry.quantization.is_some() }
+    }
+
+    /// The wanted GGUF file, if the hub's cache has it.
+    pub fn cached_gguf(&self) -> Option<PathBuf> {
+        let snapshot = self.snapshot()?;
+        let names = files::list(&snapshot, "gguf");
+        Some(snapshot.join(self.file.or_else(|| self.pick_gguf(&names))?)).filter(|path| path.is_file())
+    }
+
+    /// Downloads what the hub's cache lacks.
+    pub fn fetch(&self, offline: bool) -> Result<Fetched, LoadError> {
+        let switch = if offline { Some("--offline") } else { is_set("HF_HUB_OFFLINE").then_some("HF_HUB_OFFLINE") };
+        let cached = self.snapshot().filter(|_| self.file.is_none());
+        if let Some(checkpoint) = cached.and_then(|folder| Checkpoint::open(&folder, None).ok())
+            && (switch.is_some() || checkpoint.chat_template().is_ok_and(|template| template.is_some()))
+        {
+            return Ok(Fetched::Checkpoint(checkpoint.folder));
+        }
+        if let Some(switch) = switch {
+            return Err(LoadError::new(
+                format!("{} is not in the cache, and {switch} forbids a download", self.id),
+                "Run `rightshape pull` where there is a network, into a folder, and name that folder with --model",
+            ));
+        }
+
+        let hub = Hub::connect(self)?;
+        if let Some(file) = self.file {
+            return hub.download(file).map(Fetched::Gguf);
+        }
+        let names = hub.list()?;
+        let has = |name: &str| names.iter().any(|listed| listed == name);
+        if !has(checkpoint::WEIGHTS) && !has(checkpoint::INDEX) {
+            return hub.download(self.pick_gguf(&names).ok_or_else(|| self.no_weights(&names))?).map(Fetched::Gguf);
+        }
+        let folder = hub.download(checkpoint::CONFIG)?.parent().map(Path::to_owned).unwrap_or_default();
+        // An unknown architecture is refused before its gigabytes are fetched.
+        checkpoint::Config::read(&folder)?;
+        for name in checkpoint::TOKENIZER_FILES.into_iter().filter(|name| has(name)) {
+            hub.download(name)?;
+        }
+        let weights = match has(checkpoint::WEIGHTS) {
+            true => vec![checkpoint::WEIGHTS.to_owned()],
+            false => checkpoint::shard_names(&hub.download(checkpoint::INDEX)?)?,
+        };
+        for name in weights {
+            hub.download(&name)?;
+        }
+        Ok(Fetched::Checkpoint(folder))
+    }
+
+    /// This revision's folder in the cache. Finding it by the cache's layout saves starting an HTTP client.
+    fn snapshot(&self) -> Option<PathBuf> {
+        let root = hf_hub::resolve_cache_dir().join(format!("models--{}", self.id.replace('/', "--")));
+        let commit = std::fs::read_to_string(root.join("refs").join(self.revision)).unwrap_or(self.revision.into());
+        Some(root.join("snapshots").join(commit.trim())).filter(|folder| folder.is_dir())
+    }
+
+    fn pick_gguf<'n>(&self, names: &'n [String]) -> Option<&'n str> {
+        let ggufs: Vec<&str> = names.iter().map(String::as_str).filter(|n| files::has_extension(n, "gguf")).collect();
+        let matching: Vec<&str> = ggufs.iter().copied().filter(|name| self.quantization.is_in_name(name)).collect();
+        match (ggufs.as_slice(), matching.as_slice()) {
+            (_, [only]) => Some(only),
+            ([only], _) if !self.quantization_is_named => Some(only),
+            _ => None,
+        }
+    }
+
+    fn no_weights(&self, names: &[String]) -> LoadError {
+        let ggufs: Vec<&str> = names.iter().map(String::as_str).filter(|n| files::has_extension(n, "gguf")).collect();
+        if ggufs.is_empty() {
+            let cause = format!("{} holds neither safetensors nor GGUF weights", self.id);
+            return LoadError::new(cause, "Name a repository that holds the model in one of those formats");
+        }
+        LoadError::new(
+            format!("{} has no single {} file among {}", self.id, self.quantization.name(), ggufs.join(", ")),
+            "Choose one with `file` in models.toml",
+        )
+    }
+}
+
+/// The hub's libraries read these words as true.
+fn is_set(variable: &str) -> bool {
+    std::env::var(variable).is_ok_and(|value| ["1", "true", "yes", "on"].contains(&&*value.trim().to_lowercase()))
+}
+
+struct Hub<'a> {
+    repo: &'a Repo<'a>,
+    client: HFRepositorySync<RepoTypeModel>,
+    stall_limit: Duration,
+}
+
+impl<'a> Hub<'a> {
+    fn connect(repo: &'a Repo) -> Result<Self, LoadError> {
+        let seconds = std::env::var("HF_HUB_DOWNLOAD_TIMEOUT").ok().and_then(|seconds| seconds.trim().parse().ok());
+        let stall_limit = seconds.map_or(DEFAULT_STALL_LIMIT, |seconds: u32| Duration::from_secs(seconds.into()));
+        let http = reqwest::Client::builder()
+            .user_agent(concat!("rightshape/", env!("CARGO_PKG_VERSION")))
+            .connect_timeout(Duration::from_secs(5))
+            .read_timeout(stall_limit);
+        let client = http.build().map_err(HFError::from).and_then(|http| HFClient::builder().client(http).build_sync());
+        let client = client.map_err(|error| {
+            LoadError::new(format!("cannot start the hub's client: {error}"), "Check HF_ENDPOINT and HTTPS_PROXY")
+        })?;
+        let (owner, name) = hf_hub::split_id(repo.id);
+        Ok(Self { repo, client: client.model(owner, name), stall_limit })
+    }
+
+    fn list(&self) -> Result<Vec<String>, LoadError> {
+        let (client, revision) = (self.client.clone(), self.repo.revision.to_owned());
+        let info = self.watch(&ProgressBar::hidden(), move || client.info().revision(revision).send())?;
+        Ok(info.siblings.into_iter().flatten().map(|file| file.rfilename).collect())
+    }
+
+    fn download(&self, name: &str) -> Result<PathBuf, LoadError> {
+        let bar = files::progress_bar(format!("Downloading {name}"), 0);
+        let (client, revision, file) = (self.client.clone(), self.repo.revision.to_owned(), name.to_owned());
+        let progress = Progress(bar.clone());
+        let path = self
+            .watch(&bar, move || client.download_file().filename(file).revision(revision).progress(progress).send())?;
+
+        // hf-hub stores whatever body it gets, an error page included.
+        let size = path.metadata().map_err(|error| LoadError::unreadable(&path, error))?.len();
+        if let Some(expected) = bar.length().filter(|&expected| expected != 0 && expected != size) {
+            path.canonicalize().and_then(std::fs::remove_file).ok();
+            std::fs::remove_file(&path).ok();
+            let cause = format!("the download of {name} from {} gave {size} of {expected} bytes", self.repo.id);
+            return Err(LoadError::new(cause, "Try again"));
+        }
+        Ok(path)
+    }
+
+    /// Runs `call` for as long as `bar` moves. Some of hf-hub's requests have no time limit of their own.
+    fn watch<T: Send + 'static>(
+        &self,
+        bar: &ProgressBar,
+        call: impl FnOnce() -> Result<T, HFError> + Send + 'static,
+    ) -> Result<T, LoadError> {
+        let (sender, receiver) = mpsc::channel();
+        std::thread::spawn(move || sender.send(call()).ok());
+        loop {
+            let position = bar.position();
+            let error = match receiver.recv_timeout(self.stall_limit) {
+                Ok(Ok(value)) => return Ok(value),
+                Ok(Err(error)) => error,
+                Err(RecvTimeoutError::Timeout) if bar.position() != position => continue,
+                Err(RecvTimeoutError::Timeout) => {
+                    HFError::Other(format!("the hub sent nothing for {} s", self.stall_limit.as_secs()))
+                }
+                Err(RecvTimeoutError::Disconnected) => HFError::Other("the hub's client stopped".into()),
+            };
+            return Err(self.explain(&error));
+        }
+    }
+
+    fn explain(&self, error: &HFError) -> LoadError {
+        let remedy = match error {
+            HFError::RepoNotFound { .. } | HFError::AuthRequired { .. } | HFError::Forbidden { .. } => {
+                "Check the name or path. For a private or gated model, accept its terms on the hub and set HF_TOKEN"
+            }
+            HFError::RevisionNotFound { .. } | HFError::EntryNotFound { .. } => {
+                "Check `revision` and `file` in models.toml"
+            }
+            HFError::Io(_) => "Check the permissions and free space of the hub's cache (HF_HOME moves it)",
+            _ => "Check the network (HTTPS_PROXY, HF_ENDPOINT) and try again, or name a model's folder with --model",
+        };
+        LoadError::new(format!("cannot download {}: {error}", self.repo.id), remedy)
+    }
+}
+
+struct Progress(ProgressBar);
+
+impl ProgressHandler for Progress {
+    fn on_progress(&self, event: &ProgressEvent) {
+        let ProgressEvent::Download(event) = event else { return };
+        let done = match event {
+            DownloadEvent::Start { total_bytes, .. } => return self.0.set_length(*total_bytes),
+            DownloadEvent::Progress { files } => files.iter().map(|file| file.bytes_completed).sum(),
+            DownloadEvent::AggregateProgress { bytes_completed, .. } => *bytes_completed,
+            DownloadEvent::Complete => return,
+        };
+        self.0.set_position(done.max(self.0.position()));
+    }
+}
