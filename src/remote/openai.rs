@@ -1,0 +1,95 @@
+//! Chat completions, as OpenAI takes them and as compatible servers do.
+
+use serde_json::{Value, json};
+
+use super::{Call, Dialect, text_of, tokens};
+use crate::model::{Completion, Finish, ModelError, Role, Usage};
+
+/// No server's context is smaller, so a lower count is no sign of a cut.
+const SMALLEST_CONTEXT: u64 = 512;
+
+/// Names such as `gpt-6-luna` and `o4-mini` mean OpenAI behind a gateway; `gpt-oss` does not.
+pub(super) fn is_vendor_model(model: &str) -> bool {
+    let model = model.rsplit('/').next().unwrap_or(model);
+    ["gpt-", "o"].iter().filter_map(|start| model.strip_prefix(start)).any(|rest| rest.starts_with(char::is_numeric))
+}
+
+pub(super) fn body(call: &Call, dialect: Dialect) -> Value {
+    let messages = call.messages.iter().map(|message| {
+        let role = match message.role {
+            Role::System if dialect == Dialect::OpenAi => "developer",
+            Role::System => "system",
+            Role::User => "user",
+            Role::Assistant => "assistant",
+        };
+        json!({"role": role, "content": message.content})
+    });
+    let mut body = json!({"model": call.entry.model, "messages": messages.collect::<Vec<_>>()});
+    if dialect == Dialect::OpenAi {
+        body["max_completion_tokens"] = call.request.max_tokens.into();
+        // Documents stay out of the project's logs, whatever its settings.
+        body["store"] = false.into();
+    } else {
+        body["max_tokens"] = call.request.max_tokens.into();
+        body["temperature"] = call.request.temperature.into();
+        if call.request.temperature > 0.0 {
+            // The largest seed that every server takes.
+            body["seed"] = (call.request.seed & i32::MAX as u64).into();
+        }
+    }
+    if let Some(effort) = &call.entry.effort {
+        body["reasoning_effort"] = effort.to_lowercase().into();
+    }
+    if let Some(schema) = call.schema {
+        body["response_format"] =
+            json!({"type": "json_schema", "json_schema": {"name": "answer", "strict": true, "schema": schema}});
+    }
+    body
+}
+
+pub(super) fn completion(response: &Value, call: &Call, dialect: Dialect) -> Result<Completion, ModelError> {
+    let (choice, usage) = (&response["choices"][0], &response["usage"]);
+    let message = &choice["message"];
+    if !message.is_object() {
+        return Err(ModelError::Failed("the response is not a chat completion; check `base_url`".into()));
+    }
+    let usage = Usage {
+        input_tokens: tokens(&usage["prompt_tokens"]),
+        cache_read_tokens: tokens(&usage["prompt_tokens_details"]["cached_tokens"]),
+        cache_write_tokens: tokens(&usage["prompt_tokens_details"]["cache_write_tokens"]),
+        output_tokens: tokens(&usage["completion_tokens"]),
+    };
+    if dialect == Dialect::Compatible
+        && was_cut(call, usage.input_tokens, response["system_fingerprint"] == "fp_ollama")
+    {
+        return Err(ModelError::ContextOverflow(format!(
+            "the server read only {} tokens and dropped the rest of the prompt; \
+             give it a longer context (Ollama: OLLAMA_CONTEXT_LENGTH)",
+            usage.input_tokens
+        )));
+    }
+
+    let refusal = message["refusal"].as_str().filter(|reason| !reason.is_empty());
+    let finish = match (refusal, choice["finish_reason"].as_str()) {
+        (Some(reason), _) => Finish::Refused(reason.into()),
+        (_, None | Some("stop" | "eos" | "eos_token" | "end_turn")) => Finish::Complete,
+        (_, Some("length")) => Finish::Length,
+        (_, Some(reason)) => Finish::Refused(reason.into()),
+    };
+    let text = match &message["content"] {
+        _ if matches!(finish, Finish::Refused(_)) => String::new(),
+        Value::Array(blocks) => text_of(blocks),
+        content => content.as_str().unwrap_or_default().into(),
+    };
+    Ok(Completion { text, finish, usage, ..Completion::default() })
+}
+
+/// Ollama cuts a long prompt without a word. It shows as a count that is too low, or that fills a context exactly.
+fn was_cut(call: &Call, read: u64, is_ollama: bool) -> bool {
+    let is_too_low = read < call.least_tokens() && (read >= SMALLEST_CONTEXT || is_ollama && read > 0);
+    let fills_context = match call.entry.context {
+        Some(context) => read + 1 >= context as u64,
+        None => is_ollama && read >= 2047 && (read.is_power_of_two() || (read + 1).is_power_of_two()),
+    };
+    is_too_low || fills_context
+}

@@ -1,0 +1,147 @@
+//! One POST, with its time-out, size cap, retries and cancellation.
+
+use std::error::Error;
+use std::io::Read;
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::{Duration, Instant};
+
+use reqwest::blocking::Client;
+use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderValue};
+use reqwest::{Certificate, StatusCode, redirect};
+use serde_json::Value;
+
+use super::anthropic;
+use super::endpoint::Endpoint;
+use super::failure::Failure;
+use crate::model::{Cancel, ModelError, Provider, RemoteEntry};
+
+const DEFAULT_TIMEOUT_SECONDS: f64 = 600.0;
+const MAX_TIMEOUT_SECONDS: f64 = 86_400.0;
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
+const FIRST_BACKOFF: Duration = Duration::from_millis(500);
+const LONGEST_BACKOFF: Duration = Duration::from_secs(8);
+/// A server that asks for a longer wait is left alone for that long, and the call fails now.
+pub(super) const LONGEST_HINT: Duration = Duration::from_secs(120);
+const MAX_RESPONSE_BYTES: u64 = 8 << 20;
+const MAX_REDIRECTS: usize = 5;
+const CANCEL_POLL: Duration = Duration::from_millis(20);
+
+pub(super) struct Transport {
+    pub endpoint: Endpoint,
+    client: Client,
+    timeout: Duration,
+}
+
+impl Transport {
+    pub fn new(endpoint: Endpoint, entry: &RemoteEntry) -> Result<Self, String> {
+        let seconds = entry.timeout_seconds.unwrap_or(DEFAULT_TIMEOUT_SECONDS);
+        if !(seconds > 0.0 && seconds <= MAX_TIMEOUT_SECONDS) {
+            return Err(format!("`timeout_seconds` must be above 0 and at most {MAX_TIMEOUT_SECONDS}"));
+        }
+        let mut headers = HeaderMap::from_iter(endpoint.authorization().map(|key| (AUTHORIZATION, key)));
+        if entry.provider == Provider::Anthropic {
+            anthropic::check(entry)?;
+            headers.insert("anthropic-version", HeaderValue::from_static(anthropic::VERSION));
+        }
+
+        // Neither the key nor the document may leave the base URL. Other statuses would turn the POST into a GET.
+        let base = format!("{}/", endpoint.shown);
+        let redirects = redirect::Policy::custom(move |attempt| {
+            let is_safe = matches!(attempt.status().as_u16(), 307 | 308) && attempt.url().as_str().starts_with(&base);
+            if is_safe && attempt.previous().len() <= MAX_REDIRECTS { attempt.follow() } else { attempt.stop() }
+        });
+        let mut client = Client::builder()
+            .user_agent(concat!("rightshape/", env!("CARGO_PKG_VERSION")))
+            .default_headers(headers)
+            .connect_timeout(CONNECT_TIMEOUT)
+            .redirect(redirects);
+        // A proxy may be off site.
+        if entry.on_site {
+            client = client.no_proxy();
+        }
+        if let Some(path) = &entry.ca_file {
+            let pem = crate::text::read(path).map_err(|error| format!("`ca_file` {}: {error}", path.display()))?;
+            let roots = Certificate::from_pem_bundle(pem.as_bytes()).ok().filter(|roots| !roots.is_empty());
+            let roots = roots.ok_or_else(|| format!("`ca_file` {} holds no PEM certificate", path.display()))?;
+            client = client.tls_certs_merge(roots);
+        }
+        let client = client.build().map_err(|error| format!("cannot start an HTTP client: {}", root_cause(&error)))?;
+        Ok(Self { endpoint, client, timeout: Duration::from_secs_f64(seconds) })
+    }
+
+    /// `is_down` says whether other calls have meanwhile found the endpoint dead.
+    pub fn post(
+        &self,
+        body: &Value,
+        retries: u32,
+        cancel: &Cancel,
+        is_down: impl Fn() -> bool,
+    ) -> Result<Value, Failure> {
+        let mut backoff = FIRST_BACKOFF;
+        for _ in 0..retries {
+            let wait = match self.post_once(body, cancel) {
+                Err(failure) if failure.may_retry && failure.hint <= Some(LONGEST_HINT) && !is_down() => {
+                    failure.hint.unwrap_or_else(|| backoff.mul_f64(1.0 - 0.25 * fastrand::f64()))
+                }
+                outcome => return outcome,
+            };
+            let end = Instant::now() + wait;
+            while let Some(left) = end.checked_duration_since(Instant::now()).filter(|_| !cancel.is_cancelled()) {
+                std::thread::sleep(left.min(CANCEL_POLL));
+            }
+            backoff = LONGEST_BACKOFF.min(backoff * 2);
+        }
+        self.post_once(body, cancel)
+    }
+
+    fn post_once(&self, body: &Value, cancel: &Cancel) -> Result<Value, Failure> {
+        let (status, headers, bytes) = self.exchange(body, cancel)?;
+        if bytes.len() as u64 > MAX_RESPONSE_BYTES && status.is_success() {
+            return Err(ModelError::Failed(format!("the response is above {} MiB", MAX_RESPONSE_BYTES >> 20)).into());
+        }
+        // Gateways may report an error under status 200.
+        match serde_json::from_slice::<Value>(&bytes) {
+            Ok(json) if status.is_success() && json.is_object() && json["error"].is_null() => Ok(json),
+            _ => Err(Failure::from_response(status, &headers, &bytes, &self.endpoint)),
+        }
+    }
+
+    /// A blocking request cannot be interrupted, so it runs on a thread that a cancelled call leaves behind.
+    fn exchange(&self, body: &Value, cancel: &Cancel) -> Result<(StatusCode, HeaderMap, Vec<u8>), ModelError> {
+        if cancel.is_cancelled() {
+            return Err(ModelError::Cancelled);
+        }
+        let request = self.client.post(self.endpoint.url.clone()).timeout(self.timeout).json(body);
+        let send = move || -> Result<_, Box<dyn Error + Send + Sync>> {
+            let response = request.send().map_err(reqwest::Error::without_url)?;
+            let (status, headers, mut bytes) = (response.status(), response.headers().clone(), Vec::new());
+            response.take(MAX_RESPONSE_BYTES + 1).read_to_end(&mut bytes)?;
+            Ok((status, headers, bytes))
+        };
+        let started = Instant::now();
+        let (sender, receiver) = mpsc::channel();
+        std::thread::spawn(move || sender.send(send()).ok());
+        let cause = loop {
+            match receiver.recv_timeout(CANCEL_POLL) {
+                Ok(Ok(response)) => return Ok(response),
+                _ if cancel.is_cancelled() => return Err(ModelError::Cancelled),
+                _ if started.elapsed() >= self.timeout => {
+                    let seconds = self.timeout.as_secs_f64();
+                    return Err(ModelError::Unavailable(format!("timed out after {seconds} s (`timeout_seconds`)")));
+                }
+                Ok(Err(error)) => break self.endpoint.quote(&root_cause(&*error)),
+                Err(RecvTimeoutError::Timeout) => {}
+                Err(RecvTimeoutError::Disconnected) => break "the HTTP client stopped".to_owned(),
+            }
+        };
+        Err(match cause.contains("certificate") {
+            true => ModelError::Denied(format!("{cause}. For a private CA, name its PEM file in `ca_file`")),
+            false => ModelError::Unavailable(format!("the connection failed: {cause}")),
+        })
+    }
+}
+
+/// reqwest's own message says only that a request failed.
+fn root_cause(error: &(dyn Error + 'static)) -> String {
+    std::iter::successors(Some(error), |&error| error.source()).last().unwrap_or(error).to_string()
+}
