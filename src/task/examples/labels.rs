@@ -1,0 +1,109 @@
+//! What a set of labelled documents says, and when an answer agrees with it.
+
+use serde_json::Value;
+
+use super::words::letters_and_digits;
+use crate::document::Document;
+use crate::shape::{FieldPath, Outline, same_value};
+use crate::task::Task;
+
+/// Each document's `expected`, normalised as an answer would be; `None` if it labels nothing.
+///
+/// A row that leaves out an optional field, which other rows name, says that its document has none: it gets a
+/// null. A required field that a row leaves out or blank is not labelled.
+pub(crate) fn labels(task: &Task, documents: &[Document]) -> Vec<Option<Value>> {
+    let normalise = |document: &Document| {
+        let mut expected = task.normalise(document.expected.as_ref()?, document);
+        drop_blanks(&mut expected);
+        Some(expected).filter(|expected| !expected.is_null() && expected.as_object().is_none_or(|map| !map.is_empty()))
+    };
+    let mut labels: Vec<_> = documents.iter().map(normalise).collect();
+    for field in task.asked_fields().iter().filter(|field| !field.in_list && is_optional(task.outline(), &field.path)) {
+        let pointer = field.path.pointer();
+        let mut rows =
+            labels.iter().flatten().chain(documents.iter().filter_map(|document| document.expected.as_ref()));
+        if rows.any(|row| row.pointer(&pointer).is_some()) {
+            for (label, document) in labels.iter_mut().zip(documents) {
+                if document.expected.as_ref().is_some_and(|expected| names_a_field(expected) || label.is_some()) {
+                    fill_null(label.get_or_insert_with(|| serde_json::json!({})), &field.path.0);
+                }
+            }
+        }
+    }
+    labels
+}
+
+/// Blank cells alone are an unlabelled row of a spreadsheet.
+fn names_a_field(expected: &Value) -> bool {
+    expected.as_object().is_some_and(|map| !map.values().all(is_blank))
+}
+
+fn is_blank(value: &Value) -> bool {
+    value.as_str().is_some_and(|text| text.trim().is_empty())
+}
+
+fn drop_blanks(value: &mut Value) {
+    if let Value::Object(members) = value {
+        members.retain(|_, member| !is_blank(member));
+        members.values_mut().for_each(drop_blanks);
+    }
+}
+
+fn is_optional(outline: &Outline, path: &FieldPath) -> bool {
+    let mut shape = outline.root;
+    path.0.iter().any(|name| {
+        let properties = outline[shape].properties();
+        properties.iter().find(|property| property.name == *name).is_some_and(|property| {
+            shape = property.shape;
+            !property.required
+        })
+    })
+}
+
+fn fill_null(value: &mut Value, names: &[String]) {
+    if let (Value::Object(members), [name, rest @ ..]) = (value, names) {
+        let missing = if rest.is_empty() { Value::Null } else { serde_json::json!({}) };
+        fill_null(members.entry(name).or_insert(missing), rest);
+    }
+}
+
+/// The label at `path`. Below a null, every field is null.
+pub(super) fn label_at<'a>(labels: &'a Value, path: &FieldPath) -> Option<&'a Value> {
+    path.0.iter().try_fold(labels, |value, name| if value.is_null() { Some(value) } else { value.get(name) })
+}
+
+/// Strings compare on their letters and digits, ignoring case; lists in order; objects on the labelled members.
+pub(crate) fn agrees(answer: &Value, label: &Value) -> bool {
+    match (answer, label) {
+        (Value::String(answer), Value::String(label)) => match letters_and_digits(label) {
+            letters if letters.is_empty() => answer.trim() == label.trim(),
+            letters => letters_and_digits(answer) == letters,
+        },
+        (Value::Array(answers), Value::Array(labels)) => {
+            answers.len() == labels.len() && answers.iter().zip(labels).all(|(answer, label)| agrees(answer, label))
+        }
+        (Value::Null, Value::Array(items)) | (Value::Array(items), Value::Null) => items.is_empty(),
+        (Value::Object(_) | Value::Null, Value::Object(labels)) => {
+            labels.iter().all(|(name, label)| agrees(&answer[name], label))
+        }
+        _ => same_value(answer, label),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn agreement_forgives_print_only() {
+        assert!(agrees(&json!("Acme  Sdn. Bhd."), &json!("ACME SDN BHD")));
+        assert!(agrees(&json!([{"total": 9, "note": "x"}]), &json!([{"total": 9.0}])));
+        assert!(!agrees(&json!("Acme Sdn"), &json!("ACME SDN BHD")));
+        assert!(!agrees(&json!("$"), &json!("€")));
+        assert!(!agrees(&json!("9"), &json!(9)));
+        assert!(!agrees(&json!([1, 2]), &json!([1])));
+        assert!(!agrees(&json!("x"), &Value::Null));
+    }
+}

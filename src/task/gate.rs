@@ -1,0 +1,105 @@
+//! The gate: a threshold on a record's confidence, with the calibration that stands behind it.
+
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use crate::cascade::TaskId;
+use crate::text;
+
+/// A threshold below which the first tier's answers are not accepted. `docs/learning.md` states its promise.
+#[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
+pub struct Gate {
+    pub(crate) format: u32,
+    pub(crate) task: TaskId,
+    pub(crate) model: String,
+    /// The hash of the examples.
+    pub(crate) examples: Option<String>,
+    pub(crate) threshold: f64,
+    /// With probability `assurance`, at most this share of accepted documents has a wrong field.
+    pub(crate) max_error: f64,
+    pub(crate) assurance: f64,
+    /// The labelled documents that it was calibrated on, those of them that it accepts, and the wrong among those.
+    pub(crate) documents: usize,
+    pub(crate) accepted: usize,
+    pub(crate) wrong: usize,
+}
+
+/// Why a gate cannot be used.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum GateError {
+    #[error("{}: {cause}. Write a gate with `rightshape calibrate`", path.display())]
+    Unreadable { path: PathBuf, cause: String },
+    #[error("the gate was calibrated {calibrated}, but this run is {running}. Match it, or calibrate again")]
+    Mismatch { calibrated: String, running: String },
+}
+
+impl Gate {
+    /// The version of the gate format that this release writes.
+    pub const FORMAT: u32 = 1;
+
+    pub fn load(path: impl AsRef<Path>) -> Result<Self, GateError> {
+        let path = path.as_ref();
+        let parsed = text::read(path).map_err(|error| error.to_string()).and_then(|text| Self::parse(&text));
+        parsed.map_err(|cause| GateError::Unreadable { path: path.to_owned(), cause })
+    }
+
+    fn parse(text: &str) -> Result<Self, String> {
+        #[derive(Deserialize)]
+        struct Header {
+            format: u32,
+        }
+        let not_a_gate = |error| format!("this is not a gate ({error})");
+        let Header { format } = serde_json::from_str(text).map_err(not_a_gate)?;
+        if format != Self::FORMAT {
+            return Err(format!("the gate has format {format}, and this release reads format {}", Self::FORMAT));
+        }
+        let gate: Self = serde_json::from_str(text).map_err(not_a_gate)?;
+        if !(0.0..=1.0).contains(&gate.threshold) {
+            return Err("`threshold` must be from 0 to 1".into());
+        }
+        if !(1..=gate.documents).contains(&gate.accepted) {
+            return Err("`accepted` must be from 1 to `documents`".into());
+        }
+        Ok(gate)
+    }
+
+    /// Refuses any task, model or examples but those that it was calibrated with.
+    pub fn check(&self, task: &TaskId, model: &str, examples_hash: Option<&str>) -> Result<(), GateError> {
+        let short = |hash: &str| hash.chars().take(12).collect::<String>();
+        let for_task = |task: &TaskId| format!("for task {} {} ({})", task.name, task.version, short(&task.hash));
+        let with = |hash: Option<&str>| {
+            hash.map_or("without examples".into(), |hash| format!("with examples {}", short(hash)))
+        };
+        let (calibrated, running) = if self.task.hash != task.hash {
+            (for_task(&self.task), for_task(task))
+        } else if self.model != model {
+            (format!("for model {}", self.model), format!("for model {model}"))
+        } else if self.examples.as_deref() != examples_hash {
+            (with(self.examples.as_deref()), with(examples_hash))
+        } else {
+            return Ok(());
+        };
+        Err(GateError::Mismatch { calibrated, running })
+    }
+
+    /// Whether an answer with this confidence passes. No evidence counts as 0.
+    pub fn admits(&self, confidence: Option<f64>) -> bool {
+        confidence.unwrap_or(0.0) >= self.threshold
+    }
+
+    pub fn threshold(&self) -> f64 {
+        self.threshold
+    }
+
+    /// The share of the calibration documents that lint or the threshold turned down.
+    pub fn reject_share(&self) -> f64 {
+        1.0 - self.accepted as f64 / self.documents as f64
+    }
+
+    /// Changes whenever the verdict on an answer could.
+    pub fn hash(&self) -> String {
+        text::sha256(serde_json::json!([self.task.hash, self.model, self.examples, self.threshold]).to_string())
+    }
+}
