@@ -165,7 +165,7 @@ fn are_bound(left: &[Cell], right: &[Cell]) -> bool {
     let is_open_label =
         left.last().is_some_and(|cell| cell.span.text.ends_with(':')) && !next.ends_with(':') && !is_labelled(right);
     let is_table_row = values(right) > 1
-        || (right.len() > 2 && !left.is_empty())
+        || (!left.is_empty() && left.len() + right.len() > 4)
         || (!left.is_empty() && values(left) == left.len() && values(right) > 0);
     is_value(next) || next.starts_with(':') || !next.contains(char::is_alphanumeric) || is_open_label || is_table_row
 }

@@ -1,6 +1,6 @@
 //! Collects what a PDF page draws, and joins its glyphs into words.
 
-use hayro::hayro_interpret::font::{Glyph, GlyphRun};
+use hayro::hayro_interpret::font::{Glyph, GlyphRun, PositionedGlyph};
 use hayro::hayro_interpret::hayro_cmap::BfString;
 use hayro::hayro_interpret::{BlendMode, ClipPath, Device, DrawMode, DrawProps, Image, ImageDrawProps, SoftMask};
 use hayro::kurbo::{Affine, BezPath, Point, Rect, Vec2};
@@ -151,11 +151,11 @@ impl<'a> Device<'a> for Collector {
         // Text that is a few degrees off, as over a scan, counts as level.
         let angle = ((b.atan2(a).to_degrees() / 15.0).round() as i16 * 15).rem_euclid(360);
         let along = Vec2::from_angle(f64::from(angle).to_radians());
+        let origin = |glyph: &PositionedGlyph| props.transform * glyph.transform() * Point::ZERO;
+        if !glyphs.iter().any(|glyph| self.page.inflate(size, size).contains(origin(glyph))) {
+            return;
+        }
         for glyph in glyphs {
-            let [.., x, y] = place(glyph.transform());
-            if !self.page.inflate(size, size).contains(Point::new(x, y)) {
-                continue;
-            }
             let text = text_of(glyph).unwrap_or_else(|| match &**glyph {
                 Glyph::Outline(glyph) if glyph.outline().is_empty() => " ".into(),
                 _ => char::REPLACEMENT_CHARACTER.into(),
@@ -163,7 +163,7 @@ impl<'a> Device<'a> for Collector {
             self.unknown += usize::from(text.starts_with(char::REPLACEMENT_CHARACTER));
             self.characters += usize::from(!text.trim().is_empty());
             if !text.is_empty() {
-                let (left, y) = (along.dot(Vec2::new(x, y)), along.cross(Vec2::new(x, y)));
+                let (left, y) = (along.dot(origin(glyph).to_vec2()), along.cross(origin(glyph).to_vec2()));
                 let right = left + scale * advance_of(glyph);
                 self.push(Word { text, left, right, y, size, angle, follows_space: false });
             }

@@ -11,8 +11,11 @@ pub(super) const WORD_GAP: f64 = 0.13;
 const CELL_GAP: f64 = 1.0;
 /// Two numbers are parted sooner, lest they read as one with a space for thousands.
 const NUMBER_GAP: f64 = 0.5;
+/// A little more than a typewriter's space.
+const WIDEST_SPACE: f64 = 0.65;
 /// The distance between baselines that starts a new block.
 const BLOCK_STEP: f64 = 2.1;
+const LEADER_MARKS: usize = 6;
 
 /// Coordinates run along and across the text's own direction; `y` is the baseline, and grows downwards.
 #[derive(Clone, Debug)]
@@ -28,7 +31,7 @@ pub(super) struct Word {
 }
 
 impl Word {
-    pub fn overlaps(&self, other: &Self) -> bool {
+    fn overlaps(&self, other: &Self) -> bool {
         self.left < other.right && other.left < self.right && (self.y - other.y).abs() < 0.7 * self.size.max(other.size)
     }
 
@@ -45,20 +48,44 @@ pub(super) struct Cell {
     pub order: usize,
 }
 
+impl Cell {
+    fn append(&mut self, joint: &str, next: Self) {
+        self.span.text.extend([joint, &next.span.text]);
+        self.span.right = self.span.right.max(next.span.right);
+        self.order = self.order.min(next.order);
+    }
+}
+
 /// Cells from left to right; never empty.
 pub(super) type Line = Vec<Cell>;
+
+/// Adds those of `others` that stand where `words` has none.
+pub(super) fn fill_in(words: &mut Vec<Word>, mut others: Vec<Word>) {
+    others.retain(|other| !words.iter().any(|word| word.overlaps(other)));
+    words.extend(others);
+}
 
 /// `words` come in drawing order. Text that runs another way than most, such as a note in the margin, comes last.
 pub(super) fn text(words: Vec<Word>) -> String {
     let mut by_angle: BTreeMap<i16, Vec<Cell>> = BTreeMap::new();
     for (order, span) in words.into_iter().enumerate() {
-        by_angle.entry(span.angle).or_default().push(Cell { span, order });
+        let cells = by_angle.entry(span.angle).or_default();
+        match cells.last_mut().filter(|last| is_next_in_phrase(&last.span, &span)) {
+            Some(last) => last.append(" ", Cell { span, order }),
+            None => cells.push(Cell { span, order }),
+        }
     }
     let mut directions: Vec<Vec<Cell>> = by_angle.into_values().collect();
     directions.sort_by_key(|words| std::cmp::Reverse(words.len()));
     let blocks =
         directions.into_iter().flat_map(|words| columns::blocks(lines(words).into_iter().map(join_words).collect()));
     blocks.map(block_text).collect::<Vec<_>>().join("\n\n")
+}
+
+/// A phrase stays whole even where other text is printed over it.
+fn is_next_in_phrase(before: &Word, after: &Word) -> bool {
+    let gap = (after.left - before.right) / before.size;
+    after.follows_space && (after.y - before.y).abs() < 0.05 * before.size && (0.0..NUMBER_GAP).contains(&gap)
 }
 
 fn lines(mut words: Vec<Cell>) -> Vec<Line> {
@@ -81,11 +108,7 @@ fn join_words(mut words: Line) -> Line {
     let mut cells: Line = Vec::new();
     for word in words {
         match cells.last_mut().and_then(|cell| Some((joint(&cell.span, &word.span)?, cell))) {
-            Some((joint, cell)) => {
-                cell.span.text.extend([joint, &word.span.text]);
-                cell.span.right = cell.span.right.max(word.span.right);
-                cell.order = cell.order.min(word.order);
-            }
+            Some((joint, cell)) => cell.append(joint, word),
             None => cells.push(word),
         }
     }
@@ -97,7 +120,8 @@ fn joint(before: &Word, after: &Word) -> Option<&'static str> {
     let gap = (after.left - before.right) / before.size.max(after.size);
     let is_digit = |character: char| character.is_ascii_digit();
     let are_numbers = before.text.ends_with(is_digit) && after.text.starts_with(is_digit);
-    if gap > if are_numbers && !after.follows_space { NUMBER_GAP } else { CELL_GAP } {
+    let number_gap = if after.follows_space { WIDEST_SPACE } else { NUMBER_GAP };
+    if gap > if are_numbers { number_gap } else { CELL_GAP } {
         return None;
     }
     // Raised cents or a footnote mark must not become more digits of the number before.
@@ -134,11 +158,31 @@ fn block_text(lines: Vec<Line>) -> String {
                 text.push_str(&pairs.collect::<Vec<_>>().join("\n"));
                 index += 1;
             }
-            None => text.push_str(&row.iter().map(|cell| cell.span.text.as_str()).collect::<Vec<_>>().join("\t")),
+            None => text
+                .push_str(&row.iter().flat_map(|cell| between_leaders(&cell.span.text)).collect::<Vec<_>>().join("\t")),
         }
         index += 1;
     }
     text
+}
+
+/// A row of dots or a line to write on only leads the eye from one cell to the next.
+fn between_leaders(cell: &str) -> Vec<&str> {
+    let is_leader = |character| matches!(character, '.' | '·' | '…' | '_' | ' ');
+    let (mut parts, mut start, mut at) = (Vec::new(), 0, 0);
+    while let Some(offset) = cell[at..].find(is_leader) {
+        let rest = &cell[at + offset..];
+        let run = &rest[..rest.find(|character| !is_leader(character)).unwrap_or(rest.len())];
+        at += offset + run.len();
+        if run.chars().filter(|&character| character != ' ').count() >= LEADER_MARKS {
+            parts.push(&cell[start..at - run.len()]);
+            // The point of ".50" is no part of the leader before it.
+            start = at - usize::from(run.ends_with(" .") && !run.ends_with(" . .") && at < cell.len());
+        }
+    }
+    parts.push(&cell[start..]);
+    parts.retain(|part| !part.is_empty());
+    parts
 }
 
 /// Joins lines that are only a little out of level: raised letters, and cells that are centred in their row.

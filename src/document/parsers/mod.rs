@@ -76,7 +76,7 @@ fn is_value(cell: &str) -> bool {
     let has_year = || cell.split(|c: char| !c.is_ascii_digit()).any(|run| run.len() == 4 && run.starts_with("20"));
     match long_words.count() {
         _ if digits == 0 || cell.contains(": ") => false,
-        0 => letters <= 3 + digits,
+        0 => letters <= 3 + digits || !cell.contains([' ', '@']),
         1 => has_year() && (5..=6).contains(&digits),
         _ => false,
     }

@@ -16,6 +16,12 @@ const INSTALL: &str = "scans and photos need the `tesseract` program, which was 
     `apt install tesseract-ocr`, `dnf install tesseract` or `brew install tesseract`";
 /// Tesseract's mean confidence, out of 100, below which the user is told.
 const DOUBTFUL: f64 = 60.0;
+/// The confidence that a word needs if only the second reading found it.
+const SURE: f64 = 70.0;
+/// Finds the orientation and reads side-by-side blocks well, but takes a lone digit in a table for a speck.
+const BY_BLOCKS: &str = "1";
+/// Reads straight across the page, lone digits too.
+const BY_LINES: &str = "6";
 
 #[derive(Default)]
 pub(super) struct Scan {
@@ -72,10 +78,28 @@ fn count_pages(image: &[u8], limits: &Limits) -> Option<usize> {
 
 /// One scan for each page of `image`.
 pub(super) fn recognise(image: &[u8], dots_per_inch: Option<u32>, job: &Job) -> Result<Vec<Scan>, String> {
+    let by_blocks = read_table(&tesseract(image, BY_BLOCKS, dots_per_inch, job)?);
+    let by_lines = read_table(&tesseract(image, BY_LINES, dots_per_inch, job)?);
+    Ok(by_blocks.into_iter().zip(by_lines).map(|(by_blocks, by_lines)| combine(&by_blocks, by_lines)).collect())
+}
+
+fn combine(by_blocks: &[FoundLine], mut by_lines: Vec<FoundLine>) -> Scan {
+    let along = direction(by_blocks);
+    let mut words = straighten(by_blocks, along);
+    if along.x > 0.9 {
+        by_lines.iter_mut().for_each(|line| line.retain(|found| found.confidence >= SURE));
+        layout::fill_in(&mut words, straighten(&by_lines, along));
+    }
+    let all: Vec<f64> = by_blocks.iter().flatten().map(|found| found.confidence).collect();
+    Scan { words, confidence: all.iter().sum::<f64>() / all.len().max(1) as f64 }
+}
+
+/// The table of words that Tesseract finds in a page segmentation `mode`.
+fn tesseract(image: &[u8], mode: &str, dots_per_inch: Option<u32>, job: &Job) -> Result<String, String> {
     let language = job.options.ocr_language.as_deref().unwrap_or("eng");
     let mut command = Command::new("tesseract");
-    // Mode 1 finds the orientation too. Its threads would fight the model for the cores.
-    command.args(["stdin", "stdout", "-l", language, "--psm", "1", "-c", "tessedit_create_tsv=1"]);
+    command.args(["stdin", "stdout", "-l", language, "--psm", mode, "-c", "tessedit_create_tsv=1"]);
+    // Its threads would fight the model for the cores.
     command.args(dots_per_inch.iter().flat_map(|dots| ["--dpi".into(), dots.to_string()])).env("OMP_THREAD_LIMIT", "1");
     let (has_succeeded, table, log) =
         job.clock.paused(|| run(command, image, job.limits())).map_err(|error| error.to_string())?;
@@ -90,7 +114,7 @@ pub(super) fn recognise(image: &[u8], dots_per_inch: Option<u32>, job: &Job) -> 
         let cause = log.lines().next().unwrap_or("no message");
         return Err(format!("the image is damaged, cut off or too large (Tesseract: {cause}); scan it again"));
     }
-    Ok(read_table(&table))
+    Ok(table)
 }
 
 /// Whether it succeeded, its output and its log. Files stand in for pipes, which would each need a thread.
@@ -133,15 +157,17 @@ fn wait(child: &mut Child, log: &File, limits: &Limits) -> io::Result<bool> {
     }
 }
 
-struct Found<'a> {
-    text: &'a str,
+type FoundLine = Vec<Found>;
+
+struct Found {
+    text: String,
     area: Rect,
     confidence: f64,
 }
 
 /// Reads Tesseract's TSV, whose first column is 1 for a page, 4 for a line and 5 for a word.
-fn read_table(table: &str) -> Vec<Scan> {
-    let mut pages: Vec<Vec<Vec<Found>>> = Vec::new();
+fn read_table(table: &str) -> Vec<Vec<FoundLine>> {
+    let mut pages: Vec<Vec<FoundLine>> = Vec::new();
     for row in table.lines() {
         let cells: Vec<&str> = row.splitn(12, '\t').collect();
         let numbers: Vec<f64> = cells.iter().take(11).map_while(|cell| cell.parse().ok()).collect();
@@ -152,20 +178,24 @@ fn read_table(table: &str) -> Vec<Scan> {
                 let (text, area) =
                     (cells.get(11).map_or("", |text| text.trim()), Rect::new(left, top, left + width, top + height));
                 if let Some(line) = lines.last_mut().filter(|_| !text.is_empty()) {
-                    line.push(Found { text, area, confidence });
+                    line.push(Found { text: text.into(), area, confidence });
                 }
             }
             _ => {}
         }
     }
-    pages.iter().map(|lines| straighten(lines)).collect()
+    pages
+}
+
+/// The way that the text runs, as a unit vector. Long lines count most.
+fn direction(lines: &[FoundLine]) -> Vec2 {
+    let spans = lines.iter().filter_map(|line| Some(line.last()?.area.center() - line.first()?.area.center()));
+    let total = spans.fold(Vec2::ZERO, |sum, span| sum + span * span.hypot());
+    if total.hypot() > 0.0 { total.normalize() } else { Vec2::new(1.0, 0.0) }
 }
 
 /// Turns the page so that its lines run level, whether it was skewed or upside down.
-fn straighten(lines: &[Vec<Found>]) -> Scan {
-    let spans = lines.iter().filter_map(|line| Some(line.last()?.area.center() - line.first()?.area.center()));
-    let total = spans.fold(Vec2::ZERO, |sum, span| sum + span * span.hypot());
-    let along = if total.hypot() > 0.0 { total.normalize() } else { Vec2::new(1.0, 0.0) };
+fn straighten(lines: &[FoundLine], along: Vec2) -> Vec<Word> {
     let extent = |area: Rect| {
         if along.x.abs() > along.y.abs() { (area.width(), area.height()) } else { (area.height(), area.width()) }
     };
@@ -176,13 +206,16 @@ fn straighten(lines: &[Vec<Found>]) -> Scan {
             values.sort_by(f64::total_cmp);
             values[values.len() / 2]
         };
-        // A word's box is about four fifths of its font size high.
-        let size = 1.25 * median(&|area| extent(area).1).max(1.0);
-        let y = median(&|area| along.cross(area.center().to_vec2())) + 0.33 * size;
+        // A word's box is about four fifths of its font size high, and a character half of it wide.
+        let characters: usize = line.iter().map(|found| found.text.chars().count()).sum();
+        let pitch = line.iter().map(|found| extent(found.area).0).sum::<f64>() / characters as f64;
+        let height = median(&|area| extent(area).1).max(1.0);
+        let size = (2.0 * pitch).clamp(1.25 * height, 2.0 * height);
+        let y = median(&|area| along.cross(area.center().to_vec2())) + 0.4 * height;
         words.extend(line.iter().map(|found| {
             let (middle, half) = (along.dot(found.area.center().to_vec2()), extent(found.area).0 / 2.0);
             Word {
-                text: found.text.into(),
+                text: found.text.clone(),
                 left: middle - half,
                 right: middle + half,
                 y,
@@ -192,6 +225,5 @@ fn straighten(lines: &[Vec<Found>]) -> Scan {
             }
         }));
     }
-    let confidence = lines.iter().flatten().map(|found| found.confidence).sum::<f64>() / words.len().max(1) as f64;
-    Scan { words, confidence }
+    words
 }

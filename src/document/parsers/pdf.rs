@@ -83,10 +83,7 @@ fn read_page<'a>(
         && (drawn.picture_share > 0.4 || drawn.path_segments > 25 * OUTLINE_SEGMENTS)
     {
         match scan(page, render_cache, job, &mut notes) {
-            Ok(mut scanned) => {
-                scanned.retain(|seen| !words.iter().any(|word| word.overlaps(seen)));
-                words.extend(scanned);
-            }
+            Ok(scanned) => layout::fill_in(&mut words, scanned),
             Err(message) => notes.push(format!("its picture was not read: {message}")),
         }
     } else if drawn.unknown > 0 {

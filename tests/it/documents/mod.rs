@@ -1,1 +1,35 @@
-//! Tests of `documents`.
+//! Files to documents, and runs to files.
+
+mod batch;
+mod export;
+mod mail;
+mod markup;
+mod ocr;
+mod pdf;
+mod rows;
+mod run_file;
+
+use std::path::{Path, PathBuf};
+
+use rightshape::document::{Document, Limits, Reader};
+
+fn fixture(name: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/data/documents").join(name)
+}
+
+fn read(name: &str, bytes: impl AsRef<[u8]>) -> Document {
+    Reader::new().read_bytes(name, bytes.as_ref()).unwrap()
+}
+
+fn limited(change: impl FnOnce(&mut Limits)) -> Reader {
+    let mut limits = Limits::default();
+    change(&mut limits);
+    Reader::new().limits(limits)
+}
+
+#[track_caller]
+fn assert_fails(reader: &Reader, name: &str, bytes: impl AsRef<[u8]>, cause: &str) {
+    let error = reader.read_bytes(name, bytes.as_ref()).unwrap_err();
+    assert_eq!(error.id, name);
+    assert!(error.message.contains(cause), "{error}");
+}

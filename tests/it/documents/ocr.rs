@@ -1,0 +1,62 @@
+use std::fs;
+use std::process::Command;
+
+use rightshape::document::Reader;
+
+use super::{assert_fails, fixture, limited, read};
+
+const PAGE: &str =
+    "Invoice number:\t20417\nItem\tQuantity\tAmount\nOak desk\t2\t400.00\nReading lamp\t3\t75.00\nTotal\t475.00";
+
+fn has_tesseract() -> bool {
+    let is_found = Command::new("tesseract").arg("--version").output().is_ok();
+    assert!(is_found || std::env::var_os("CI").is_none(), "CI must install tesseract");
+    if !is_found {
+        eprintln!("skipped: `tesseract` is not installed");
+    }
+    is_found
+}
+
+fn bytes(name: &str) -> Vec<u8> {
+    fs::read(fixture(name)).unwrap()
+}
+
+#[test]
+fn scans_keep_their_rows() {
+    if !has_tesseract() {
+        return;
+    }
+    for name in ["scan.png", "skewed.jpg", "scan.pdf"] {
+        let document = read(name, bytes(name));
+        assert!(document.text.contains(PAGE), "{name}: {}", document.text);
+        assert_eq!(document.page_starts, [0]);
+    }
+}
+
+#[test]
+fn each_page_of_a_tiff_is_read_whichever_way_up() {
+    if !has_tesseract() {
+        return;
+    }
+    let document = read("fax.tiff", bytes("fax.tiff"));
+    let pages: Vec<_> = document.text.match_indices("Total\t475.00").map(|(at, _)| document.page_of(at)).collect();
+    assert_eq!(pages, [Some(1), Some(2)], "{}", document.text);
+}
+
+#[test]
+fn a_bad_scan_names_the_cause() {
+    if !has_tesseract() {
+        return;
+    }
+    for name in ["scan.png", "skewed.jpg", "fax.tiff"] {
+        let whole = bytes(name);
+        assert_fails(&Reader::new(), name, &whole[..whole.len() * 3 / 4], "cut off");
+    }
+    assert_fails(
+        &Reader::new().ocr_language("eng+xyz"),
+        "scan.png",
+        bytes("scan.png"),
+        "apt install tesseract-ocr-xyz",
+    );
+    assert_fails(&limited(|limits| limits.pages = 1), "fax.tiff", bytes("fax.tiff"), "too many pages");
+}
