@@ -91,8 +91,7 @@ pub(super) fn parse_in_thread(format: Format, bytes: Vec<u8>, options: Options) 
     watch(options.limits, false, move |clock| format.parse(bytes, &options, clock))
 }
 
-/// Sends a line of JSON and the file; the child answers in JSON. It enforces the limits itself, so it also ends when
-/// its parent was killed.
+/// Sends a line of JSON and the file. The child enforces the limits itself, and answers in JSON.
 pub(super) fn parse_in_child(
     isolation: &Isolation,
     format: Format,
@@ -119,6 +118,8 @@ pub(super) fn parse_in_child(
 /// The whole job of the child process that [`Reader::isolate`](super::Reader::isolate) starts: parses one file from
 /// standard input, and answers on standard output. Exit with the result at once.
 pub fn parse_for_parent() -> ExitCode {
+    #[cfg(unix)]
+    end_with_parent();
     let answer = || -> io::Result<()> {
         let (mut request, mut bytes) = (String::new(), Vec::new());
         io::stdin().lock().read_line(&mut request)?;
@@ -129,6 +130,20 @@ pub fn parse_for_parent() -> ExitCode {
         io::stdout().flush()
     };
     if answer().is_ok() { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+}
+
+/// A killed batch leaves no child behind to work through a long scan.
+#[cfg(unix)]
+fn end_with_parent() {
+    use std::os::unix::process::parent_id;
+
+    let parent = parent_id();
+    thread::spawn(move || {
+        while parent_id() == parent {
+            thread::sleep(10 * TICK);
+        }
+        std::process::exit(1)
+    });
 }
 
 #[cfg(test)]

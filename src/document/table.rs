@@ -159,15 +159,16 @@ impl Table {
             return Err(format!("line {line} opens a quote that is never closed; close it, or restore a cut-off file"));
         }
         self.has_ended = false;
-        let cells: io::Result<Vec<String>> = record.iter().map(crate::text::decode).collect();
-        let mut cells = cells.map_err(|error| format!("line {line}: {error}"))?;
-        let Some(last_filled) = cells.iter().rposition(|cell| !cell.trim().is_empty()) else { return Ok(None) };
+        let filled = record.iter().enumerate().filter(|(_, cell)| !cell.trim_ascii().is_empty());
+        let Some((last_filled, _)) = filled.last() else { return Ok(None) };
         if last_filled >= self.columns.len() {
             let (found, expected) = (last_filled + 1, self.columns.len());
             return Err(format!(
                 "line {line} has {found} cells under {expected} columns; put quotes around cells that hold the separator"
             ));
         }
+        let cells: io::Result<Vec<String>> = record.iter().take(self.columns.len()).map(crate::text::decode).collect();
+        let mut cells = cells.map_err(|error| format!("line {line}: {error}"))?;
         cells.resize(self.columns.len(), String::new());
         let repeats_header = cells.iter().zip(&self.columns).all(|(cell, column)| cell.trim() == column);
         Ok((!repeats_header).then_some(TableRow { line, cells }))

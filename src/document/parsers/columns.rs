@@ -58,9 +58,8 @@ fn find_cuts(lines: &[Line]) -> Vec<Cut> {
             // Columns of prose go on past a gap between paragraphs; other blocks end there.
             let is_prose = Sides::new(run, x).is_some_and(|sides| sides.are_prose());
             for band in run.chunk_by(|above, below| is_prose || !are_apart(above, below)) {
-                if is_prose || Sides::new(band, x).is_some_and(|sides| sides.are_blocks()) {
-                    found.push(Cut { lines: start..start + band.len(), x });
-                }
+                let part = if is_prose { Some(0..band.len()) } else { find_blocks(band, x) };
+                found.extend(part.map(|part| Cut { lines: start + part.start..start + part.end, x }));
                 start += band.len();
             }
         }
@@ -76,6 +75,22 @@ fn find_cuts(lines: &[Line]) -> Vec<Cut> {
     chosen
 }
 
+/// The lines of `band` that form two blocks. A title above them or a remark below may lie on one side by chance.
+fn find_blocks(band: &[Line], x: f64) -> Option<Range<usize>> {
+    if band.iter().map(|line| halves(line, x)).any(|(left, right)| are_bound(left, right)) {
+        return None;
+    }
+    let is_on_one_side = |line: &&Line| line[0].span.left >= x || line[line.len() - 1].span.left < x;
+    let above = band.iter().take(2).take_while(is_on_one_side).count();
+    let below = band.iter().rev().take(2).take_while(is_on_one_side).count();
+    let mut parts = (0..=above).flat_map(|start| (0..=below).map(move |end| start..band.len() - end));
+    parts.find(|part| Sides::new(band.get(part.clone()).unwrap_or_default(), x).is_some_and(|sides| sides.are_blocks()))
+}
+
+fn halves(line: &Line, x: f64) -> (&[Cell], &[Cell]) {
+    line.split_at(line.partition_point(|cell| cell.span.left < x))
+}
+
 /// The two halves of each line, either of which may be empty.
 struct Sides<'a> {
     halves: Vec<(&'a [Cell], &'a [Cell])>,
@@ -89,8 +104,7 @@ impl<'a> Sides<'a> {
         if lines.len() < 2 {
             return None;
         }
-        let halves: Vec<_> =
-            lines.iter().map(|line| line.split_at(line.partition_point(|cell| cell.span.left < x))).collect();
+        let halves: Vec<_> = lines.iter().map(|line| halves(line, x)).collect();
         let left: Vec<_> = halves.iter().map(|half| half.0).filter(|cells| !cells.is_empty()).collect();
         let right: Vec<_> = halves.iter().map(|half| half.1).filter(|cells| !cells.is_empty()).collect();
         let starts_above_end = |one: &[&[Cell]], other: &[&[Cell]]| {
@@ -119,19 +133,19 @@ impl<'a> Sides<'a> {
     }
 
     fn are_blocks(&self) -> bool {
-        !self.halves.iter().any(|&(left, right)| are_bound(left, right))
-            && !self.may_be_pairs()
-            && (self.are_drawn_apart() || self.are_out_of_level() || self.has_own_labels())
+        !self.may_be_pairs() && (self.are_drawn_apart() || self.are_out_of_level() || self.has_own_labels())
     }
 
     fn shared_lines(&self) -> usize {
         self.left.len() + self.right.len() - self.halves.len()
     }
 
-    /// Short words on the left, each with something level on the right: labels with no colons.
+    /// Short words on the left, each with something on the right: labels, perhaps with no colons.
     fn may_be_pairs(&self) -> bool {
         let is_short = |cells: &&[Cell]| matches!(cells, [Cell { span, .. }] if span.text.split(' ').count() <= 4 && !span.text.contains(char::is_numeric));
-        self.shared_lines() == self.left.len() && self.left.iter().all(is_short) && !self.has_own_labels()
+        (self.shared_lines() == self.left.len() || self.right.len() == self.left.len())
+            && self.left.iter().all(is_short)
+            && !self.has_own_labels()
     }
 
     /// Programs draw a table row by row, and a text box in one go.
@@ -143,9 +157,10 @@ impl<'a> Sides<'a> {
         drawn.windows(2).filter(|pair| pair[0].1 != pair[1].1).count() == 1
     }
 
+    /// Lines that pair off one for one may only have been set carelessly.
     fn are_out_of_level(&self) -> bool {
         let shorter = self.left.len().min(self.right.len());
-        shorter >= 3 && self.shared_lines() * 2 < shorter
+        shorter >= 3 && self.shared_lines() * 2 < shorter && self.left.len() != self.right.len()
     }
 
     /// Most lines on the right are a label and its value.

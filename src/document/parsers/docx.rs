@@ -16,6 +16,8 @@ type Archive<'a> = ZipArchive<Cursor<&'a [u8]>>;
 /// Elements whose content Word does not show: a copy for older readers, deleted or moved text, tab stops, and
 /// formatting as it was before a change.
 const UNSEEN: [&str; 6] = ["Fallback", "del", "moveFrom", "tabs", "rPrChange", "pPrChange"];
+/// A smaller picture beside text is taken for a logo, and gets no note.
+const LOGO_BYTES: u64 = 100_000;
 
 pub(super) fn parse(bytes: &[u8], job: &mut Job) -> Result<Parsed, String> {
     let mut archive = ZipArchive::new(Cursor::new(bytes)).map_err(damaged)?;
@@ -53,6 +55,11 @@ pub(super) fn parse(bytes: &[u8], job: &mut Job) -> Result<Parsed, String> {
             _ => whole.parsed.notes.push(format!("the picture {name} was not read")),
         }
     }
+    let is_large = |name: &&String| has_body && archive.by_name(name).is_ok_and(|part| part.size() > LOGO_BYTES);
+    whole
+        .parsed
+        .notes
+        .extend(parts("word/media/").filter(is_large).map(|name| format!("the picture {name} was not read")));
     whole.parsed.notes.extend(parts("word/embeddings/").map(|name| format!("the embedded object {name} was not read")));
     Ok(Parsed { page_starts: Vec::new(), ..whole.parsed })
 }

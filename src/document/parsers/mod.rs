@@ -76,6 +76,8 @@ fn is_value(cell: &str) -> bool {
     let has_year = || cell.split(|c: char| !c.is_ascii_digit()).any(|run| run.len() == 4 && run.starts_with("20"));
     match long_words.count() {
         _ if digits == 0 || cell.contains(": ") => false,
+        // "VAT 20%" is a label.
+        _ if cell.starts_with(char::is_alphabetic) && cell.ends_with(['%', ')', ':']) => false,
         0 => letters <= 3 + digits || !cell.contains([' ', '@']),
         1 => has_year() && (5..=6).contains(&digits),
         _ => false,

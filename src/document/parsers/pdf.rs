@@ -3,7 +3,7 @@
 use hayro::hayro_interpret::{Context, InterpreterCache, InterpreterSettings, TransformExt, interpret_page};
 use hayro::hayro_syntax::object::{self, Array, Dict, Object, Stream};
 use hayro::hayro_syntax::page::Page;
-use hayro::hayro_syntax::{LoadPdfError, Pdf};
+use hayro::hayro_syntax::{Filter, LoadPdfError, Pdf};
 use hayro::kurbo::{Point, Rect};
 use hayro::vello_cpu::color::palette::css::WHITE;
 use hayro::{PixmapSettings, RenderCache, RenderSettings};
@@ -61,7 +61,9 @@ fn read_page<'a>(
     job: &Job,
 ) -> Result<Parsed, String> {
     if has_lost_content(page) {
-        return Err("the PDF is damaged: the page's content cannot be decoded; get a new copy".into());
+        return Err(
+            "the PDF is damaged: the page's content cannot be decoded; get a new copy, or print it to a new PDF".into(),
+        );
     }
     let (width, height) = page.render_dimensions();
     let area = Rect::new(0.0, 0.0, width.into(), height.into());
@@ -96,11 +98,28 @@ fn read_page<'a>(
 fn has_lost_content(page: &Page) -> bool {
     match page.raw().get::<Object>("Contents") {
         Some(Object::Array(parts)) => {
-            parts.iter::<Stream>().filter(|part| part.decoded_data().is_ok()).count() < parts.raw_iter().count()
+            let is_sound = |part: &Stream| part.decoded_data().is_ok_and(|data| is_intact(part, &data));
+            parts.iter::<Stream>().filter(is_sound).count() < parts.raw_iter().count()
         }
-        Some(Object::Stream(_)) => page.page_stream().is_none(),
+        Some(Object::Stream(stream)) => !page.page_stream().is_some_and(|data| is_intact(&stream, data)),
         _ => page.raw().get_ref("Contents").is_some(),
     }
+}
+
+/// The parser returns the start of a broken zlib stream as if it were all, so compare the stream's Adler-32 sum.
+fn is_intact(stream: &Stream, decoded: &[u8]) -> bool {
+    const MODULUS: u64 = 65_521;
+    let packed = stream.raw_data();
+    if stream.filters()[..] != [Filter::FlateDecode] || stream.dict().contains_key("DecodeParms") || packed.len() < 8 {
+        return true;
+    }
+    let (low, high) = decoded.chunks(1 << 20).fold((1, 0), |sums, chunk| {
+        let add = |(low, high): (u64, u64), &byte| (low + u64::from(byte), high + low + u64::from(byte));
+        let (low, high) = chunk.iter().fold(sums, add);
+        (low % MODULUS, high % MODULUS)
+    });
+    // Line ends or padding may follow it.
+    packed.windows(4).rev().take(32).any(|window| window == ((high << 16 | low) as u32).to_be_bytes())
 }
 
 /// The words that OCR finds, in the page's coordinates.

@@ -77,6 +77,9 @@ fn a_label_stays_with_its_value() {
     assert_eq!(text(&numbers), "Invoice no\tR-1042\nDate\t3 March 2026\nContact\tSales desk");
     let words = block(50, &["Payment", "Carrier"]) + &block(200, &["Bank transfer", "Own van"]);
     assert_eq!(text(&words), "Payment\tBank transfer\nCarrier\tOwn van");
+    let uneven =
+        draw(&[(50, 100, "Payment"), (50, 115, "Carrier"), (200, 104, "Bank transfer"), (200, 119, "Own van")]);
+    assert_eq!(text(&uneven), text(&words));
     let above = block(50, &["Date:", "03/20/2026"]) + &block(200, &["Due:", "04/04/2026"]);
     assert_eq!(text(&above), "Date: 03/20/2026\nDue: 04/04/2026");
 }
@@ -86,6 +89,7 @@ fn blocks_side_by_side_follow_each_other() {
     let addresses =
         block(50, &["Bill to:", "North Ltd", "12 Mill Lane"]) + &block(300, &["Ship to:", "South Ltd", "4 Quay Road"]);
     assert_eq!(text(&addresses), "Bill to:\nNorth Ltd\n12 Mill Lane\n\nShip to:\nSouth Ltd\n4 Quay Road");
+    assert_eq!(text(&(draw(&[(320, 85, "Invoice")]) + &addresses)), format!("Invoice\n\n{}", text(&addresses)));
     let by_rows = draw(&[
         (50, 100, "North Ltd"),
         (300, 100, "Invoice:"),
