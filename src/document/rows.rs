@@ -8,7 +8,7 @@ use serde_json::{Map, Value};
 
 use super::limits::too_large;
 use super::table::{self, Header, Stream, Table, same_name};
-use super::{Limits, Line, Lines};
+use super::{Limits, Lines};
 
 /// The names that a row's text and file may have, the preferred one first.
 const TEXT: [&str; 4] = ["text", "content", "body", "document"];
@@ -66,17 +66,26 @@ pub(super) fn json_lines(input: Stream, limits: &Limits) -> io::Result<Rows> {
     if head.starts_with(b"{\"format\":") && holds(b"\"document_hash\":") {
         return Err(io::Error::other("it holds the records of a run, not documents; keep it apart from the inputs"));
     }
-    Ok(Box::new(Lines::new(input, limit).map(move |line| match line {
-        Ok(line) if line.is_cut => Row::failed(too_large(&format!("line {}", line.number), limit as u64)),
-        Ok(line) => json_row(&line),
-        Err(error) => Row::failed(format!("the rest of the file cannot be read: {error}")),
+    if head.trim_ascii_start().strip_prefix(b"[").is_some_and(|rest| rest.trim_ascii_start().starts_with(b"{")) {
+        return Err(io::Error::other("it is a JSON array, not JSON Lines; convert it with `jq -c '.[]'`"));
+    }
+    Ok(Box::new(Lines::new(input, limit).flat_map(move |line| match line {
+        Ok(line) if line.is_cut => vec![Row::failed(too_large(&format!("line {}", line.number), limit as u64))],
+        Ok(line) => {
+            // A lone CR ends a line too.
+            let parts = line.bytes.split(|&byte| byte == b'\r').zip(line.number..);
+            parts
+                .filter(|(part, _)| !part.trim_ascii().is_empty())
+                .map(|(part, number)| json_row(part, number))
+                .collect()
+        }
+        Err(error) => vec![Row::failed(format!("the rest of the file cannot be read: {error}"))],
     })))
 }
 
-fn json_row(line: &Line) -> Row {
-    let number = line.number;
+fn json_row(line: &[u8], number: u64) -> Row {
     let remedy = r#"write one object a line, like {"id": "a", "text": "..."}"#;
-    match crate::text::decode(&line.bytes).map(|text| serde_json::from_str(text.trim_end())) {
+    match crate::text::decode(line).map(|text| serde_json::from_str(text.trim_end())) {
         Ok(Ok(Value::Object(fields))) => Row::new(number, fields),
         Ok(Ok(_)) => Row::failed(format!("line {number} is not a JSON object; {remedy}")),
         Ok(Err(error)) => {
@@ -122,15 +131,16 @@ fn header_score(names: &[String]) -> usize {
 /// The cells of a row, in the shape of a JSON line.
 fn csv_fields(columns: &[String], cells: Vec<String>) -> Map<String, Value> {
     let mut fields = Map::new();
-    for (column, cell) in columns.iter().zip(cells).filter(|(_, cell)| !cell.trim().is_empty()) {
+    for (column, cell) in columns.iter().zip(cells).filter(|(_, cell)| !cell.is_empty()) {
+        // A header in capitals says nothing about the case of the field that it names.
+        let column = if column.starts_with(char::is_uppercase) { &column.to_lowercase() } else { column };
         let (head, rest) = column.split_once('.').map_or((column.as_str(), None), |(head, rest)| (head, Some(rest)));
         let is_context = same_name(head, "context");
         if !is_context && !same_name(head, "expected") {
             fields.entry(column).or_insert(cell.replace("\r\n", "\n").into());
             continue;
         }
-        let cell = cell.trim();
-        let value = match serde_json::from_str(cell) {
+        let value = match serde_json::from_str(&cell) {
             Ok(json @ (Value::Array(_) | Value::Object(_))) => json,
             _ if is_context && rest.is_some() => cell.split([',', ';', '|', '\n']).map(str::trim).collect(),
             _ => cell.into(),

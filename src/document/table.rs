@@ -30,7 +30,7 @@ pub(super) struct Table {
 
 pub(super) struct TableRow {
     pub line: u64,
-    /// One for each column.
+    /// One for each column, trimmed.
     pub cells: Vec<String>,
 }
 
@@ -167,11 +167,21 @@ impl Table {
                 "line {line} has {found} cells under {expected} columns; put quotes around cells that hold the separator"
             ));
         }
-        let cells: io::Result<Vec<String>> = record.iter().take(self.columns.len()).map(crate::text::decode).collect();
+        let cells: io::Result<Vec<String>> = record.iter().take(self.columns.len()).map(cell_text).collect();
         let mut cells = cells.map_err(|error| format!("line {line}: {error}"))?;
         cells.resize(self.columns.len(), String::new());
-        let repeats_header = cells.iter().zip(&self.columns).all(|(cell, column)| cell.trim() == column);
+        let repeats_header = cells.iter().zip(&self.columns).all(|(cell, column)| cell == column);
         Ok((!repeats_header).then_some(TableRow { line, cells }))
+    }
+}
+
+/// After a space, the `csv` crate takes an opening quote for text, and ends the cell at the next separator or line.
+fn cell_text(bytes: &[u8]) -> io::Result<String> {
+    let cell = crate::text::decode(bytes)?;
+    match cell.trim().strip_prefix('"').filter(|_| cell.starts_with(' ')).map(|rest| rest.strip_suffix('"')) {
+        None => Ok(cell.trim().into()),
+        Some(Some(quoted)) => Ok(quoted.trim().replace("\"\"", "\"")),
+        Some(None) => Err(io::Error::other("a space stands before an opening quote; remove it")),
     }
 }
 
@@ -215,7 +225,7 @@ pub(crate) fn read_column(
     };
     let index = position(&header.names, name);
     let label = label.map(|label| position(&header.names, label).ok_or_else(|| missing(label, &header))).transpose()?;
-    let filled = |cell: &String| Some(cell.trim().to_owned()).filter(|cell| !cell.is_empty());
+    let filled = |cell: &String| Some(cell.clone()).filter(|cell| !cell.is_empty());
     let mut values = Vec::new();
     for row in Table::new(input, header, &limits)? {
         let cells = row.map_err(invalid)?.cells;

@@ -12,6 +12,8 @@ const LOGO_BYTES: usize = 20_000;
 pub(super) fn parse(bytes: &[u8], job: &mut Job) -> Result<Parsed, String> {
     let decoded = encoding_rs::Encoding::for_bom(bytes).and_then(|_| crate::text::decode(bytes).ok());
     let bytes = decoded.as_ref().map_or(bytes, String::as_bytes).trim_ascii_start();
+    let with_line_feeds = |&byte| if byte == b'\r' { b'\n' } else { byte };
+    let bytes = if bytes.contains(&b'\n') { bytes } else { &bytes.iter().map(with_line_feeds).collect::<Vec<u8>>() };
     let message = MessageParser::default().parse(bytes).filter(|message| !message.headers().is_empty());
     read(&message.ok_or("it is not an e-mail: it has no headers; save the message as .eml")?, job)
 }

@@ -69,6 +69,18 @@ fn a_bad_line_fails_alone() {
 }
 
 #[test]
+fn json_lines_take_any_line_end_but_no_array() {
+    for end in ["\n", "\r\n", "\r"] {
+        assert_eq!(
+            rows("r.jsonl", format!("\u{feff}{}{end}{}", json!({"id": 1, "text": "a"}), json!({"ID": 2, "Text": "b"}))),
+            ["1=a", "2=b"]
+        );
+    }
+    let array = rows("r.jsonl", "[\n  {\"text\": \"a\"}\n]");
+    assert!(matches!(&array[..], [error] if error.contains("a JSON array")), "{array:?}");
+}
+
+#[test]
 fn an_oversized_line_fails_alone() {
     let lines = format!("{}\n{}\n", json!({"text": "x".repeat(500)}), json!({"text": "small"}));
     let found = rows_with(&limited(|limits| limits.text_bytes = 100), "r.jsonl", lines);
@@ -83,6 +95,7 @@ fn csv_reads_the_same_however_it_was_saved() {
     for content in [
         clean.as_bytes(),
         &utf16,
+        "id, text\r1,\"Total: 1,50\nPaid\"\r2, \"Café\" \r".as_bytes(),
         "\u{feff}ID;Text\r\n1;\"Total: 1,50\r\nPaid\"\r\n;\r\n\r\n2;Café".as_bytes(),
         "Document\nExported today, by hand\n\n Text \t Id \t\n\"Total: 1,50\nPaid\"\t1\t\nCafé\t2\t\n".as_bytes(),
         "sep=|\nid|note|body\n1||\"Total: 1,50\nPaid\"\nid|note|body\n2|x|Café\n".as_bytes(),
@@ -97,7 +110,7 @@ fn csv_carries_labels_and_source_sets() {
     let by_columns = "text,expected.total,expected.vendor.name,context.vendors\nx,5.00,North,V1; V2\n";
     let as_json = r#"text,Expected,context
 x,"{""total"": ""5.00"", ""vendor"": {""name"": ""North""}}","{""vendors"": [""V1"", ""V2""]}""#;
-    for content in [by_columns, as_json] {
+    for content in [by_columns, as_json, &by_columns.replace("expected.total", "EXPECTED.TOTAL")] {
         let document = rows_with(&Reader::new(), "r.csv", content).remove(0).unwrap();
         assert_eq!(document.expected, Some(json!({"total": "5.00", "vendor": {"name": "North"}})));
         assert_eq!(json!(document.context), json!({"vendors": ["V1", "V2"]}));
@@ -113,5 +126,6 @@ fn csv_that_would_lose_text_says_where() {
     assert!(
         rows("r.csv", "date;amount\n1;2\n")[0].contains("no column is named `text` or `file` (found `date`, `amount`)")
     );
+    assert!(rows("r.csv", "id, text\n1, \"two\nlines\"")[0].contains("line 2: a space stands before an opening quote"));
     assert_eq!(rows("r.csv", "id,text\n"), ["r.csv: the file is empty: it has no rows"]);
 }
