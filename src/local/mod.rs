@@ -1,10 +1,63 @@
 //! Models that run in this process.
+//!
+//! ```no_run
+//! use rightshape::local::{LocalModel, LocalOptions};
+//! use rightshape::model::{Catalog, Entry, Message, Model, Request, Role};
+//!
+//! let Entry::Local(entry) = Catalog::default().resolve("smollm2-135m")? else { unreachable!() };
+//! let model = LocalModel::load("smollm2-135m", &entry, &LocalOptions::default())?;
+//! let request = Request::new(vec![Message::new(Role::User, "Name the capital of France.")], 20);
+//! println!("{}", model.generate(&request)?.text);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
 
 mod chat;
+#[cfg(target_arch = "x86_64")]
+mod cpu;
+mod decoder;
 mod error;
+mod model;
+mod options;
+mod portable;
+mod probe;
+mod scheduler;
 mod store;
 
 #[doc(hidden)]
 pub use chat::{Chat, Prompt};
 pub use error::LoadError;
+pub use model::LocalModel;
+#[doc(hidden)]
+pub use options::Kernels;
+pub use options::{Device, LocalOptions};
+#[doc(hidden)]
+pub use probe::Probe;
 pub use store::{cache_dir, gguf_path, pull};
+
+use decoder::{Backend, Config, Decoder, ModelFile};
+
+/// Takes a decoder, whichever backend it runs on.
+trait UseDecoder {
+    type Output;
+
+    fn with<B: Backend>(self, decoder: Decoder<B>) -> Result<Self::Output, LoadError>;
+}
+
+/// Loads a model onto the fastest backend for its device.
+fn with_decoder<U: UseDecoder>(
+    file: &ModelFile,
+    config: Config,
+    options: &LocalOptions,
+    user: U,
+) -> Result<U::Output, LoadError> {
+    let device = options.device.open()?;
+    #[cfg(target_arch = "x86_64")]
+    if device.is_cpu()
+        && options.kernels == Kernels::Best
+        && let Some(backend) = cpu::Cpu::new(file, &config, options.thread_count())?
+    {
+        return user.with(Decoder::load(file, config, backend)?);
+    }
+    let backend = portable::Portable::new(&config, device)?;
+    user.with(Decoder::load(file, config, backend)?)
+}

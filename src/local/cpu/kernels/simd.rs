@@ -1,0 +1,89 @@
+//! What the kernels need of an instruction set.
+
+/// Vectors of 32-bit lanes. No load or store needs alignment.
+///
+/// Every method is unsafe for the same reasons: the CPU must have the instruction set, and a pointer must be valid
+/// for a whole vector of its elements.
+pub trait Simd {
+    const LANES: usize;
+    /// Whether [`Simd::dot`] sums in 32 bits. Otherwise a lane holds two 16-bit sums.
+    const VNNI: bool;
+    type Floats: Copy;
+    type Integers: Copy;
+
+    unsafe fn splat(value: f32) -> Self::Floats;
+    unsafe fn load(from: *const f32) -> Self::Floats;
+    unsafe fn load_f16(from: *const u16) -> Self::Floats;
+    unsafe fn load_bf16(from: *const u16) -> Self::Floats;
+    unsafe fn load_i8(from: *const i8) -> Self::Floats;
+    unsafe fn store(to: *mut f32, value: Self::Floats);
+    unsafe fn store_f16(to: *mut u16, value: Self::Floats);
+    unsafe fn add(a: Self::Floats, b: Self::Floats) -> Self::Floats;
+    unsafe fn mul(a: Self::Floats, b: Self::Floats) -> Self::Floats;
+    unsafe fn div(a: Self::Floats, b: Self::Floats) -> Self::Floats;
+    /// `a * b + c`.
+    unsafe fn fma(a: Self::Floats, b: Self::Floats, c: Self::Floats) -> Self::Floats;
+    /// `b` if either is NaN.
+    unsafe fn max(a: Self::Floats, b: Self::Floats) -> Self::Floats;
+    /// `b` if either is NaN.
+    unsafe fn min(a: Self::Floats, b: Self::Floats) -> Self::Floats;
+    unsafe fn sum(value: Self::Floats) -> f32;
+    unsafe fn largest(value: Self::Floats) -> f32;
+    /// Shifts the low bits of each lane into the exponent.
+    unsafe fn low_bits_as_exponent(value: Self::Floats) -> Self::Floats;
+
+    unsafe fn splat_bits(value: u32) -> Self::Integers;
+    unsafe fn load_bytes(from: *const u8) -> Self::Integers;
+    unsafe fn store_bytes(to: *mut u8, value: Self::Integers);
+    unsafe fn or(a: Self::Integers, b: Self::Integers) -> Self::Integers;
+    /// `(value >> right << left) & mask`.
+    unsafe fn field(value: Self::Integers, right: i32, left: i32, mask: u32) -> Self::Integers;
+    /// Adds the products of each lane's four unsigned and four signed bytes to `sums`.
+    unsafe fn dot(sums: Self::Integers, unsigned: Self::Integers, signed: Self::Integers) -> Self::Integers;
+    /// The sums of [`Simd::dot`] times a multiplier, which is an `f32` with VNNI and else two equal `i16`.
+    unsafe fn scale_sums(sums: Self::Integers, multiplier: Self::Integers) -> Self::Floats;
+}
+
+/// Two to the power of `x`, to a relative 3e-7. Exactly zero from -127 down.
+#[inline(always)]
+pub unsafe fn exp2<S: Simd>(x: S::Floats) -> S::Floats {
+    // Adding 1.5 * 2^23 rounds to an integer and leaves it in the low bits, here with the exponent's bias.
+    const ROUND: f32 = 12_582_912.0 + 127.0;
+    const POLYNOMIAL: [f32; 5] = [9.675_54e-3, 5.550_713e-2, 2.402_212e-1, 6.931_469_4e-1, 1.0];
+    unsafe {
+        let x = S::min(S::splat(126.0), S::max(S::splat(-127.0), x));
+        let rounded = S::add(x, S::splat(ROUND));
+        let fraction = S::fma(S::add(rounded, S::splat(-ROUND)), S::splat(-1.0), x);
+        let mut power = S::splat(1.327_647e-3);
+        for coefficient in POLYNOMIAL {
+            power = S::fma(power, fraction, S::splat(coefficient));
+        }
+        S::mul(power, S::low_bits_as_exponent(rounded))
+    }
+}
+
+/// The largest of `count` values, a multiple of 32.
+#[inline(always)]
+pub unsafe fn largest<S: Simd>(values: *const f32, count: usize) -> f32 {
+    unsafe {
+        let (mut even, mut odd) = (S::splat(f32::NEG_INFINITY), S::splat(f32::NEG_INFINITY));
+        for pair in 0..count / (2 * S::LANES) {
+            even = S::max(even, S::load(values.add(2 * pair * S::LANES)));
+            odd = S::max(odd, S::load(values.add((2 * pair + 1) * S::LANES)));
+        }
+        S::largest(S::max(even, odd))
+    }
+}
+
+/// One over the root mean square of `count` values, a multiple of 16.
+#[inline(always)]
+pub unsafe fn inverse_rms<S: Simd>(values: *const f32, count: usize, epsilon: f32) -> f32 {
+    unsafe {
+        let mut squares = S::splat(0.0);
+        for vector in 0..count / S::LANES {
+            let value = S::load(values.add(vector * S::LANES));
+            squares = S::fma(value, value, squares);
+        }
+        (S::sum(squares) / count as f32 + epsilon).sqrt().recip()
+    }
+}

@@ -1,0 +1,278 @@
+//! Every kernel against a plain reference, on each instruction set of this CPU and on emulated 16-lane ones.
+
+use std::arch::x86_64::{__m256, __m256i};
+use std::mem::transmute;
+
+use candle_core::quantized::{GgmlDType, QTensor};
+use candle_core::{Device, Tensor};
+
+use super::activations::{Before, Block, Prepare, Quantize, Range};
+use super::attention::{Attend, Head, PAGE, Query, Store, head_values, score_values};
+use super::format::{BLOCK, Format, Pack};
+use super::logits::{Best, LogSumExp};
+use super::x86::Avx2;
+use super::{InstructionSet, Level, STRIP, Simd, dense, quantized};
+
+/// AVX-512 as two halves of AVX2, so that the kernels' 16-lane paths run on any machine.
+pub struct Emulated512<const VNNI: bool>;
+
+macro_rules! by_halves {
+    ($($name:ident($($argument:ident),*): $type:ty;)*) => {$(
+        unsafe fn $name($($argument: $type),*) -> $type {
+            [0, 1].map(|half| unsafe { Avx2::$name($($argument[half]),*) })
+        }
+    )*};
+}
+
+macro_rules! memory_by_halves {
+    ($(load $load:ident($from:ty, $step:literal) -> $loaded:ty;)* $(store $store:ident($to:ty, $gap:literal, $stored:ty);)*) => {
+        $(unsafe fn $load(from: *const $from) -> $loaded {
+            [0, $step].map(|at| unsafe { Avx2::$load(from.add(at)) })
+        })*
+        $(unsafe fn $store(to: *mut $to, value: $stored) {
+            (0..2).for_each(|half| unsafe { Avx2::$store(to.add(half * $gap), value[half]) })
+        })*
+    };
+}
+
+impl<const VNNI: bool> Simd for Emulated512<VNNI> {
+    const LANES: usize = 16;
+    const VNNI: bool = VNNI;
+    type Floats = [__m256; 2];
+    type Integers = [__m256i; 2];
+
+    by_halves! {
+        add(a, b): Self::Floats;
+        mul(a, b): Self::Floats;
+        div(a, b): Self::Floats;
+        fma(a, b, c): Self::Floats;
+        max(a, b): Self::Floats;
+        min(a, b): Self::Floats;
+        low_bits_as_exponent(value): Self::Floats;
+        or(a, b): Self::Integers;
+    }
+
+    memory_by_halves! {
+        load load(f32, 8) -> Self::Floats;
+        load load_f16(u16, 8) -> Self::Floats;
+        load load_bf16(u16, 8) -> Self::Floats;
+        load load_i8(i8, 8) -> Self::Floats;
+        load load_bytes(u8, 32) -> Self::Integers;
+        store store(f32, 8, Self::Floats);
+        store store_f16(u16, 8, Self::Floats);
+        store store_bytes(u8, 32, Self::Integers);
+    }
+
+    unsafe fn splat(value: f32) -> Self::Floats {
+        [unsafe { Avx2::splat(value) }; 2]
+    }
+
+    unsafe fn sum([low, high]: Self::Floats) -> f32 {
+        unsafe { Avx2::sum(Avx2::add(low, high)) }
+    }
+
+    unsafe fn largest([low, high]: Self::Floats) -> f32 {
+        unsafe { Avx2::largest(Avx2::max(low, high)) }
+    }
+
+    unsafe fn splat_bits(value: u32) -> Self::Integers {
+        [unsafe { Avx2::splat_bits(value) }; 2]
+    }
+
+    unsafe fn field(value: Self::Integers, right: i32, left: i32, mask: u32) -> Self::Integers {
+        value.map(|half| unsafe { Avx2::field(half, right, left, mask) })
+    }
+
+    unsafe fn dot(sums: Self::Integers, unsigned: Self::Integers, signed: Self::Integers) -> Self::Integers {
+        if !VNNI {
+            return [0, 1].map(|half| unsafe { Avx2::dot(sums[half], unsigned[half], signed[half]) });
+        }
+        let (mut sums, unsigned, signed) = (lanes(sums), lanes(unsigned), lanes(signed));
+        for lane in 0..16 {
+            let pairs = unsigned[lane].to_le_bytes().into_iter().zip(signed[lane].to_le_bytes());
+            sums[lane] += pairs.map(|(unsigned, signed)| i32::from(unsigned) * i32::from(signed as i8)).sum::<i32>();
+        }
+        unsafe { transmute::<[i32; 16], [__m256i; 2]>(sums) }
+    }
+
+    unsafe fn scale_sums(sums: Self::Integers, multiplier: Self::Integers) -> Self::Floats {
+        if !VNNI {
+            return [0, 1].map(|half| unsafe { Avx2::scale_sums(sums[half], multiplier[half]) });
+        }
+        let multiplier = f32::from_bits(lanes(multiplier)[0] as u32);
+        unsafe { transmute::<[f32; 16], [__m256; 2]>(lanes(sums).map(|sum| sum as f32 * multiplier)) }
+    }
+}
+
+fn lanes(vector: [__m256i; 2]) -> [i32; 16] {
+    unsafe { transmute(vector) }
+}
+
+fn instruction_sets() -> Vec<InstructionSet> {
+    let mut sets: Vec<_> = InstructionSet::available().collect();
+    if !sets.is_empty() {
+        sets.extend([Level::Emulated512, Level::Emulated512Vnni].map(InstructionSet));
+    }
+    sets
+}
+
+fn random(rng: &mut fastrand::Rng, count: usize) -> Vec<f32> {
+    (0..count).map(|_| rng.f32() * 2.0 - 1.0).collect()
+}
+
+fn dot(a: &[f32], b: &[f32]) -> f32 {
+    a.iter().zip(b).map(|(&a, &b)| f64::from(a) * f64::from(b)).sum::<f64>() as f32
+}
+
+#[track_caller]
+fn assert_close(found: &[f32], expected: &[f32], tolerance: f32, what: impl std::fmt::Debug) {
+    assert_eq!(found.len(), expected.len());
+    for (index, (found, expected)) in found.iter().zip(expected).enumerate() {
+        assert!((found - expected).abs() <= tolerance, "{what:?}, value {index}: {found} is not {expected}");
+    }
+}
+
+/// A strip, and its rows as candle dequantises them.
+fn strip(set: InstructionSet, dtype: GgmlDType, columns: usize) -> (Format, Vec<u8>, Vec<Vec<f32>>) {
+    let mut weights = random(&mut fastrand::Rng::with_seed(1), STRIP * columns);
+    // Rows of extremes, which overflow a 16-bit sum if anything does.
+    weights[..columns].fill(1.0);
+    weights[columns..2 * columns].fill(-1.0);
+    (0..columns).for_each(|column| weights[2 * columns + column] = if column % BLOCK == 5 { -1.0 } else { 1.0 });
+    let tensor = QTensor::quantize(&Tensor::from_vec(weights, (STRIP, columns), &Device::Cpu).unwrap(), dtype).unwrap();
+    let format = crate::local::cpu::weights::format(dtype).unwrap();
+    let mut strip = vec![0; format.strip_bytes(columns)];
+    unsafe { set.run(Pack { format, rows: &tensor.data().unwrap(), strip: &mut strip }) };
+    (format, strip, tensor.dequantize(&Device::Cpu).unwrap().to_vec2().unwrap())
+}
+
+#[test]
+fn quantised_products_match_dequantised_weights() {
+    use GgmlDType::*;
+    let mut rng = fastrand::Rng::with_seed(2);
+    for (set, dtype) in instruction_sets()
+        .into_iter()
+        .flat_map(|set| [Q4_0, Q4_1, Q5_0, Q5_1, Q8_0, Q4K, Q5K, Q6K].map(|dtype| (set, dtype)))
+    {
+        let columns = 3 * dtype.block_size();
+        let (Format::Quantized(format), strip, rows) = strip(set, dtype, columns) else { unreachable!() };
+        for (row, expected) in rows.iter().enumerate() {
+            let mut values = vec![0.0; columns];
+            unsafe { set.run(quantized::Row { format, strip: &strip, row, values: &mut values }) };
+            assert_close(&values, expected, 1e-5, (set, dtype));
+        }
+
+        let mut inputs = vec![vec![1.0; columns], vec![-1.0; columns], vec![0.0; columns]];
+        inputs.push((0..columns).map(|column| f32::from(column % 16 < 2)).collect());
+        inputs.extend((0..3).map(|_| random(&mut rng, columns)));
+        inputs[6][40] = 300.0;
+        let (range, count) = (Range::of(format), inputs.len());
+        let (mut blocks, mut sums) = (vec![Block::default(); count * columns / BLOCK], vec![[0.0; STRIP]; count]);
+        let quantize = |(token, input): (usize, &Vec<f32>)| unsafe {
+            set.run(Quantize { range, input, blocks: blocks.as_mut_ptr().add(token), stride: count })
+        };
+        let units: Vec<_> = inputs.iter().enumerate().map(quantize).collect();
+        unsafe { set.run(quantized::Product { format, strip: &strip, blocks: &blocks, sums: &mut sums }) };
+
+        for (token, input) in inputs.iter().enumerate() {
+            let mut rounded = Vec::new();
+            for (block, input) in blocks[token..].iter().step_by(count).zip(input.chunks(BLOCK)) {
+                let is_float = matches!(set.0, Level::Avx512Vnni | Level::Emulated512Vnni);
+                let multiplier =
+                    if is_float { f32::from_bits(block.multiplier) } else { f32::from(block.multiplier as u16) };
+                let bytes = block.bytes.iter().flat_map(|word| word.to_le_bytes());
+                let values: Vec<_> = bytes.map(|byte| f32::from(byte as i8) * multiplier * units[token]).collect();
+                let peak = input.iter().fold(0.0, |peak, value| value.abs().max(peak));
+                assert_close(&values, input, peak / if range == Range::Full { 240.0 } else { 60.0 }, (set, dtype));
+                rounded.extend(values);
+            }
+            let expected: Vec<_> = rows.iter().map(|row| dot(row, &rounded)).collect();
+            assert_close(&sums[token].map(|sum| sum * units[token]), &expected, 2e-3, (set, dtype, token));
+        }
+    }
+}
+
+#[test]
+fn dense_products_match_for_any_number_of_rows() {
+    let (columns, dtypes) = (150, [GgmlDType::F32, GgmlDType::F16, GgmlDType::BF16]);
+    let inputs = random(&mut fastrand::Rng::with_seed(3), 12 * columns);
+    for (set, dtype) in instruction_sets().into_iter().flat_map(|set| dtypes.map(|dtype| (set, dtype))) {
+        let (Format::Dense(float), strip, rows) = strip(set, dtype, columns) else { unreachable!() };
+        let expected: Vec<_> =
+            inputs.chunks(columns).flat_map(|input| rows.iter().map(|row| dot(row, input))).collect();
+        for count in 1..=12 {
+            let mut sums = vec![f32::NAN; count * STRIP];
+            let product = dense::Product {
+                float,
+                strip: strip.as_ptr(),
+                depth: columns,
+                rows: inputs.as_ptr(),
+                row_stride: columns,
+                count,
+                sums: sums.as_mut_ptr(),
+                sum_stride: STRIP,
+                add: false,
+                ahead: strip.as_ptr(),
+            };
+            unsafe { set.run(product) };
+            assert_close(&sums, &expected[..sums.len()], 1e-4, (set, dtype, count));
+        }
+    }
+}
+
+#[test]
+fn norm_gate_and_softmax_match_their_formulas() {
+    let row: Vec<_> = random(&mut fastrand::Rng::with_seed(4), 608).iter().map(|value| value * 9.0).collect();
+    let (first, second) = row.split_at(304);
+    for set in instruction_sets() {
+        let mut input = vec![0.0; 304];
+        unsafe { set.run(Prepare { before: Before::Norm(second, 0.5), row: first, input: &mut input }) };
+        let rms = (dot(first, first) / 304.0 + 0.5).sqrt();
+        assert_close(&input, &first.iter().zip(second).map(|(a, b)| a / rms * b).collect::<Vec<_>>(), 1e-4, set);
+
+        unsafe { set.run(Prepare { before: Before::Gate, row: &row, input: &mut input }) };
+        let gated: Vec<_> = first.iter().zip(second).map(|(a, b)| a / (1.0 + (-a).exp()) * b).collect();
+        assert_close(&input, &gated, 1e-4, set);
+
+        let mut logits = row.clone();
+        (logits[7], logits[290], logits[600]) = (f32::NEG_INFINITY, 10.0, 10.0);
+        assert_eq!(unsafe { set.run(Best(&logits)) }, 290);
+        let total = logits.iter().map(|logit| logit.exp()).sum::<f32>().ln();
+        assert_close(&[unsafe { set.run(LogSumExp { logits: &logits, largest: 10.0 }) }], &[total], 1e-4, set);
+    }
+}
+
+#[test]
+fn attention_matches_a_plain_softmax_within_a_window() {
+    let (size, positions, window, count) = (48, 110, 60, 23);
+    let mut rng = fastrand::Rng::with_seed(5);
+    let [keys, values, queries] = [(); 3].map(|()| random(&mut rng, positions * size));
+    let unrotated: Vec<_> = (0..size).map(|index| f32::from(index < size / 2)).collect();
+    let head = |values| Head { values, norm: None, angles: &unrotated, interleaved: false };
+    let at = |position: usize| position * size..(position + 1) * size;
+    for set in instruction_sets() {
+        let mut pages = vec![0; positions.div_ceil(PAGE) * head_values(size)];
+        for position in 0..positions {
+            let page = pages[position / PAGE * head_values(size)..].as_mut_ptr();
+            let (key, value) = (head(&keys[at(position)]), &values[at(position)]);
+            unsafe { set.run(Store { key, value, page, slot: position % PAGE }) };
+        }
+        let (first, mut found) = (positions - count, vec![0.0; count * size]);
+        let (out, visible) = (found.as_mut_ptr(), |index: usize| first + index + 1 - window..first + index + 1);
+        let query = |index| Query {
+            head: head(&queries[at(index)]),
+            visible: visible(index),
+            out: out.wrapping_add(index * size),
+        };
+        let page = |index: usize| pages.as_ptr().wrapping_add(index * head_values(size));
+        unsafe { set.run(Attend { size, count, query, page, scores: &mut vec![0.0; score_values(positions)] }) };
+
+        for index in 0..count {
+            let weight = |position| (dot(&queries[at(index)], &keys[at(position)]) / (size as f32).sqrt()).exp();
+            let total: f32 = visible(index).map(weight).sum();
+            let mean =
+                |dimension| visible(index).map(|other| weight(other) * values[other * size + dimension] / total).sum();
+            assert_close(&found[at(index)], &(0..size).map(mean).collect::<Vec<_>>(), 1e-3, (set, index));
+        }
+    }
+}

@@ -1,0 +1,54 @@
+//! The keys and values of prompt prefixes that requests repeat.
+
+use std::sync::Arc;
+
+use crate::local::decoder::Cache;
+
+const MOST_PREFIXES: usize = 16;
+
+/// Least recently used first.
+pub struct Prefixes<C>(Vec<Prefix<C>>);
+
+struct Prefix<C> {
+    tokens: Lease,
+    cache: C,
+}
+
+/// Keeps a prefix in the cache, and so in the memory budget, while a sequence shares it.
+pub type Lease = Arc<[u32]>;
+
+impl<C: Cache> Prefixes<C> {
+    pub fn new() -> Self {
+        Self(Vec::new())
+    }
+
+    pub fn tokens(&self) -> usize {
+        self.0.iter().map(|prefix| prefix.tokens.len()).sum()
+    }
+
+    /// The longest cached start of `tokens`.
+    pub fn find(&mut self, tokens: &[u32]) -> Option<(C, Lease)> {
+        let common = |prefix: &Prefix<C>| prefix.tokens.iter().zip(tokens).take_while(|(a, b)| a == b).count();
+        let (length, index) = self.0.iter().map(common).zip(0..).max().filter(|&(length, _)| length > 0)?;
+        self.0[index..].rotate_left(1);
+        let prefix = self.0.last()?;
+        let mut cache = prefix.cache.clone();
+        cache.truncate(length);
+        Some((cache, prefix.tokens.clone()))
+    }
+
+    /// Keeps the start of `cache`, which holds at least `tokens`.
+    pub fn insert(&mut self, tokens: &[u32], cache: &C) -> Lease {
+        while self.0.len() >= MOST_PREFIXES && self.evict() {}
+        let (tokens, mut cache) = (Lease::from(tokens), cache.clone());
+        cache.truncate(tokens.len());
+        self.0.push(Prefix { tokens: tokens.clone(), cache });
+        tokens
+    }
+
+    /// Drops the least recently used prefix that no sequence shares, if there is one.
+    pub fn evict(&mut self) -> bool {
+        let unused = self.0.iter().position(|prefix| Arc::strong_count(&prefix.tokens) == 1);
+        unused.map(|index| self.0.remove(index)).is_some()
+    }
+}

@@ -1,0 +1,186 @@
+//! One request on its way from prompt to completion.
+
+use std::sync::Arc;
+use std::sync::mpsc::{Receiver, Sender, channel};
+
+use candle_core::Tensor;
+use candle_transformers::generation::LogitsProcessor;
+
+use super::guess::{Guess, Guesser, MOST_GUESSES, Odds};
+use super::repetition::{Repetition, identical_lines};
+use crate::local::chat::{Chat, Prompt};
+use crate::local::decoder::{Backend, Decoder};
+use crate::model::{Completion, Finish, ModelError, Request, TokenScore};
+
+/// What the scheduler tells the thread that waits for an answer.
+pub enum Event {
+    Text(String),
+    Done(Result<Completion, ModelError>),
+}
+
+pub struct Sequence {
+    /// The prompt, then the answer so far.
+    pub tokens: Vec<u32>,
+    pub prompt_tokens: usize,
+    /// How many leading tokens other requests repeat.
+    pub shared: usize,
+    /// The most tokens that `tokens` may hold.
+    pub limit: usize,
+    /// The guesses in the current step.
+    pub guesses: Vec<Guess>,
+    pub completion: Completion,
+    pub request: Request,
+    unsent_guess: Option<Guess>,
+    chat: Arc<Chat>,
+    events: Sender<Event>,
+    sampler: Option<LogitsProcessor>,
+    guesser: Guesser,
+    repetition: Repetition,
+    identical_lines: usize,
+    /// The start of a character that the next token will complete.
+    partial: Vec<u8>,
+}
+
+impl Sequence {
+    pub fn new(request: &Request, chat: Arc<Chat>, prompt: Prompt, max_tokens: usize) -> (Self, Receiver<Event>) {
+        let Prompt { mut tokens, shared } = prompt;
+        let expected = max_tokens.min(1024);
+        tokens.reserve(expected);
+        let mut completion = Completion::new(String::with_capacity(4 * expected));
+        completion.scores.reserve(expected);
+        completion.usage.input_tokens = tokens.len() as u64;
+        let (events, receiver) = channel();
+        let temperature = Some(f64::from(request.temperature));
+        let unshared = request.messages.iter().skip(request.shared_messages);
+        let sequence = Self {
+            prompt_tokens: tokens.len(),
+            shared,
+            limit: tokens.len() + max_tokens,
+            guesses: Vec::with_capacity(MOST_GUESSES),
+            completion,
+            request: request.clone(),
+            unsent_guess: None,
+            events,
+            sampler: (request.temperature > 0.0).then(|| LogitsProcessor::new(request.seed, temperature, None)),
+            guesser: Guesser::new(request.guesses.iter().map(|text| chat.encode(text)), &tokens, shared, expected),
+            repetition: Repetition::new(),
+            identical_lines: unshared.map(|message| identical_lines(&message.content)).max().unwrap_or(0),
+            partial: Vec::new(),
+            chat,
+            tokens,
+        };
+        (sequence, receiver)
+    }
+
+    /// Takes the tokens that the schema fixes from the start, so that they are read along with the prompt.
+    pub fn begin(&mut self) -> Result<Option<Finish>, ModelError> {
+        if self.tokens.len() == self.limit { Ok(Some(Finish::Length)) } else { Ok(None) }
+    }
+
+    pub fn guess(&mut self, odds: &Odds, threshold: f32, room: usize) {
+        let room = room.min(MOST_GUESSES).min(self.limit - self.tokens.len() - 1);
+        self.unsent_guess =
+            self.guesser.guess(&self.tokens[self.prompt_tokens..], odds, threshold, room, &mut self.guesses);
+    }
+
+    /// Chooses tokens from the step's logits, from `row` on, for as long as the guesses hold. Returns how many
+    /// guesses held, and why the answer ended if it did.
+    pub fn advance<B: Backend>(
+        &mut self,
+        decoder: &mut Decoder<B>,
+        logits: &Tensor,
+        row: usize,
+        odds: &mut Odds,
+    ) -> Result<(usize, Option<Finish>), ModelError> {
+        let (start, mut held) = (self.tokens.len(), 0);
+        let finish = loop {
+            let (token, log_probability) = self.choose(decoder, logits, row + held).map_err(failed)?;
+            if let Some(&guess) = self.guesses.get(held).or(self.unsent_guess.as_ref()) {
+                odds.record(guess, guess.token == token);
+            }
+            if let Some(finish) = self.push(token, log_probability)? {
+                break Some(finish);
+            }
+            let answer = &self.tokens[start..];
+            held = answer.iter().zip(&self.guesses).take_while(|(token, guess)| **token == guess.token).count();
+            if held < answer.len() {
+                break None;
+            }
+        };
+        self.guesses.clear();
+        self.unsent_guess = None;
+        Ok((held, finish))
+    }
+
+    /// A token, and its log-probability before the mask: a choice that the mask forced should not look certain.
+    fn choose<B: Backend>(
+        &mut self,
+        decoder: &mut Decoder<B>,
+        logits: &Tensor,
+        row: usize,
+    ) -> candle_core::Result<(u32, f32)> {
+        let (mut token, mut logit) = decoder.backend.best(logits, row)?;
+        let total = decoder.backend.log_sum_exp(logits, row, logit)?;
+        if !total.is_finite() {
+            candle_core::bail!("its logits are not finite, so its file is probably damaged");
+        }
+        if let Some(sampler) = &mut self.sampler {
+            let logits = decoder.row(logits, row)?;
+            token = sampler.sample(&logits)?;
+            logit = logits.get(token as usize)?.to_scalar()?;
+        }
+        Ok((token, logit - total))
+    }
+
+    fn push(&mut self, token: u32, log_probability: f32) -> Result<Option<Finish>, ModelError> {
+        self.completion.usage.output_tokens += 1;
+        if self.chat.end_tokens().contains(&token) {
+            return Ok(Some(Finish::Complete));
+        }
+        self.tokens.push(token);
+        let last = self.tokens.len() == self.limit;
+        self.write(token, log_probability);
+        Ok(if self.request.stop.as_ref().is_some_and(|stop| stop(&self.completion.text)) {
+            Some(Finish::Complete)
+        } else if self.repetition.is_looping(&self.tokens[self.prompt_tokens..], self.identical_lines) {
+            Some(Finish::Repetition)
+        } else {
+            last.then_some(Finish::Length)
+        })
+    }
+
+    /// Adds a token's text, as far as it makes whole characters.
+    fn write(&mut self, token: u32, log_probability: f32) {
+        let Completion { text, scores, .. } = &mut self.completion;
+        let Some(Some(bytes)) = self.chat.token_bytes().get(token as usize) else { return };
+        let start = text.len();
+        self.partial.extend(bytes);
+        let unfinished = self.partial.utf8_chunks().last().map_or(&[][..], |chunk| chunk.invalid());
+        let may_continue = std::str::from_utf8(unfinished).is_err_and(|error| error.error_len().is_none());
+        let whole = self.partial.len() - if may_continue { unfinished.len() } else { 0 };
+        text.push_str(&String::from_utf8_lossy(&self.partial[..whole]));
+        self.partial.drain(..whole);
+        // A token that ends inside a character has a share in all of that character.
+        scores.push(TokenScore { bytes: start..text.len() + self.partial.len(), log_probability });
+        if self.request.on_text.is_some() && whole > 0 {
+            let _ = self.events.send(Event::Text(text[start..].to_owned()));
+        }
+    }
+
+    pub fn finish(self, outcome: Result<Finish, ModelError>) {
+        let mut completion = self.completion;
+        let text = &completion.text;
+        for TokenScore { bytes, .. } in &mut completion.scores {
+            bytes.end = text.ceil_char_boundary(bytes.end);
+        }
+        let result = outcome.map(|finish| {
+            completion.finish = finish;
+            completion
+        });
+        let _ = self.events.send(Event::Done(result));
+    }
+}
+
+pub fn failed(cause: impl std::fmt::Display) -> ModelError {
+    ModelError::Failed(format!("the local model failed: {cause}"))
+}
