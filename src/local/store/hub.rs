@@ -189,12 +189,16 @@ impl<'a> Hub<'a> {
     }
 
     fn explain(&self, error: &HFError) -> LoadError {
+        const CHECK_NAME: &str =
+            "Check the name or path. For a private or gated model, accept its terms on the hub and set HF_TOKEN";
         let remedy = match error {
-            HFError::RepoNotFound { .. } | HFError::AuthRequired { .. } | HFError::Forbidden { .. } => {
-                "Check the name or path. For a private or gated model, accept its terms on the hub and set HF_TOKEN"
+            HFError::RepoNotFound { .. } | HFError::AuthRequired { .. } | HFError::Forbidden { .. } => CHECK_NAME,
+            // hf-hub blames the revision for any 404 of a listing.
+            HFError::RevisionNotFound { .. } if self.repo.revision == "main" => {
+                return LoadError::new(format!("the hub has no model {}", self.repo.id), CHECK_NAME);
             }
             HFError::RevisionNotFound { .. } | HFError::EntryNotFound { .. } => {
-                "Check `revision` and `file` in models.toml"
+                "Check `repo`, `revision` and `file` in models.toml"
             }
             HFError::Io(_) => "Check the permissions and free space of the hub's cache (HF_HOME moves it)",
             _ => "Check the network (HTTPS_PROXY, HF_ENDPOINT) and try again, or name a model's folder with --model",

@@ -1,1 +1,5 @@
 //! Tests of `local`.
+
+mod chat;
+pub mod environment;
+mod store;
