@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use crate::cascade::TaskId;
+use super::TaskId;
 use crate::text;
 
 /// A threshold below which the first tier's answers are not accepted. `docs/learning.md` states its promise.

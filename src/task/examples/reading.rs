@@ -258,5 +258,12 @@ pub(super) fn nest<'a>(values: impl Iterator<Item = (&'a FieldPath, Value)>) -> 
 
 /// One value a field: offered two, a small model copies both.
 pub(super) fn hint(values: &Value) -> String {
-    format!("\n\nLikely values: {values}")
+    format!("\n\nLikely values: {}", spaced(values))
+}
+
+/// JSON with a space after each colon and comma, as models write it, so that an answer can repeat it token for token.
+fn spaced(value: &Value) -> String {
+    let Value::Object(members) = value else { return value.to_string() };
+    let member = |(name, member): (&String, &Value)| format!("{}: {}", Value::from(name.as_str()), spaced(member));
+    format!("{{{}}}", members.iter().map(member).collect::<Vec<_>>().join(", "))
 }
