@@ -22,12 +22,23 @@ pub(super) struct Collector {
     /// The part of the page that pictures cover; overlaps count twice.
     pub picture_share: f64,
     pub path_segments: usize,
+    /// Whether there is invisible text, which scanners lay over their pictures.
+    pub has_ocr_layer: bool,
 }
 
 impl Collector {
     pub fn new(page: Rect) -> Self {
         let (stretch, words) = (Vec::new(), Vec::new());
-        Self { page, stretch, words, characters: 0, unknown: 0, picture_share: 0.0, path_segments: 0 }
+        Self {
+            page,
+            stretch,
+            words,
+            characters: 0,
+            unknown: 0,
+            picture_share: 0.0,
+            path_segments: 0,
+            has_ocr_layer: false,
+        }
     }
 
     pub fn take_words(&mut self) -> Vec<Word> {
@@ -131,7 +142,8 @@ fn advance_of(glyph: &Glyph) -> f64 {
 }
 
 impl<'a> Device<'a> for Collector {
-    fn draw_glyph_run(&mut self, run: &GlyphRun<'_, 'a>, props: DrawProps<'a>, _: &DrawMode) {
+    fn draw_glyph_run(&mut self, run: &GlyphRun<'_, 'a>, props: DrawProps<'a>, mode: &DrawMode) {
+        self.has_ocr_layer |= matches!(mode, DrawMode::Invisible);
         let glyphs = run.glyphs();
         let Some(first) = glyphs.first() else { return };
         let place = |transform: Affine| (props.transform * transform).as_coeffs();
@@ -155,9 +167,15 @@ impl<'a> Device<'a> for Collector {
         if !glyphs.iter().any(|glyph| self.page.inflate(size, size).contains(origin(glyph))) {
             return;
         }
+        // A font has one space. Other nameless glyphs with no shape are text in a font that is missing.
+        let mut space = None;
         for glyph in glyphs {
             let text = text_of(glyph).unwrap_or_else(|| match &**glyph {
-                Glyph::Outline(glyph) if glyph.outline().is_empty() => " ".into(),
+                Glyph::Outline(glyph)
+                    if glyph.outline().is_empty() && *space.get_or_insert(glyph.char_code()) == glyph.char_code() =>
+                {
+                    " ".into()
+                }
                 _ => char::REPLACEMENT_CHARACTER.into(),
             });
             self.unknown += usize::from(text.starts_with(char::REPLACEMENT_CHARACTER));

@@ -79,17 +79,25 @@ fn read_page<'a>(
 
     let is_garbled = drawn.unknown * 10 > drawn.characters && drawn.unknown >= 5;
     let is_scan = drawn.characters == 0 && (drawn.picture_share > 0.0 || drawn.path_segments > OUTLINE_SEGMENTS);
+    let is_pictorial = drawn.picture_share > 0.4 || drawn.path_segments > 25 * OUTLINE_SEGMENTS;
+    // One unknown symbol is an icon; two in a row are text.
+    let is_unknown = |word: &Word| word.text.contains("\u{fffd}\u{fffd}");
     if is_garbled || is_scan {
         words = scan(page, render_cache, job, &mut notes)?;
-    } else if drawn.characters < STAMP_CHARACTERS
-        && (drawn.picture_share > 0.4 || drawn.path_segments > 25 * OUTLINE_SEGMENTS)
-    {
+    } else if (is_pictorial && drawn.characters < STAMP_CHARACTERS) || words.iter().any(is_unknown) {
         match scan(page, render_cache, job, &mut notes) {
-            Ok(scanned) => layout::fill_in(&mut words, scanned),
-            Err(message) => notes.push(format!("its picture was not read: {message}")),
+            Ok(scanned) => {
+                let unknown = words.extract_if(.., |word| is_unknown(word)).collect();
+                layout::fill_in(&mut words, scanned);
+                layout::fill_in(&mut words, unknown);
+            }
+            Err(message) => notes.push(format!("part of it was not read: {message}")),
         }
-    } else if drawn.unknown > 0 {
-        notes.push(format!("{} symbols have no known character and appear as \u{fffd}", drawn.unknown));
+    } else if drawn.picture_share > 0.4 && !drawn.has_ocr_layer {
+        notes.push("a large picture beside the text was not read".into());
+    }
+    if words.iter().any(|word| word.text.contains(char::REPLACEMENT_CHARACTER)) {
+        notes.push("symbols with no known character appear as \u{fffd}".into());
     }
     words.extend(undrawn_fields(page));
     Ok(Parsed { notes, ..layout::text(words).into() })

@@ -3,6 +3,7 @@ use std::process::Command;
 
 use rightshape::document::Reader;
 
+use super::pdf::{draw, with_character_map};
 use super::{assert_fails, fixture, limited, read};
 
 const PAGE: &str =
@@ -41,6 +42,19 @@ fn each_page_of_a_tiff_is_read_whichever_way_up() {
     let document = read("fax.tiff", bytes("fax.tiff"));
     let pages: Vec<_> = document.text.match_indices("Total\t475.00").map(|(at, _)| document.page_of(at)).collect();
     assert_eq!(pages, [Some(1), Some(2)], "{}", document.text);
+}
+
+#[test]
+fn text_in_a_font_with_no_character_map_is_read_from_its_picture() {
+    if !has_tesseract() {
+        return;
+    }
+    let map = "1 begincodespacerange <00> <ff> endcodespacerange 1 beginbfrange <30> <39> <e000> endbfrange";
+    let file = with_character_map(
+        &draw(&[(50, 100, "The whole amount that is due for this order is"), (300, 100, "4750")]),
+        map,
+    );
+    assert_eq!(read("a.pdf", file).text, "The whole amount that is due for this order is\t4750");
 }
 
 #[test]

@@ -18,12 +18,22 @@ pub fn deflate(bytes: &[u8]) -> Vec<u8> {
     encoder.finish().unwrap()
 }
 
+/// One page, whose font maps its codes to Unicode by `map`.
+pub fn with_character_map(content: &str, map: &str) -> Vec<u8> {
+    build(&[deflate(content.as_bytes())], "", "", Some(map))
+}
+
 pub fn assemble(streams: &[Vec<u8>], in_page: &str, in_trailer: &str) -> Vec<u8> {
+    build(streams, in_page, in_trailer, None)
+}
+
+fn build(streams: &[Vec<u8>], in_page: &str, in_trailer: &str, map: Option<&str>) -> Vec<u8> {
+    let to_unicode = map.map(|_| format!("/ToUnicode {} 0 R", 4 + 2 * streams.len())).unwrap_or_default();
     let kids: String = (0..streams.len()).map(|page| format!("{} 0 R ", 4 + 2 * page)).collect();
     let mut objects: Vec<Vec<u8>> = vec![
         "<</Type/Catalog/Pages 2 0 R>>".into(),
         format!("<</Type/Pages/Kids[{kids}]/Count {}/MediaBox[0 0 600 800]>>", streams.len()).into(),
-        "<</Type/Font/Subtype/Type1/BaseFont/Helvetica/Encoding/WinAnsiEncoding>>".into(),
+        format!("<</Type/Font/Subtype/Type1/BaseFont/Helvetica/Encoding/WinAnsiEncoding{to_unicode}>>").into(),
     ];
     for stream in streams {
         let contents = objects.len() + 2;
@@ -34,6 +44,7 @@ pub fn assemble(streams: &[Vec<u8>], in_page: &str, in_trailer: &str) -> Vec<u8>
         let head = format!("<</Filter/FlateDecode/Length {}>>\nstream\n", stream.len());
         objects.push([head.as_bytes(), stream, b"\nendstream"].concat());
     }
+    objects.extend(map.map(|map| format!("<</Length {}>>\nstream\n{map}\nendstream", map.len()).into()));
     let (mut file, mut table) = (b"%PDF-1.4\n".to_vec(), String::from("0000000000 65535 f \n"));
     for (object, number) in objects.iter().zip(1..) {
         table += &format!("{:010} 00000 n \n", file.len());
