@@ -19,7 +19,7 @@ pub struct Limits {
     pub pages: usize,
     /// The depth of elements in HTML and DOCX.
     pub nesting: usize,
-    /// The time to parse a file. OCR has as much again for each page.
+    /// The time to parse a file. OCR has four times as much for each reading of a page.
     pub time: Duration,
     /// The resident memory of a child process: an isolated parser, or OCR. Enforced on Linux.
     pub memory_bytes: u64,
@@ -33,7 +33,7 @@ impl Default for Limits {
             text_bytes: 20 * MB as usize,
             pages: 2_000,
             nesting: 256,
-            time: Duration::from_secs(60),
+            time: Duration::from_secs(30),
             memory_bytes: 1_500 * MB,
         }
     }

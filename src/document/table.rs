@@ -159,8 +159,7 @@ impl Table {
             return Err(format!("line {line} opens a quote that is never closed; close it, or restore a cut-off file"));
         }
         self.has_ended = false;
-        let filled = record.iter().enumerate().filter(|(_, cell)| !cell.trim_ascii().is_empty());
-        let Some((last_filled, _)) = filled.last() else { return Ok(None) };
+        let Some(last_filled) = record.iter().rposition(|cell| !cell.trim_ascii().is_empty()) else { return Ok(None) };
         if last_filled >= self.columns.len() {
             let (found, expected) = (last_filled + 1, self.columns.len());
             return Err(format!(

@@ -138,6 +138,7 @@ fn run(mut command: Command, image: &[u8], limits: &Limits) -> io::Result<(bool,
 
 /// Tesseract logs the start of each page, which starts the time limit afresh.
 fn wait(child: &mut Child, log: &File, limits: &Limits) -> io::Result<bool> {
+    let allowed = limits.time.saturating_mul(4);
     let (mut spent, mut logged) = (Duration::ZERO, 0);
     loop {
         if let Some(status) = child.try_wait()? {
@@ -146,8 +147,8 @@ fn wait(child: &mut Child, log: &File, limits: &Limits) -> io::Result<bool> {
         std::thread::sleep(TICK);
         let length = log.metadata()?.len();
         (spent, logged) = (if length > logged { TICK } else { spent + TICK }, length);
-        let limit = if spent > limits.time {
-            format!("{:?} a page", limits.time)
+        let limit = if spent > allowed {
+            format!("{allowed:?} a page")
         } else if resident_bytes(child.id()).is_some_and(|bytes| bytes > limits.memory_bytes) {
             format!("{} of memory", size(limits.memory_bytes))
         } else {
