@@ -3,6 +3,9 @@
 #![deny(unsafe_code)]
 
 pub mod cascade;
+#[cfg(feature = "cli")]
+#[doc(hidden)]
+pub mod cli;
 pub mod document;
 pub mod eval;
 pub mod lint;
@@ -15,3 +18,7 @@ pub mod remote;
 pub mod shape;
 pub mod task;
 mod text;
+
+pub use cascade::{Cascade, Record, triage};
+pub use document::Document;
+pub use task::Task;

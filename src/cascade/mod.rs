@@ -1,7 +1,159 @@
-//! The way of one document.
+//! The way of one document: draft, repair, reshape, check, and at most one escalation.
 
+mod alert;
+mod batch;
+mod budget;
+mod calls;
+mod job;
+mod ledger;
+mod parts;
 mod record;
+mod resume;
 mod run_file;
+#[cfg(all(feature = "local", feature = "remote"))]
+mod tier;
+mod verdict;
 
-pub use record::{Attempt, Field, Path, Record, Stage, Status, TaskId};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+
+pub use alert::Alert;
+pub use batch::for_each;
+#[cfg(feature = "cli")]
+pub(crate) use budget::max_share;
+pub use record::{Attempt, Field, Path, Record, Setup, Stage, Status};
+pub use resume::Step;
 pub use run_file::{Records, RunFile};
+#[cfg(all(feature = "local", feature = "remote"))]
+pub use tier::{Tier, TierError};
+pub use verdict::triage;
+
+use self::budget::Budget;
+use self::job::Job;
+use self::verdict::Verdict;
+use crate::document::Document;
+use crate::lint::{Violation, rules};
+use crate::model::{Cancel, Model};
+use crate::task::{Gate, Task};
+
+/// A first tier, perhaps an upper one, and the budget between them. Share it across threads.
+pub struct Cascade {
+    first: Arc<dyn Model>,
+    upper: Option<Arc<dyn Model>>,
+    budget: Budget,
+    journal: Option<Arc<RunFile>>,
+}
+
+/// How the first tier decodes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Strategy {
+    /// A free draft, then repair, then a reshape under the mask.
+    #[default]
+    Reshape,
+    /// Under the mask from the first token.
+    Constrained,
+    /// A free draft and repair, with no reshape.
+    Free,
+}
+
+/// Settings of one extraction.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Options {
+    pub strategy: Strategy,
+    /// Of the draft. Zero is greedy.
+    pub temperature: f32,
+    pub seed: u64,
+    pub cancel: Cancel,
+    /// Passes the first tier over if the policy lets the document go up.
+    pub straight_up: bool,
+}
+
+impl Cascade {
+    pub fn new(first: Arc<dyn Model>) -> Self {
+        Self { first, upper: None, budget: Budget::default(), journal: None }
+    }
+
+    /// Sends content failures to `upper`, as far as each task's [`Policy`](crate::task::Policy) allows.
+    pub fn escalate_to(self, upper: Arc<dyn Model>) -> Self {
+        Self { upper: Some(upper), ..self }
+    }
+
+    /// Notes each remote answer beside `run` before using it, so that a killed run does not pay for it again.
+    pub fn journal_in(self, run: Arc<RunFile>) -> Self {
+        Self { journal: Some(run), ..self }
+    }
+
+    /// Receives the alerts that otherwise go to standard error.
+    pub fn on_alert(mut self, handler: impl Fn(&Alert) + Send + Sync + 'static) -> Self {
+        self.budget.on_alert = Box::new(handler);
+        self
+    }
+
+    pub fn first_tier(&self) -> &Arc<dyn Model> {
+        &self.first
+    }
+
+    pub fn upper_tier(&self) -> Option<&Arc<dyn Model>> {
+        self.upper.as_ref()
+    }
+
+    /// How many documents to work on at once, so that remote calls overlap with local decoding.
+    pub fn concurrency(&self) -> usize {
+        self.first.concurrency() + self.upper.as_ref().map_or(0, |upper| upper.concurrency())
+    }
+
+    /// Takes one document through the cascade. Every failure is a record, with its reasons.
+    pub fn extract(&self, task: &Task, document: &Document) -> Record {
+        self.extract_with(task, document, &Options::default())
+    }
+
+    pub fn extract_with(&self, task: &Task, document: &Document, options: &Options) -> Record {
+        self.run(task, document, options, |job| {
+            if document.text.trim().is_empty() {
+                return Verdict::failed(Violation::new(rules::BAD_INPUT, "", "the document has no text"));
+            }
+            let Some(upper) = self.upper.as_deref() else { return job.first_tier() };
+            if self.budget.goes_straight_up(task, upper, options.straight_up) {
+                return job.escalate(upper, None);
+            }
+            let verdict = job.first_tier();
+            match self.budget.admit(task, upper, job.should_escalate(&verdict)) {
+                Ok(true) => job.escalate(upper, Some(verdict)),
+                Ok(false) => verdict,
+                Err(capped) => verdict.with(capped),
+            }
+        })
+    }
+
+    /// Runs `steps` and writes the record. A panic fails the one document, not its batch.
+    fn run(
+        &self,
+        task: &Task,
+        document: &Document,
+        options: &Options,
+        steps: impl FnOnce(&mut Job<'_>) -> Verdict,
+    ) -> Record {
+        let mut attempts = Vec::new();
+        let verdict =
+            catch_unwind(AssertUnwindSafe(|| steps(&mut Job::new(self, task, document, options, &mut attempts))));
+        let verdict = verdict.unwrap_or_else(|_| {
+            Verdict::failed(Violation::new(
+                rules::INTERNAL_ERROR,
+                "",
+                "rightshape failed on this document; please report it",
+            ))
+        });
+        Record { setup: Some(self.setup(task)), ..verdict.into_record(task, document, attempts) }
+    }
+
+    fn setup(&self, task: &Task) -> Setup {
+        Setup {
+            model: self.first.name().to_owned(),
+            model_hash: self.first.fingerprint(),
+            examples_hash: task.examples().map(|examples| examples.hash().to_owned()),
+            gate_hash: task.gate().map(Gate::hash),
+        }
+    }
+}

@@ -6,7 +6,8 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::lint::{Violation, rules};
+use crate::lint::Violation;
+use crate::task::TaskId;
 
 #[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
 #[non_exhaustive]
@@ -34,6 +35,11 @@ pub struct Record {
     /// The evidence that every field is right: what a gate compares with its threshold.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub confidence: Option<f64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub setup: Option<Setup>,
+    /// What the reader passed over or changed, such as an attachment that it cannot read.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub notes: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, Deserialize, PartialEq, Eq, Serialize)]
@@ -65,13 +71,17 @@ impl Path {
     }
 }
 
-/// Names a task's schema, prompt and rules together.
-#[derive(Clone, Debug, Deserialize, PartialEq, Eq, Serialize)]
+/// What produced a record, besides the task. A later run skips the document only if this is unchanged.
+#[derive(Clone, Debug, Default, Deserialize, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
-pub struct TaskId {
-    pub name: String,
-    pub version: String,
-    pub hash: String,
+pub struct Setup {
+    /// The name of the first tier.
+    pub model: String,
+    pub model_hash: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub examples_hash: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub gate_hash: Option<String>,
 }
 
 /// The evidence for one value.
@@ -128,13 +138,6 @@ impl Record {
 
     /// Whether it failed through an outage or a cap, so that another run may do better.
     pub fn is_retryable(&self) -> bool {
-        const PASSING: [&str; 5] = [
-            rules::TIER_UNAVAILABLE,
-            rules::ESCALATION_CAPPED,
-            rules::SPEND_CAPPED,
-            rules::TOKEN_CAPPED,
-            rules::CANCELLED,
-        ];
-        self.violations.iter().any(|violation| PASSING.contains(&violation.rule.as_str()))
+        self.violations.iter().any(Violation::is_retryable)
     }
 }

@@ -1,5 +1,33 @@
-//! The content check.
+//! The content check: deterministic, with no model, and the same for every answer.
+//!
+//! A [`Task`](crate::Task) declares the rules, and [`triage`](crate::triage) runs them on an answer from any source.
 
+mod checks;
+mod cues;
+mod expression;
+mod grounding;
+mod linter;
+mod places;
+mod relations;
+mod source_set;
+mod transcription;
+mod validator;
 mod violation;
 
+pub(crate) use checks::Check;
+pub(crate) use cues::Cues;
+pub(crate) use expression::{Expression, Type};
+pub(crate) use grounding::Source;
+pub(crate) use linter::{FieldRules, Findings, Linter, Subject};
+pub(crate) use relations::{Computed, Relation, Test};
+pub(crate) use source_set::SourceSet;
 pub use violation::{Violation, rules};
+
+/// The start of `text`, short enough for a message.
+fn excerpt(text: &str) -> String {
+    const MAX_CHARACTERS: usize = 160;
+    match text.char_indices().nth(MAX_CHARACTERS) {
+        Some((end, _)) => format!("{}…", &text[..end]),
+        None => text.to_owned(),
+    }
+}

@@ -17,6 +17,19 @@ impl Violation {
     pub fn new(rule: impl Into<String>, field: impl Into<String>, message: impl Into<String>) -> Self {
         Self { rule: rule.into(), field: field.into(), message: message.into() }
     }
+
+    /// Whether it is an outage or a cap, so that another try may do better.
+    pub fn is_retryable(&self) -> bool {
+        use rules::{CANCELLED, ESCALATION_CAPPED, SPEND_CAPPED, TIER_UNAVAILABLE, TOKEN_CAPPED};
+        [TIER_UNAVAILABLE, ESCALATION_CAPPED, SPEND_CAPPED, TOKEN_CAPPED, CANCELLED].contains(&self.rule.as_str())
+    }
+
+    /// Whether it is about what a model answered, rather than about the input or the machinery.
+    pub fn is_content_failure(&self) -> bool {
+        use rules::{BAD_INPUT, CONTEXT_OVERFLOW, INTERNAL_ERROR, MODEL_ERROR};
+        !self.is_retryable()
+            && ![BAD_INPUT, CONTEXT_OVERFLOW, MODEL_ERROR, INTERNAL_ERROR].contains(&self.rule.as_str())
+    }
 }
 
 /// The stable names of the built-in rules. `docs/rules.md` says when each fails.
@@ -47,4 +60,5 @@ pub mod rules {
     pub const SPEND_CAPPED: &str = "spend_capped";
     pub const TOKEN_CAPPED: &str = "token_capped";
     pub const CANCELLED: &str = "cancelled";
+    pub const INTERNAL_ERROR: &str = "internal_error";
 }

@@ -16,6 +16,11 @@ pub trait Model: Send + Sync {
     /// Answers one chat.
     fn generate(&self, request: &Request) -> Result<Completion, ModelError>;
 
+    /// Changes whenever the name comes to stand for another model.
+    fn fingerprint(&self) -> String {
+        String::new()
+    }
+
     /// Where requests go, or `None` if they stay in this process.
     fn endpoint(&self) -> Option<&str> {
         None
@@ -34,6 +39,11 @@ pub trait Model: Send + Sync {
     /// The most tokens that prompt and answer may take together, if known.
     fn context_tokens(&self) -> Option<usize> {
         None
+    }
+
+    /// Room that [`Request::max_tokens`] should leave for reasoning that the answer does not show.
+    fn reasoning_tokens(&self) -> usize {
+        0
     }
 
     /// The length of `text` in tokens. Without a tokenizer, an estimate that errs high.

@@ -1,1 +1,36 @@
-//! The `shape` module.
+//! Parse, repair and normalise an answer, with no model.
+//!
+//! Repair touches shape only: it never invents, drops, rounds or chooses a value.
+
+mod normalise;
+mod outline;
+mod path;
+pub(crate) mod print;
+mod repair;
+mod syntax;
+mod transcript;
+
+use serde_json::Value;
+
+pub(crate) use normalise::{Answer, Snag};
+pub(crate) use outline::{Outline, Shape, ShapeId, Types, same_name};
+pub(crate) use path::{FieldInfo, FieldKind, FieldPath, child_pointer};
+pub use print::{DateOrder, DecimalMark, Locale, UnknownLocale};
+pub use repair::RepairError;
+pub(crate) use repair::{is_complete, read_answer, same_value, without_thinking};
+pub(crate) use transcript::Amounts;
+
+/// Finds the answer in `text` and normalises it towards `schema`. It does not check the content.
+///
+/// ```
+/// use rightshape::shape::{Locale, repair};
+/// use serde_json::json;
+///
+/// let schema = json!({"properties": {"total": {"type": "number"}}});
+/// let value = repair("Sure: {total: '1.234,50 €',}", &schema, Locale::default())?;
+/// assert_eq!(value, json!({"total": 1234.5}));
+/// # Ok::<(), rightshape::shape::RepairError>(())
+/// ```
+pub fn repair(text: &str, schema: &Value, locale: Locale) -> Result<Value, RepairError> {
+    read_answer(text, &Outline::new(schema), locale).map(|answer| answer.value)
+}

@@ -1,1 +1,248 @@
-//! The `task` module.
+//! A task: the schema, the prompt and the rules, under one version and hash.
+
+mod coverage;
+pub(crate) mod examples;
+mod file;
+mod gate;
+mod load;
+mod policy;
+mod prompt;
+mod rules;
+#[cfg(feature = "cli")]
+mod starter;
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+pub use coverage::FieldCoverage;
+pub(crate) use examples::Reading;
+pub use examples::{Examples, ExamplesError};
+pub use gate::{Gate, GateError};
+pub use policy::{Disclosure, Policy};
+#[cfg(feature = "cli")]
+pub(crate) use starter::{schema_of_fields, schema_of_sample, starter_toml};
+
+use crate::document::Document;
+use crate::lint::{Findings, Linter, Subject, Violation};
+use crate::shape::{Answer, FieldInfo, FieldPath, Locale, Outline, RepairError, read_answer};
+
+/// What to extract, and what makes an answer right. Clones are cheap.
+#[derive(Clone)]
+pub struct Task {
+    definition: Arc<Definition>,
+    id: TaskId,
+    locale: Locale,
+    policy: Policy,
+    own_rules: Vec<(String, OwnRule)>,
+    grounds: bool,
+    examples: Option<Arc<Examples>>,
+    gate: Option<Arc<Gate>>,
+}
+
+type OwnRule = Arc<dyn Fn(&Value, &Document) -> Vec<(String, String)> + Send + Sync>;
+
+/// What loading fixed.
+struct Definition {
+    schema: Value,
+    linter: Linter,
+    instructions: Option<String>,
+    /// The field list of every prompt.
+    fields: String,
+    demonstrations: Vec<prompt::Demonstration>,
+    judgment: Option<FieldPath>,
+    max_tokens: usize,
+    transcript_schema: Arc<Value>,
+    answer_schema: Arc<Value>,
+    fingerprint: String,
+}
+
+/// Names a task's schema, prompt and rules together.
+#[derive(Clone, Debug, Deserialize, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct TaskId {
+    pub name: String,
+    pub version: String,
+    pub hash: String,
+}
+
+/// A task that cannot be used: the file, the place and the remedy.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct TaskError(String);
+
+impl Task {
+    fn new(definition: Definition, name: &str, version: String, locale: Locale, policy: Policy) -> Self {
+        let id = TaskId { name: name.to_owned(), version, hash: String::new() };
+        Self {
+            definition: Arc::new(definition),
+            id,
+            locale,
+            policy,
+            own_rules: Vec::new(),
+            grounds: true,
+            examples: None,
+            gate: None,
+        }
+        .rehashed()
+    }
+
+    fn rehashed(mut self) -> Self {
+        let own_rules: Vec<_> = self.own_rules.iter().map(|(name, _)| name).collect();
+        let parts = json!([self.definition.fingerprint, self.system_prompt(), self.locale, own_rules, self.grounds]);
+        self.id.hash = crate::text::sha256(parts.to_string());
+        self
+    }
+
+    pub fn id(&self) -> &TaskId {
+        &self.id
+    }
+
+    pub fn schema(&self) -> &Value {
+        &self.definition.schema
+    }
+
+    pub fn locale(&self) -> Locale {
+        self.locale
+    }
+
+    pub fn with_locale(self, locale: Locale) -> Self {
+        Self { locale, ..self }.rehashed()
+    }
+
+    pub fn policy(&self) -> &Policy {
+        &self.policy
+    }
+
+    pub fn with_policy(self, policy: Policy) -> Result<Self, TaskError> {
+        policy.validate().map_err(|message| TaskError(message.into()))?;
+        Ok(Self { policy, ..self })
+    }
+
+    /// Puts the likely values that `examples` teach into each prompt, and weighs each answer against them.
+    pub fn with_examples(self, examples: Examples) -> Self {
+        Self { examples: Some(Arc::new(examples)), ..self }
+    }
+
+    pub fn examples(&self) -> Option<&Examples> {
+        self.examples.as_deref()
+    }
+
+    /// Fails the first tier's answers below the gate's threshold. A cascade whose first tier, task or examples are
+    /// not the gate's own fails every document; [`Gate::check`] says so beforehand.
+    pub fn with_gate(self, gate: Gate) -> Self {
+        Self { gate: Some(Arc::new(gate)), ..self }
+    }
+
+    pub fn gate(&self) -> Option<&Gate> {
+        self.gate.as_deref()
+    }
+
+    /// Drops the demand that values stand in the document, for answers that are not extracted from it.
+    pub fn without_grounding(self) -> Self {
+        Self { grounds: false, ..self }.rehashed()
+    }
+
+    /// Adds a rule written in Rust. It sees every normalised answer, valid or not, and returns a JSON Pointer and a
+    /// message for each violation. Only `name` goes into the task's hash, so change it when the rule changes.
+    ///
+    /// ```
+    /// let task = rightshape::Task::load("receipt")?.with_rule("over_limit", |answer, _document| {
+    ///     let is_over = answer["total"].as_f64().is_some_and(|total| total > 500.0);
+    ///     is_over.then(|| ("/total".into(), "over the expense limit".into())).into_iter().collect()
+    /// });
+    /// let answer = r#"{"company": "A", "date": "2031-01-02", "address": "B", "total": 900}"#;
+    /// assert_eq!(rightshape::triage(&task, answer, None).violations[0].rule, "over_limit");
+    /// # Ok::<(), rightshape::task::TaskError>(())
+    /// ```
+    pub fn with_rule(
+        mut self,
+        name: impl Into<String>,
+        rule: impl Fn(&Value, &Document) -> Vec<(String, String)> + Send + Sync + 'static,
+    ) -> Self {
+        self.own_rules.push((name.into(), Arc::new(rule)));
+        self.rehashed()
+    }
+
+    pub(crate) fn linter(&self) -> &Linter {
+        &self.definition.linter
+    }
+
+    pub(crate) fn outline(&self) -> &Outline {
+        &self.linter().outline
+    }
+
+    /// The leaf fields that the model is asked for.
+    pub(crate) fn asked_fields(&self) -> Vec<FieldInfo> {
+        self.linter().leaves.iter().filter(|field| !self.linter().is_computed(&field.path)).cloned().collect()
+    }
+
+    /// The asked fields that must stand in the document.
+    pub(crate) fn copied_fields(&self) -> Vec<FieldInfo> {
+        let mut fields = self.asked_fields();
+        fields.retain(|field| self.grounds && self.linter().needs_grounding(&field.path));
+        fields
+    }
+
+    /// A field whose value is a decision, which reshaping must not make for the model.
+    pub(crate) fn judgment(&self) -> Option<&FieldPath> {
+        self.definition.judgment.as_ref()
+    }
+
+    pub(crate) fn max_tokens(&self) -> usize {
+        self.definition.max_tokens
+    }
+
+    /// What reshaping decodes under.
+    pub(crate) fn transcript_schema(&self) -> Arc<Value> {
+        self.definition.transcript_schema.clone()
+    }
+
+    /// What a model that reads the document decodes under.
+    pub(crate) fn answer_schema(&self) -> Arc<Value> {
+        self.definition.answer_schema.clone()
+    }
+
+    /// Prepares `document` for checking. One with no text only brings its source sets.
+    pub(crate) fn subject<'a>(&'a self, document: &'a Document) -> Subject<'a> {
+        let text = Some(document.text.as_str()).filter(|text| self.grounds && !text.is_empty());
+        self.linter().subject(text, &document.context, self.locale)
+    }
+
+    pub(crate) fn read(&self, text: &str, subject: &Subject<'_>) -> Result<Answer, RepairError> {
+        read_answer(text, self.outline(), subject.locale)
+    }
+
+    /// The content check.
+    pub(crate) fn check(&self, answer: &Answer, document: &Document, subject: &Subject<'_>) -> Findings {
+        let mut findings = self.linter().check(answer, subject);
+        for (name, rule) in &self.own_rules {
+            let broken = rule(&findings.value, document);
+            findings
+                .violations
+                .extend(broken.into_iter().map(|(pointer, message)| Violation::new(name, pointer, message)));
+        }
+        findings
+    }
+
+    /// An answer as the model is asked for it.
+    pub(crate) fn without_computed(&self, answer: &Value) -> Value {
+        let mut answer = answer.clone();
+        self.linter().computed.iter().for_each(|field| field.set(&mut answer, |_, _| None));
+        answer
+    }
+
+    /// Puts labels into the form that answers have.
+    pub(crate) fn normalise(&self, labels: &Value, document: &Document) -> Value {
+        let subject = self.subject(document);
+        self.read(&labels.to_string(), &subject)
+            .map_or_else(|_| labels.clone(), |answer| self.linter().with_currency_codes(answer.value, &subject))
+    }
+}
+
+impl std::fmt::Debug for Task {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.debug_struct("Task").field("id", &self.id).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,155 @@
+//! The steps of one document: draft, reshape, escalate.
+
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use super::verdict::{Judge, Verdict};
+use super::{Attempt, Cascade, Options, Path, Stage, Strategy};
+use crate::document::Document;
+use crate::lint::{Violation, rules};
+use crate::model::{Model, Request};
+use crate::shape::{is_complete, without_thinking};
+use crate::task::{Disclosure, Examples, Task};
+
+pub(super) struct Job<'a> {
+    pub cascade: &'a Cascade,
+    pub options: &'a Options,
+    pub judge: Judge<'a>,
+    pub attempts: &'a mut Vec<Attempt>,
+}
+
+impl<'a> Job<'a> {
+    pub fn new(
+        cascade: &'a Cascade,
+        task: &'a Task,
+        document: &'a Document,
+        options: &'a Options,
+        attempts: &'a mut Vec<Attempt>,
+    ) -> Self {
+        Self { cascade, options, judge: Judge::new(task, document), attempts }
+    }
+
+    pub fn first_tier(&mut self) -> Verdict {
+        let Judge { task, document, .. } = self.judge;
+        let examples = task.examples().map(Examples::hash);
+        if let Some(Err(foreign)) = task.gate().map(|gate| gate.check(task.id(), self.cascade.first.name(), examples)) {
+            return Verdict::failed(Violation::new(rules::BAD_INPUT, "", foreign.to_string()));
+        }
+        let notes = task.notes(document, &self.judge.subject, self.judge.reading.as_ref());
+        let verdict = match self.parts(&notes) {
+            Some(parts) => self.draft_in_parts(&parts, &notes),
+            None => self.draft(&document.text, &notes),
+        };
+        match task.gate().filter(|gate| verdict.violations.is_empty() && !gate.admits(verdict.confidence)) {
+            Some(gate) => {
+                let verdict = verdict.below(gate);
+                self.amend_last_attempt(&verdict);
+                verdict
+            }
+            None => verdict,
+        }
+    }
+
+    /// Drafts from `text`, and mends the draft's shape.
+    pub fn draft(&mut self, text: &str, notes: &str) -> Verdict {
+        let task = self.judge.task;
+        let mut request = Request::new(task.shared_messages(), task.max_tokens());
+        request.shared_messages = request.messages.len();
+        request.messages.push(task.question(text, notes));
+        (request.temperature, request.seed) = (self.options.temperature, self.options.seed);
+        match self.options.strategy {
+            Strategy::Constrained => request.schema = Some(task.answer_schema()),
+            _ => request.stop = Some(Arc::new(is_complete)),
+        }
+        let verdict = self.attempt(&*self.cascade.first, Stage::Draft, request);
+        if verdict.breaks(rules::UNREADABLE) && self.options.strategy == Strategy::Reshape {
+            self.reshape(verdict)
+        } else {
+            verdict
+        }
+    }
+
+    fn reshape(&mut self, unreadable: Verdict) -> Verdict {
+        let task = self.judge.task;
+        let text = without_thinking(self.last_draft()).to_owned();
+        let draft = task.linter().draft(&text, self.judge.subject.locale);
+        let states_judgment = task.judgment().and_then(|path| path.0.last()).is_none_or(|name| draft.labels(name));
+        if !states_judgment || !text.contains(char::is_alphanumeric) {
+            return unreadable;
+        }
+        let mut request = Request::new(task.reshape_messages(&text), task.max_tokens());
+        request.shared_messages = 1;
+        request.schema = Some(task.transcript_schema());
+        let mut verdict = self.attempt(&*self.cascade.first, Stage::Reshape, request);
+
+        let transcript = self.attempts.last().and_then(|attempt| task.read(&attempt.output, &self.judge.subject).ok());
+        match transcript.filter(|_| verdict.value.is_some()) {
+            Some(transcript) if task.judgment().is_some() || holds_a_value(&transcript.value) => {
+                verdict.violations.extend(task.linter().alterations(&transcript.value, &draft));
+                self.amend_last_attempt(&verdict);
+                Verdict { path: Path::Reshaped, ..verdict }
+            }
+            _ => verdict
+                .violations
+                .into_iter()
+                .filter(|violation| !violation.is_content_failure())
+                .fold(unreadable, Verdict::with),
+        }
+    }
+
+    /// Only content failures go up, and only if the upper tier would be told something.
+    pub fn should_escalate(&self, verdict: &Verdict) -> bool {
+        let has_object = verdict.value.is_some() || !self.last_draft().trim().is_empty();
+        !verdict.violations.is_empty()
+            && verdict.violations.iter().all(Violation::is_content_failure)
+            && (has_object || self.judge.task.policy().send == Disclosure::Document)
+    }
+
+    /// Asks `upper` once. If it gives no answer, the record keeps the first tier's candidate.
+    pub fn escalate(&mut self, upper: &dyn Model, failed: Option<Verdict>) -> Verdict {
+        let Judge { task, document, subject, .. } = &self.judge;
+        let object = failed
+            .as_ref()
+            .and_then(|failed| failed.value.as_ref())
+            .map(|value| task.without_computed(value).to_string());
+        let object = object.as_deref().unwrap_or(without_thinking(self.last_draft()).trim());
+        let messages =
+            task.escalation_messages(document, subject, failed.as_ref().map(|failed| (object, &failed.violations[..])));
+        let mut request = Request::new(messages, task.max_tokens());
+        request.shared_messages = 1;
+        request.schema = Some(task.answer_schema());
+        let verdict = self.attempt(upper, Stage::Escalation, request);
+
+        let has_answered = verdict.violations.iter().all(Violation::is_content_failure);
+        let path =
+            if has_answered { Path::Escalated } else { failed.as_ref().map_or(Path::FirstPass, |failed| failed.path) };
+        match failed {
+            Some(failed) if verdict.value.is_none() => {
+                verdict.violations.into_iter().fold(Verdict { path, ..failed }, Verdict::with)
+            }
+            _ => Verdict { path, ..verdict },
+        }
+    }
+
+    fn last_draft(&self) -> &str {
+        self.attempts.iter().rfind(|attempt| attempt.stage == Stage::Draft).map_or("", |attempt| &attempt.output)
+    }
+
+    pub fn amend_last_attempt(&mut self, verdict: &Verdict) {
+        if let Some(attempt) = self.attempts.last_mut() {
+            attempt.violations.clone_from(&verdict.violations);
+        }
+    }
+}
+
+/// A transcript of nothing but nulls would pass a schema whose fields are all optional.
+fn holds_a_value(value: &Value) -> bool {
+    match value {
+        Value::Null => false,
+        Value::String(text) => !text.trim().is_empty(),
+        Value::Array(items) => items.iter().any(holds_a_value),
+        Value::Object(members) => members.values().any(holds_a_value),
+        _ => true,
+    }
+}

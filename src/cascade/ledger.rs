@@ -1,0 +1,84 @@
+//! The running counts behind the caps, and where they are kept.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::io;
+use std::path::Path;
+use std::sync::{Mutex, PoisonError};
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+#[serde(default)]
+pub(crate) struct Ledger {
+    /// By task name.
+    pub windows: BTreeMap<String, Window>,
+    /// In US dollars, with the most that calls in flight may cost.
+    pub committed: f64,
+    /// The cost of the dearest call so far.
+    pub dearest: Option<f64>,
+}
+
+/// The latest documents of one task.
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+#[serde(default)]
+pub(crate) struct Window {
+    /// For each: whether it asked to go up, and whether it went.
+    recent: VecDeque<(bool, bool)>,
+    /// For how many documents in a row more have asked than the cap allows.
+    pub over_for: usize,
+    /// How many documents must pass before the next alert.
+    quiet_for: usize,
+}
+
+/// What one more document did to a window.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Entry {
+    pub goes_up: bool,
+    pub alerts: bool,
+    pub has_been_over_for_a_window: bool,
+    pub asking_share: f64,
+}
+
+impl Window {
+    /// The share of the latest documents that asked to go up.
+    pub fn asking_share(&self) -> f64 {
+        self.recent.iter().filter(|(asked, _)| *asked).count() as f64 / self.recent.len().max(1) as f64
+    }
+
+    pub(super) fn enter(&mut self, asks: bool, max_share: f64, size: usize) -> Entry {
+        // Against rounding in sums such as 0.1 + 0.2.
+        let max_share = max_share + 1e-9;
+        let was_full = self.recent.len() >= size;
+        self.recent.drain(..(self.recent.len() + 1).saturating_sub(size));
+        let sent = self.recent.iter().filter(|(_, went)| *went).count();
+        let goes_up = asks && (!was_full || (sent + 1) as f64 / size as f64 <= max_share);
+        self.recent.push_back((asks, goes_up));
+
+        let asking_share = self.asking_share();
+        self.over_for = if was_full && asking_share > max_share { self.over_for + 1 } else { 0 };
+        let alerts = asks && !goes_up && self.quiet_for == 0;
+        self.quiet_for = if alerts { size } else { self.quiet_for.saturating_sub(1) };
+        Entry { goes_up, alerts, has_been_over_for_a_window: self.over_for >= size, asking_share }
+    }
+}
+
+/// Keeps the ledger and the kill switch: for one process, or for a fleet.
+pub(crate) trait LedgerStore: Send + Sync {
+    /// Applies `change` atomically. It may be called again if another writer came first.
+    fn update(&self, change: &mut dyn FnMut(&mut Ledger)) -> io::Result<()>;
+
+    fn is_tripped(&self, switch: &Path) -> bool {
+        switch.exists()
+    }
+
+    fn trip(&self, switch: &Path, reason: &str) -> io::Result<()> {
+        std::fs::write(switch, format!("{reason}\n"))
+    }
+}
+
+impl LedgerStore for Mutex<Ledger> {
+    fn update(&self, change: &mut dyn FnMut(&mut Ledger)) -> io::Result<()> {
+        change(&mut self.lock().unwrap_or_else(PoisonError::into_inner));
+        Ok(())
+    }
+}

@@ -1,0 +1,121 @@
+//! A model from the catalog, local or remote, that can be loaded on first use.
+
+use std::sync::{Arc, OnceLock};
+
+use crate::local::{LocalModel, LocalOptions};
+use crate::model::{Catalog, Completion, Entry, Model, ModelError, Prices, Request};
+use crate::remote::RemoteModel;
+
+/// Vendors count hidden reasoning against the token limit.
+const REASONING_TOKENS: usize = 4096;
+
+/// A named model. A local one is not loaded until [`Tier::load`] or its first call.
+pub struct Tier {
+    name: String,
+    entry: Entry,
+    options: LocalOptions,
+    model: OnceLock<Result<Arc<dyn Model>, TierError>>,
+}
+
+/// A model that cannot be used: the cause and the remedy.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct TierError(String);
+
+impl Tier {
+    /// Loads a model by its name in the embedded catalog, its hub id, its folder or its file.
+    pub fn open(name: &str) -> Result<Arc<Self>, TierError> {
+        let tier = Self::new(name, &Catalog::default(), LocalOptions::default())?;
+        tier.load()?;
+        Ok(tier)
+    }
+
+    /// Looks `name` up. With `options.offline`, a remote model must be marked as on site.
+    pub fn new(name: &str, catalog: &Catalog, options: LocalOptions) -> Result<Arc<Self>, TierError> {
+        let entry = catalog.resolve(name).map_err(|error| TierError(error.to_string()))?;
+        let tier = Self { name: name.to_owned(), entry, options, model: OnceLock::new() };
+        if let Entry::Remote(_) = tier.entry {
+            if tier.options.offline && tier.is_off_site() {
+                return Err(TierError(format!(
+                    "`{name}` is a remote model, which --offline forbids. If it runs inside the site, set `on_site = true` for it in models.toml"
+                )));
+            }
+            tier.load()?;
+        }
+        Ok(Arc::new(tier))
+    }
+
+    /// Downloads, converts and loads the model, unless that was done.
+    pub fn load(&self) -> Result<&dyn Model, TierError> {
+        let failed = |cause: &dyn std::fmt::Display| TierError(format!("model `{}`: {cause}", self.name));
+        let model = self.model.get_or_init(|| match &self.entry {
+            Entry::Local(entry) => {
+                Ok(Arc::new(LocalModel::load(&self.name, entry, &self.options).map_err(|error| failed(&error))?))
+            }
+            Entry::Remote(entry) => Ok(Arc::new(RemoteModel::new(&self.name, entry).map_err(|error| failed(&error))?)),
+        });
+        model.as_deref().map_err(Clone::clone)
+    }
+
+    /// Whether its requests leave the site.
+    pub fn is_off_site(&self) -> bool {
+        matches!(&self.entry, Entry::Remote(entry) if !entry.on_site)
+    }
+
+    fn loaded(&self) -> Option<&dyn Model> {
+        self.model.get()?.as_deref().ok()
+    }
+}
+
+impl Model for Tier {
+    fn name(&self) -> &str {
+        &self.name
+    }
+
+    fn generate(&self, request: &Request) -> Result<Completion, ModelError> {
+        self.load().map_err(|error| ModelError::Denied(error.0))?.generate(request)
+    }
+
+    fn fingerprint(&self) -> String {
+        let parts = match &self.entry {
+            Entry::Local(entry) => {
+                let file = entry.path.as_ref().and_then(|path| path.metadata().ok()).filter(|file| file.is_file());
+                let changed = file.map(|file| (file.len(), file.modified().ok()));
+                let path = entry
+                    .path
+                    .as_ref()
+                    .map(|path| path.canonicalize().unwrap_or(path.clone()).to_string_lossy().into_owned());
+                serde_json::json!([entry.repo, entry.revision, entry.file, entry.quantization, path, changed])
+            }
+            Entry::Remote(entry) => serde_json::json!([entry.model, entry.effort]),
+        };
+        crate::text::sha256(parts.to_string())
+    }
+
+    fn endpoint(&self) -> Option<&str> {
+        self.loaded()?.endpoint()
+    }
+
+    fn prices(&self) -> Prices {
+        self.loaded().map(Model::prices).unwrap_or_default()
+    }
+
+    fn concurrency(&self) -> usize {
+        self.loaded().map_or(self.options.batch.unwrap_or(8), Model::concurrency)
+    }
+
+    fn context_tokens(&self) -> Option<usize> {
+        self.load().ok()?.context_tokens()
+    }
+
+    fn reasoning_tokens(&self) -> usize {
+        match &self.entry {
+            Entry::Remote(entry) if entry.base_url.is_none() || entry.effort.is_some() => REASONING_TOKENS,
+            _ => 0,
+        }
+    }
+
+    fn count_tokens(&self, text: &str) -> usize {
+        self.load().map_or(text.len(), |model| model.count_tokens(text))
+    }
+}

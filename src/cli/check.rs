@@ -1,0 +1,34 @@
+//! `rightshape check`.
+
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use super::setup::TaskArgs;
+
+#[derive(clap::Args)]
+pub(super) struct Args {
+    #[command(flatten)]
+    task: TaskArgs,
+}
+
+pub(super) fn run(args: &Args) -> anyhow::Result<ExitCode> {
+    let task = args.task.load()?;
+    let (id, mut out) = (task.id(), io::stdout().lock());
+    writeln!(out, "Task {}, version {}, hash {}", id.name, id.version, id.hash)?;
+
+    let coverage = task.coverage();
+    let name = |field: &str| if field.is_empty() { "(the answer)".to_owned() } else { field.to_owned() };
+    let width = coverage.iter().map(|field| name(&field.field).chars().count()).max().unwrap_or(0);
+    let (uncovered, covered): (Vec<_>, Vec<_>) = coverage.iter().partition(|field| field.rules.is_empty());
+    writeln!(out, "\nContent rules, beyond the schema and hollow values:")?;
+    for field in covered {
+        writeln!(out, "  {:width$}  {}", name(&field.field), field.rules.join(", "))?;
+    }
+    match uncovered.iter().map(|field| name(&field.field)).collect::<Vec<_>>().join(", ") {
+        none if none.is_empty() => writeln!(out, "\nEvery field is covered by a rule.")?,
+        fields => {
+            writeln!(out, "\nNo rule covers these fields, so any value that the schema allows is accepted: {fields}")?
+        }
+    }
+    Ok(ExitCode::SUCCESS)
+}

@@ -1,0 +1,122 @@
+//! `rightshape extract`.
+
+use std::collections::BTreeMap;
+use std::io::{self, IsTerminal, Write};
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use anyhow::ensure;
+
+use super::progress::Progress;
+use super::setup::{EvidenceArgs, ModelArgs, ReaderArgs, TaskArgs, ensure_an_input_exists};
+use super::{exit_status, files, table};
+use crate::cascade::{Record, RunFile, Step, for_each};
+use crate::document::{Document, ReadError};
+
+#[derive(clap::Args)]
+pub(super) struct Args {
+    /// Files, folders, or `-` for standard input. A .jsonl or .csv file has a document in each row
+    #[arg(value_name = "INPUT")]
+    inputs: Vec<PathBuf>,
+    /// Append records to this file. Run again with the same file to do only what is left
+    #[arg(long, value_name = "FILE")]
+    out: Option<PathBuf>,
+    /// Also write the run's records as CSV
+    #[arg(long, value_name = "FILE", requires = "out")]
+    csv: Option<PathBuf>,
+    /// Print JSON even for a single document on a terminal
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    task: TaskArgs,
+    #[command(flatten)]
+    evidence: EvidenceArgs,
+    #[command(flatten)]
+    reading: ReaderArgs,
+    #[command(flatten)]
+    models: ModelArgs,
+}
+
+/// A document's current record, and whether this run made it.
+struct Outcome {
+    record: Record,
+    is_new: bool,
+}
+
+pub(super) fn run(mut args: Args) -> anyhow::Result<ExitCode> {
+    if args.inputs.is_empty() {
+        ensure!(!io::stdin().is_terminal(), "there is no input; name files or folders, or pipe a document in");
+        args.inputs.push("-".into());
+    }
+    let task = args.task.load()?;
+    ensure_an_input_exists(&args.inputs)?;
+    let tiers = args.models.tiers()?;
+    let reader = args.out.iter().chain(&args.csv).fold(args.reading.reader()?, |reader, own| reader.exclude(own));
+    let task = args.models.govern(args.evidence.apply(task, args.models.first_tier_name(), &reader)?, &tiers)?;
+
+    let is_resumed = args.out.as_ref().is_some_and(|out| out.metadata().is_ok_and(|file| file.len() > 0));
+    let run = args.out.as_ref().map(RunFile::open).transpose()?.map(Arc::new);
+    // A resumed run may have nothing left for the first tier, so that is loaded only on demand.
+    if !is_resumed {
+        tiers.load()?;
+    }
+    let total = reader.count(&args.inputs);
+    let mut progress = Progress::new(total);
+    let cascade = run
+        .clone()
+        .into_iter()
+        .fold(tiers.cascade(), |cascade, run| cascade.journal_in(run))
+        .on_alert(progress.alert_printer());
+
+    let work = |document: Result<Document, ReadError>| -> anyhow::Result<Outcome> {
+        let id = document.as_ref().map_or_else(|error| &error.id, |document| &document.id);
+        let previous = run.as_ref().map(|run| run.current(id)).transpose()?.flatten();
+        let document = match document {
+            Ok(document) => document,
+            Err(error) => {
+                let record = Record::bad_input(&task, &error.id, &error.message);
+                let is_new = previous.is_none_or(|previous| previous.violations != record.violations);
+                return Ok(Outcome { record, is_new });
+            }
+        };
+        let step = previous
+            .map(|previous| (cascade.next_step(&task, &document, &previous, args.models.model.is_none()), previous));
+        let record = match step {
+            Some((Step::Done, record)) => return Ok(Outcome { record, is_new: false }),
+            Some((Step::Finish, previous)) => cascade.finish(&task, &document, previous),
+            _ => tiers.load().map(|()| cascade.extract(&task, &document))?,
+        };
+        Ok(Outcome { record, is_new: true })
+    };
+
+    let as_table = total == Some(1) && !args.json && io::stdout().is_terminal();
+    let (mut early, mut printed) = (BTreeMap::new(), 0);
+    for_each(reader.read(&args.inputs), cascade.concurrency(), work, |index, outcome| {
+        let Outcome { record, is_new } = outcome?;
+        progress.count(&record, is_new);
+        if let Some(run) = &run {
+            return anyhow::Ok(if is_new {
+                run.append(&record)?
+            } else {
+            });
+        }
+        // Standard output keeps the order of the inputs.
+        early.insert(index, record);
+        while let Some(record) = early.remove(&printed) {
+            let text = if as_table { table::render(&record) } else { serde_json::to_string(&record)? };
+            progress.suspend(|| writeln!(io::stdout(), "{text}"))?;
+            printed += 1;
+        }
+        Ok(())
+    })?;
+
+    if let Some(run) = &run {
+        run.finish()?;
+    }
+    if let Some((out, csv)) = args.out.as_ref().zip(args.csv.as_ref()) {
+        files::write_csv(out, csv)?;
+    }
+    ensure!(progress.documents() > 0, "the inputs hold no documents");
+    Ok(exit_status(progress.finish(!as_table)))
+}

@@ -1,0 +1,90 @@
+//! The `rightshape` command. Records go to standard output, everything else to standard error.
+
+mod check;
+mod extract;
+mod files;
+mod init;
+mod progress;
+mod pull;
+mod setup;
+mod table;
+mod triage;
+
+use std::io;
+use std::process::ExitCode;
+
+use clap::{CommandFactory, Parser, Subcommand};
+
+const EXAMPLES: &str = "\
+Examples:
+  rightshape extract --task receipt receipt.txt
+  rightshape extract --task invoice inbox/ --out run.jsonl --csv run.csv
+  rightshape extract --schema order.json orders.jsonl --escalate-to claude-opus-5-6 --max-spend 5
+  rightshape triage --task receipt --document receipt.txt answer.txt
+  rightshape init orders --fields customer,date:date,total:number
+
+Exit status: 0 if all documents are accepted, 1 if one failed, 2 if the run could not start.";
+
+/// Extracts structured data from documents with a small local model, and checks every answer.
+#[derive(Parser)]
+#[command(name = "rightshape", version, after_help = EXAMPLES)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Turn documents into checked records
+    #[command(after_help = EXAMPLES)]
+    Extract(Box<extract::Args>),
+    /// Repair and check an answer from any source, with no model
+    Triage(triage::Args),
+    /// Say what the mask enforces, what only the validator does, and which fields no rule covers
+    Check(check::Args),
+    /// Write a commented task from a field list, a sample answer or a schema
+    Init(init::Args),
+    /// Fetch models, into the cache or into a folder to carry across an air gap
+    Pull(pull::Args),
+    /// Print the text that the model will see
+    Text(files::TextArgs),
+    /// Write a run's current records as CSV
+    Export(files::ExportArgs),
+    /// Print a shell's completion script
+    Completions { shell: clap_complete::Shell },
+    #[command(hide = true)]
+    ParseDocument,
+}
+
+pub fn main() -> ExitCode {
+    let outcome = match Cli::parse().command {
+        Command::Extract(args) => extract::run(*args),
+        Command::Triage(args) => triage::run(&args),
+        Command::Check(args) => check::run(&args),
+        Command::Init(args) => init::run(&args),
+        Command::Pull(args) => pull::run(&args),
+        Command::Text(args) => files::text(&args),
+        Command::Export(args) => files::export(&args),
+        Command::Completions { shell } => completions(shell),
+        Command::ParseDocument => Ok(crate::document::parse_for_parent()),
+    };
+    outcome.unwrap_or_else(|error| {
+        // A reader such as `head` that has seen enough needs no message.
+        if error.downcast_ref::<io::Error>().is_none_or(|error| error.kind() != io::ErrorKind::BrokenPipe) {
+            eprintln!("error: {error:#}");
+        }
+        ExitCode::from(2)
+    })
+}
+
+fn completions(shell: clap_complete::Shell) -> anyhow::Result<ExitCode> {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Cli::command(), "rightshape", &mut script);
+    io::Write::write_all(&mut io::stdout(), &script)?;
+    Ok(ExitCode::SUCCESS)
+}
+
+/// 0 if all went well, else 1.
+fn exit_status(all_went_well: bool) -> ExitCode {
+    ExitCode::from(u8::from(!all_went_well))
+}

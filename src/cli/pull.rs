@@ -1,0 +1,36 @@
+//! `rightshape pull`.
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::bail;
+
+use super::setup::catalog;
+use crate::model::{Catalog, Entry};
+
+#[derive(clap::Args)]
+pub(super) struct Args {
+    /// Names from models.toml, or hub ids
+    #[arg(value_name = "MODEL", default_value = Catalog::DEFAULT_MODEL)]
+    names: Vec<String>,
+    /// Write the models, their checksums and a models.toml into this folder
+    #[arg(long, value_name = "FOLDER")]
+    out: Option<PathBuf>,
+    /// A models.toml whose entries are added to the built-in ones
+    #[arg(long, value_name = "FILE", env = "RIGHTSHAPE_MODELS")]
+    models: Option<PathBuf>,
+    /// Take only what is cached
+    #[arg(long)]
+    offline: bool,
+}
+
+pub(super) fn run(args: &Args) -> anyhow::Result<ExitCode> {
+    let catalog = catalog(args.models.as_deref())?;
+    for name in &args.names {
+        let Entry::Local(entry) = catalog.resolve(name)? else {
+            bail!("`{name}` is a remote model, which has no files to pull")
+        };
+        eprintln!("{name}: {}", crate::local::pull(name, &entry, args.offline, args.out.as_deref())?.display());
+    }
+    Ok(ExitCode::SUCCESS)
+}

@@ -1,0 +1,261 @@
+//! The options that several commands share, and what they set up.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{Context, bail, ensure};
+
+use crate::cascade::{Cascade, Tier, max_share};
+use crate::document::{Document, Reader};
+use crate::local::{Device, LocalOptions};
+use crate::model::{Catalog, Model, Prices};
+use crate::shape::{DateOrder, Locale};
+use crate::task::{Disclosure, Examples, Gate, Task};
+
+#[derive(Clone, clap::Args)]
+#[command(next_help_heading = "Task")]
+pub(super) struct TaskArgs {
+    /// A ready task (receipt, invoice, ticket, tool-call, math), a task.toml or its folder
+    #[arg(long, value_name = "NAME|PATH", required_unless_present = "schema", conflicts_with = "schema")]
+    task: Option<PathBuf>,
+    /// A bare JSON Schema
+    #[arg(long, value_name = "FILE")]
+    schema: Option<PathBuf>,
+    /// How the documents print numbers and dates: en-US, en-GB, de, fr, nl, es, …
+    #[arg(long, value_name = "TAG")]
+    locale: Option<Locale>,
+    /// How to read 01/02/03: day-first, month-first or year-first
+    #[arg(long, value_name = "ORDER")]
+    date_order: Option<DateOrder>,
+}
+
+impl TaskArgs {
+    pub fn load(&self) -> anyhow::Result<Task> {
+        let task = match (&self.task, &self.schema) {
+            (Some(task), _) => Task::load(task)?,
+            (None, schema) => Task::from_schema_file(schema.as_ref().context("give --task or --schema")?)?,
+        };
+        let mut locale = self.locale.unwrap_or(task.locale());
+        locale.date_order = self.date_order.or(locale.date_order).or(task.locale().date_order);
+        Ok(task.with_locale(locale))
+    }
+}
+
+#[derive(Clone, clap::Args)]
+#[command(next_help_heading = "Evidence")]
+pub(super) struct EvidenceArgs {
+    /// Labelled documents to learn from
+    #[arg(long, value_name = "FILE")]
+    pub examples: Option<PathBuf>,
+    /// A gate from `calibrate`: answers below its threshold fail as low_confidence
+    #[arg(long, value_name = "FILE")]
+    pub gate: Option<PathBuf>,
+}
+
+impl EvidenceArgs {
+    /// Teaches `task` the examples, and sets the gate if it was made for them and for `model`.
+    pub fn apply(&self, mut task: Task, model: &str, reader: &Reader) -> anyhow::Result<Task> {
+        if let Some(path) = &self.examples {
+            let examples =
+                Examples::learn(&task, read_all(reader, path)?).with_context(|| path.display().to_string())?;
+            eprintln!("{examples}");
+            task = task.with_examples(examples);
+        }
+        if let Some(path) = &self.gate {
+            let gate = Gate::load(path)?;
+            gate.check(task.id(), model, task.examples().map(Examples::hash))
+                .with_context(|| path.display().to_string())?;
+            task = task.with_gate(gate);
+        }
+        Ok(task)
+    }
+}
+
+#[derive(Clone, clap::Args)]
+#[command(next_help_heading = "Models")]
+pub(super) struct ModelArgs {
+    /// The first tier: a name from models.toml, a hub id, a folder or a GGUF file [default: smollm2-1.7b]
+    #[arg(long, value_name = "NAME|PATH")]
+    pub model: Option<String>,
+    /// The tier that content failures go to, once
+    #[arg(long, value_name = "NAME")]
+    pub escalate_to: Option<String>,
+    /// A models.toml whose entries are added to the built-in ones
+    #[arg(long, value_name = "FILE", env = "RIGHTSHAPE_MODELS")]
+    models: Option<PathBuf>,
+    /// Touch no network, except for endpoints that models.toml marks as on site
+    #[arg(long)]
+    offline: bool,
+    /// auto, cpu, cuda or metal
+    #[arg(long, default_value = "auto")]
+    device: Device,
+    /// CPU threads [default: all cores]
+    #[arg(long, value_name = "N", value_parser = positive)]
+    threads: Option<usize>,
+    /// Documents that a local model decodes at once
+    #[arg(long, value_name = "N", value_parser = positive)]
+    batch: Option<usize>,
+    /// Memory for a local model's KV cache, in MiB
+    #[arg(long, value_name = "MIB", value_parser = positive)]
+    cache_memory: Option<usize>,
+    #[command(flatten)]
+    policy: PolicyArgs,
+}
+
+/// Each of these replaces its key in the task's `[escalation]` table.
+#[derive(Clone, clap::Args)]
+#[command(next_help_heading = "Escalation policy", about = None, long_about = None)]
+struct PolicyArgs {
+    /// What an escalation holds: document (with the failed object), or object alone [default: document]
+    #[arg(long, value_name = "WHAT")]
+    send: Option<Disclosure>,
+    /// The cap on the escalated share, from 0 to 1 [default: 0.2 for a remote tier]
+    #[arg(long, value_name = "SHARE")]
+    max_share: Option<f64>,
+    /// How many of the latest documents the cap looks at [default: 500]
+    #[arg(long, value_name = "N")]
+    window: Option<usize>,
+    /// Over the cap for a full window, create FILE, and send everything up until it is deleted
+    #[arg(long, value_name = "FILE")]
+    kill_switch: Option<PathBuf>,
+    /// Post alerts to this URL
+    #[arg(long, value_name = "URL", env = "RIGHTSHAPE_WEBHOOK", hide_env_values = true)]
+    webhook: Option<String>,
+    /// The cap on one document's tokens, in and out, across its attempts
+    #[arg(long, value_name = "N")]
+    max_document_tokens: Option<u64>,
+    /// The cap on this run's spending, in US dollars
+    #[arg(long, value_name = "USD")]
+    max_spend: Option<f64>,
+}
+
+/// The tiers of a run. Local ones are not loaded yet.
+pub(super) struct Tiers {
+    pub first: Arc<Tier>,
+    pub upper: Option<Arc<Tier>>,
+}
+
+impl ModelArgs {
+    pub fn first_tier_name(&self) -> &str {
+        self.model.as_deref().unwrap_or(Catalog::DEFAULT_MODEL)
+    }
+
+    pub fn tiers(&self) -> anyhow::Result<Tiers> {
+        let catalog = catalog(self.models.as_deref())?;
+        let options = LocalOptions {
+            device: self.device,
+            offline: self.offline,
+            threads: self.threads,
+            batch: self.batch,
+            memory_budget: self.cache_memory.map(|mebibytes| mebibytes.saturating_mul(1 << 20)),
+            ..LocalOptions::default()
+        };
+        let tier = |name: &str| Tier::new(name, &catalog, options.clone());
+        Ok(Tiers { first: tier(self.first_tier_name())?, upper: self.escalate_to.as_deref().map(tier).transpose()? })
+    }
+
+    /// Lays the policy flags over the task's own policy, checks it against the tiers, and says what will go where.
+    pub fn govern(&self, task: Task, tiers: &Tiers) -> anyhow::Result<Task> {
+        let (flags, mut policy) = (self.policy.clone(), task.policy().clone());
+        policy.send = flags.send.unwrap_or(policy.send);
+        policy.window = flags.window.unwrap_or(policy.window);
+        policy.max_share = flags.max_share.or(policy.max_share);
+        policy.kill_switch = flags.kill_switch.or(policy.kill_switch);
+        policy.webhook = flags.webhook.or(policy.webhook);
+        policy.max_document_tokens = flags.max_document_tokens.or(policy.max_document_tokens);
+        policy.max_spend = flags.max_spend.or(policy.max_spend);
+        ensure!(
+            !self.offline || policy.webhook.is_none(),
+            "a webhook needs the network, which --offline forbids; drop one of the two"
+        );
+        if let Some(unpriced) = tiers.each().find(|tier| tier.is_off_site() && tier.prices() == Prices::default())
+            && policy.max_spend.is_some()
+        {
+            bail!(
+                "a spending cap needs the prices of `{}`: add `prices = {{ input = …, output = … }}` to it in models.toml",
+                unpriced.name()
+            );
+        }
+        let task = task.with_policy(policy)?;
+        tiers.announce(&task);
+        Ok(task)
+    }
+}
+
+impl Tiers {
+    fn each(&self) -> impl Iterator<Item = &Arc<Tier>> {
+        std::iter::once(&self.first).chain(&self.upper)
+    }
+
+    pub fn load(&self) -> anyhow::Result<()> {
+        Ok(self.each().try_for_each(|tier| tier.load().map(drop))?)
+    }
+
+    pub fn cascade(&self) -> Cascade {
+        let cascade = Cascade::new(self.first.clone());
+        self.upper.clone().into_iter().fold(cascade, |cascade, upper| cascade.escalate_to(upper))
+    }
+
+    fn announce(&self, task: &Task) {
+        let place = |tier: &Tier| format!("{} ({})", tier.name(), tier.endpoint().unwrap_or("on this machine"));
+        let (name, first, policy) = (&task.id().name, place(&self.first), task.policy());
+        let Some(upper) = &self.upper else { return eprintln!("{name}: documents go to {first}, and nowhere else.") };
+        let what = match policy.send {
+            Disclosure::Document => "the document and its failed answer go",
+            Disclosure::Object => "the failed answer goes, without the document,",
+        };
+        let share = max_share(task, &**upper)
+            .map(|share| format!(" At most {:.0}% of the last {} go up.", share * 100.0, policy.window));
+        let spend = policy.max_spend.map(|dollars| format!(" The run spends at most ${dollars}."));
+        let limits = share.unwrap_or_default() + &spend.unwrap_or_default();
+        eprintln!("{name}: documents go to {first}. On a content failure, {what} to {}.{limits}", place(upper));
+        match &policy.kill_switch {
+            Some(switch) if switch.exists() => {
+                eprintln!(
+                    "The kill switch is tripped: every document goes to {} until {} is deleted.",
+                    upper.name(),
+                    switch.display()
+                );
+            }
+            Some(_) => eprintln!("The kill switch is armed: over the cap for a full window, every document goes up."),
+            None => {}
+        }
+    }
+}
+
+#[derive(Clone, clap::Args)]
+#[command(next_help_heading = "Reading")]
+pub(super) struct ReaderArgs {
+    /// Tesseract's languages for scans and photos, such as deu+fra
+    #[arg(long, value_name = "LANGUAGES", default_value = "eng")]
+    ocr_language: String,
+}
+
+impl ReaderArgs {
+    pub fn reader(&self) -> anyhow::Result<Reader> {
+        Ok(Reader::new().ocr_language(&self.ocr_language).isolate(std::env::current_exe()?, ["parse-document"]))
+    }
+}
+
+pub(super) fn catalog(own: Option<&Path>) -> anyhow::Result<Catalog> {
+    Ok(own.into_iter().try_fold(Catalog::default(), Catalog::with_file)?)
+}
+
+/// Every document of a file that must be readable as a whole.
+pub(super) fn read_all(reader: &Reader, path: &Path) -> anyhow::Result<Vec<Document>> {
+    Ok(reader.read(&[path.to_owned()]).collect::<Result<_, _>>()?)
+}
+
+/// A mistyped path should not cost a model's start. Among good inputs it is just a failed record.
+pub(super) fn ensure_an_input_exists(inputs: &[PathBuf]) -> anyhow::Result<()> {
+    match inputs.first() {
+        Some(first) if !inputs.iter().any(|input| input.as_os_str() == "-" || input.exists()) => {
+            bail!("{}: no such file or folder; check the path, or give `-` for standard input", first.display())
+        }
+        _ => Ok(()),
+    }
+}
+
+fn positive(text: &str) -> Result<usize, std::num::ParseIntError> {
+    text.parse::<std::num::NonZeroUsize>().map(usize::from)
+}

@@ -1,0 +1,237 @@
+//! Finds a string in print: letters and digits must match, and what lies between them must mean the same.
+
+use std::ops::Range;
+
+use unicode_normalization::UnicodeNormalization;
+use unicode_normalization::char::{decompose_compatible, is_combining_mark};
+
+use crate::shape::print::{digit, is_unspaced};
+
+/// A text reduced to its letters and digits, in lower case and without ligatures.
+pub(super) struct Words<'a> {
+    text: &'a str,
+    letters: String,
+    /// For each byte of `letters`, where its character starts in `text`.
+    origins: Vec<usize>,
+}
+
+/// The letters and digits of `text`, folded as matching folds them.
+pub(in crate::lint) fn letters(text: &str) -> String {
+    Words::new(text).letters
+}
+
+impl<'a> Words<'a> {
+    pub fn new(text: &'a str) -> Self {
+        let (mut letters, mut origins) = (String::with_capacity(text.len()), Vec::with_capacity(text.len()));
+        for (origin, c) in text.char_indices() {
+            if c.is_ascii_alphanumeric() {
+                letters.push(c.to_ascii_lowercase());
+            } else if let Some(value) = digit(c) {
+                letters.push(char::from(b'0' + value));
+            } else if !c.is_ascii() && is_word_char(c) {
+                decompose_compatible(c, |part| {
+                    for lower in part.to_lowercase() {
+                        match lower {
+                            'ß' => letters.push_str("ss"),
+                            'ς' => letters.push('σ'),
+                            _ => letters.push(lower),
+                        }
+                    }
+                });
+            }
+            origins.resize(letters.len(), origin);
+        }
+        Self { text, letters, origins }
+    }
+
+    /// The first place at or after byte `from` where `value` stands as whole tokens.
+    pub fn find(&self, value: &str, from: usize) -> Option<Range<usize>> {
+        let needle = Words::new(value);
+        if needle.letters.is_empty() {
+            let start = from + self.text.get(from..)?.find(value)?;
+            return Some(start..start + value.len());
+        }
+        let mut start = self.origins.partition_point(|&origin| origin < from);
+        loop {
+            start += self.letters[start..].find(&needle.letters)?;
+            if let Some(range) = self.confirm(&needle, start) {
+                return Some(range);
+            }
+            start = self.letters.ceil_char_boundary(start + 1);
+        }
+    }
+
+    /// What lies before the letter at `index`, with the characters on either side.
+    fn gap(&self, index: usize) -> Gap<'a> {
+        let end = self.origins.get(index).copied().unwrap_or(self.text.len());
+        let previous = index.checked_sub(1).map(|index| self.origins[index]);
+        let left = previous.and_then(|origin| self.text[origin..].chars().next());
+        let start = previous.zip(left).map_or(0, |(origin, left)| end.min(origin + left.len_utf8()));
+        Gap { left, text: &self.text[start..end], right: self.text[end..].chars().next(), start }
+    }
+
+    fn confirm(&self, needle: &Words<'_>, start: usize) -> Option<Range<usize>> {
+        let length = needle.letters.len();
+        let (before, after) = (self.gap(start), self.gap(start + length));
+        let is_address = needle.text.contains('@');
+        if before.joins(is_address) || after.joins(is_address) {
+            return None;
+        }
+        // IBANs and card numbers are printed in fours and stored without spaces.
+        let is_account = length >= 12 && needle.text.len() == length;
+        let gaps_agree = (1..length).filter(|&index| needle.letters.is_char_boundary(index)).all(|index| {
+            let (written, printed) = (needle.gap(index), self.gap(start + index));
+            written.text == printed.text
+                || printed.allows(written.text)
+                || (is_account && index % 4 == 0 && printed.text == " ")
+        });
+        if !gaps_agree {
+            return None;
+        }
+        let opening = matched_length(needle.gap(0).text.chars().rev(), before.text.chars().rev())?;
+        let closing = needle.gap(length).text;
+        let closing = matched_length(closing.chars(), after.text.chars())
+            .or_else(|| matched_length(closing.trim_end_matches(['.', ',']).chars(), after.text.chars()))?;
+        Some(self.origins[start] - opening..after.start + closing)
+    }
+}
+
+struct Gap<'a> {
+    left: Option<char>,
+    text: &'a str,
+    right: Option<char>,
+    start: usize,
+}
+
+impl Gap<'_> {
+    fn is_between_digits(&self) -> bool {
+        [self.left, self.right].iter().all(|c| c.and_then(digit).is_some())
+    }
+
+    fn is_in_unspaced_script(&self) -> bool {
+        [self.left, self.right].into_iter().flatten().any(is_unspaced)
+    }
+
+    fn is_line_end_hyphen(&self) -> bool {
+        self.text.strip_prefix(['-', '‐', '\u{ad}']).is_some_and(|rest| rest.contains('\n') && rest.trim().is_empty())
+    }
+
+    /// Whether the two sides are one token, so that a value may not start or end here.
+    fn joins(&self, is_address: bool) -> bool {
+        let (Some(left), Some(right)) = (self.left, self.right) else { return false };
+        let mut visible = self.text.chars().filter(|&c| !is_invisible(c)).map(plain_mark);
+        match (visible.next(), visible.next()) {
+            (None, _) => !self.is_in_unspaced_script() || is_combining_mark(right),
+            _ if self.is_line_end_hyphen() => true,
+            (Some('-' | '_'), None) => !self.is_in_unspaced_script() && self.text != "—",
+            (Some('/'), None) => digit(left).or(digit(right)).is_some(),
+            (Some('.' | '@' | '+'), None) if is_address => true,
+            (Some('.' | ',' | ':' | '\''), None) => self.is_between_digits(),
+            _ => false,
+        }
+    }
+
+    /// Whether a value may write this gap as `written`.
+    fn allows(&self, written: &str) -> bool {
+        let has_space = |gap: &str| gap.contains(char::is_whitespace);
+        let is_open = |gap: &str| gap.contains(|c| !is_invisible(c));
+        let firm_marks = |gap| marks(gap).filter(|c| !matches!(c, '.' | ','));
+        if self.is_line_end_hyphen() && (written == "-" || (written.is_empty() && !self.is_between_digits())) {
+            return true;
+        }
+        if marks(written).eq(marks(self.text)) {
+            return is_open(written) == is_open(self.text) || self.is_in_unspaced_script();
+        }
+        // Joining lines gains and loses commas and stops; between digits those would change a number.
+        firm_marks(written).eq(firm_marks(self.text))
+            && is_open(written)
+            && is_open(self.text)
+            && (!self.is_between_digits() || (has_space(written) && has_space(self.text)))
+    }
+}
+
+/// How many bytes of `printed` spell the marks of `written`.
+fn matched_length(written: impl Iterator<Item = char>, mut printed: impl Iterator<Item = char>) -> Option<usize> {
+    let mut length = 0;
+    for mark in written.filter(|&c| is_mark(c)) {
+        let found = printed.find(|&c| {
+            length += c.len_utf8();
+            is_mark(c)
+        })?;
+        if plain_mark(found) != plain_mark(mark) {
+            return None;
+        }
+    }
+    Some(length)
+}
+
+fn marks(gap: &str) -> impl Iterator<Item = char> {
+    gap.chars().filter(|&c| is_mark(c)).map(plain_mark)
+}
+
+fn is_word_char(c: char) -> bool {
+    (c.is_alphanumeric() || is_combining_mark(c)) && !is_invisible(c) && c != 'ʼ'
+}
+
+fn is_mark(c: char) -> bool {
+    !c.is_whitespace() && !is_invisible(c)
+}
+
+fn is_invisible(c: char) -> bool {
+    matches!(c, '\u{ad}' | '\u{200b}'..='\u{200f}' | '\u{2060}' | '\u{fe00}'..='\u{fe0f}' | '\u{feff}')
+}
+
+fn plain_mark(c: char) -> char {
+    match c {
+        '‘' | '’' | '‚' | '´' | '`' | 'ʼ' | '′' => '\'',
+        '“' | '”' | '„' | '«' | '»' | '″' => '"',
+        '‐'..='―' | '−' => '-',
+        _ if c.is_ascii() => c,
+        _ => std::iter::once(c).nfkc().next().unwrap_or(c),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn found<'a>(text: &'a str, value: &str) -> Option<&'a str> {
+        Words::new(text).find(value, 0).map(|range| &text[range])
+    }
+
+    #[test]
+    fn copes_with_real_print() {
+        for (text, value, print) in [
+            ("Der Fracht-\n  führer haftet", "Frachtführer", "Fracht-\n  führer"),
+            ("Ref QB-\n20317.", "QB-20317", "QB-\n20317"),
+            ("in GROSSE STRASSE 4", "Große Straße", "GROSSE STRASSE"),
+            ("Cafe\u{301} Wren’s", "Café Wren's", "Cafe\u{301} Wren’s"),
+            ("請求元は山田商事です", "山田商事", "山田商事"),
+            ("請求元 山田\n商事", "山田商事", "山田\n商事"),
+            ("NO 290\n53200 SETAPAK\nTEL", "No 290, 53200 Setapak.", "NO 290\n53200 SETAPAK"),
+            ("No : # BLR_20", "#BLR_20", "# BLR_20"),
+            ("IBAN DE89 3704 0044 0532 0130 00", "DE89370400440532013000", "DE89 3704 0044 0532 0130 00"),
+            ("Invoice No.4471, paid", "4471", "4471"),
+        ] {
+            assert_eq!(found(text, value), Some(print), "{value}");
+        }
+    }
+
+    #[test]
+    fn a_piece_of_a_token_is_not_found() {
+        for (text, value) in [
+            ("QB-20317", "20317"),
+            ("INV/2023/03/0008", "INV/2023/03"),
+            ("1450.00", "1450"),
+            ("12 34", "1234"),
+            ("1.5 kg", "1,5 kg"),
+            ("Café", "Cafe"),
+            ("a.smith@example.com", "smith@example.com"),
+            ("Fracht-\nführer", "führer"),
+            ("grade C", "C++"),
+            ("番号12345です", "2345"),
+        ] {
+            assert_eq!(found(text, value), None, "{value}");
+        }
+    }
+}

@@ -1,0 +1,320 @@
+//! Runs every rule of a task on one answer.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::sync::Arc;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use serde_json::Value;
+
+use super::checks::Check;
+use super::cues::{Cued, Cues};
+use super::grounding::{Miss, Source};
+use super::places::{Place, places};
+use super::relations::{Computed, Relation};
+use super::source_set::SourceSet;
+use super::transcription::Draft;
+use super::validator::Validator;
+use super::{Violation, excerpt, rules};
+use crate::shape::print::currency;
+use crate::shape::{Answer, FieldInfo, FieldPath, Locale, Outline, Snag, Types};
+
+const PLACEHOLDERS: [&str; 20] = [
+    "n/a",
+    "n.a",
+    "na",
+    "none",
+    "null",
+    "nil",
+    "unknown",
+    "undefined",
+    "missing",
+    "tbd",
+    "todo",
+    "not available",
+    "not applicable",
+    "not found",
+    "not given",
+    "not provided",
+    "not specified",
+    "not stated",
+    "placeholder",
+    "string",
+];
+const DATE_READS_TWO_WAYS: &str =
+    "reads two ways, day first or month first, and no other date settles it; set the task's `locale`, or --locale";
+
+/// What a task says about one field.
+#[derive(Debug, Default)]
+pub(crate) struct FieldRules {
+    /// The value need not stand in the document.
+    pub exempt: bool,
+    pub source: Option<String>,
+    pub check: Option<Check>,
+    pub cues: Option<Cues>,
+}
+
+/// The rules of a task.
+pub(crate) struct Linter {
+    pub outline: Outline,
+    /// The schema's leaf fields.
+    pub leaves: Vec<FieldInfo>,
+    validator: Validator,
+    pub fields: FxHashMap<FieldPath, FieldRules>,
+    pub sources: BTreeMap<String, Arc<SourceSet>>,
+    /// In the order that they depend on each other.
+    pub computed: Vec<Computed>,
+    pub relations: Vec<Relation>,
+    /// In lower case.
+    pub placeholders: Vec<String>,
+    /// With a bare schema and no document, nothing says that a string must have content.
+    pub is_bare_schema: bool,
+}
+
+/// What an answer is checked against.
+pub(crate) struct Subject<'a> {
+    pub document: Option<Source<'a>>,
+    pub locale: Locale,
+    /// The task's source sets, with the request's laid over them.
+    pub sources: BTreeMap<&'a str, Arc<SourceSet>>,
+}
+
+/// The outcome of the check.
+pub(crate) struct Findings {
+    /// The answer with its computed fields.
+    pub value: Value,
+    pub violations: Vec<Violation>,
+    /// Every scalar by JSON Pointer, with where the document holds it, in Unicode characters.
+    pub spans: Vec<(String, Option<[usize; 2]>)>,
+}
+
+impl Linter {
+    pub fn new(schema: &Value) -> Result<Self, String> {
+        let validator = Validator::new(schema)?;
+        let outline = Outline::new(schema);
+        Ok(Self {
+            leaves: outline.leaf_fields(),
+            outline,
+            validator,
+            fields: FxHashMap::default(),
+            sources: BTreeMap::new(),
+            computed: Vec::new(),
+            relations: Vec::new(),
+            placeholders: PLACEHOLDERS.map(str::to_owned).into(),
+            is_bare_schema: false,
+        })
+    }
+
+    pub fn subject<'a>(
+        &'a self,
+        text: Option<&'a str>,
+        context: &'a BTreeMap<String, Vec<String>>,
+        locale: Locale,
+    ) -> Subject<'a> {
+        let document = text.map(|text| Source::new(text, locale));
+        let own = self.sources.iter().map(|(name, set)| (name.as_str(), set.clone()));
+        let requested = context.iter().map(|(name, ids)| (name.as_str(), Arc::new(SourceSet::of_ids(ids))));
+        Subject {
+            locale: document.as_ref().map_or(locale, |source| source.locale),
+            document,
+            sources: own.chain(requested).collect(),
+        }
+    }
+
+    pub fn is_computed(&self, path: &FieldPath) -> bool {
+        self.computed.iter().any(|field| path.0.split_last() == Some((&field.name, &field.parent.0[..])))
+    }
+
+    /// Whether a number, date or free string at `path` must stand in the document.
+    pub fn needs_grounding(&self, path: &FieldPath) -> bool {
+        !self.is_computed(path) && !self.fields.iter().any(|(other, rules)| rules.exempt && path.starts_with(other))
+    }
+
+    /// The source set of a field: the one that the task names, or else the request's set of the field's own name.
+    pub fn source_name<'a>(&'a self, path: &'a FieldPath, subject: &Subject<'_>) -> Option<&'a str> {
+        let named = self.fields.get(path).and_then(|rules| rules.source.as_deref());
+        named.or_else(|| path.0.last().map(String::as_str).filter(|name| subject.sources.contains_key(name)))
+    }
+
+    /// The text that follows the field's label in the document.
+    pub fn cued_text<'a>(&self, path: &FieldPath, subject: &Subject<'a>) -> Option<&'a str> {
+        let document = subject.document.as_ref()?;
+        match self.fields.get(path)?.cues.as_ref()?.read(document) {
+            Cued::One(candidate) | Cued::Several(candidate) => Some(&document.text[candidate.range]),
+            Cued::Silent { .. } => None,
+        }
+    }
+
+    pub fn draft<'a>(&'a self, text: &'a str, locale: Locale) -> Draft<'a> {
+        Draft::new(text, locale, self.leaves.iter().flat_map(|field| &field.path.0).map(String::as_str))
+    }
+
+    /// The values of a reshaped answer that its draft does not give.
+    pub fn alterations(&self, transcript: &Value, draft: &Draft<'_>) -> Vec<Violation> {
+        let asked = self.leaves.iter().filter(|field| !self.is_computed(&field.path));
+        let pointer = |field: &FieldInfo| if field.in_list { String::new() } else { field.path.pointer() };
+        let names: Vec<_> = asked.filter_map(|field| Some((field.path.0.last()?.clone(), pointer(field)))).collect();
+        draft.violations(&places(transcript, &self.outline), &names)
+    }
+
+    /// Replaces the signs in currency fields with their codes.
+    pub fn with_currency_codes(&self, mut value: Value, subject: &Subject<'_>) -> Value {
+        let no_document = Source::new("", subject.locale);
+        for (path, _) in self.fields.iter().filter(|(_, rules)| rules.check == Some(Check::Currency)) {
+            let code = |(pointer, sign): (String, &Value)| {
+                let upper = sign.as_str()?.to_ascii_uppercase();
+                let code = subject.document.as_ref().unwrap_or(&no_document).currency_of(sign.as_str()?);
+                Some((pointer, if currency::is_code(&upper) { upper } else { code?.to_owned() }))
+            };
+            for (pointer, code) in path.select(&value, "").into_iter().filter_map(code).collect::<Vec<_>>() {
+                value.pointer_mut(&pointer).into_iter().for_each(|sign| *sign = code.as_str().into());
+            }
+        }
+        value
+    }
+
+    pub fn check(&self, answer: &Answer, subject: &Subject<'_>) -> Findings {
+        let mut value = self.with_currency_codes(answer.value.clone(), subject);
+        self.computed.iter().for_each(|field| field.apply(&mut value, subject.document.as_ref()));
+        let places = places(&value, &self.outline);
+
+        // A value that is hollow or unreadable gets that one violation, and no others that follow from it.
+        let mut violations: Vec<_> =
+            answer.snags.iter().map(|(pointer, snag)| snag_violation(pointer, *snag, &value)).collect();
+        violations.extend(places.iter().filter_map(|place| self.hollow(place, subject)));
+        let mut settled = FxHashSet::default();
+        violations.retain(|violation| settled.insert(violation.field.clone()));
+        violations.extend(
+            self.validator.violations(&value).into_iter().filter(|violation| !settled.contains(&violation.field)),
+        );
+
+        let mut spans = Vec::new();
+        let mut row_start = 0;
+        for place in &places {
+            let Some(value) = place.value else { continue };
+            let is_checkable = !settled.contains(&place.pointer) && place.shape.allows(Types::of(value));
+            let mut range = None;
+            if is_checkable && (value.is_number() || value.as_str().is_some_and(|text| !text.trim().is_empty())) {
+                let mut report = |rule, message: &str| {
+                    violations.push(Violation::new(
+                        rule,
+                        &place.pointer,
+                        format!("{} {message}", excerpt(&value.to_string())),
+                    ));
+                };
+                self.check_membership(place, value, subject, &mut report);
+                range = self.ground(place, value, subject, if place.in_list { row_start } else { 0 }, &mut report);
+                row_start = range.as_ref().filter(|_| place.in_list).map_or(row_start, |range| range.end);
+            }
+            spans.push((
+                place.pointer.clone(),
+                subject.document.as_ref().zip(range).map(|(source, range)| source.span(&range)),
+            ));
+        }
+        self.relations.iter().for_each(|relation| relation.check(&value, subject.document.as_ref(), &mut violations));
+        Findings { value, violations, spans }
+    }
+
+    fn hollow(&self, place: &Place<'_>, subject: &Subject<'_>) -> Option<Violation> {
+        let message = match place.value {
+            _ if !place.required || place.is_choice() => return None,
+            None if self.is_computed(&place.path) => "cannot be worked out from the other fields",
+            None => "is missing",
+            Some(Value::Null)
+                if !place.shape.allows(Types::NULL) || place.shape.variants.iter().any(|v| v.types == Types::ALL) =>
+            {
+                "is null"
+            }
+            Some(Value::String(text)) if text.is_empty() && self.is_bare_schema && subject.document.is_none() => {
+                return None;
+            }
+            Some(Value::String(text)) if self.is_placeholder(text) => "is blank or a placeholder",
+            _ => return None,
+        };
+        Some(Violation::new(rules::HOLLOW_FIELD, &place.pointer, format!("the required field {message}")))
+    }
+
+    fn is_placeholder(&self, text: &str) -> bool {
+        let is_padding = |c: char| c.is_whitespace() || "-–—_.…?*<>[]()\u{200b}\u{feff}".contains(c);
+        let core = text.trim_matches(is_padding).to_lowercase();
+        core.is_empty() || self.placeholders.iter().any(|placeholder| placeholder.trim_matches(is_padding) == core)
+    }
+
+    fn check_membership(
+        &self,
+        place: &Place<'_>,
+        value: &Value,
+        subject: &Subject<'_>,
+        report: &mut impl FnMut(&'static str, &str),
+    ) {
+        if let Some(name) = self.source_name(&place.path, subject) {
+            match subject.sources.get(name) {
+                Some(set) if set.contains(&id_of(value)) => {}
+                Some(_) => report(rules::UNKNOWN_REFERENCE, &format!("is not in the source set `{name}`")),
+                None => report(
+                    rules::UNKNOWN_REFERENCE,
+                    &format!("cannot be checked: the request's `context` has no set `{name}`"),
+                ),
+            }
+        }
+        if let Some(check) =
+            self.fields.get(&place.path).and_then(|rules| rules.check).filter(|check| !check.passes(&id_of(value)))
+        {
+            report(check.name(), &format!("is not {}", check.expectation()));
+        }
+    }
+
+    fn ground(
+        &self,
+        place: &Place<'_>,
+        value: &Value,
+        subject: &Subject<'_>,
+        from: usize,
+        report: &mut impl FnMut(&'static str, &str),
+    ) -> Option<Range<usize>> {
+        let document = subject.document.as_ref().filter(|_| !place.is_choice() && self.needs_grounding(&place.path))?;
+        let rules = self.fields.get(&place.path);
+        let by_label = || {
+            let set = subject.sources.get(self.source_name(&place.path, subject)?)?;
+            document.find_text(set.label(&id_of(value))?, from)
+        };
+        let found = match value.as_str() {
+            Some(code) if rules.is_some_and(|rules| rules.check == Some(Check::Currency)) => {
+                document.find_currency(code).ok_or(Miss::Absent)
+            }
+            _ => document.find(value, from).or_else(|miss| by_label().ok_or(miss)),
+        };
+        match found {
+            Err(Miss::Absent) => report(rules::UNGROUNDED, "does not stand in the document"),
+            Err(Miss::DateReadsTwoWays) => {
+                report(rules::AMBIGUOUS, &format!("is printed as a date that {DATE_READS_TWO_WAYS}"))
+            }
+            Ok(_) => match rules.and_then(|rules| rules.cues.as_ref()).map(|cues| cues.check(value, document)) {
+                Some(Ok(Some(labelled))) => return Some(labelled),
+                Some(Err(reason)) => report(rules::UNCUED, reason),
+                _ => {}
+            },
+        }
+        found.ok()
+    }
+}
+
+fn id_of(value: &Value) -> String {
+    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
+}
+
+fn snag_violation(pointer: &str, snag: Snag, answer: &Value) -> Violation {
+    let (rule, problem) = match snag {
+        Snag::NumberReadsTwoWays => (
+            rules::AMBIGUOUS,
+            "reads two ways, with a decimal or a grouping mark; set the task's `locale`, or --locale",
+        ),
+        Snag::DateReadsTwoWays => (rules::AMBIGUOUS, DATE_READS_TWO_WAYS),
+        Snag::TooManyDigits => {
+            (rules::OUT_OF_RANGE, "has more digits than a JSON number holds exactly; make the field a string")
+        }
+        Snag::NotAValue => (rules::HOLLOW_FIELD, "is not a value"),
+    };
+    let value = answer.pointer(pointer).map(Value::to_string).unwrap_or_default();
+    Violation::new(rule, pointer, format!("{} {problem}", excerpt(&value)))
+}

@@ -1,0 +1,44 @@
+//! Numbers, dates and currencies as documents print them.
+
+pub(crate) mod currency;
+mod date;
+mod locale;
+mod number;
+
+pub(crate) use date::{PrintedDate, find_dates, parse_date};
+pub use locale::{DateOrder, DecimalMark, Locale, UnknownLocale};
+pub(crate) use number::{PrintedNumber, decimal_of, find_numbers, json_number, parse_number};
+
+/// Why printed text gave no value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Misprint {
+    Unreadable,
+    /// It reads two ways, and no locale says which.
+    TwoReadings,
+}
+
+/// The value of a decimal digit in the scripts that business documents use.
+pub(crate) fn digit(c: char) -> Option<u8> {
+    const ZEROS: [u32; 7] = [0x30, 0x660, 0x6f0, 0x966, 0x9e6, 0xe50, 0xff10];
+    if c.is_ascii() {
+        return c.is_ascii_digit().then(|| c as u8 - b'0');
+    }
+    ZEROS.iter().find_map(|zero| (c as u32).checked_sub(*zero).filter(|&value| value < 10)).map(|value| value as u8)
+}
+
+fn is_digit(c: char) -> bool {
+    digit(c).is_some()
+}
+
+/// Whether `c` belongs to a script that is written without spaces between words.
+pub(crate) fn is_unspaced(c: char) -> bool {
+    matches!(c as u32,
+        0x0e00..=0x0fff | 0x1000..=0x109f | 0x1100..=0x11ff | 0x1780..=0x17ff | 0x3005..=0x3007 | 0x3040..=0x31ff
+        | 0x3400..=0x9fff | 0xac00..=0xd7ff | 0xf900..=0xfaff | 0xff66..=0xff9f | 0x20000..=0x323af)
+        && !is_digit(c)
+}
+
+/// A letter that would make one word with an adjacent digit.
+fn is_letter(c: char) -> bool {
+    c.is_alphabetic() && !is_unspaced(c)
+}

@@ -1,0 +1,326 @@
+//! Printed numbers: digit grouping, decimal marks, signs and currencies.
+
+use std::ops::Range;
+
+use rust_decimal::Decimal;
+use serde_json::Number;
+use smallvec::SmallVec;
+
+use super::{DecimalMark, Locale, Misprint, currency, digit, is_digit, is_letter};
+
+const MINUS: [char; 3] = ['-', '−', '–'];
+/// More groups than any amount has; it keeps a long row of figures linear.
+const MAX_SPACED_GROUPS: usize = 6;
+
+type Readings = SmallVec<[Decimal; 2]>;
+
+/// A number that stands in a text as a whole token.
+#[derive(Clone, Debug)]
+pub(crate) struct PrintedNumber {
+    /// Its digits and separators, in bytes.
+    pub range: Range<usize>,
+    /// The values that the print allows: one, unless grouping or sign is in doubt.
+    pub readings: Readings,
+}
+
+/// Reads a text that is one number, perhaps with a sign, a currency or a percent sign.
+pub(crate) fn parse_number(text: &str, locale: Locale) -> Result<Decimal, Misprint> {
+    let text = text.trim();
+    let (text, bracketed) = match text.strip_prefix('(').and_then(|inner| inner.strip_suffix(')')) {
+        Some(inner) => (inner, true),
+        None => (text, false),
+    };
+    let first = text.find(is_digit).ok_or(Misprint::Unreadable)?;
+    let start = with_leading_point(text, first);
+    let after = text.trim_end_matches(|c| !is_digit(c)).len();
+    let suffix = [",--", ",-", ",–", ".-", ".–", "/-"].iter().find_map(|whole| text[after..].strip_prefix(whole));
+
+    let mut minuses = usize::from(bracketed);
+    for affix in [&text[..start], suffix.unwrap_or(&text[after..])] {
+        minuses += affix.matches(MINUS).count();
+        let mut words = affix.split(|c: char| c.is_whitespace() || c == '+' || MINUS.contains(&c));
+        if !words.all(|word| word.is_empty() || word == "%" || currency::is_code_or_sign(word)) {
+            return Err(Misprint::Unreadable);
+        }
+    }
+    match (readings(&text[start..after], locale.decimal_mark).as_slice(), minuses) {
+        ([value], 0) => Ok(*value),
+        ([value], 1) => Ok(-*value),
+        ([_, _], 0 | 1) => Err(Misprint::TwoReadings),
+        _ => Err(Misprint::Unreadable),
+    }
+}
+
+/// Every number in `text`, by start. `8 905,60` gives the joined number and both parts, as a table row would.
+pub(crate) fn find_numbers(text: &str, locale: Locale) -> Vec<PrintedNumber> {
+    let runs: Vec<_> = digit_runs(text).collect();
+    let mut found = Vec::new();
+    for (index, run) in runs.iter().enumerate() {
+        let spaced = runs[index..]
+            .windows(2)
+            .take(MAX_SPACED_GROUPS)
+            .take_while(|pair| &text[pair[0].end..pair[1].start] == " ")
+            .map(|pair| run.start..pair[1].end)
+            .filter_map(|range| in_context(text, range, locale));
+        found.extend(spaced.last());
+        if !readings(&text[run.clone()], None).is_empty() {
+            found.extend(in_context(text, run.clone(), locale));
+        } else if !text[run.clone()].contains(|c: char| !is_digit(c) && c != ',') {
+            let mut start = run.start;
+            for listed in text[run.clone()].split(',') {
+                found.extend(in_context(text, start..start + listed.len(), locale));
+                start += listed.len() + 1;
+            }
+        }
+    }
+    found
+}
+
+/// The mark that the amounts in `text` use, if they all but agree.
+pub(super) fn infer_mark(text: &str) -> Option<DecimalMark> {
+    let (mut points, mut commas) = (0, 0);
+    for run in digit_runs(text).map(|range| &text[range]) {
+        let shows = |mark| read_with(run, mark).is_some_and(|value| value.scale() == 2);
+        points += usize::from(shows(DecimalMark::Point));
+        commas += usize::from(shows(DecimalMark::Comma));
+    }
+    match (points, commas) {
+        _ if points > 4 * commas => Some(DecimalMark::Point),
+        _ if commas > 4 * points => Some(DecimalMark::Comma),
+        _ => None,
+    }
+}
+
+/// The exact value of a JSON number, if it has at most 28 digits.
+pub(crate) fn decimal_of(number: &Number) -> Option<Decimal> {
+    match number.as_i128() {
+        Some(integer) => Decimal::try_from_i128_with_scale(integer, 0).ok(),
+        None => Decimal::from_str_exact(&number.as_f64()?.to_string()).ok(),
+    }
+}
+
+/// A decimal literal as a JSON number, or `None` if that would round it.
+pub(crate) fn json_number(literal: &str) -> Option<Number> {
+    fn significant(literal: &str) -> String {
+        let mantissa = literal.split(['e', 'E']).next().unwrap_or(literal);
+        mantissa.replace(['-', '.'], "").trim_matches('0').to_owned()
+    }
+    let number: Number = literal.parse().ok()?;
+    (significant(&number.to_string()) == significant(literal)).then_some(number)
+}
+
+/// Maps a separator between digits to one of `.`, `,`, `'` and a space.
+fn separator(c: char) -> Option<char> {
+    match c {
+        '.' | '．' | '٫' => Some('.'),
+        ',' | '，' | '٬' => Some(','),
+        '\'' | '’' => Some('\''),
+        '\u{a0}' | '\u{202f}' | '\u{2009}' => Some(' '),
+        _ => None,
+    }
+}
+
+/// The longest stretches of digits with single separators between them.
+fn digit_runs(text: &str) -> impl Iterator<Item = Range<usize>> {
+    let mut end = 0;
+    std::iter::from_fn(move || {
+        let first = end + text[end..].find(is_digit)?;
+        loop {
+            end = end.max(first);
+            end += text[end..].find(|c| !is_digit(c)).unwrap_or(text.len() - end);
+            let mut rest = text[end..].chars();
+            let Some(mark) = rest.next() else { break };
+            let digits = rest.take(4).take_while(|&c| is_digit(c)).count();
+            match separator(mark) {
+                Some(' ') if digits == 3 => end += mark.len_utf8(),
+                Some('.' | ',' | '\'') if digits > 0 => end += mark.len_utf8(),
+                _ => break,
+            }
+        }
+        Some(with_leading_point(text, first)..end)
+    })
+}
+
+/// Takes in the point of `.50`, but not that of `No.50` or of a row of dots.
+fn with_leading_point(text: &str, first_digit: usize) -> usize {
+    match text[..first_digit].strip_suffix('.') {
+        Some(before) if !before.ends_with(|c: char| c.is_alphanumeric() || c == '.' || c == ')') => first_digit - 1,
+        _ => first_digit,
+    }
+}
+
+fn readings(run: &str, mark: Option<DecimalMark>) -> Readings {
+    match (read_with(run, DecimalMark::Point), read_with(run, DecimalMark::Comma), mark) {
+        (Some(point), Some(comma), None) if point != comma => SmallVec::from_buf([point, comma]),
+        (_, Some(comma), Some(DecimalMark::Comma)) => SmallVec::from_slice(&[comma]),
+        (point, comma, _) => point.or(comma).into_iter().collect(),
+    }
+}
+
+fn read_with(run: &str, mark: DecimalMark) -> Option<Decimal> {
+    let mark = if mark == DecimalMark::Point { '.' } else { ',' };
+    let mut mantissa: i128 = 0;
+    let mut groups: SmallVec<[u32; 8]> = SmallVec::from_slice(&[0]);
+    let (mut grouping, mut scale) = (None, None);
+    for c in run.chars() {
+        if let Some(value) = digit(c) {
+            mantissa = mantissa.checked_mul(10)?.checked_add(value.into())?;
+            *scale.as_mut().or(groups.last_mut())? += 1;
+            continue;
+        }
+        match separator(c).or((c == ' ').then_some(' '))? {
+            _ if scale.is_some() => return None,
+            c if c == mark => scale = Some(0),
+            c if *grouping.get_or_insert(c) == c => groups.push(0),
+            _ => return None,
+        }
+    }
+    if let [first, middle @ .., last] = groups.as_slice() {
+        let western = (1..=3).contains(first) && middle.iter().all(|&size| size == 3);
+        let indian = grouping == Some(',') && (1..=2).contains(first) && middle.iter().all(|&size| size == 2);
+        if *last != 3 || !(western || indian) || run.starts_with(|c| digit(c) == Some(0)) {
+            return None;
+        }
+    }
+    Decimal::try_from_i128_with_scale(mantissa, scale.unwrap_or(0)).ok()
+}
+
+/// Reads the digits at `range` with what surrounds them; `None` if they are a piece of a code, date or time.
+fn in_context(text: &str, range: Range<usize>, locale: Locale) -> Option<PrintedNumber> {
+    let (before, after) = (&text[..range.start], &text[range.end..]);
+    let mut readings = readings(&text[range.clone()], locale.decimal_mark);
+    let is_plain_integer = text[range.clone()].chars().all(is_digit);
+    if readings.is_empty() || (is_plain_integer && is_part_of_code(before, after)) {
+        return None;
+    }
+    let lead = strip_currency_suffix(before);
+    if readings.len() == 2 && is_amount(lead.is_some(), after) {
+        // Money has no three decimals, so `€ 1.250` is grouped.
+        readings.retain(|value| value.scale() == 0);
+    }
+    match sign(before, lead, after) {
+        Sign::Plus => {}
+        Sign::Minus => readings.iter_mut().for_each(|value| *value = -*value),
+        Sign::Either => readings.extend(readings.clone().into_iter().map(|value| -value)),
+    }
+    Some(PrintedNumber { range, readings })
+}
+
+fn is_part_of_code(before: &str, after: &str) -> bool {
+    const LINKS: [char; 4] = ['-', '/', ':', '_'];
+    let is_harmless = |word: &str| word.eq_ignore_ascii_case("x") || currency::is_code_or_sign(word);
+
+    let joined = before.strip_suffix(['-', '/', '_']).unwrap_or(before);
+    let prefix = &joined[joined.trim_end_matches(is_letter).len()..];
+    let rest = after.trim_start_matches(is_letter);
+    let suffix = &after[..after.len() - rest.len()];
+    before.strip_suffix(LINKS).is_some_and(|linked| linked.ends_with(is_digit))
+        || after.strip_prefix(LINKS).is_some_and(|linked| linked.starts_with(is_digit))
+        || (!prefix.is_empty() && !is_harmless(prefix))
+        || (!suffix.is_empty() && rest.starts_with(is_digit) && !is_harmless(suffix))
+}
+
+/// What precedes the currency that ends `before`.
+fn strip_currency_suffix(before: &str) -> Option<&str> {
+    let before = before.trim_end_matches([' ', '\u{a0}']);
+    let before = before.strip_suffix('.').unwrap_or(before);
+    let lead = before.trim_end_matches(currency::is_sign_char);
+    currency::is_code_or_sign(&before[lead.len()..]).then_some(lead)
+}
+
+fn is_amount(currency_before: bool, after: &str) -> bool {
+    let after = after.trim_start_matches([' ', '\u{a0}', '\u{202f}']);
+    let rest = after.trim_start_matches(currency::is_sign_char);
+    let currency_after = currency::is_code_or_sign(&after[..after.len() - rest.len()]);
+    let is_unit_price = rest.starts_with('/') && !rest.starts_with("/-");
+    (currency_before || currency_after) && !is_unit_price
+}
+
+enum Sign {
+    Plus,
+    Minus,
+    /// A dash that may only separate, or brackets that may only remark.
+    Either,
+}
+
+fn sign(before: &str, before_currency: Option<&str>, after: &str) -> Sign {
+    let ends_token = |rest: &str| !rest.starts_with(|c: char| c.is_alphanumeric() || MINUS.contains(&c));
+    let lead = before_currency.unwrap_or(before);
+    match before.strip_suffix(MINUS).or(lead.strip_suffix(MINUS)) {
+        Some(rest) if rest.ends_with(|c: char| is_digit(c) || MINUS.contains(&c)) => Sign::Plus,
+        Some(rest) if rest.ends_with(is_letter) && strip_currency_suffix(rest).is_none() => Sign::Either,
+        Some(_) => Sign::Minus,
+        None if after.strip_prefix('-').is_some_and(ends_token) => Sign::Minus,
+        None if lead.trim_end_matches(' ').ends_with(MINUS) => Sign::Either,
+        None if (lead.ends_with('(') || before.ends_with('(')) && after.starts_with(')') => Sign::Either,
+        None => Sign::Plus,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn parsed(text: &str, locale: &str) -> Result<String, Misprint> {
+        parse_number(text, locale.parse().unwrap_or_default()).map(|value| value.normalize().to_string())
+    }
+
+    fn found(text: &str) -> String {
+        let numbers = find_numbers(text, Locale::default().or_inferred(text));
+        let readings = numbers.iter().flat_map(|number| &number.readings);
+        readings.map(|value| value.normalize().to_string()).collect::<Vec<_>>().join(" ")
+    }
+
+    #[test]
+    fn reads_amounts_as_printed() {
+        for (text, value) in [
+            ("RM 1.234,50", "1234.5"),
+            ("$1,234.50", "1234.5"),
+            ("12,34,567.00", "1234567"),
+            ("CHF 7'410.20", "7410.2"),
+            ("8 905,60 €", "8905.6"),
+            ("Rs.500/-", "500"),
+            ("12,- EUR", "12"),
+            ("(45.00)", "-45"),
+            ("45.00-", "-45"),
+            ("-$.50", "-0.5"),
+            ("0,250", "0.25"),
+            ("１２３円", "123"),
+            ("15 %", "15"),
+        ] {
+            assert_eq!(parsed(text, "").as_deref(), Ok(value), "{text}");
+        }
+    }
+
+    #[test]
+    fn two_readings_need_a_locale() {
+        assert_eq!(parsed("7,250", ""), Err(Misprint::TwoReadings));
+        assert_eq!(parsed("7,250", "en-GB").as_deref(), Ok("7250"));
+        assert_eq!(parsed("7,250", "de").as_deref(), Ok("7.25"));
+    }
+
+    #[test]
+    fn refuses_what_is_not_one_number() {
+        for text in ["40-45", "18.20 or 81.20", "about 5", "5k", "1.2.3", "12 kg", "--5", "1,23,4", "", "<5"] {
+            assert_eq!(parsed(text, ""), Err(Misprint::Unreadable), "{text}");
+        }
+    }
+
+    #[test]
+    fn finds_whole_tokens_only() {
+        assert_eq!(found("QB-20317 on 25/12/2018 at 10:30, 12.03.2014, A4, 7026F713"), "");
+        assert_eq!(found("RM9.00 2x3.50 15.50SR No.41 合計1280円"), "9 2 3.5 15.5 41 1280");
+        assert_eq!(found("refund -45.00, RM-0.20, 3.10-"), "-45 -0.2 -3.1");
+        assert_eq!(found("Summe 1.250 EUR"), "1250");
+        assert_eq!(found("1.250 kg für 3,50"), "1250 3.5");
+        assert_eq!(found("8\u{a0}905,60"), "8905.6");
+    }
+
+    #[test]
+    fn json_numbers_are_never_rounded() {
+        assert_eq!(json_number("9007199254740993").unwrap().to_string(), "9007199254740993");
+        assert_eq!(json_number("2.5e+3").unwrap().as_f64(), Some(2500.0));
+        assert_eq!(json_number("123456789012345678901234567891"), None);
+        assert_eq!(json_number("1e-999"), None);
+    }
+}

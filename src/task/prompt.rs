@@ -1,0 +1,215 @@
+//! The three chats: draft, reshape and escalation.
+//!
+//! Fields are described in a plain list, since a small model that is shown a JSON Schema echoes it back.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt::Write;
+
+use serde_json::Value;
+
+use super::{Disclosure, Reading, Task};
+use crate::document::Document;
+use crate::lint::{Linter, Subject, Violation};
+use crate::model::{Message, Role};
+use crate::shape::{FieldKind, FieldPath, ShapeId, Types};
+
+const MAX_LISTED_CHOICES: usize = 40;
+const MAX_LISTED_FIELDS: usize = 500;
+const MAX_LISTED_VIOLATIONS: usize = 20;
+
+/// An invented example from `task.toml`.
+pub(super) struct Demonstration {
+    pub text: String,
+    pub context: BTreeMap<String, Vec<String>>,
+    pub answer: String,
+    pub value: Value,
+}
+
+impl Task {
+    /// The chat that the first tier drafts from, for a document that fits its context.
+    pub fn messages(&self, document: &Document) -> Vec<Message> {
+        let mut messages = self.shared_messages();
+        let reading = self.examples().map(|examples| examples.read(document));
+        messages.push(self.question(&document.text, &self.notes(document, &self.subject(document), reading.as_ref())));
+        messages
+    }
+
+    pub(super) fn system_prompt(&self) -> String {
+        let instructions = self.definition.instructions.as_deref().unwrap_or("Extract data from the document.");
+        let copying = match self.copied_fields().is_empty() {
+            true => "",
+            false => "\nCopy each value exactly as the document prints it. Use null for a value that it does not give.",
+        };
+        format!("{instructions}\nAnswer with {}{copying}", self.definition.fields)
+    }
+
+    /// The part of the draft's chat that is the same for every document.
+    pub(crate) fn shared_messages(&self) -> Vec<Message> {
+        let mut messages = vec![Message::new(Role::System, self.system_prompt())];
+        for example in &self.definition.demonstrations {
+            let subject = self.linter().subject(Some(&example.text), &example.context, self.locale);
+            let hint =
+                self.examples().map_or_else(|| self.cue_notes(&subject), |examples| examples.hint_for(&example.value));
+            let notes = self.source_notes(&example.text, &subject) + &hint;
+            messages.push(self.question(&example.text, &notes));
+            messages.push(Message::new(Role::Assistant, &example.answer));
+        }
+        messages
+    }
+
+    pub(crate) fn question(&self, text: &str, notes: &str) -> Message {
+        // Without examples, a small model has forgotten the format by the end of the document.
+        let reminder = match self.definition.demonstrations.is_empty() {
+            true => format!("\n\nAnswer in JSON only{}.", self.key_list()),
+            false => String::new(),
+        };
+        Message::new(Role::User, format!("{}{notes}{reminder}", text.trim()))
+    }
+
+    /// What code knows about the document before the model reads it.
+    pub(crate) fn notes(&self, document: &Document, subject: &Subject<'_>, reading: Option<&Reading>) -> String {
+        self.source_notes(&document.text, subject) + &reading.map_or_else(|| self.cue_notes(subject), Reading::hint)
+    }
+
+    /// Text that the answer will probably repeat.
+    pub(crate) fn skeleton(&self) -> Vec<String> {
+        let names = self
+            .asked_fields()
+            .into_iter()
+            .filter_map(|field| field.path.0.last().map(|name| Value::from(name.as_str())));
+        let members: Vec<_> = names.map(|name| format!("{name}: \"\"")).collect();
+        vec![format!("{{{}}}", members.join(", "))]
+    }
+
+    pub(crate) fn reshape_messages(&self, draft: &str) -> Vec<Message> {
+        let system = format!(
+            "Rewrite the text as {}\nCopy each value exactly as the text gives it. Use null only for a value that it does not give.",
+            self.definition.fields
+        );
+        let question = format!("{}\n\nRewrite this in JSON{}.", draft.trim(), self.key_list());
+        vec![Message::new(Role::System, system), Message::new(Role::User, question)]
+    }
+
+    /// `failed` is the object that failed, or the raw draft; `None` if the first tier was passed over.
+    pub(crate) fn escalation_messages(
+        &self,
+        document: &Document,
+        subject: &Subject<'_>,
+        failed: Option<(&str, &[Violation])>,
+    ) -> Vec<Message> {
+        let mut question = String::new();
+        if self.policy.send == Disclosure::Document {
+            question = format!("Document:\n{}{}\n\n", document.text.trim(), self.source_notes(&document.text, subject));
+        }
+        if let Some((answer, violations)) = failed {
+            let _ = write!(question, "This answer failed its checks:\n{answer}\n\nViolations:\n");
+            for Violation { rule, field, message } in violations.iter().take(MAX_LISTED_VIOLATIONS) {
+                let _ =
+                    writeln!(question, "- {} ({rule}): {message}", if field.is_empty() { "the answer" } else { field });
+            }
+            if let Some(more @ 1..) = violations.len().checked_sub(MAX_LISTED_VIOLATIONS) {
+                let _ = writeln!(question, "- and {more} more");
+            }
+            question.push_str("\nFix those fields, and give the whole answer again in the same schema. Do not guess. ");
+        }
+        question.push_str("Answer in JSON only.");
+        vec![Message::new(Role::System, self.system_prompt()), Message::new(Role::User, question)]
+    }
+
+    fn key_list(&self) -> String {
+        let root = &self.outline()[self.outline().root];
+        let is_asked = |name: &&str| !self.linter().is_computed(&FieldPath::default().child(name));
+        let keys: Vec<_> =
+            root.properties().into_iter().map(|property| property.name.as_str()).filter(is_asked).collect();
+        if keys.is_empty() { String::new() } else { format!(", with the keys {}", keys.join(", ")) }
+    }
+
+    fn source_notes(&self, text: &str, subject: &Subject<'_>) -> String {
+        let mut fields: BTreeMap<&str, BTreeSet<&str>> = BTreeMap::new();
+        for field in &self.linter().leaves {
+            if let Some((set, name)) = self.linter().source_name(&field.path, subject).zip(field.path.0.last()) {
+                fields.entry(set).or_default().insert(name);
+            }
+        }
+        let note = |(set, names): (&str, BTreeSet<&str>)| {
+            let entry = |(id, label): &(String, Option<String>)| match label {
+                Some(label) => format!("{} ({label})", Value::from(id.as_str())),
+                None => Value::from(id.as_str()).to_string(),
+            };
+            let entries: Vec<_> = subject.sources.get(set)?.nearest(text).into_iter().map(entry).collect();
+            Some(format!("\n\nLegal values for {}: {}", Vec::from_iter(names).join(", "), entries.join(", ")))
+        };
+        fields.into_iter().filter_map(note).collect()
+    }
+
+    fn cue_notes(&self, subject: &Subject<'_>) -> String {
+        let note = |path: &FieldPath| Some(format!("\n{path}: {}", self.linter().cued_text(path, subject)?));
+        let notes: String = self.linter().leaves.iter().filter_map(|field| note(&field.path)).collect();
+        if notes.is_empty() { notes } else { format!("\n\nValues after their labels:{notes}") }
+    }
+}
+
+/// `one JSON object with these fields:` and a line for each.
+pub(super) fn describe_fields(linter: &Linter) -> String {
+    let outline = &linter.outline;
+    let root = &outline[outline.root];
+    let mut lines = Vec::new();
+    list_members(linter, outline.root, &FieldPath::default(), &mut Vec::new(), &mut lines);
+    match (root.list_items(), lines.join("\n")) {
+        (None, fields) if !fields.is_empty() => format!("one JSON object with these fields:\n{fields}"),
+        (Some(_), fields) if !fields.is_empty() => format!("one JSON list of objects with these fields:\n{fields}"),
+        _ => format!("one JSON value: {}.", type_name(linter, outline.root, 0)),
+    }
+}
+
+fn list_members(linter: &Linter, id: ShapeId, path: &FieldPath, open: &mut Vec<ShapeId>, lines: &mut Vec<String>) {
+    let id = linter.outline[id].list_items().unwrap_or(id);
+    if open.contains(&id) {
+        return;
+    }
+    let indent = "  ".repeat(open.len());
+    open.push(id);
+    let variants: Vec<_> =
+        linter.outline[id].variants_of(Types::OBJECT).filter(|object| !object.properties.is_empty()).collect();
+    for (index, object) in variants.iter().enumerate() {
+        if index > 0 {
+            lines.push(format!("{indent}or with these:"));
+        }
+        for property in &object.properties {
+            let path = path.child(&property.name);
+            if linter.is_computed(&path) || lines.len() >= MAX_LISTED_FIELDS {
+                continue;
+            }
+            let optional = if property.required { "" } else { ", optional" };
+            let description =
+                linter.outline[property.shape].description.as_ref().map(|text| format!(": {}", text.trim()));
+            let kind = type_name(linter, property.shape, 0);
+            lines.push(format!("{indent}- {} ({kind}{optional}){}", property.name, description.unwrap_or_default()));
+            list_members(linter, property.shape, &path, open, lines);
+        }
+    }
+    open.pop();
+}
+
+fn type_name(linter: &Linter, id: ShapeId, depth: usize) -> String {
+    let shape = &linter.outline[id];
+    let choices: Vec<_> = shape.choices().take(MAX_LISTED_CHOICES + 1).map(Value::to_string).collect();
+    match linter.outline.kind(id) {
+        _ if let Some(items) = shape.list_items().filter(|_| depth < 3) => {
+            format!("list of {}", type_name(linter, items, depth + 1))
+        }
+        FieldKind::Choice | FieldKind::Number if (1..=MAX_LISTED_CHOICES).contains(&choices.len()) => {
+            choices.join(" or ")
+        }
+        FieldKind::Text | FieldKind::Choice => {
+            let format = shape.variants.iter().find_map(|variant| variant.format.as_deref());
+            format.unwrap_or("text").to_owned()
+        }
+        FieldKind::Number if !shape.allows(Types::FRACTION) => "whole number".into(),
+        FieldKind::Number => "number".into(),
+        FieldKind::Date => "date".into(),
+        FieldKind::Boolean => "true or false".into(),
+        FieldKind::Object => if depth > 0 { "objects" } else { "object" }.into(),
+        FieldKind::Any => "any value".into(),
+    }
+}
