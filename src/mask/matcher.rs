@@ -1,0 +1,229 @@
+//! One decoding under a grammar.
+
+use std::sync::Arc;
+
+use super::error::MatchError;
+use super::grammar::Grammar;
+use super::machine::{Head, Machine, Threads, Whitespace};
+use super::tokens::{self, Budget, CONTEXT_TOKENS, Mask, Plan, Vocabulary};
+
+/// The state after some tokens. It links to the one before, which makes cloning and rolling back cheap.
+struct Position {
+    threads: Threads,
+    length: usize,
+    token: u32,
+    has_ended: bool,
+    was_forced: bool,
+    /// The closing that was known to fit when the budget last ran short, and how much of it has been followed.
+    plan: Option<(Plan, usize)>,
+    before: Option<Arc<Position>>,
+}
+
+impl Drop for Position {
+    /// Unlinks in a loop: the text may have more tokens than the stack has frames.
+    fn drop(&mut self) {
+        let mut next = self.before.take();
+        while let Some(mut position) = next.and_then(Arc::into_inner) {
+            next = position.before.take();
+        }
+    }
+}
+
+/// The last mask. Within a string the threads often stay as they are, and then so does the mask.
+#[derive(Clone)]
+struct Memo {
+    at: Arc<Position>,
+    mask: Mask,
+    /// With this many tokens left after the next, the budget takes nothing from the mask.
+    ample: Option<usize>,
+}
+
+/// What the budget made of the mask at the current position.
+#[derive(Clone)]
+struct Narrowed {
+    mask: Mask,
+    plan: Option<Plan>,
+}
+
+/// Follows one output, token by token. Cloning it takes constant time.
+#[derive(Clone)]
+pub struct Matcher {
+    grammar: Grammar,
+    vocabulary: Vocabulary,
+    whitespace: Whitespace,
+    budget: Option<usize>,
+    position: Arc<Position>,
+    memo: Option<Memo>,
+    narrowed: Option<Narrowed>,
+}
+
+impl Matcher {
+    pub(super) fn new(grammar: Grammar, vocabulary: Vocabulary) -> Self {
+        let threads = Machine::start();
+        let position =
+            Position { threads, length: 0, token: 0, has_ended: false, was_forced: false, plan: None, before: None };
+        let (whitespace, position) = (Whitespace::default(), Arc::new(position));
+        Self { grammar, vocabulary, whitespace, budget: None, position, memo: None, narrowed: None }
+    }
+
+    /// Sets the layout. Call it before [`with_budget`](Self::with_budget) and the first token.
+    pub fn with_whitespace(self, whitespace: Whitespace) -> Self {
+        Self { whitespace, memo: None, narrowed: None, ..self }
+    }
+
+    /// Allows `tokens` in all, not counting the end of text. As they run out, the mask narrows to the tokens after which
+    /// the value can still be closed. Fails if even a short instance does not fit.
+    pub fn with_budget(self, tokens: usize) -> Result<Self, MatchError> {
+        let (length, left) = (self.position.length, tokens.saturating_sub(self.position.length));
+        let needed = self
+            .planner()
+            .plan(&self.position.threads, left.max(1024))
+            .map_or(left.saturating_add(1), |plan| plan.len());
+        if needed > left {
+            return Err(MatchError::Budget { needed: needed.saturating_add(length), given: tokens });
+        }
+        Ok(Self { budget: Some(tokens), memo: None, narrowed: None, ..self })
+    }
+
+    fn machine(&self) -> Machine<'_> {
+        Machine { program: self.grammar.program(), whitespace: self.whitespace }
+    }
+
+    fn planner(&self) -> Budget<'_> {
+        Budget { machine: self.machine(), vocabulary: &self.vocabulary }
+    }
+
+    /// The tokens that may come next. The end of text is among them if the value is complete.
+    pub fn mask(&mut self) -> Mask {
+        let left = self.budget.map(|budget| budget.saturating_sub(self.position.length));
+        if self.position.has_ended || left == Some(0) {
+            return self.planner().exhausted(&self.position.threads);
+        }
+        let mut memo = match self.memo.take() {
+            Some(memo) if memo.at.threads == self.position.threads => memo,
+            stale => {
+                let mask = tokens::fill_mask(
+                    self.machine(),
+                    &self.vocabulary,
+                    &self.position.threads,
+                    stale.map(|memo| memo.mask),
+                );
+                Memo { at: self.position.clone(), mask, ample: None }
+            }
+        };
+        if let Some(left) = left.filter(|_| self.narrowed.is_none()) {
+            self.narrowed = self.narrow(&mut memo, left - 1);
+        }
+        let mask = self.narrowed.as_ref().map_or(&memo.mask, |narrowed| &narrowed.mask).clone();
+        self.memo = Some(memo);
+        mask
+    }
+
+    /// What remains of the mask if only `left` tokens may follow the next one; `None` if all of it does.
+    fn narrow(&self, memo: &mut Memo, left: usize) -> Option<Narrowed> {
+        let (planner, threads) = (self.planner(), &self.position.threads);
+        if memo.ample.is_some_and(|ample| ample <= left) {
+            return None;
+        }
+        let closing = planner.closing(threads, left + 1);
+        let steepest = planner.steepest_token(self.grammar.steepest_steps());
+        memo.ample = closing.as_ref().map(|bytes| bytes.len().saturating_add(steepest));
+        if memo.ample.is_some_and(|ample| ample <= left) {
+            return None;
+        }
+        let (mut mask, most) = planner.narrow(threads, &memo.mask, left);
+        if mask == memo.mask {
+            memo.ample = Some(most);
+            return None;
+        }
+        let followed = self.position.plan.as_ref().map(|(plan, done)| Plan::from(&plan[*done..]));
+        let plan =
+            followed.into_iter().chain(closing.and_then(|bytes| planner.spell(&bytes))).min_by_key(|plan| plan.len());
+        Budget::allow_plan(&mut mask, plan.as_deref().unwrap_or_default());
+        // With no way to close in sight, an unfinished text is better than a dead end.
+        let mask = if mask.tokens().next().is_some() { mask } else { memo.mask.clone() };
+        Some(Narrowed { mask, plan })
+    }
+
+    /// Accepts a token of the mask.
+    pub fn advance(&mut self, token: u32) -> Result<(), MatchError> {
+        let rejected = Err(MatchError::Rejected { token });
+        if self.budget.is_some() && !self.mask().allows(token) {
+            return rejected;
+        }
+        let before = &self.position;
+        let (threads, has_ended) = match self.vocabulary.token(token) {
+            Some(bytes) if !before.has_ended => (self.machine().feed(&before.threads, bytes), false),
+            None if self.vocabulary.is_end_of_text(token) && self.is_complete() => (before.threads.clone(), true),
+            _ => return rejected,
+        };
+        if threads.is_empty() {
+            return rejected;
+        }
+        let narrowed = self.narrowed.take();
+        let is_cut_short = self.budget == Some(before.length) && !self.is_finished();
+        let was_forced = before.was_forced || is_cut_short || (narrowed.is_some() && !self.is_finished());
+        let plan = narrowed
+            .and_then(|narrowed| narrowed.plan)
+            .filter(|plan| plan.first() == Some(&token))
+            .map(|plan| (plan, 1));
+        let (length, before) = (before.length + 1, Some(before.clone()));
+        self.position = Arc::new(Position { threads, length, token, has_ended, was_forced, plan, before });
+        Ok(())
+    }
+
+    fn history(&self) -> impl Iterator<Item = &Arc<Position>> {
+        std::iter::successors(Some(&self.position), |position| position.before.as_ref())
+    }
+
+    /// Takes back the last `tokens` tokens.
+    pub fn roll_back(&mut self, tokens: usize) -> Result<(), MatchError> {
+        let held = self.position.length;
+        let earlier = self.history().nth(tokens).ok_or(MatchError::RollBack { asked: tokens, held })?.clone();
+        (self.position, self.memo, self.narrowed) = (earlier, None, None);
+        Ok(())
+    }
+
+    /// The tokens that must come next, which the caller can [`advance`](Self::advance) and feed to the model in one
+    /// step. `tokenize` must encode text without adding control tokens. The end of the forced text is held back where
+    /// a longer token could span it.
+    pub fn forced_tokens(&mut self, tokenize: impl FnMut(&str) -> Vec<u32>) -> Vec<u32> {
+        let recent = self.history().take(CONTEXT_TOKENS.min(self.position.length));
+        let mut context: Vec<&[u8]> = recent.filter_map(|position| self.vocabulary.token(position.token)).collect();
+        context.reverse();
+        let mut forced = tokens::forced_tokens(
+            self.machine(),
+            &self.vocabulary,
+            &self.position.threads,
+            &context.concat(),
+            tokenize,
+        );
+        if self.budget.is_some() && !forced.is_empty() {
+            let mut ahead = self.clone();
+            forced.truncate(forced.iter().take_while(|&&token| ahead.advance(token).is_ok()).count());
+        }
+        forced
+    }
+
+    /// Whether the text so far is a valid instance.
+    pub fn is_complete(&self) -> bool {
+        Machine::is_complete(&self.position.threads)
+    }
+
+    /// Whether the value is complete and cannot grow, so that decoding can stop without another step.
+    pub fn is_finished(&self) -> bool {
+        self.position.has_ended || self.position.threads.iter().all(|thread| thread.head == Head::Done)
+    }
+
+    /// Whether a token was chosen from a mask that the budget had narrowed. The output is then valid, but may not be
+    /// what the model meant to write.
+    pub fn was_forced_to_close(&self) -> bool {
+        self.position.was_forced
+    }
+}
+
+impl std::fmt::Debug for Matcher {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "Matcher({} tokens)", self.position.length)
+    }
+}

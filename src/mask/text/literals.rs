@@ -1,0 +1,145 @@
+//! A finite set of strings. Their JSON spellings, sorted, serve as a trie: a node is a span of the list.
+
+use std::sync::{Arc, OnceLock};
+
+#[derive(Debug)]
+pub(crate) struct Literals {
+    values: Vec<Arc<str>>,
+    spellings: OnceLock<Spellings>,
+}
+
+#[derive(Debug)]
+struct Spellings {
+    bytes: Vec<u8>,
+    entries: Vec<Entry>,
+}
+
+/// One spelling, without its opening quote and with its closing one, so that none is a prefix of another.
+#[derive(Clone, Copy, Debug)]
+struct Entry {
+    start: u32,
+    end: u32,
+    value: u32,
+}
+
+/// The spellings that share their first `depth` bytes.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Span {
+    start: u32,
+    end: u32,
+    depth: u32,
+}
+
+impl Literals {
+    pub fn new(mut values: Vec<Arc<str>>) -> Self {
+        values.sort_unstable();
+        values.dedup();
+        Self { values, spellings: OnceLock::new() }
+    }
+
+    /// `None` for no values.
+    pub fn shared(values: Vec<Arc<str>>) -> Option<Arc<Self>> {
+        (!values.is_empty()).then(|| Arc::new(Self::new(values)))
+    }
+
+    /// In sorted order.
+    pub fn values(&self) -> &[Arc<str>] {
+        &self.values
+    }
+
+    pub fn contains(&self, text: &[u8]) -> bool {
+        self.values.binary_search_by(|value| value.as_bytes().cmp(text)).is_ok()
+    }
+
+    pub fn starting_with<'a>(&'a self, prefix: &'a [u8]) -> impl Iterator<Item = &'a [u8]> {
+        let from = self.values.partition_point(|value| value.as_bytes() < prefix);
+        self.values[from..].iter().map(|value| value.as_bytes()).take_while(move |value| value.starts_with(prefix))
+    }
+
+    fn spellings(&self) -> &Spellings {
+        self.spellings.get_or_init(|| {
+            let (mut bytes, mut entries) = (Vec::new(), Vec::with_capacity(self.values.len()));
+            for (index, value) in self.values.iter().enumerate() {
+                // Writers leave the characters beyond ASCII as they are, or escape them all.
+                let styles = if value.is_ascii() { 1 } else { 3 };
+                for style in [Style::Raw, Style::LowerHex, Style::UpperHex].into_iter().take(styles) {
+                    let start = bytes.len() as u32;
+                    spell(value, style, &mut bytes);
+                    entries.push(Entry { start, end: bytes.len() as u32, value: index as u32 });
+                }
+            }
+            let text = |entry: &Entry| &bytes[entry.start as usize..entry.end as usize];
+            entries.sort_by(|a, b| text(a).cmp(text(b)));
+            entries.dedup_by(|a, b| text(a) == text(b));
+            Spellings { bytes, entries }
+        })
+    }
+
+    pub fn root(&self) -> Span {
+        Span { start: 0, end: self.spellings().entries.len() as u32, depth: 0 }
+    }
+
+    fn entries(&self, span: Span) -> &[Entry] {
+        &self.spellings().entries[span.start as usize..span.end as usize]
+    }
+
+    /// The part of an unfinished `span` that goes on with `byte`; it may be empty.
+    pub fn child(&self, span: Span, byte: u8) -> Span {
+        let (bytes, entries) = (&self.spellings().bytes, self.entries(span));
+        let at = |entry: &Entry| bytes[(entry.start + span.depth) as usize];
+        let from = entries.partition_point(|entry| at(entry) < byte);
+        let to = from + entries[from..].partition_point(|entry| at(entry) == byte);
+        Span { start: span.start + from as u32, end: span.start + to as u32, depth: span.depth + 1 }
+    }
+
+    pub fn children(&self, mut span: Span) -> impl Iterator<Item = (u8, Span)> {
+        let Spellings { bytes, entries } = self.spellings();
+        std::iter::from_fn(move || {
+            let rest = &entries[span.start as usize..span.end as usize];
+            let at = |entry: &Entry| bytes[(entry.start + span.depth) as usize];
+            let (byte, start) = (at(rest.first()?), span.start);
+            span.start += rest.partition_point(|entry| at(entry) == byte) as u32;
+            Some((byte, Span { start, end: span.start, depth: span.depth + 1 }))
+        })
+    }
+
+    /// The index of the value that `span` has spelled to its end.
+    pub fn finished(&self, span: Span) -> Option<usize> {
+        self.entries(span)
+            .first()
+            .filter(|entry| entry.end - entry.start == span.depth)
+            .map(|entry| entry.value as usize)
+    }
+
+    /// The index of each value in `span`, and the rest of its spelling.
+    pub fn completions(&self, span: Span) -> impl Iterator<Item = (usize, &[u8])> {
+        let bytes = &self.spellings().bytes;
+        let rest = move |entry: &Entry| &bytes[(entry.start + span.depth) as usize..entry.end as usize];
+        self.entries(span).iter().map(move |entry| (entry.value as usize, rest(entry)))
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Style {
+    Raw,
+    LowerHex,
+    UpperHex,
+}
+
+fn spell(value: &str, style: Style, out: &mut Vec<u8>) {
+    if value.bytes().all(|byte| matches!(byte, b' '..=b'~') && byte != b'"' && byte != b'\\') {
+        out.extend_from_slice(value.as_bytes());
+        out.push(b'"');
+        return;
+    }
+    for character in serde_json::Value::from(value).to_string().chars().skip(1) {
+        if character.is_ascii() || style == Style::Raw {
+            out.extend_from_slice(character.encode_utf8(&mut [0; 4]).as_bytes());
+            continue;
+        }
+        for unit in character.encode_utf16(&mut [0; 2]) {
+            let escape = if style == Style::LowerHex { format!("\\u{unit:04x}") } else { format!("\\u{unit:04X}") };
+            out.extend_from_slice(escape.as_bytes());
+        }
+    }
+}

@@ -1,0 +1,94 @@
+//! A set of tokens, one bit each.
+
+use std::sync::Arc;
+
+/// The tokens allowed next. Cloning it is cheap.
+#[derive(Clone, PartialEq, Eq)]
+pub struct Mask {
+    words: Arc<[u32]>,
+}
+
+#[inline]
+pub(super) fn set(words: &mut [u32], token: u32) {
+    words[token as usize / 32] |= 1 << (token % 32);
+}
+
+#[inline]
+pub(super) fn get(words: &[u32], token: u32) -> bool {
+    words.get(token as usize / 32).is_some_and(|word| word >> (token % 32) & 1 != 0)
+}
+
+pub(super) fn add(words: &mut [u32], more: &[u32]) {
+    words.iter_mut().zip(more).for_each(|(word, more)| *word |= more);
+}
+
+pub(super) fn members(words: &[u32]) -> impl Iterator<Item = u32> {
+    words.iter().zip((0..).step_by(32)).flat_map(|(&word, first)| {
+        let rests = std::iter::successors(Some(word), |rest| Some(rest & rest.wrapping_sub(1)));
+        rests.take_while(|&rest| rest != 0).map(move |rest| first + rest.trailing_zeros())
+    })
+}
+
+impl Mask {
+    /// An empty mask, in the memory of `spare` if nobody else holds that.
+    pub(crate) fn empty(length: usize, spare: Option<Self>) -> Self {
+        if let Some(mut mask) = spare
+            && let Some(words) = Arc::get_mut(&mut mask.words)
+        {
+            words.fill(0);
+            return mask;
+        }
+        Self { words: std::iter::repeat_n(0, length).collect() }
+    }
+
+    pub(crate) fn words_mut(&mut self) -> &mut [u32] {
+        Arc::make_mut(&mut self.words)
+    }
+
+    /// Whether `token` may come next.
+    #[inline]
+    pub fn allows(&self, token: u32) -> bool {
+        get(&self.words, token)
+    }
+
+    /// The bits: token `id` is bit `id % 32` of word `id / 32`.
+    pub fn words(&self) -> &[u32] {
+        &self.words
+    }
+
+    /// The allowed tokens, in ascending order.
+    pub fn tokens(&self) -> impl Iterator<Item = u32> {
+        members(&self.words)
+    }
+
+    /// Sets the logit of each token that is not allowed to minus infinity, those past the vocabulary included.
+    pub fn apply(&self, logits: &mut [f32]) {
+        let (known, padding) = logits.split_at_mut(logits.len().min(self.words.len() * 32));
+        padding.fill(f32::NEG_INFINITY);
+        let (chunks, tail) = known.as_chunks_mut::<32>();
+        for (chunk, &word) in chunks.iter_mut().zip(self.words.iter()) {
+            match word {
+                u32::MAX => {}
+                0 => chunk.fill(f32::NEG_INFINITY),
+                _ => blend(chunk, word),
+            }
+        }
+        blend(tail, self.words.get(chunks.len()).copied().unwrap_or(0));
+    }
+}
+
+/// Without branches or variable shifts, so that it compiles to vector compares and selects on any target.
+#[inline(always)]
+fn blend(logits: &mut [f32], word: u32) {
+    let bits: [u32; 32] = std::array::from_fn(|bit| 1 << bit);
+    for (logit, bit) in logits.iter_mut().zip(bits) {
+        let keep = u32::from(word & bit != 0).wrapping_neg();
+        *logit = f32::from_bits(logit.to_bits() & keep | f32::NEG_INFINITY.to_bits() & !keep);
+    }
+}
+
+impl std::fmt::Debug for Mask {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "Mask({} tokens)", self.words.iter().map(|word| word.count_ones()).sum::<u32>())
+    }
+}

@@ -1,0 +1,68 @@
+//! The tokens that must come next, which a decoder can feed in one step without sampling.
+
+use super::trie::NodeId;
+use super::vocabulary::Vocabulary;
+use crate::mask::machine::{Machine, Thread, Threads};
+
+/// How many earlier tokens the tokenizer gets to see.
+pub(crate) const CONTEXT_TOKENS: usize = 4;
+const MAX_FORCED_BYTES: usize = 4096;
+
+/// `context` is the end of the text so far.
+pub(crate) fn forced_tokens(
+    machine: Machine,
+    vocabulary: &Vocabulary,
+    threads: &[Thread],
+    context: &[u8],
+    mut tokenize: impl FnMut(&str) -> Vec<u32>,
+) -> Vec<u32> {
+    let (bytes, after) = forced_bytes(machine, threads);
+    let Some(text) = bytes.utf8_chunks().next().map(|chunk| chunk.valid()).filter(|text| !text.is_empty()) else {
+        return Vec::new();
+    };
+    let context =
+        context.utf8_chunks().last().filter(|chunk| chunk.invalid().is_empty()).map_or("", |chunk| chunk.valid());
+    // If the tokenizer joins the context to the forced text, a line end keeps the two apart.
+    let mut attempts = [context, "\n", ""].into_iter().map(|before| tokenize(&format!("{before}{text}")));
+    let Some(mut tokens) = attempts.find_map(|tokens| spelling_end(vocabulary, tokens, text.as_bytes())) else {
+        return Vec::new();
+    };
+    // Hold back from the first token in whose place a longer one could reach past the forced text.
+    let (tables, mut start) = (&*vocabulary.tables, 0);
+    let spanned = tokens.iter().position(|&token| {
+        let node = bytes[start..].iter().try_fold(tables.all, |node, &byte| tables.tries.child(node, byte));
+        start += vocabulary.token(token).map_or(0, <[u8]>::len);
+        node.is_some_and(|node| has_longer_token(machine, vocabulary, node, &after))
+    });
+    tokens.truncate(spanned.unwrap_or(tokens.len()));
+    tokens
+}
+
+fn forced_bytes(machine: Machine, threads: &[Thread]) -> (Vec<u8>, Threads) {
+    let (mut bytes, mut threads) = (Vec::new(), threads.iter().cloned().collect::<Threads>());
+    while bytes.len() < MAX_FORCED_BYTES && !Machine::is_complete(&threads) {
+        let mut allowed = (b'\t'..=u8::MAX).filter(|&byte| threads.iter().any(|thread| machine.survives(thread, byte)));
+        let (Some(only), None) = (allowed.next(), allowed.next()) else { break };
+        bytes.push(only);
+        threads = machine.feed(&threads, &[only]);
+    }
+    (bytes, threads)
+}
+
+/// The last of `tokens`, if they spell exactly `text`. Counting from the end skips any prefix that the tokenizer adds.
+fn spelling_end(vocabulary: &Vocabulary, mut tokens: Vec<u32>, mut text: &[u8]) -> Option<Vec<u32>> {
+    let mut first = tokens.len();
+    while !text.is_empty() {
+        first = first.checked_sub(1)?;
+        text = text.strip_suffix(vocabulary.token(tokens[first])?)?;
+    }
+    Some(tokens.split_off(first))
+}
+
+fn has_longer_token(machine: Machine, vocabulary: &Vocabulary, node: NodeId, threads: &[Thread]) -> bool {
+    let tries = &vocabulary.tables.tries;
+    tries.children(node).any(|child| {
+        let next = machine.feed(threads, &[tries.node(child).byte]);
+        !next.is_empty() && (!tries.own_ids(child).is_empty() || has_longer_token(machine, vocabulary, child, &next))
+    })
+}

@@ -1,0 +1,18 @@
+//! From the machine's bytes to a vocabulary's tokens.
+
+mod bitmask;
+mod budget;
+mod cache;
+mod forced;
+mod plausible;
+mod slices;
+mod split;
+mod trie;
+mod vocabulary;
+mod walk;
+
+pub use bitmask::Mask;
+pub(super) use budget::{Budget, Plan};
+pub(super) use forced::{CONTEXT_TOKENS, forced_tokens};
+pub use vocabulary::Vocabulary;
+pub(super) use walk::fill_mask;
