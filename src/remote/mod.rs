@@ -100,10 +100,6 @@ impl RemoteModel {
         loop {
             let native = request.schema.as_ref().filter(|_| is_native).and_then(|s| Rewritten::new(s, dialect));
             match self.ask(request, dialect, native.as_ref(), retries) {
-                Err(failure) if may_switch && failure.objects_to(dialect) => {
-                    dialect = if dialect == Dialect::OpenAi { Dialect::Compatible } else { Dialect::OpenAi };
-                    may_switch = false;
-                }
                 Err(failure) if native.is_some() && failure.objects_to_schema() => {
                     let mut rejected = rejected();
                     if rejected.len() >= MAX_REJECTED_SCHEMAS {
@@ -111,6 +107,10 @@ impl RemoteModel {
                     }
                     rejected.insert(hash.clone());
                     is_native = false;
+                }
+                Err(failure) if may_switch && failure.objects_to(dialect) => {
+                    dialect = if dialect == Dialect::OpenAi { Dialect::Compatible } else { Dialect::OpenAi };
+                    may_switch = false;
                 }
                 Err(failure) => return Err(failure),
                 Ok(completion) => {

@@ -1,4 +1,4 @@
-//! Byte-level BPE and SentencePiece, built in a few milliseconds: every run pays for this before its first token.
+//! Byte-level BPE and SentencePiece, built straight from the header: every run pays for this before its first token.
 
 use candle_core::quantized::gguf_file::Value;
 use regex_automata::meta::Regex;

@@ -64,28 +64,23 @@ pub(crate) fn integer(value: &Value) -> Option<u64> {
     }
 }
 
-/// Reads the header of the file whose whole content is `bytes`. Every tensor lies inside them, in whole blocks per row.
-pub(crate) fn read_gguf(path: &Path, bytes: &[u8]) -> Result<Content, LoadError> {
-    Reader { path, input: bytes, position: 0, size: bytes.len() as u64, values: 0 }.header()
-}
-
-/// As [`read_gguf`], for a file that is not in memory.
+/// Reads a file's header. Every tensor that it lists lies inside the file, in whole blocks per row.
 pub(crate) fn read_gguf_file(path: &Path) -> Result<Content, LoadError> {
     let file = File::open(path).map_err(|error| LoadError::unreadable(path, error))?;
     let size = file.metadata().map_err(|error| LoadError::unreadable(path, error))?.len();
     Reader { path, input: BufReader::new(file), position: 0, size, values: 0 }.header()
 }
 
-struct Reader<'a, R> {
+struct Reader<'a> {
     path: &'a Path,
-    input: R,
+    input: BufReader<File>,
     position: u64,
     size: u64,
     /// How many values the counts so far have announced.
     values: u64,
 }
 
-impl<R: Read> Reader<'_, R> {
+impl Reader<'_> {
     fn header(mut self) -> Result<Content, LoadError> {
         let magic = self.magic()?;
         let (tensor_count, metadata_count) = (self.count()?, self.count()?);

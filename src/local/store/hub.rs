@@ -148,6 +148,10 @@ impl<'a> Hub<'a> {
     }
 
     fn download(&self, name: &str) -> Result<PathBuf, LoadError> {
+        // hf-hub takes a link for proof that it has the file, even where that was deleted.
+        if let Some(link) = self.repo.snapshot().map(|folder| folder.join(name)).filter(|link| !link.exists()) {
+            std::fs::remove_file(link).ok();
+        }
         let bar = files::progress_bar(format!("Downloading {name}"), 0);
         let (client, revision, file) = (self.client.clone(), self.repo.revision.to_owned(), name.to_owned());
         let progress = Progress(bar.clone());
@@ -158,7 +162,6 @@ impl<'a> Hub<'a> {
         let size = path.metadata().map_err(|error| LoadError::unreadable(&path, error))?.len();
         if let Some(expected) = bar.length().filter(|&expected| expected != 0 && expected != size) {
             path.canonicalize().and_then(std::fs::remove_file).ok();
-            std::fs::remove_file(&path).ok();
             let cause = format!("the download of {name} from {} gave {size} of {expected} bytes", self.repo.id);
             return Err(LoadError::new(cause, "Try again"));
         }

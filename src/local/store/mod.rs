@@ -13,7 +13,7 @@ mod vocabulary;
 use std::fs::File;
 use std::path::{Path, PathBuf};
 
-pub(crate) use gguf::{Metadata, integer, read_gguf, read_gguf_file};
+pub(crate) use gguf::{Metadata, integer, read_gguf_file};
 pub(crate) use vocabulary::{PreTokenizer, token_type};
 
 use self::checkpoint::Checkpoint;

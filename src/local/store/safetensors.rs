@@ -45,6 +45,8 @@ struct Entry {
 
 /// The tensors of one file, by name.
 pub(super) fn read_header(path: &Path) -> Result<BTreeMap<String, Stored>, LoadError> {
+    // In the hub's cache this is a link, and an error must name the file that is to be deleted.
+    let path = &path.canonicalize().map_err(|error| LoadError::unreadable(path, error))?;
     let unreadable = |error| LoadError::unreadable(path, error);
     let corrupt = |error| LoadError::damaged(path, format!("the safetensors header is corrupt ({error})"));
     let mut file = File::open(path).map_err(unreadable)?;

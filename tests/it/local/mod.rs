@@ -1,5 +1,6 @@
 //! Tests of `local`.
 
+mod architectures;
 mod chat;
 pub mod environment;
 mod store;
