@@ -4,6 +4,8 @@ mod answers;
 mod failures;
 mod llama_server;
 pub mod mock;
+#[cfg(feature = "local")]
+mod network;
 mod rules;
 mod schemas;
 
