@@ -1,11 +1,14 @@
 //! The `rightshape` command. Records go to standard output, everything else to standard error.
 
+mod calibrate;
 mod check;
+mod eval;
 mod extract;
 mod files;
 mod init;
 mod progress;
 mod pull;
+mod report;
 mod setup;
 mod table;
 mod triage;
@@ -42,6 +45,14 @@ enum Command {
     Triage(triage::Args),
     /// Say what the mask enforces, what only the validator does, and which fields no rule covers
     Check(check::Args),
+    /// Score models and strategies on labelled documents
+    Eval(Box<eval::Args>),
+    /// Write a gate that bounds the error among accepted documents
+    Calibrate(Box<calibrate::Args>),
+    /// Sum up a run's paths, broken rules and costs, and price three policies
+    Report(Box<report::Args>),
+    /// Print the upper tier's accepted answers as model-labelled examples
+    Examples(report::ExamplesArgs),
     /// Write a commented task from a field list, a sample answer or a schema
     Init(init::Args),
     /// Fetch models, into the cache or into a folder to carry across an air gap
@@ -61,6 +72,10 @@ pub fn main() -> ExitCode {
         Command::Extract(args) => extract::run(*args),
         Command::Triage(args) => triage::run(&args),
         Command::Check(args) => check::run(&args),
+        Command::Eval(args) => eval::run(&args),
+        Command::Calibrate(args) => calibrate::run(*args),
+        Command::Report(args) => report::run(&args),
+        Command::Examples(args) => report::examples(&args),
         Command::Init(args) => init::run(&args),
         Command::Pull(args) => pull::run(&args),
         Command::Text(args) => files::text(&args),

@@ -1,5 +1,6 @@
 //! The gate: a threshold on a record's confidence, with the calibration that stands behind it.
 
+use std::fmt;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
@@ -101,5 +102,19 @@ impl Gate {
     /// Changes whenever the verdict on an answer could.
     pub fn hash(&self) -> String {
         text::sha256(serde_json::json!([self.task.hash, self.model, self.examples, self.threshold]).to_string())
+    }
+}
+
+impl fmt::Display for Gate {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { threshold, accepted, documents, wrong, .. } = self;
+        let percent = |share: f64| (share * 1e4).round() / 100.0;
+        write!(
+            formatter,
+            "a threshold of {threshold:.4} accepts {accepted} of {documents} labelled documents, {wrong} of them wrong. \
+             With {}% confidence, at most {}% of the documents that it accepts have a wrong field.",
+            percent(self.assurance),
+            percent(self.max_error),
+        )
     }
 }

@@ -26,7 +26,7 @@ macro_rules! ready {
 }
 
 /// Name, `task.toml` and `schema.json`.
-const READY: &[(&str, &str, &str)] = &ready!["receipt", "invoice", "ticket", "tool-call"];
+const READY: &[(&str, &str, &str)] = &ready!["receipt", "invoice", "ticket", "tool-call", "math"];
 
 impl Task {
     /// The names of the tasks that come with the library.

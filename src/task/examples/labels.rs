@@ -1,10 +1,9 @@
-//! What a set of labelled documents says, and when an answer agrees with it.
+//! What a set of labelled documents says.
 
 use serde_json::Value;
 
-use super::words::letters_and_digits;
 use crate::document::Document;
-use crate::shape::{FieldPath, Outline, same_value};
+use crate::shape::{FieldPath, Outline};
 use crate::task::Task;
 
 /// Each document's `expected`, normalised as an answer would be; `None` if it labels nothing.
@@ -70,40 +69,4 @@ fn fill_null(value: &mut Value, names: &[String]) {
 /// The label at `path`. Below a null, every field is null.
 pub(super) fn label_at<'a>(labels: &'a Value, path: &FieldPath) -> Option<&'a Value> {
     path.0.iter().try_fold(labels, |value, name| if value.is_null() { Some(value) } else { value.get(name) })
-}
-
-/// Strings compare on their letters and digits, ignoring case; lists in order; objects on the labelled members.
-pub(crate) fn agrees(answer: &Value, label: &Value) -> bool {
-    match (answer, label) {
-        (Value::String(answer), Value::String(label)) => match letters_and_digits(label) {
-            letters if letters.is_empty() => answer.trim() == label.trim(),
-            letters => letters_and_digits(answer) == letters,
-        },
-        (Value::Array(answers), Value::Array(labels)) => {
-            answers.len() == labels.len() && answers.iter().zip(labels).all(|(answer, label)| agrees(answer, label))
-        }
-        (Value::Null, Value::Array(items)) | (Value::Array(items), Value::Null) => items.is_empty(),
-        (Value::Object(_) | Value::Null, Value::Object(labels)) => {
-            labels.iter().all(|(name, label)| agrees(&answer[name], label))
-        }
-        _ => same_value(answer, label),
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use serde_json::json;
-
-    use super::*;
-
-    #[test]
-    fn agreement_forgives_print_only() {
-        assert!(agrees(&json!("Acme  Sdn. Bhd."), &json!("ACME SDN BHD")));
-        assert!(agrees(&json!([{"total": 9, "note": "x"}]), &json!([{"total": 9.0}])));
-        assert!(!agrees(&json!("Acme Sdn"), &json!("ACME SDN BHD")));
-        assert!(!agrees(&json!("$"), &json!("€")));
-        assert!(!agrees(&json!("9"), &json!(9)));
-        assert!(!agrees(&json!([1, 2]), &json!([1])));
-        assert!(!agrees(&json!("x"), &Value::Null));
-    }
 }

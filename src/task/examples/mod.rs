@@ -14,7 +14,7 @@ use std::sync::OnceLock;
 use rustc_hash::FxHashMap;
 use serde_json::Value;
 
-pub(crate) use labels::{agrees, labels};
+pub(crate) use labels::labels;
 pub(crate) use reading::Reading;
 use reading::{Covered, Example, Kind, Page, SpanModel};
 pub(crate) use words::letters_and_digits;

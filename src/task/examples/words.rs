@@ -113,11 +113,6 @@ impl Words {
         self.starts.push(self.letters.len());
     }
 
-    /// The letters and digits of the words in `span`.
-    pub fn letters(&self, span: &Range<usize>) -> &str {
-        &self.letters[self.starts[span.start]..self.starts[span.end]]
-    }
-
     /// Every run of whole words that spells `letters`.
     pub fn find(&self, letters: &str) -> Vec<Range<usize>> {
         let at = |first: usize| {

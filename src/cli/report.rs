@@ -1,0 +1,165 @@
+//! `rightshape report` and `rightshape examples`.
+
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use anyhow::{Context, ensure};
+use rustc_hash::FxHashMap;
+
+use super::exit_status;
+use super::setup::{ReaderArgs, ensure_an_input_exists};
+use crate::cascade::{Record, RunFile};
+use crate::document::Document;
+use crate::eval::measure::{self, Exhibit, Page, Rates, Report};
+
+#[derive(clap::Args)]
+pub(super) struct Args {
+    /// The records of a run, or `-`. Without them, only the given rates are priced
+    #[arg(value_name = "RUN.jsonl", required_unless_present = "flagship_cost")]
+    run: Option<PathBuf>,
+    /// The run's inputs: the page marks each value in its document
+    #[arg(value_name = "INPUT", requires = "html")]
+    inputs: Vec<PathBuf>,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+    /// Also write one self-contained page
+    #[arg(long, value_name = "FILE")]
+    html: Option<PathBuf>,
+    /// How many documents the page shows
+    #[arg(long, value_name = "N", default_value_t = 500)]
+    max_documents: usize,
+    #[command(flatten)]
+    rates: RateArgs,
+    #[command(flatten)]
+    reading: ReaderArgs,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Rates, in place of the run's own")]
+struct RateArgs {
+    /// How many documents to price
+    #[arg(long, value_name = "N")]
+    calls: Option<u64>,
+    /// The first tier's cost of one document
+    #[arg(long, value_name = "USD", value_parser = dollars)]
+    small_cost: Option<f64>,
+    /// The cost of one reshape
+    #[arg(long, value_name = "USD", value_parser = dollars)]
+    reshape_cost: Option<f64>,
+    /// The flagship's cost of one document
+    #[arg(long, value_name = "USD", value_parser = dollars)]
+    flagship_cost: Option<f64>,
+    /// The share of drafts that fail as they are, such as 0.2 or 20%
+    #[arg(long, value_name = "SHARE", value_parser = share)]
+    failing: Option<f64>,
+    /// The share that is reshaped
+    #[arg(long, value_name = "SHARE", value_parser = share)]
+    reshaped: Option<f64>,
+    /// The share that is escalated after repair and reshape
+    #[arg(long, value_name = "SHARE", value_parser = share)]
+    escalated: Option<f64>,
+    /// The share of the escalated that fail too
+    #[arg(long, value_name = "SHARE", value_parser = share)]
+    escalated_failing: Option<f64>,
+}
+
+pub(super) fn share(text: &str) -> Result<f64, &'static str> {
+    let (digits, whole) = text.trim().strip_suffix('%').map_or((text, 1.0), |digits| (digits, 100.0));
+    let share = digits.trim().replace(',', ".").parse().map(|number: f64| number / whole);
+    share.ok().filter(|share| (0.0..=1.0).contains(share)).ok_or("give a share from 0 to 1, or a percentage such as 5%")
+}
+
+fn dollars(text: &str) -> Result<f64, &'static str> {
+    let amount = text.trim().trim_start_matches('$').parse();
+    amount.ok().filter(|amount| (0.0..1e9).contains(amount)).ok_or("give US dollars, such as 0.002")
+}
+
+pub(super) fn run(args: &Args) -> anyhow::Result<ExitCode> {
+    ensure_an_input_exists(&args.inputs)?;
+    if let Some(html) = args.html.as_ref().and_then(|html| html.canonicalize().ok()) {
+        let is_read =
+            args.run.iter().chain(&args.inputs).any(|path| path.canonicalize().is_ok_and(|path| path == html));
+        ensure!(!is_read, "{}: the page would overwrite an input; name another file", html.display());
+    }
+    let RateArgs { calls, small_cost, reshape_cost, flagship_cost, failing, reshaped, escalated, escalated_failing } =
+        args.rates;
+    let calls = calls.or(args.run.is_none().then_some(1_000_000));
+    let rates =
+        Rates { calls, small_cost, reshape_cost, flagship_cost, failing, reshaped, escalated, escalated_failing };
+
+    let room = if args.inputs.is_empty() { 0 } else { args.max_documents };
+    let mut exhibits = Vec::new();
+    let records = args.run.as_ref().map(RunFile::read).transpose()?.into_iter().flatten().inspect(|record| {
+        let shown = record.as_ref().ok().filter(|_| exhibits.len() < room);
+        exhibits.extend(shown.map(|record| Exhibit { record: record.clone(), text: None }));
+    });
+    let report = Report::new(records, rates)?;
+
+    if let Some(html) = &args.html {
+        let wanted = exhibits.iter().map(|exhibit| &exhibit.record);
+        let mut texts = FxHashMap::default();
+        let missing = find_documents(&args.reading, &args.inputs, wanted, |record, document| {
+            texts.insert(record.id.clone(), document.text.clone());
+            Ok(())
+        })?;
+        if missing > 0 {
+            eprintln!("warning: no input has the text of {missing} records, so their values are not marked");
+        }
+        exhibits.iter_mut().for_each(|exhibit| exhibit.text = texts.remove(&exhibit.record.id));
+        let title = args.run.as_deref().and_then(Path::file_name).map_or("Costs".into(), |name| name.to_string_lossy());
+        let page = Page { report: &report, title: &title, exhibits: &exhibits };
+        std::fs::write(html, page.to_string()).with_context(|| format!("cannot write {}", html.display()))?;
+    }
+    match args.json {
+        true => writeln!(io::stdout(), "{}", serde_json::to_string_pretty(&report)?)?,
+        false => write!(io::stdout(), "{report}")?,
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+/// Calls `found` with each record whose text is among `inputs`, under any name. Returns how many are not.
+fn find_documents<'a>(
+    reading: &ReaderArgs,
+    inputs: &[PathBuf],
+    records: impl Iterator<Item = &'a Record>,
+    mut found: impl FnMut(&Record, &Document) -> io::Result<()>,
+) -> anyhow::Result<usize> {
+    let mut wanted: FxHashMap<&str, Vec<&Record>> = FxHashMap::default();
+    records.for_each(|record| wanted.entry(&record.document_hash).or_default().push(record));
+    let mut documents = reading.reader()?.read(inputs);
+    while !wanted.is_empty()
+        && let Some(document) = documents.next()
+    {
+        let Ok(document) = document.inspect_err(|error| eprintln!("warning: {error}")) else { continue };
+        let records = wanted.remove(document.hash().as_str()).unwrap_or_default();
+        records.into_iter().try_for_each(|record| found(record, &document))?;
+    }
+    Ok(wanted.values().map(Vec::len).sum())
+}
+
+#[derive(clap::Args)]
+pub(super) struct ExamplesArgs {
+    /// The records of a run that escalated
+    #[arg(value_name = "RUN.jsonl")]
+    run: PathBuf,
+    /// The run's inputs, for their text
+    #[arg(value_name = "INPUT", required = true)]
+    inputs: Vec<PathBuf>,
+    #[command(flatten)]
+    reading: ReaderArgs,
+}
+
+pub(super) fn examples(args: &ExamplesArgs) -> anyhow::Result<ExitCode> {
+    ensure_an_input_exists(&args.inputs)?;
+    let records = RunFile::read(&args.run)?.filter(|record| record.as_ref().map_or(true, measure::is_teaching));
+    let records: Vec<_> = records.collect::<Result<_, _>>()?;
+    let write = |record: &Record, document: &Document| writeln!(io::stdout(), "{}", measure::example(record, document));
+    let missing = find_documents(&args.reading, &args.inputs, records.iter(), write)?;
+    eprintln!("{} model-labelled examples, from the upper tier's accepted answers", records.len() - missing);
+    if missing > 0 {
+        eprintln!("warning: no input has the text of {missing} more");
+    }
+    Ok(exit_status(missing == 0))
+}
