@@ -38,7 +38,8 @@ pub(super) fn add(folder: &Path, name: &str, entry: &LocalEntry, source: &Path) 
     Ok(target)
 }
 
-/// Checks a file against the `SHA256SUMS` beside it, if that lists it. A file that passed is not read again until it changes.
+/// Checks a file against the `SHA256SUMS` beside it, if that lists it.
+/// A file that passed is not read again until it changes.
 pub(super) fn verify(path: &Path) -> Result<(), LoadError> {
     let checksums = read_or_empty(&path.with_file_name(CHECKSUMS))?;
     let name = path.file_name().unwrap_or_default().to_string_lossy();

@@ -169,6 +169,9 @@ impl Rewriter<'_> {
                 dropped.insert(keyword.to_owned(), value.clone());
             }
         }
+        if let Some(pattern) = node["pattern"].as_str().filter(|_| self.dialect == Dialect::Compatible) {
+            node["pattern"] = spell_out_classes(pattern).into();
+        }
         let note = (!dropped.is_empty()).then(|| format!("It must also meet: {}", Value::Object(dropped)));
         let lines: Vec<&str> = schema["description"].as_str().into_iter().chain(note.as_deref()).collect();
         if !lines.is_empty() {
@@ -246,6 +249,25 @@ impl Rewriter<'_> {
 /// Free of look-around and back-references, which do not parse here, and of word boundaries.
 fn is_regular(pattern: &str) -> bool {
     regex_syntax::parse(pattern).is_ok_and(|parsed| !parsed.properties().look_set().contains_word())
+}
+
+/// llama-server silently drops a pattern that has `\d` or `\w`.
+fn spell_out_classes(pattern: &str) -> String {
+    let (mut spelt, mut in_class, mut chars) = (String::new(), false, pattern.chars());
+    while let Some(c) = chars.next() {
+        let escaped = if c == '\\' { chars.next() } else { None };
+        in_class = c == '[' || in_class && c != ']';
+        let members = match escaped {
+            Some('d') => "0-9",
+            Some('w') => "_0-9A-Za-z",
+            _ => {
+                spelt.extend([c].into_iter().chain(escaped));
+                continue;
+            }
+        };
+        spelt.extend(if in_class { ["", members, ""] } else { ["[", members, "]"] });
+    }
+    spelt
 }
 
 fn admits_null(node: &Value) -> bool {

@@ -106,7 +106,7 @@ fn every_pre_tokenizer_cuts_text_as_the_tokenizers_crate_does() {
     let vocabulary: serde_json::Map<_, _> = texts(&keys[1]).zip(0..).map(|(token, id)| (token, id.into())).collect();
     let merges: Vec<String> = texts(&keys[3]).collect();
 
-    let bytes = |use_regex| json!({"type": "ByteLevel", "add_prefix_space": false, "trim_offsets": false, "use_regex": use_regex});
+    let bytes = |own| json!({"type": "ByteLevel", "add_prefix_space": false, "trim_offsets": true, "use_regex": own});
     let split = |words: &str, digits: &str, after_signs: &str| {
         let pattern = format!(r"{words}|{digits}| ?[^\s\p{{L}}\p{{N}}]+[{after_signs}]*|\s*[\r\n]+|\s+(?!\S)|\s+");
         json!([{"type": "Split", "pattern": {"Regex": pattern}, "behavior": "Isolated", "invert": false}, bytes(false)])

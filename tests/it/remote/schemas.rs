@@ -89,6 +89,12 @@ fn a_root_that_is_no_object_is_wrapped_and_unwrapped() {
 }
 
 #[test]
+fn a_compatible_server_gets_its_character_classes_spelt_out() {
+    let (request, _) = exchange(Api::Compatible, &json!({"type": "string", "pattern": r"^\[\d[\w.]\\d$"}), "{}");
+    assert_eq!(request.schema().unwrap()["properties"]["value"]["pattern"], r"^\[[0-9][_0-9A-Za-z.]\\d$");
+}
+
+#[test]
 fn recursion_is_enforced_only_where_the_api_can() {
     let tree = object(json!({"name": {"type": "string"}, "parts": {"type": "array", "items": {"$ref": "#"}}}), &[]);
     let answer = r#"{"name":"a","parts":[{"name":null,"parts":[{"name":"c","parts":null}]}]}"#;
