@@ -3,7 +3,10 @@
 use std::io::{self, Write};
 use std::process::ExitCode;
 
+use anyhow::Context;
+
 use super::setup::TaskArgs;
+use crate::mask::{Grammar, Mode};
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -15,6 +18,16 @@ pub(super) fn run(args: &Args) -> anyhow::Result<ExitCode> {
     let task = args.task.load()?;
     let (id, mut out) = (task.id(), io::stdout().lock());
     writeln!(out, "Task {}, version {}, hash {}", id.name, id.version, id.hash)?;
+
+    let grammar = Grammar::compile(task.schema(), Mode::Relaxed).context("the schema cannot be compiled to a mask")?;
+    match grammar.unenforced() {
+        [] => writeln!(out, "\nThe mask enforces the whole schema, so strict mode takes it.")?,
+        _ => writeln!(
+            out,
+            "\nStrict mode refuses this schema. The mask enforces all but these, which only the validator does:"
+        )?,
+    }
+    grammar.unenforced().iter().try_for_each(|keyword| writeln!(out, "  {keyword}"))?;
 
     let coverage = task.coverage();
     let name = |field: &str| if field.is_empty() { "(the answer)".to_owned() } else { field.to_owned() };

@@ -55,7 +55,11 @@ impl<'a> Draft<'a> {
         }
         let mut found = Vec::new();
         for (name, places) in &by_name {
-            let stretches = self.filled_stretches(name);
+            let mut stretches = self.filled_stretches(name);
+            if stretches.is_empty() {
+                // Where the draft says that a field has no value, one from further on is not its value.
+                stretches.extend(self.stretches.get(name).into_iter().flatten().map(|stretch| first_line(stretch)));
+            }
             for (index, place) in places.iter().enumerate() {
                 let own = match stretches.len() {
                     count if count == places.len() => &stretches[index..=index],
@@ -92,7 +96,7 @@ impl<'a> Draft<'a> {
 
     fn filled_stretches(&self, name: &str) -> Vec<&'a str> {
         let is_filled = |stretch: &&str| {
-            let value = if stretch.starts_with('[') { stretch } else { stretch.lines().next().unwrap_or("") };
+            let value = if stretch.starts_with('[') { stretch } else { first_line(stretch) };
             !NOTHING.contains(&letters(value.split(['}', ']']).next().unwrap_or("")).as_str())
         };
         self.stretches.get(name).into_iter().flatten().copied().filter(is_filled).collect()
@@ -102,7 +106,7 @@ impl<'a> Draft<'a> {
 /// Whether the draft gives more under a name than the transcript kept: a value, a row, or the rest of a string.
 fn drops_something(stretches: &[&str], kept: &[&Place<'_>]) -> bool {
     let delimited = |stretch: &&str| {
-        let line = stretch.lines().next().unwrap_or("");
+        let line = first_line(stretch);
         match stretch.chars().next() {
             Some('[') => letters(&stretch[..stretch.find(']').unwrap_or(0)]).len(),
             Some('"') => letters(&line[..line.rfind('"').unwrap_or(0)].replace("\\n", " ")).len(),
@@ -151,6 +155,10 @@ fn supports(source: &Source<'_>, place: &Place<'_>, is_own: bool) -> bool {
         },
         None => true,
     }
+}
+
+fn first_line(text: &str) -> &str {
+    text.lines().next().unwrap_or("")
 }
 
 fn words(text: &str) -> impl Iterator<Item = String> {

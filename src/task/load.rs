@@ -10,6 +10,7 @@ use super::prompt::{Demonstration, describe_fields};
 use super::rules::{Fault, add_rules, fault_at, locate};
 use super::{Definition, Task, TaskError};
 use crate::lint::Linter;
+use crate::mask::{Grammar, Mode};
 use crate::shape::{Amounts, FieldKind, Locale};
 use crate::text;
 
@@ -56,7 +57,7 @@ impl Task {
 
     /// A task with no rules but the schema, hollow values and grounding.
     pub fn from_schema(name: &str, schema: Value) -> Result<Self, TaskError> {
-        let mut linter = Linter::new(&schema).map_err(TaskError)?;
+        let mut linter = linter_for(&schema).map_err(TaskError)?;
         linter.is_bare_schema = true;
         assemble(name, schema, linter, &TaskFile::default(), &toml::Table::new())
             .map_err(|(_, message)| TaskError(message))
@@ -68,6 +69,12 @@ impl Task {
         let name = path.file_stem().unwrap_or_default().to_string_lossy();
         Self::from_schema(&name, parse_schema(&read(path)?, path)?).map_err(|error| in_file(path, error))
     }
+}
+
+fn linter_for(schema: &Value) -> Result<Linter, String> {
+    // The mask's compiler goes first: it is bounded, and it notices a schema that nothing satisfies.
+    Grammar::compile(schema, Mode::Relaxed).map_err(|error| format!("not a usable JSON Schema: {error}"))?;
+    Linter::new(schema)
 }
 
 fn in_file(path: &Path, cause: impl std::fmt::Display) -> TaskError {
@@ -101,7 +108,7 @@ fn from_toml(text: &str, path: &Path, embedded_schema: Option<&str>) -> Result<T
     let schema_path = folder.join(file.schema.as_deref().unwrap_or(Path::new("schema.json")));
     let schema =
         parse_schema(&embedded_schema.map_or_else(|| read(&schema_path), |text| Ok(text.to_owned()))?, &schema_path)?;
-    let mut linter = Linter::new(&schema).map_err(|cause| in_file(&schema_path, cause))?;
+    let mut linter = linter_for(&schema).map_err(|cause| in_file(&schema_path, cause))?;
 
     let absolute = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
     let named_after = if path.ends_with("task.toml") { absolute.parent() } else { Some(path) };

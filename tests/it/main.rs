@@ -1,5 +1,8 @@
 //! Every integration test, in one binary so that it links once.
 
+#[cfg(feature = "cli")]
+mod cascade;
+mod content;
 #[cfg(feature = "documents")]
 mod documents;
 #[cfg(feature = "local")]

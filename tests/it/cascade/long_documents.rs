@@ -1,0 +1,41 @@
+use std::sync::Arc;
+
+use rightshape::{Cascade, Document, Record, Task};
+use serde_json::json;
+
+use crate::content::broken;
+use crate::remote::mock::{Api, Mock, Reply};
+
+/// Extracts with a reader that copies what its part holds, and makes a total up where it has none.
+fn extract(pages: &[&str]) -> Record {
+    let reader = Mock::start(Api::Compatible, |request| {
+        let prompt = request.prompt();
+        let after = |label: &str| prompt.lines().filter_map(|line| line.strip_prefix(label)).collect::<Vec<_>>();
+        match after("Smudge").is_empty() {
+            true => Reply::text(json!({"total": after("Total ").first().unwrap_or(&"777"), "skus": after("Item ")})),
+            false => Reply::cut_off("{\"total\": "),
+        }
+    });
+    let schema = json!({"required": ["total"], "properties": {"total": {"type": "number"}, "skus": {"type": "array", "items": {"type": "string"}}}});
+    let text = pages.iter().map(|page| format!("Page\n{page}\n{}\n\n", "Terms apply. ".repeat(80))).collect::<String>();
+    let record = Cascade::new(Arc::new(reader.model("context = 1500")))
+        .extract(&Task::from_schema("order", schema).unwrap(), &Document::new("long", text));
+    assert_eq!(record.attempts.len(), pages.len());
+    record
+}
+
+#[test]
+fn parts_are_merged_without_repeats() {
+    let record = extract(&["Item A-1\nItem A-1", "Item B-2", "Item B-2\nItem C-3\nTotal 9.50"]);
+    assert_eq!(record.value, json!({"total": 9.5, "skus": ["A-1", "A-1", "B-2", "C-3"]}), "{:?}", record.violations);
+}
+
+#[test]
+fn two_values_for_one_field_are_not_guessed_between() {
+    assert_eq!(broken(&extract(&["Total 9.50", "Total 12.00"])), ["conflicting_values /total"]);
+}
+
+#[test]
+fn a_part_with_no_answer_fails_the_document() {
+    assert_eq!(broken(&extract(&["Total 9.50", "Smudge"])), ["truncated"]);
+}

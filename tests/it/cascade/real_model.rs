@@ -1,0 +1,73 @@
+//! The cascade on smollm2-135m.
+
+use std::sync::{Arc, LazyLock};
+
+use rightshape::cascade::{Path, Stage, Tier};
+use rightshape::model::{Completion, Model, ModelError, Request};
+use rightshape::{Cascade, Document, Task};
+use serde_json::json;
+
+use super::{INVENTED, answering, cascade, receipt};
+use crate::content::broken;
+
+static MODEL: LazyLock<Arc<Tier>> = LazyLock::new(|| Tier::open("smollm2-135m").unwrap());
+
+/// The real model, made to draft in prose.
+struct Prose(&'static str);
+
+impl Model for Prose {
+    fn name(&self) -> &str {
+        MODEL.name()
+    }
+
+    fn generate(&self, request: &Request) -> Result<Completion, ModelError> {
+        if request.schema.is_some() { MODEL.generate(request) } else { Ok(Completion::new(self.0)) }
+    }
+}
+
+#[test]
+fn a_receipt_becomes_a_record_with_spans_and_confidence() {
+    let text = include_str!("../../../grammars/receipt/sample.txt");
+    let record = Cascade::new(MODEL.clone()).extract(&Task::load("receipt").unwrap(), &Document::new("sample", text));
+    assert_eq!(record.answer().unwrap()["date"], "2026-11-25", "{record:?}");
+    let [start, end] = record.fields["/date"].span.unwrap();
+    assert_eq!(&text[start..end], "25/11/2026");
+    assert!(
+        record
+            .fields
+            .values()
+            .all(|field| field.confidence.is_some_and(|confidence| (0.0..=1.0).contains(&confidence)))
+    );
+}
+
+#[test]
+fn a_prose_draft_is_reshaped_into_a_valid_instance() {
+    let schema = json!({"type": "object", "required": ["vendor", "total"], "properties": {"vendor": {"type": "string"}, "total": {"type": "number"}}});
+    let task = Task::from_schema("bill", schema).unwrap();
+    let record =
+        Cascade::new(Arc::new(Prose("The vendor is Pell Dairy and the total is 9.00."))).extract(&task, &receipt());
+    assert_eq!(
+        (record.path, &record.value),
+        (Path::Reshaped, &json!({"vendor": "Pell Dairy", "total": 9.0})),
+        "{record:?}"
+    );
+    assert!(record.attempts[1].mask_seconds > 0.0);
+}
+
+#[test]
+fn a_local_model_can_be_the_upper_tier() {
+    let first = answering(&[INVENTED]);
+    let record = cascade(&first).escalate_to(MODEL.clone()).extract(&Task::load("receipt").unwrap(), &receipt());
+    assert_eq!(
+        (record.path, record.attempts[1].stage, record.model.as_deref()),
+        (Path::Escalated, Stage::Escalation, Some("smollm2-135m"))
+    );
+    assert!(record.answer().unwrap().get("total").is_some(), "{record:?}");
+}
+
+#[test]
+fn a_prompt_that_cannot_fit_is_a_clear_failure() {
+    let schema = json!({"properties": {"a": {"type": "string", "description": "word ".repeat(9000)}}});
+    let record = Cascade::new(MODEL.clone()).extract(&Task::from_schema("wordy", schema).unwrap(), &receipt());
+    assert_eq!(broken(&record), ["context_overflow"]);
+}

@@ -1,0 +1,51 @@
+//! Label cues and currencies, through the ready task that uses them.
+
+use rightshape::Task;
+use serde_json::{Value, json};
+
+use super::{against, broken};
+
+fn broken_by(text: &str, changes: Value) -> Vec<String> {
+    let mut answer =
+        json!({"vendor": "Ossel", "invoice_number": "A-17", "date": "2031-03-20", "currency": "EUR", "total": 119});
+    answer.as_object_mut().unwrap().extend(changes.as_object().unwrap().clone());
+    broken(&against(&Task::load("invoice").unwrap(), &answer, text))
+}
+
+#[test]
+fn a_look_alike_under_another_label_fails() {
+    for text in [
+        "Ossel\nOrder no: 555\nInvoice no: A-17\nDue date: 2031-04-19\nDate: 2031-03-20\nSubtotal €100.00\nTotal €119.00",
+        "Ossel\nKundennr.\tRechnungsnr.\n555\tA-17\nRechnungsdatum\tFällig\n20.03.2031\t19.04.2031\nSumme 100,00\nGesamtbetrag 119,00 €",
+        "Ossel 555\nFacture n°A-17 du 20 mars 2031\nDate limite 19 avril 2031\nTotal facture 100.00 19.00 119.00 EUR",
+    ] {
+        assert_eq!(broken_by(text, json!({})), [""; 0], "{text}");
+        let wrong = json!({"invoice_number": "555", "date": "2031-04-19", "total": 100});
+        assert_eq!(broken_by(text, wrong), ["uncued /invoice_number", "uncued /date", "uncued /total"], "{text}");
+    }
+}
+
+#[test]
+fn labels_that_disagree_confirm_nothing() {
+    let text = "Ossel A-17 2031-03-20\nTotal €119.00\nPaid €100.00\nAmount due €19.00";
+    assert_eq!(broken_by(text, json!({})), ["uncued /total"]);
+    assert_eq!(broken_by(&text.replace("€19.00", "€0.00"), json!({})), [""; 0]);
+}
+
+#[test]
+fn a_currency_sign_becomes_the_code_that_the_document_means() {
+    let text = "Ossel A-17 2031-03-20\nTotal $119.00";
+    assert_eq!(broken_by(text, json!({"currency": "$"})), [""; 0]);
+    assert_eq!(broken_by(text, json!({})), ["ungrounded /currency"]);
+    assert_eq!(broken_by(&format!("{text}\nAmounts in CAD"), json!({"currency": "USD"})), ["ungrounded /currency"]);
+    assert_eq!(broken_by(text, json!({"currency": "Ossel"})), ["currency /currency"]);
+}
+
+#[test]
+fn line_items_add_up_to_a_printed_amount() {
+    let text = "Ossel A-17 2031-03-20\nSaw 60.00\nFile 25.00\nVice 15.00\nSubtotal 100.00\nTotal €119.00";
+    let rows = [("Saw", 60), ("File", 25), ("Vice", 15)]
+        .map(|(description, amount)| json!({"description": description, "amount": amount}));
+    assert_eq!(broken_by(text, json!({"line_items": rows})), [""; 0]);
+    assert_eq!(broken_by(text, json!({"line_items": rows[..2]})), ["aggregate_mismatch /line_items"]);
+}
