@@ -1,32 +1,54 @@
 //! [`LocalModel`]: requests are prepared on their callers' threads, and decoded together on one.
 
-use std::sync::Arc;
 use std::sync::mpsc::{Sender, channel};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::thread::JoinHandle;
+use std::time::Instant;
+
+use serde_json::Value;
 
 use super::chat::Chat;
 use super::decoder::{Backend, Config, Decoder, ModelFile, STEP_OUTPUTS, cannot_run};
 use super::scheduler::{Event, Limits, Scheduler, Sequence, failed};
 use super::{LoadError, LocalOptions, UseDecoder, store};
+use crate::mask::{Grammar, Matcher, Mode, Vocabulary, Whitespace};
 use crate::model::{Completion, LocalEntry, Model, ModelError, Request};
 
 const DEFAULT_BATCH: usize = 8;
 const DEFAULT_MEMORY_BUDGET: usize = 3 << 29;
 /// A budget that holds fewer tokens is a mistake.
 const FEWEST_TOKENS: usize = 64;
+/// How many compiled schemas are kept.
+const GRAMMARS: usize = 16;
 
 /// A model that runs in this process. Calls from many threads are decoded in one batch.
 pub struct LocalModel {
     name: String,
     chat: Arc<Chat>,
     engine: Engine,
+    /// Built on first use, since most runs never mask.
+    vocabulary: OnceLock<Result<Vocabulary, ModelError>>,
+    /// Least recently used first.
+    grammars: Mutex<Vec<(String, Grammar)>>,
 }
 
 /// The scheduler's thread, which ends when this is dropped.
 struct Engine {
     requests: Sender<Sequence>,
+    thread: Option<JoinHandle<()>>,
     kernels: &'static str,
     context: usize,
     batch: usize,
+}
+
+impl Drop for Engine {
+    fn drop(&mut self) {
+        self.requests = channel().0;
+        // A request's callback may have held the last reference, and then this is that thread.
+        if let Some(thread) = self.thread.take().filter(|thread| thread.thread().id() != std::thread::current().id()) {
+            let _ = thread.join();
+        }
+    }
 }
 
 impl LocalModel {
@@ -43,12 +65,41 @@ impl LocalModel {
             (chat.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)), engine)
         });
         let (engine, chat) = (engine?, Arc::new(chat?));
-        Ok(Self { name: name.into(), chat, engine })
+        Ok(Self { name: name.into(), chat, engine, vocabulary: OnceLock::new(), grammars: Mutex::default() })
     }
 
     /// What the model runs on, such as `AVX2` or `CUDA`.
     pub fn kernels(&self) -> &'static str {
         self.engine.kernels
+    }
+
+    fn vocabulary(&self) -> Result<&Vocabulary, ModelError> {
+        let build = || Vocabulary::new(self.chat.token_bytes().to_vec(), self.chat.end_tokens()).map_err(failed);
+        self.vocabulary.get_or_init(build).as_ref().map_err(Clone::clone)
+    }
+
+    fn grammar(&self, schema: &Value) -> Result<Grammar, ModelError> {
+        // By text, since values that compare equal may order their keys differently.
+        let text = schema.to_string();
+        let grammars = || self.grammars.lock().unwrap_or_else(PoisonError::into_inner);
+        let known = grammars().iter().find(|(known, _)| *known == text).map(|(_, grammar)| grammar.clone());
+        let grammar = known.map_or_else(|| Grammar::compile(schema, Mode::Relaxed), Ok);
+        let grammar = grammar.map_err(|error| ModelError::Failed(format!("the schema cannot be used: {error}")))?;
+        let mut grammars = grammars();
+        grammars.retain(|(known, _)| *known != text);
+        if grammars.len() == GRAMMARS {
+            grammars.remove(0);
+        }
+        grammars.push((text, grammar.clone()));
+        Ok(grammar)
+    }
+
+    /// A matcher, and the seconds that it took beyond the vocabulary's one-time set-up.
+    fn matcher(&self, schema: &Value, max_tokens: usize) -> Result<(Matcher, f64), ModelError> {
+        let (vocabulary, start) = (self.vocabulary()?, Instant::now());
+        let matcher = self.grammar(schema)?.matcher(vocabulary).with_whitespace(Whitespace::Spaced);
+        // If no instance fits, the answer runs into the limit like a free one.
+        Ok((matcher.clone().with_budget(max_tokens).unwrap_or(matcher), start.elapsed().as_secs_f64()))
     }
 }
 
@@ -70,7 +121,9 @@ impl Model for LocalModel {
             return Err(failed("the prompt is empty"));
         }
         let max_tokens = request.max_tokens.min(context - tokens);
-        let (mut sequence, events) = Sequence::new(request, self.chat.clone(), prompt, max_tokens);
+        let (matcher, seconds) =
+            request.schema.as_ref().map(|schema| self.matcher(schema, max_tokens)).transpose()?.unzip();
+        let (mut sequence, events) = Sequence::new(request, self.chat.clone(), prompt, max_tokens, matcher);
         match sequence.begin().transpose() {
             Some(outcome) => sequence.finish(outcome),
             None => self.engine.requests.send(sequence).map_err(failed)?,
@@ -78,7 +131,11 @@ impl Model for LocalModel {
         loop {
             match events.recv().map_err(failed)? {
                 Event::Text(text) => request.on_text.iter().for_each(|on_text| on_text(&text)),
-                Event::Done(result) => return result,
+                Event::Done(result) => {
+                    let mut completion = result?;
+                    completion.mask_seconds += seconds.unwrap_or(0.0);
+                    return Ok(completion);
+                }
             }
         }
     }
@@ -114,7 +171,7 @@ impl UseDecoder for Start<'_> {
         let scheduler = Scheduler::new(decoder, Limits { sequences: batch, cache_tokens, speculation });
         let (requests, receiver) = channel();
         let thread = std::thread::Builder::new().name("rightshape-model".into());
-        thread.spawn(move || scheduler.serve(receiver)).map_err(cannot_run)?;
-        Ok(Engine { requests, kernels, context, batch })
+        let thread = Some(thread.spawn(move || scheduler.serve(receiver)).map_err(cannot_run)?);
+        Ok(Engine { requests, thread, kernels, context, batch })
     }
 }

@@ -7,6 +7,7 @@ use candle_nn::ops::{rms_norm, softmax_last_dim};
 use candle_nn::rotary_emb::{rope, rope_i};
 
 use super::decoder::{Backend, Cache, Config, HeadNorms, Loaded, ModelFile, Projection, Segment, Step, cannot_run};
+use crate::mask::Mask;
 
 /// A run of the cache grows by being copied, so only up to this many positions.
 const RUN_POSITIONS: usize = 256;
@@ -65,6 +66,8 @@ impl Module for Linear {
 pub struct Portable {
     device: Device,
     config: Config,
+    /// For each byte of a mask, what to add to its eight logits.
+    mask_bits: Tensor,
     cosines: Tensor,
     sines: Tensor,
     /// For each segment of the step, what to add to its scores to hide positions, if any are hidden.
@@ -73,9 +76,10 @@ pub struct Portable {
 
 impl Portable {
     pub fn new(config: &Config, device: Device) -> Loaded<Self> {
-        let cosines = Tensor::zeros(1, DType::F32, &device).map_err(cannot_run)?;
-        let sines = cosines.clone();
-        Ok(Self { device, config: config.clone(), cosines, sines, hidden_positions: Vec::new() })
+        let bits = (0..256).flat_map(|byte| (0..8).map(move |bit| penalty((byte >> bit) & 1 == 1))).collect();
+        let mask_bits = Tensor::from_vec(bits, (256, 8), &device).map_err(cannot_run)?;
+        let (cosines, sines) = (mask_bits.clone(), mask_bits.clone());
+        Ok(Self { device, config: config.clone(), mask_bits, cosines, sines, hidden_positions: Vec::new() })
     }
 
     fn hide_positions(&self, segment: &Segment<RunCache>) -> Result<Option<Tensor>> {
@@ -229,5 +233,16 @@ impl Backend for Portable {
 
     fn log_sum_exp(&mut self, logits: &Tensor, row: usize, largest: f32) -> Result<f32> {
         Ok(largest + (logits.get(row)? - f64::from(largest))?.exp()?.sum_all()?.to_scalar::<f32>()?.ln())
+    }
+
+    fn apply_mask(&mut self, logits: &Tensor, row: usize, mask: &Mask) -> Result<()> {
+        // Only the mask's bits travel to the device.
+        let vocabulary = self.config.vocabulary;
+        let mut bytes: Vec<u8> = mask.words().iter().flat_map(|word| word.to_le_bytes()).collect();
+        bytes.resize(vocabulary.div_ceil(8), 0);
+        // candle reads the largest value of an index type as "no row", so bytes cannot be the indices themselves.
+        let indices = Tensor::new(bytes, &self.device)?.to_dtype(DType::U32)?;
+        let penalties = self.mask_bits.index_select(&indices, 0)?.reshape((1, ()))?.narrow(1, 0, vocabulary)?;
+        logits.slice_set(&(logits.narrow(0, row, 1)? + penalties)?, 0, row)
     }
 }

@@ -28,6 +28,7 @@ use self::weights::Matrix;
 use super::decoder::{
     Backend, Config, HeadNorms, Loaded, ModelFile, Projection, STEP_OUTPUTS, STEP_TOKENS, Step, cannot_run,
 };
+use crate::mask::Mask;
 
 pub struct Cpu {
     instructions: InstructionSet,
@@ -189,6 +190,10 @@ impl Backend for Cpu {
     fn log_sum_exp(&mut self, logits: &Tensor, row: usize, largest: f32) -> Result<f32> {
         // SAFETY: the row is padded.
         self.with_row(logits, row, |logits| unsafe { self.instructions.run(LogSumExp { logits, largest }) })
+    }
+
+    fn apply_mask(&mut self, logits: &Tensor, row: usize, mask: &Mask) -> Result<()> {
+        self.with_row(logits, row, |logits| mask.apply(logits))
     }
 }
 

@@ -5,6 +5,7 @@ use candle_core::{Result, Tensor};
 
 use super::ModelFile;
 use crate::local::LoadError;
+use crate::mask::Mask;
 
 /// The most tokens in a step.
 pub const STEP_TOKENS: usize = 256;
@@ -123,6 +124,9 @@ pub trait Backend: Send + 'static {
 
     /// The logarithm of the softmax's denominator, given the row's largest logit.
     fn log_sum_exp(&mut self, logits: &Tensor, row: usize, largest: f32) -> Result<f32>;
+
+    /// Sets the logits of a row that the mask forbids to negative infinity.
+    fn apply_mask(&mut self, logits: &Tensor, row: usize, mask: &Mask) -> Result<()>;
 }
 
 pub type Loaded<T> = std::result::Result<T, LoadError>;

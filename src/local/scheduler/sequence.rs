@@ -2,14 +2,16 @@
 
 use std::sync::Arc;
 use std::sync::mpsc::{Receiver, Sender, channel};
+use std::time::{Duration, Instant};
 
 use candle_core::Tensor;
 use candle_transformers::generation::LogitsProcessor;
 
 use super::guess::{Guess, Guesser, MOST_GUESSES, Odds};
-use super::repetition::{Repetition, identical_lines};
+use super::repetition::Repetition;
 use crate::local::chat::{Chat, Prompt};
 use crate::local::decoder::{Backend, Decoder};
+use crate::mask::Matcher;
 use crate::model::{Completion, Finish, ModelError, Request, TokenScore};
 
 /// What the scheduler tells the thread that waits for an answer.
@@ -33,16 +35,23 @@ pub struct Sequence {
     unsent_guess: Option<Guess>,
     chat: Arc<Chat>,
     events: Sender<Event>,
+    matcher: Option<Matcher>,
+    mask_time: Duration,
     sampler: Option<LogitsProcessor>,
     guesser: Guesser,
     repetition: Repetition,
-    identical_lines: usize,
     /// The start of a character that the next token will complete.
     partial: Vec<u8>,
 }
 
 impl Sequence {
-    pub fn new(request: &Request, chat: Arc<Chat>, prompt: Prompt, max_tokens: usize) -> (Self, Receiver<Event>) {
+    pub fn new(
+        request: &Request,
+        chat: Arc<Chat>,
+        prompt: Prompt,
+        max_tokens: usize,
+        matcher: Option<Matcher>,
+    ) -> (Self, Receiver<Event>) {
         let Prompt { mut tokens, shared } = prompt;
         let expected = max_tokens.min(1024);
         tokens.reserve(expected);
@@ -61,10 +70,11 @@ impl Sequence {
             request: request.clone(),
             unsent_guess: None,
             events,
+            matcher,
+            mask_time: Duration::ZERO,
             sampler: (request.temperature > 0.0).then(|| LogitsProcessor::new(request.seed, temperature, None)),
             guesser: Guesser::new(request.guesses.iter().map(|text| chat.encode(text)), &tokens, shared, expected),
-            repetition: Repetition::new(),
-            identical_lines: unshared.map(|message| identical_lines(&message.content)).max().unwrap_or(0),
+            repetition: Repetition::new(unshared.map(|message| message.content.as_str())),
             partial: Vec::new(),
             chat,
             tokens,
@@ -74,7 +84,7 @@ impl Sequence {
 
     /// Takes the tokens that the schema fixes from the start, so that they are read along with the prompt.
     pub fn begin(&mut self) -> Result<Option<Finish>, ModelError> {
-        if self.tokens.len() == self.limit { Ok(Some(Finish::Length)) } else { Ok(None) }
+        if self.tokens.len() == self.limit { Ok(Some(Finish::Length)) } else { self.fast_forward() }
     }
 
     pub fn guess(&mut self, odds: &Odds, threshold: f32, room: usize) {
@@ -101,6 +111,9 @@ impl Sequence {
             if let Some(finish) = self.push(token, log_probability)? {
                 break Some(finish);
             }
+            if let Some(finish) = self.fast_forward()? {
+                break Some(finish);
+            }
             let answer = &self.tokens[start..];
             held = answer.iter().zip(&self.guesses).take_while(|(token, guess)| **token == guess.token).count();
             if held < answer.len() {
@@ -124,12 +137,30 @@ impl Sequence {
         if !total.is_finite() {
             candle_core::bail!("its logits are not finite, so its file is probably damaged");
         }
+        if let Some(matcher) = &mut self.matcher {
+            let start = Instant::now();
+            let mask = matcher.mask();
+            if self.sampler.is_some() || !mask.allows(token) {
+                decoder.backend.apply_mask(logits, row, &mask)?;
+                (token, logit) = decoder.backend.best(logits, row)?;
+            }
+            self.mask_time += start.elapsed();
+        }
         if let Some(sampler) = &mut self.sampler {
             let logits = decoder.row(logits, row)?;
             token = sampler.sample(&logits)?;
             logit = logits.get(token as usize)?.to_scalar()?;
         }
         Ok((token, logit - total))
+    }
+
+    /// Takes the tokens that the schema leaves no choice about.
+    fn fast_forward(&mut self) -> Result<Option<Finish>, ModelError> {
+        let Some(matcher) = &mut self.matcher else { return Ok(None) };
+        let start = Instant::now();
+        let forced = matcher.forced_tokens(|text| self.chat.encode(text));
+        self.mask_time += start.elapsed();
+        forced.into_iter().find_map(|token| self.push(token, 0.0).transpose()).transpose()
     }
 
     fn push(&mut self, token: u32, log_probability: f32) -> Result<Option<Finish>, ModelError> {
@@ -139,10 +170,17 @@ impl Sequence {
         }
         self.tokens.push(token);
         let last = self.tokens.len() == self.limit;
+        let mut closed = false;
+        if let Some(matcher) = &mut self.matcher {
+            let start = Instant::now();
+            matcher.advance(token).map_err(failed)?;
+            closed = matcher.is_finished() || (last && matcher.is_complete());
+            self.mask_time += start.elapsed();
+        }
         self.write(token, log_probability);
-        Ok(if self.request.stop.as_ref().is_some_and(|stop| stop(&self.completion.text)) {
+        Ok(if closed || self.request.stop.as_ref().is_some_and(|stop| stop(&self.completion.text)) {
             Some(Finish::Complete)
-        } else if self.repetition.is_looping(&self.tokens[self.prompt_tokens..], self.identical_lines) {
+        } else if self.repetition.is_looping(&self.tokens[self.prompt_tokens..]) {
             Some(Finish::Repetition)
         } else {
             last.then_some(Finish::Length)
@@ -173,8 +211,10 @@ impl Sequence {
         for TokenScore { bytes, .. } in &mut completion.scores {
             bytes.end = text.ceil_char_boundary(bytes.end);
         }
+        completion.mask_seconds = self.mask_time.as_secs_f64();
+        let forced = self.matcher.is_some_and(|matcher| matcher.was_forced_to_close());
         let result = outcome.map(|finish| {
-            completion.finish = finish;
+            completion.finish = if forced && finish == Finish::Complete { Finish::ForcedClose } else { finish };
             completion
         });
         let _ = self.events.send(Event::Done(result));

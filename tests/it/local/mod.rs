@@ -2,5 +2,7 @@
 
 mod architectures;
 mod chat;
+mod decoder;
 pub mod environment;
+mod generate;
 mod store;
