@@ -30,8 +30,8 @@ enum Strength {
 
 /// A value of the field's kind that stands in the document.
 #[derive(Clone, Debug)]
-pub(super) struct Candidate {
-    pub range: Range<usize>,
+struct Candidate {
+    range: Range<usize>,
     values: Vec<Value>,
     has_cents: bool,
 }
@@ -50,7 +50,7 @@ impl Candidate {
 }
 
 /// What the labels of a document say about a field.
-pub(super) enum Cued {
+enum Cued {
     One(Candidate),
     /// The labels point to different values; this one is the likeliest.
     Several(Candidate),
@@ -72,7 +72,8 @@ impl Cues {
             }
             Cued::Silent { labelled_otherwise, unlabelled } => {
                 let holds = |candidate: &Candidate| candidate.holds(value);
-                if labelled_otherwise.iter().any(holds) && !unlabelled.iter().any(holds) {
+                let is_claimed = value.as_str().is_some_and(|text| self.is_claimed(text, source));
+                if is_claimed || (labelled_otherwise.iter().any(holds) && !unlabelled.iter().any(holds)) {
                     Err("follows the label of another field in the document")
                 } else if self.kind == FieldKind::Date && !unlabelled.iter().all(holds) {
                     Err("cannot be confirmed: it has no label, and the document has other dates")
@@ -83,7 +84,33 @@ impl Cues {
         }
     }
 
-    pub(super) fn read(&self, source: &Source<'_>) -> Cued {
+    /// The place and value that the labels point to most.
+    pub(super) fn likeliest(&self, source: &Source<'_>) -> Option<(Range<usize>, Value)> {
+        match self.read(source) {
+            Cued::One(candidate) | Cued::Several(candidate) => {
+                Some((candidate.range, candidate.values.into_iter().next()?))
+            }
+            Cued::Silent { .. } => None,
+        }
+    }
+
+    /// Whether `text` stands only just after the labels of other fields, as a customer's name does after `Bill to`.
+    fn is_claimed(&self, text: &str, source: &Source<'_>) -> bool {
+        const MAX_LETTERS_BEFORE: usize = 4;
+        let labels = self.labels(source);
+        let is_claimed = |place: &Range<usize>| {
+            labels[..labels.partition_point(|(_, label)| label.end <= place.start)].last().is_some_and(
+                |(strength, label)| {
+                    *strength == Strength::Against
+                        && letters(&source.text[label.end..place.start]).len() <= MAX_LETTERS_BEFORE
+                },
+            )
+        };
+        let places = source.find_all(text);
+        !places.is_empty() && places.iter().all(is_claimed)
+    }
+
+    fn read(&self, source: &Source<'_>) -> Cued {
         let candidates = self.candidates(source);
         let mut labelled = self.attach(source, &candidates);
         if labelled.iter().any(|(strength, candidate)| *strength > Strength::Against && candidate.has_cents) {
@@ -215,11 +242,28 @@ impl Cues {
             _ => codes(source.text),
         };
         found.retain(|candidate| !is_in_date(&candidate.range));
+        if self.kind == FieldKind::Text {
+            found.dedup_by(|next, code| continues_code(source.text, code, next));
+        }
         found
     }
 }
 
 const MAX_LETTERS_BETWEEN: usize = 32;
+
+/// Joins `next` to `code` if it reads as more of it, as in `2031 0044` or `17 / 2031`.
+fn continues_code(text: &str, code: &mut Candidate, next: &Candidate) -> bool {
+    let rest = &text[next.range.clone()];
+    let continues = match &text[code.range.end..next.range.start] {
+        " " => rest.len() >= 3 && rest.chars().all(|c| c.is_ascii_digit()),
+        gap => matches!(gap, " / " | " - "),
+    };
+    if continues {
+        code.range.end = next.range.end;
+        code.values = vec![text[code.range.clone()].into()];
+    }
+    continues
+}
 
 /// The tokens that hold a digit, such as `INV/2023/08`, with a series such as the `RE` of `RE 4471`.
 fn codes(text: &str) -> Vec<Candidate> {

@@ -8,7 +8,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use serde_json::Value;
 
 use super::checks::Check;
-use super::cues::{Cued, Cues};
+use super::cues::Cues;
 use super::grounding::{Miss, Source};
 use super::places::{Place, places};
 use super::relations::{Computed, Relation};
@@ -52,6 +52,8 @@ pub(crate) struct FieldRules {
     pub source: Option<String>,
     pub check: Option<Check>,
     pub cues: Option<Cues>,
+    /// This currency must be the one that is printed with that amount.
+    pub currency_of: Option<FieldPath>,
 }
 
 /// The rules of a task.
@@ -136,13 +138,14 @@ impl Linter {
         named.or_else(|| path.0.last().map(String::as_str).filter(|name| subject.sources.contains_key(name)))
     }
 
-    /// The text that follows the field's label in the document.
-    pub fn cued_text<'a>(&self, path: &FieldPath, subject: &Subject<'a>) -> Option<&'a str> {
-        let document = subject.document.as_ref()?;
-        match self.fields.get(path)?.cues.as_ref()?.read(document) {
-            Cued::One(candidate) | Cued::Several(candidate) => Some(&document.text[candidate.range]),
-            Cued::Silent { .. } => None,
-        }
+    /// The text that follows the field's label in the document, or the currency of the amount that does.
+    pub fn cued_text<'s>(&self, path: &FieldPath, subject: &'s Subject<'_>) -> Option<&'s str> {
+        let (document, rules) = (subject.document.as_ref()?, self.fields.get(path)?);
+        let likeliest = |rules: &FieldRules| rules.cues.as_ref()?.likeliest(document);
+        let Some(amount) = &rules.currency_of else { return likeliest(rules).map(|(range, _)| &document.text[range]) };
+        let amount = self.fields.get(amount).and_then(likeliest).map(|(_, value)| value);
+        let codes = document.currencies_beside(amount.as_ref());
+        codes.first().copied().filter(|_| codes.len() == 1)
     }
 
     pub fn draft<'a>(&'a self, text: &'a str, locale: Locale) -> Draft<'a> {
@@ -211,8 +214,22 @@ impl Linter {
                 subject.document.as_ref().zip(range).map(|(source, range)| source.span(&range)),
             ));
         }
+        violations.extend(self.foreign_currencies(&value, subject, &violations));
         self.relations.iter().for_each(|relation| relation.check(&value, subject.document.as_ref(), &mut violations));
         Findings { value, violations, spans }
+    }
+
+    fn foreign_currencies(&self, answer: &Value, subject: &Subject<'_>, found: &[Violation]) -> Vec<Violation> {
+        let check = |field: &FieldInfo| {
+            let amount = self.fields.get(&field.path)?.currency_of.as_ref()?;
+            let pointer = field.path.pointer();
+            let code =
+                answer.pointer(&pointer)?.as_str().filter(|_| found.iter().all(|other| other.field != pointer))?;
+            let printed = subject.document.as_ref()?.currencies_beside(answer.pointer(&amount.pointer()));
+            let message = format!("\"{code}\" is not the one currency that the document prints with `{amount}`");
+            printed.iter().any(|other| *other != code).then(|| Violation::new(rules::UNCUED, pointer, message))
+        };
+        self.leaves.iter().filter_map(check).collect()
     }
 
     fn hollow(&self, place: &Place<'_>, subject: &Subject<'_>) -> Option<Violation> {

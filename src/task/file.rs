@@ -41,6 +41,7 @@ pub(super) struct FieldTable {
     pub grounded: Option<bool>,
     pub source: Option<Text>,
     pub check: Option<Check>,
+    pub currency_of: Option<Text>,
     pub computed: Option<Text>,
     pub cues: Vec<String>,
     pub weak_cues: Vec<String>,

@@ -9,7 +9,7 @@ use toml::Spanned;
 
 use super::file::{FieldTable, RuleTables, SourceTable, TaskFile, plain};
 use crate::document::read_column;
-use crate::lint::{Computed, Cues, Expression, FieldRules, Linter, Relation, SourceSet, Test, Type};
+use crate::lint::{Check, Computed, Cues, Expression, FieldRules, Linter, Relation, SourceSet, Test, Type};
 use crate::shape::{FieldInfo, FieldKind, FieldPath};
 
 /// What is wrong, and at which bytes of the file.
@@ -39,7 +39,14 @@ pub(super) fn add_rules(linter: &mut Linter, file: &TaskFile, folder: &Path) -> 
         if let Some(text) = &table.computed {
             computed.push((text, computed_field(linter, &field, text)?));
         }
-        let rules = field_rules(&field, table).map_err(|message| fault_at(name, message))?;
+        let mut rules = field_rules(&field, table).map_err(|message| fault_at(name, message))?;
+        if let Some(name) = &table.currency_of {
+            let amount = locate(linter, name)?;
+            if amount.kind != FieldKind::Number || amount.in_list || field.in_list {
+                return Err(fault_at(name, "`currency_of` ties a currency to a number, both outside lists"));
+            }
+            (rules.check, rules.currency_of) = (Some(Check::Currency), Some(amount.path));
+        }
         linter.fields.insert(field.path, rules);
     }
     linter.computed = in_dependency_order(computed)?;
@@ -88,6 +95,7 @@ fn field_rules(field: &FieldInfo, table: &FieldTable) -> Result<FieldRules, &'st
         exempt: table.grounded == Some(false),
         source: table.source.as_ref().map(|name| name.get_ref().clone()),
         check: table.check,
+        currency_of: None,
         cues: has_cues.then(|| Cues {
             kind: field.kind,
             strong: table.cues.clone(),

@@ -1,5 +1,6 @@
 //! Finds values in a text, as whole tokens and however they are printed.
 
+mod currencies;
 mod words;
 
 use std::cell::OnceCell;
@@ -14,7 +15,7 @@ use words::Words;
 pub(super) use words::letters;
 
 use crate::shape::Locale;
-use crate::shape::print::{PrintedDate, PrintedNumber, currency, decimal_of, find_dates, find_numbers, parse_number};
+use crate::shape::print::{PrintedDate, PrintedNumber, decimal_of, find_dates, find_numbers, parse_number};
 
 /// A document or a draft, indexed on first use. All ranges are in bytes.
 pub(crate) struct Source<'a> {
@@ -133,34 +134,6 @@ impl<'a> Source<'a> {
                 _ => hour,
             };
             (hour == time.hour()).then_some(before.len()..end)
-        })
-    }
-
-    /// Where an ISO currency stands, as its code or as a sign that can mean nothing else here.
-    pub(super) fn find_currency(&self, code: &str) -> Option<Range<usize>> {
-        let mut signs = currency::SIGNS.iter().map(|(sign, _)| *sign);
-        self.find_sign(code)
-            .or_else(|| signs.find_map(|sign| self.find_sign(sign).filter(|_| self.currency_of(sign) == Some(code))))
-    }
-
-    /// The code that `sign` stands for in this text.
-    pub(super) fn currency_of(&self, sign: &str) -> Option<&'static str> {
-        let codes = currency::codes_of(sign)?;
-        let has_own_sign =
-            |code: &&str| currency::SIGNS.iter().any(|(own, only)| *only == [*code] && self.find_sign(own).is_some());
-        let mut named = codes.iter().filter(|code| self.find_sign(code).is_some() || has_own_sign(code));
-        match (named.next(), named.next()) {
-            (Some(_), Some(_)) => None,
-            (named, _) => named.or(codes.first()).copied(),
-        }
-    }
-
-    fn find_sign(&self, sign: &str) -> Option<Range<usize>> {
-        let is_letter = |c: char| c.is_ascii_alphabetic();
-        let upper = sign.to_uppercase();
-        let places = self.text.match_indices(sign).chain(self.text.match_indices(&upper));
-        places.map(|(start, found)| start..start + found.len()).find(|range| {
-            !self.text[..range.start].ends_with(is_letter) && !self.text[range.end..].starts_with(is_letter)
         })
     }
 }

@@ -64,3 +64,13 @@ pub(crate) fn is_code_or_sign(text: &str) -> bool {
 pub(crate) fn is_sign_char(c: char) -> bool {
     super::is_letter(c) || "$€£¥￥円元₹₩₺₽₪฿₫₱".contains(c)
 }
+
+/// The sign or code that stands just before the number at `range`, or else just after it.
+pub(crate) fn beside<'a>(text: &'a str, range: &std::ops::Range<usize>) -> Option<&'a str> {
+    const GAP: [char; 6] = [' ', '\t', '\u{a0}', '\u{202f}', '-', ':'];
+    let before = text[..range.start].trim_end_matches(GAP).trim_end_matches('.');
+    let after = text[range.end..].trim_start_matches(GAP);
+    let leading = &before[before.trim_end_matches(is_sign_char).len()..];
+    let trailing = &after[..after.len() - after.trim_start_matches(is_sign_char).len()];
+    [leading, trailing].into_iter().find(|sign| is_code_or_sign(sign))
+}

@@ -42,6 +42,15 @@ fn a_currency_sign_becomes_the_code_that_the_document_means() {
 }
 
 #[test]
+fn the_currency_is_that_of_the_total_and_the_vendor_is_not_the_customer() {
+    let text =
+        "Ossel\nBill to:\nPell Dairy\nInvoice no: 2031 0044\n2031-03-20\nTotal 119.00 EUR\nThat is about USD 130.00";
+    assert_eq!(broken_by(text, json!({"invoice_number": "2031 0044"})), [""; 0]);
+    let wrong = json!({"vendor": "Pell Dairy", "invoice_number": "2031", "currency": "USD"});
+    assert_eq!(broken_by(text, wrong), ["uncued /vendor", "uncued /invoice_number", "uncued /currency"]);
+}
+
+#[test]
 fn line_items_add_up_to_a_printed_amount() {
     let text = "Ossel A-17 2031-03-20\nSaw 60.00\nFile 25.00\nVice 15.00\nSubtotal 100.00\nTotal €119.00";
     let rows = [("Saw", 60), ("File", 25), ("Vice", 15)]
