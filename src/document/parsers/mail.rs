@@ -37,12 +37,14 @@ fn read(message: &Message, job: &mut Job) -> Result<Parsed, String> {
     pages.push(blocks.join("\n\n").into(), job.limits())?;
     for part in message.attachments() {
         let name = part.attachment_name().unwrap_or("unnamed").replace(char::is_control, " ");
-        match attachment(part, &name, job).map_err(|message| format!("attachment {name}: {message}"))? {
+        let place = format!("attachment {name}: ");
+        let placed = |message: &str| format!("{place}{}", message.trim_start_matches(&place));
+        match attachment(part, &name, job).map_err(|message| placed(&message))? {
             Attachment::Read(mut parsed) => {
                 let title = format!("Attachment: {name}\n");
                 parsed.page_starts.iter_mut().for_each(|start| *start += title.chars().count());
                 parsed.text.insert_str(0, &title);
-                parsed.notes.iter_mut().for_each(|note| *note = format!("attachment {name}: {note}"));
+                parsed.notes.iter_mut().for_each(|note| *note = placed(note));
                 pages.push(parsed, job.limits())?;
             }
             Attachment::LeftOut(reason) => {
