@@ -10,6 +10,12 @@ use crate::local::decoder::STEP_TOKENS;
 
 /// The most tokens that pass by a strip together. Their sums stay in the first-level cache.
 const TILE: usize = 96;
+/// A tile's input should fill about this much of the second-level cache,
+const TILE_BYTES: usize = 128 << 10;
+/// but with fewer tokens than this, fetching and unpacking the weights would cost more than that saves.
+const SMALLEST_TILE: usize = 28;
+/// A tile passes by this many strips before the next tile does, while they are still in the third-level cache.
+const BAND: usize = 16;
 const RANGES: [Range; 2] = [Range::Full, Range::Bounded];
 
 #[derive(Clone, Copy)]
@@ -50,52 +56,54 @@ impl Multiplier {
 
     pub fn multiply(&mut self, pool: &mut Pool, products: &Products, input: &[f32], output: &mut [f32]) {
         let &Products { matrices, tokens, stride, add, .. } = products;
-        let tile = tokens.div_ceil(tokens.div_ceil(TILE));
+        let (tile, strips) = (tile_tokens(matrices, tokens), matrices.iter().map(Matrix::strips).sum::<usize>());
+        let tiles = tokens.div_ceil(tile);
         self.prepare(pool, products, input, tile);
 
         let Self { instructions, floats, blocks, units, sums } = self;
         let (output, sums) = (Shared::new(output), sums.share());
-        pool.run(matrices.iter().map(Matrix::strips).sum(), &|task, thread| {
-            let (matrix, index, left) = locate(matrices, task);
+        pool.run(strips * tiles, &|task, thread| {
+            let (band, within) = (task / (BAND * tiles) * BAND, task % (BAND * tiles));
+            let band_strips = BAND.min(strips - band);
+            let (matrix, index, left) = locate(matrices, band + within % band_strips);
             let (strip, columns, row) = (matrix.strip(index), matrix.columns, index * STRIP);
             let (rows, mut bias) = (STRIP.min(matrix.rows - row), [0.0; STRIP]);
             matrix.bias.iter().for_each(|all| bias[..rows].copy_from_slice(&all[row..][..rows]));
-            for first in (0..tokens).step_by(tile) {
-                let count = tile.min(tokens - first);
-                // SAFETY: each thread has its own sums.
-                let sums = &mut unsafe { sums.part(thread, 1) }[0].0[..count];
-                let units = match matrix.format {
-                    Format::Quantized(format) => {
-                        let range = Range::of(format) as usize;
-                        let blocks = &blocks[range][first * columns / BLOCK..][..count * columns / BLOCK];
-                        sums.fill([0.0; STRIP]);
-                        // SAFETY: there is a block for each of the strip's columns and each token.
-                        unsafe { instructions.run(quantized::Product { format, strip, blocks, sums }) };
-                        &units[range][first..]
-                    }
-                    Format::Dense(float) => {
-                        let row_stride = float_stride(columns);
-                        let product = dense::Product {
-                            float,
-                            strip: strip.as_ptr(),
-                            depth: columns,
-                            rows: floats[first * row_stride..][..count * row_stride].as_ptr(),
-                            row_stride,
-                            count,
-                            sums: sums.as_mut_ptr().cast(),
-                            sum_stride: STRIP,
-                            add: false,
-                            ahead: strip.as_ptr(),
-                        };
-                        // SAFETY: the pointers come from slices of the sizes that the fields give.
-                        unsafe { instructions.run(product) };
-                        &[1.0; TILE]
-                    }
-                };
-                let output = output.pointer(first * stride + left + row, (count - 1) * stride + rows);
-                // SAFETY: each task has its own columns of the output.
-                unsafe { instructions.run(Write { sums, units, bias: &bias, output, stride, rows, add }) };
-            }
+            let first = within / band_strips * tile;
+            let count = tile.min(tokens - first);
+            // SAFETY: each thread has its own sums.
+            let sums = &mut unsafe { sums.part(thread, 1) }[0].0[..count];
+            let units = match matrix.format {
+                Format::Quantized(format) => {
+                    let range = Range::of(format) as usize;
+                    let blocks = &blocks[range][first * columns / BLOCK..][..count * columns / BLOCK];
+                    sums.fill([0.0; STRIP]);
+                    // SAFETY: there is a block for each of the strip's columns and each token.
+                    unsafe { instructions.run(quantized::Product { format, strip, blocks, sums }) };
+                    &units[range][first..]
+                }
+                Format::Dense(float) => {
+                    let row_stride = float_stride(columns);
+                    let product = dense::Product {
+                        float,
+                        strip: strip.as_ptr(),
+                        depth: columns,
+                        rows: floats[first * row_stride..][..count * row_stride].as_ptr(),
+                        row_stride,
+                        count,
+                        sums: sums.as_mut_ptr().cast(),
+                        sum_stride: STRIP,
+                        add: false,
+                        ahead: strip.as_ptr(),
+                    };
+                    // SAFETY: the pointers come from slices of the sizes that the fields give.
+                    unsafe { instructions.run(product) };
+                    &[1.0; TILE]
+                }
+            };
+            let output = output.pointer(first * stride + left + row, (count - 1) * stride + rows);
+            // SAFETY: each task has its own columns of the output.
+            unsafe { instructions.run(Write { sums, units, bias: &bias, output, stride, rows, add }) };
         });
     }
 
@@ -126,6 +134,16 @@ impl Multiplier {
             }
         });
     }
+}
+
+/// Splits tokens evenly, into tiles that suit the kernels' registers.
+fn tile_tokens(matrices: &[Matrix], tokens: usize) -> usize {
+    let (bytes, multiple) = match matrices[0].format {
+        Format::Quantized(_) => (matrices[0].columns / BLOCK * size_of::<Block>(), 4),
+        Format::Dense(_) => (matrices[0].columns * size_of::<f32>(), 6),
+    };
+    let largest = (TILE_BYTES / bytes).clamp(SMALLEST_TILE, TILE);
+    tokens.div_ceil(tokens.div_ceil(largest)).next_multiple_of(multiple)
 }
 
 /// The padding keeps rows from falling into the same cache sets.

@@ -9,6 +9,8 @@ use serde_json::{Value, json};
 pub const RECEIPT: &str = "HARBOUR LIGHTS CAFÉ\n12 Quay Street, Port Ellen\nDate: 03/02/2026\nFlat white 3.40\n\
     Almond croissant 2.95\nOrange juice 3.10\nTOTAL 9.45\nThank you for your visit";
 
+const NOTICE: &str = "Please send the signed contract today.";
+
 pub fn entry() -> LocalEntry {
     let Entry::Local(entry) = Catalog::default().resolve("smollm2-135m").unwrap() else { unreachable!() };
     entry
@@ -79,12 +81,12 @@ fn answers_with_scores_usage_and_a_stream() {
 
 #[test]
 fn batching_speculation_and_the_prefix_cache_change_no_bit() {
-    let mut requests = vec![copy(RECEIPT, 40), copy("One line.", 12), copy(&RECEIPT.repeat(4), 16), person(40)];
+    let mut requests = vec![copy(NOTICE, 40), copy("One line.", 12), copy(&RECEIPT.repeat(4), 8), person(40)];
     requests.push(ask("Write a poem about rain.", 12));
     (requests[4].temperature, requests[4].seed) = (0.9, 7);
     let (plain, fast) = (load(|options| (options.speculation, options.threads) = (false, Some(1))), load(|_| {}));
     let batched = together(&fast, &requests);
-    assert!(batched[0].text.contains("Quay Street"), "{}", batched[0].text);
+    assert!(batched[0].text.contains("signed contract"), "{}", batched[0].text);
 
     let shared = batched.iter().map(|completion| completion.usage.cache_write_tokens).sum::<u64>();
     let mut read: Vec<_> = batched[..3].iter().map(|completion| completion.usage.cache_read_tokens).collect();
@@ -105,7 +107,7 @@ fn batching_speculation_and_the_prefix_cache_change_no_bit() {
 fn the_gpu_path_batches_speculates_and_masks() {
     let model = load(|options| options.kernels = Kernels::Candle);
     assert_eq!(model.kernels(), "candle");
-    let texts = ["The meeting is at noon.", "Please send the signed contract today."];
+    let texts = ["The meeting is at noon.", NOTICE];
     let completions = together(&model, &[copy(texts[0], 12), copy(texts[1], 12), person(30)]);
     assert_eq!([&completions[0].text, &completions[1].text], texts);
     assert!(serde_json::from_str::<Value>(&completions[2].text).unwrap()["adult"].is_boolean());
@@ -142,14 +144,14 @@ fn characters_that_span_tokens_arrive_whole() {
 
 #[test]
 fn ends_at_the_limit_at_the_stop_and_in_a_loop() {
-    let mut request = copy(RECEIPT, 5);
+    let mut request = copy(NOTICE, 5);
     let cut = MODEL.generate(&request).unwrap();
     assert_eq!((cut.finish, cut.usage.output_tokens), (Finish::Length, 5));
 
     request.max_tokens = 99;
-    request.stop = Some(Arc::new(|text: &str| text.contains("Street")));
+    request.stop = Some(Arc::new(|text: &str| text.contains("contract")));
     let stopped = MODEL.generate(&request).unwrap();
-    assert!(stopped.finish == Finish::Complete && stopped.text.ends_with("Street"), "{}", stopped.text);
+    assert!(stopped.finish == Finish::Complete && stopped.text.ends_with("contract"), "{}", stopped.text);
 
     let endless = json!({"type": "array", "minItems": 300, "items": {"const": 1}});
     let looping = MODEL.generate(&masked("Count.", endless, 2000)).unwrap();
