@@ -5,6 +5,7 @@ mod cascade;
 mod content;
 #[cfg(feature = "documents")]
 mod documents;
+mod learning;
 #[cfg(feature = "local")]
 mod local;
 mod mask;
