@@ -15,6 +15,8 @@ pub mod mask;
 pub mod model;
 #[cfg(feature = "remote")]
 pub mod remote;
+#[cfg(feature = "cli")]
+mod serve;
 pub mod shape;
 pub mod task;
 mod text;

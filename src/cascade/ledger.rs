@@ -74,6 +74,11 @@ pub(crate) trait LedgerStore: Send + Sync {
     fn trip(&self, switch: &Path, reason: &str) -> io::Result<()> {
         std::fs::write(switch, format!("{reason}\n"))
     }
+
+    #[cfg(feature = "cli")]
+    fn reset(&self, switch: &Path) -> io::Result<()> {
+        std::fs::remove_file(switch)
+    }
 }
 
 impl LedgerStore for Mutex<Ledger> {

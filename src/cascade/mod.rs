@@ -10,6 +10,8 @@ mod parts;
 mod record;
 mod resume;
 mod run_file;
+#[cfg(feature = "cli")]
+mod shared;
 #[cfg(all(feature = "local", feature = "remote"))]
 mod tier;
 mod verdict;

@@ -25,7 +25,7 @@ impl Job<'_> {
     /// The byte ranges to draft from, or `None` if one prompt will do, or nothing would fit.
     pub fn parts(&self, notes: &str) -> Option<Vec<Range<usize>>> {
         let (model, task, document) = (&*self.cascade.first, self.judge.task, self.judge.document);
-        let context = model.context_tokens()?;
+        let context = model.context_tokens().filter(|_| !task.is_chat())?;
         let mut frame = Request::new(task.shared_messages(), 0);
         frame.messages.push(task.question("", notes));
         let room = context.checked_sub(prompt_tokens(model, &frame) + task.max_tokens().min(context / 4))?;

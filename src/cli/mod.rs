@@ -9,7 +9,9 @@ mod init;
 mod progress;
 mod pull;
 mod report;
+mod serve;
 mod setup;
+mod signal;
 mod table;
 mod triage;
 
@@ -57,6 +59,8 @@ enum Command {
     Init(init::Args),
     /// Fetch models, into the cache or into a folder to carry across an air gap
     Pull(pull::Args),
+    /// Answer over HTTP: an OpenAI-compatible API, an extraction API and a page
+    Serve(Box<serve::Args>),
     /// Print the text that the model will see
     Text(files::TextArgs),
     /// Write a run's current records as CSV
@@ -78,6 +82,7 @@ pub fn main() -> ExitCode {
         Command::Examples(args) => report::examples(&args),
         Command::Init(args) => init::run(&args),
         Command::Pull(args) => pull::run(&args),
+        Command::Serve(args) => serve::run(&args),
         Command::Text(args) => files::text(&args),
         Command::Export(args) => files::export(&args),
         Command::Completions { shell } => completions(shell),

@@ -22,6 +22,8 @@ pub(crate) use ids::fingerprint;
 pub use limits::Limits;
 pub(crate) use lines::{Line, Lines};
 pub use reader::{ReadError, Reader};
+#[cfg(feature = "cli")]
+pub(crate) use rows::read_context;
 pub(crate) use split::split;
 pub(crate) use table::read_column;
 

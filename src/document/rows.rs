@@ -183,9 +183,13 @@ fn content(mut fields: Map<String, Value>) -> Result<Content, String> {
         Some(_) => return Err("`text` and `file` must be strings".into()),
         None => return Err("the row is empty: give it a `text` or a `file`".into()),
     };
-    let context = take(&mut fields, &["context"]).map_or(Some(BTreeMap::new()), source_sets);
-    let context = context.ok_or(r#"`context` must list the IDs of each set, like {"vendors": ["V1", "V2"]}"#)?;
+    let context = read_context(take(&mut fields, &["context"]))?;
     Ok(Content { source, context, expected: take(&mut fields, &["expected"]) })
+}
+
+pub(crate) fn read_context(context: Option<Value>) -> Result<BTreeMap<String, Vec<String>>, &'static str> {
+    let context = context.map_or(Some(BTreeMap::new()), source_sets);
+    context.ok_or(r#"`context` must list the IDs of each set, like {"vendors": ["V1", "V2"]}"#)
 }
 
 fn source_sets(context: Value) -> Option<BTreeMap<String, Vec<String>>> {

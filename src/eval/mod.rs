@@ -1,5 +1,7 @@
 //! Score, calibrate, price and report runs.
 
+#[cfg(feature = "cli")]
+pub(crate) mod bucket;
 mod export;
 #[cfg(feature = "cli")]
 pub(crate) mod measure;

@@ -1,5 +1,8 @@
 //! A task: the schema, the prompt and the rules, under one version and hash.
 
+#[cfg(feature = "cli")]
+pub(crate) mod chat;
+mod conversation;
 mod coverage;
 pub(crate) mod examples;
 mod file;
@@ -39,6 +42,7 @@ pub struct Task {
     grounds: bool,
     examples: Option<Arc<Examples>>,
     gate: Option<Arc<Gate>>,
+    conversation: Option<Arc<conversation::Conversation>>,
 }
 
 type OwnRule = Arc<dyn Fn(&Value, &Document) -> Vec<(String, String)> + Send + Sync>;
@@ -84,6 +88,7 @@ impl Task {
             grounds: true,
             examples: None,
             gate: None,
+            conversation: None,
         }
         .rehashed()
     }
@@ -190,6 +195,11 @@ impl Task {
         self.definition.judgment.as_ref()
     }
 
+    /// Whether the prompt is a caller's conversation, which cannot be read in parts.
+    pub(crate) fn is_chat(&self) -> bool {
+        self.conversation.is_some()
+    }
+
     pub(crate) fn max_tokens(&self) -> usize {
         self.definition.max_tokens
     }
@@ -211,7 +221,10 @@ impl Task {
     }
 
     pub(crate) fn read(&self, text: &str, subject: &Subject<'_>) -> Result<Answer, RepairError> {
-        read_answer(text, self.outline(), subject.locale)
+        read_answer(text, self.outline(), subject.locale).or_else(|error| {
+            let conversation = self.conversation.as_ref().filter(|_| error == RepairError::Unreadable);
+            conversation.and_then(|conversation| conversation.abstention(text)).ok_or(error)
+        })
     }
 
     /// The content check.

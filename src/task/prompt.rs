@@ -54,10 +54,12 @@ impl Task {
             messages.push(self.question(&example.text, &notes));
             messages.push(Message::new(Role::Assistant, &example.answer));
         }
+        self.conversation.iter().for_each(|conversation| conversation.open(&mut messages));
         messages
     }
 
     pub(crate) fn question(&self, text: &str, notes: &str) -> Message {
+        let text = self.conversation.as_ref().map_or(text, |conversation| &conversation.question);
         // Without examples, a small model has forgotten the format by the end of the document.
         let reminder = match self.definition.demonstrations.is_empty() {
             true => format!("\n\nAnswer in JSON only{}.", self.key_list()),
@@ -97,8 +99,11 @@ impl Task {
         subject: &Subject<'_>,
         failed: Option<(&str, &[Violation])>,
     ) -> Vec<Message> {
-        let mut question = String::new();
-        if self.policy.send == Disclosure::Document {
+        let (mut messages, mut question) = (vec![Message::new(Role::System, self.system_prompt())], String::new());
+        if let Some(conversation) = self.conversation.as_ref().filter(|_| self.policy.send == Disclosure::Document) {
+            conversation.open(&mut messages);
+            question = format!("{}\n\n", conversation.question.trim());
+        } else if self.policy.send == Disclosure::Document {
             question = format!("Document:\n{}{}\n\n", document.text.trim(), self.source_notes(&document.text, subject));
         }
         if let Some((answer, violations)) = failed {
@@ -113,7 +118,8 @@ impl Task {
             question.push_str("\nFix those fields, and give the whole answer again in the same schema. Do not guess. ");
         }
         question.push_str("Answer in JSON only.");
-        vec![Message::new(Role::System, self.system_prompt()), Message::new(Role::User, question)]
+        messages.push(Message::new(Role::User, question));
+        messages
     }
 
     fn key_list(&self) -> String {

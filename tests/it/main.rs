@@ -11,3 +11,5 @@ mod local;
 mod mask;
 #[cfg(feature = "remote")]
 mod remote;
+#[cfg(all(feature = "cli", unix))]
+mod serve;

@@ -1,6 +1,6 @@
 //! The cascade from draft to record. Where a test needs a given draft, the first tier is a mocked API.
 
-mod command;
+pub mod command;
 mod long_documents;
 mod paths;
 mod policy;

@@ -1,0 +1,73 @@
+//! What a long-lived cascade needs: the state of its caps, and chats with no schema.
+
+use std::io;
+use std::time::Instant;
+
+use super::budget::max_share;
+use super::calls::prompt_tokens;
+use super::ledger::Window;
+use super::{Attempt, Cascade, Stage};
+use crate::lint::{Violation, rules};
+use crate::model::{Finish, Request};
+use crate::task::{Policy, Task};
+
+/// Where one task stands against its caps.
+#[derive(Debug, Default)]
+pub(crate) struct Caps {
+    /// The share of the latest documents that failed on content.
+    pub asking_share: f64,
+    pub max_share: Option<f64>,
+    pub is_over: bool,
+    pub is_tripped: bool,
+    /// By all tasks, in US dollars.
+    pub committed: f64,
+}
+
+impl Cascade {
+    pub(crate) fn caps(&self, task: &Task) -> io::Result<Caps> {
+        let mut caps = Caps {
+            max_share: self.upper.as_deref().and_then(|upper| max_share(task, upper)),
+            is_tripped: task.policy().kill_switch.as_ref().is_some_and(|switch| self.budget.store.is_tripped(switch)),
+            ..Caps::default()
+        };
+        self.budget.store.update(&mut |ledger| {
+            let window = ledger.windows.get(&task.id().name);
+            caps.asking_share = window.map_or(0.0, Window::asking_share);
+            caps.is_over = window.is_some_and(|window| window.over_for > 0);
+            caps.committed = ledger.committed;
+        })?;
+        Ok(caps)
+    }
+
+    /// Says whether the switch was tripped.
+    pub(crate) fn reset_kill_switch(&self, task: &Task) -> io::Result<bool> {
+        let tripped = task.policy().kill_switch.as_ref().filter(|switch| self.budget.store.is_tripped(switch));
+        Ok(tripped.map(|switch| self.budget.store.reset(switch)).transpose()?.is_some())
+    }
+
+    /// Asks the first tier under the caps on tokens and spending. There is nothing to check, so nothing goes up.
+    pub(crate) fn chat(&self, policy: &Policy, mut request: Request) -> Result<(Attempt, Finish), Violation> {
+        let (model, started) = (&*self.first, Instant::now());
+        if let Some(cap) = policy.max_document_tokens {
+            let prompt = prompt_tokens(model, &request);
+            request.max_tokens = request.max_tokens.min((cap as usize).saturating_sub(prompt));
+            if request.max_tokens == 0 {
+                let message = format!("the prompt has about {prompt} tokens, against a cap of {cap}");
+                return Err(Violation::new(rules::TOKEN_CAPPED, "", message));
+            }
+        }
+        let completion = self.budget.spend(policy, model, &request)?;
+        let attempt = Attempt {
+            stage: Stage::Draft,
+            model: Some(model.name().to_owned()),
+            violations: Vec::new(),
+            input_tokens: completion.usage.input_tokens,
+            output_tokens: completion.usage.output_tokens,
+            seconds: started.elapsed().as_secs_f64(),
+            cost_usd: model.prices().cost(&completion.usage),
+            mask_seconds: completion.mask_seconds,
+            output: completion.text,
+        };
+        Ok((attempt, completion.finish))
+    }
+}

@@ -1,0 +1,220 @@
+//! `rightshape serve`.
+
+use std::collections::HashMap;
+use std::net::{SocketAddr, TcpListener, ToSocketAddrs};
+use std::num::{NonZeroU32, NonZeroU64};
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, bail, ensure};
+use serde_json::json;
+
+use super::setup::{EvidenceArgs, ModelArgs, ReaderArgs, Tiers};
+use super::signal;
+use crate::cascade::RunFile;
+use crate::document::{Document, Reader};
+use crate::eval::bucket::Forecaster;
+use crate::serve::{Config, Limits, Server, Tasks};
+use crate::shape::{DateOrder, Locale};
+use crate::task::Task;
+
+#[derive(clap::Args)]
+pub(super) struct Args {
+    /// The address and port. Anything but loopback needs a key
+    #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:8080", value_parser = address)]
+    listen: SocketAddr,
+    /// The bearer key that callers must send. Prefer the variable: other users can read a command line
+    #[arg(long, value_name = "KEY", env = "RIGHTSHAPE_API_KEY", hide_env_values = true)]
+    api_key: Option<String>,
+    /// Another `model` that callers may ask for, for clients whose model name is fixed; repeatable
+    #[arg(long, value_name = "NAME")]
+    alias: Vec<String>,
+    /// Append each record to this file, and learn from it at the next start
+    #[arg(long, value_name = "FILE")]
+    out: Option<PathBuf>,
+    /// Where the page saves labelled examples, as TASK.jsonl
+    #[arg(long, value_name = "FOLDER", default_value = "corrections")]
+    corrections: PathBuf,
+
+    /// A task to serve beside the ready ones: a task.toml, its folder or a ready task's name; repeatable
+    #[arg(long, value_name = "NAME|PATH", help_heading = "Tasks")]
+    task: Vec<PathBuf>,
+    /// A bare JSON Schema to serve as a task, named after its file; repeatable
+    #[arg(long, value_name = "FILE", help_heading = "Tasks")]
+    schema: Vec<PathBuf>,
+    /// Labelled documents to learn from. With several tasks, say whose: receipt=FILE
+    #[arg(long, value_name = "[TASK=]FILE", help_heading = "Tasks")]
+    examples: Vec<String>,
+    /// A gate from `calibrate`. With several tasks, say whose: receipt=FILE
+    #[arg(long, value_name = "[TASK=]FILE", help_heading = "Tasks")]
+    gate: Vec<String>,
+    /// How the documents print numbers and dates: en-US, en-GB, de, fr, nl, es, …
+    #[arg(long, value_name = "TAG", help_heading = "Tasks")]
+    locale: Option<Locale>,
+    /// How to read 01/02/03: day-first, month-first or year-first
+    #[arg(long, value_name = "ORDER", help_heading = "Tasks")]
+    date_order: Option<DateOrder>,
+
+    /// An earlier run that /v1/bucket learns from; repeatable
+    #[arg(long, value_name = "FILE", help_heading = "Forecasts")]
+    records: Vec<PathBuf>,
+    /// The documents of those runs, which tell more than their records alone; repeatable
+    #[arg(long, value_name = "INPUT", help_heading = "Forecasts")]
+    documents: Vec<PathBuf>,
+    /// Pass the first tier over for a request whose chance there is below P, as far as the cap allows
+    #[arg(long, value_name = "P", requires = "escalate_to", help_heading = "Forecasts")]
+    straight_up_below: Option<f64>,
+
+    /// Requests that may wait for the model; more get 429
+    #[arg(long, value_name = "N", default_value = "64", help_heading = "Limits")]
+    queue: u16,
+    /// The size of a request's body, in MB
+    #[arg(long, value_name = "MB", default_value = "20", help_heading = "Limits")]
+    max_body: NonZeroU64,
+    /// The time for one request, waiting included
+    #[arg(long, value_name = "SECONDS", default_value = "300", help_heading = "Limits")]
+    timeout: NonZeroU32,
+
+    #[command(flatten)]
+    reading: ReaderArgs,
+    #[command(flatten)]
+    models: ModelArgs,
+}
+
+pub(super) fn run(args: &Args) -> anyhow::Result<ExitCode> {
+    let key = args.api_key.as_deref().map(str::trim).filter(|key| !key.is_empty());
+    ensure!(
+        key.is_some() || args.listen.ip().to_canonical().is_loopback(),
+        "{} can be reached from other machines, so it needs a key; set RIGHTSHAPE_API_KEY, or listen on 127.0.0.1",
+        args.listen
+    );
+    ensure!(
+        args.straight_up_below.is_none_or(|threshold| (0.0..=1.0).contains(&threshold)),
+        "--straight-up-below is a probability from 0 to 1: write 0.1 for 10%"
+    );
+    let (tiers, reader) = (args.models.tiers()?, args.reading.reader()?);
+    let tasks = args.tasks(&tiers, &reader)?;
+    let run = args.out.as_ref().map(RunFile::open).transpose()?;
+    let server = Arc::new(Server::new(Config {
+        cascade: tiers.cascade(),
+        forecaster: args.forecaster(&tasks.named, &reader)?,
+        tasks,
+        reader,
+        run,
+        key: key.map(str::to_owned),
+        aliases: args.alias.clone(),
+        corrections: args.corrections.clone(),
+        limits: Limits {
+            queue: args.queue.into(),
+            body_bytes: usize::try_from(args.max_body.get().saturating_mul(1_000_000)).unwrap_or(usize::MAX),
+            time: Duration::from_secs(args.timeout.get().into()),
+        },
+    }));
+    let listener = TcpListener::bind(args.listen)
+        .with_context(|| format!("cannot listen on {}; choose another address with --listen", args.listen))?;
+
+    // `server` outlives the runtime: a remote tier's client must not be dropped on an async thread.
+    let runtime = signal::runtime()?;
+    let outcome = runtime.block_on(async {
+        let stop = signal::stop_request()?;
+        eprintln!("listening on http://{}", listener.local_addr()?);
+        let load = async {
+            tokio::task::spawn_blocking(move || tiers.load()).await??;
+            server.set_ready();
+            eprintln!("ready");
+            std::future::pending::<anyhow::Result<()>>().await
+        };
+        tokio::select! {
+            failed = load => failed,
+            stopped = server.clone().serve(listener, stop) => Ok(stopped?),
+        }
+    });
+    runtime.shutdown_timeout(Duration::from_secs(1));
+    server.close()?;
+    outcome.map(|()| ExitCode::SUCCESS)
+}
+
+impl Args {
+    fn tasks(&self, tiers: &Tiers, reader: &Reader) -> anyhow::Result<Tasks> {
+        let mut named = Vec::<Task>::new();
+        for task in self.task.iter().map(Task::load).chain(self.schema.iter().map(Task::from_schema_file)) {
+            let task = task?;
+            let name = &task.id().name;
+            ensure!(named.iter().all(|other| other.id().name != *name), "two tasks are named `{name}`; rename one");
+            named.push(task);
+        }
+        let default = if let [only] = &named[..] { Some(only.id().name.clone()) } else { None };
+        for name in Task::ready_names() {
+            if named.iter().all(|task| task.id().name != name) {
+                named.push(Task::load(name)?);
+            }
+        }
+        let names: Vec<_> = named.iter().map(|task| task.id().name.clone()).collect();
+        let mut examples = files_by_task(&self.examples, "--examples", &names, default.as_deref())?;
+        let mut gates = files_by_task(&self.gate, "--gate", &names, default.as_deref())?;
+        let mut prepare = |task: Task| {
+            let name = &task.id().name;
+            let evidence = EvidenceArgs { examples: examples.remove(name), gate: gates.remove(name) };
+            let mut locale = self.locale.unwrap_or(task.locale());
+            locale.date_order = self.date_order.or(locale.date_order).or(task.locale().date_order);
+            self.models.govern(evidence.apply(task.with_locale(locale), self.models.first_tier_name(), reader)?, tiers)
+        };
+        Ok(Tasks {
+            named: named.into_iter().map(&mut prepare).collect::<Result<_, _>>()?,
+            default,
+            inline: prepare(Task::from_schema("inline", json!({}))?)?,
+            chat: prepare(Task::from_schema("chat", json!({}))?)?,
+        })
+    }
+
+    fn forecaster(&self, tasks: &[Task], reader: &Reader) -> anyhow::Result<Forecaster> {
+        let forecaster = Forecaster::new(self.straight_up_below);
+        let examples = tasks.iter().filter_map(Task::examples).flat_map(|examples| examples.documents().to_vec());
+        let mut documents: HashMap<String, Document> = examples.map(|document| (document.hash(), document)).collect();
+        for document in reader.read(&self.documents) {
+            match document {
+                Ok(document) => drop(documents.insert(document.hash(), document)),
+                Err(error) => eprintln!("--documents: {error}"),
+            }
+        }
+        for path in
+            self.records.iter().chain(self.out.iter().filter(|out| out.is_file() && !self.records.contains(out)))
+        {
+            let (mut all, mut used) = (0, 0);
+            for record in RunFile::read(path)? {
+                let record = record?;
+                let (model, document) = (self.models.first_tier_name(), documents.get(&record.document_hash));
+                all += 1;
+                used += usize::from(tasks.iter().any(|task| forecaster.learn(task, model, &record, document)));
+            }
+            if all > 0 {
+                eprintln!("{}: {used} of {all} records match a task, its examples and the first tier", path.display());
+            }
+        }
+        Ok(forecaster)
+    }
+}
+
+fn files_by_task(
+    given: &[String],
+    flag: &str,
+    names: &[String],
+    default: Option<&str>,
+) -> anyhow::Result<HashMap<String, PathBuf>> {
+    let mut files = HashMap::new();
+    for argument in given {
+        let named = argument.split_once('=').filter(|(name, _)| names.iter().any(|known| known == name));
+        let Some((name, file)) = named.or(default.map(|name| (name, argument.as_str()))) else {
+            bail!("{flag} {argument}: say whose it is, as TASK=FILE; the tasks are {}", names.join(", "))
+        };
+        ensure!(files.insert(name.to_owned(), Path::new(file).into()).is_none(), "{flag} is given twice for `{name}`");
+    }
+    Ok(files)
+}
+
+fn address(text: &str) -> Result<SocketAddr, String> {
+    let found = text.to_socket_addrs().ok().and_then(|addresses| addresses.min());
+    found.ok_or_else(|| "give an address and a port, such as 127.0.0.1:8080".into())
+}
