@@ -31,7 +31,7 @@ const FALLBACKS: [&[&str]; 3] = [
         "unevaluatedItems",
     ],
     &["anyOf", "allOf", "pattern", "patternProperties", "format", "multipleOf"],
-    &["$ref", "$dynamicRef", "$recursiveRef", "enum"],
+    &["$ref", "$dynamicRef", "$recursiveRef", "enum", "type"],
 ];
 
 /// What to do with a keyword that the mask cannot enforce.

@@ -418,7 +418,9 @@ impl Arena {
     }
 
     fn subtract(&mut self, a: &Union, b: &Union) -> Result<Union, TooComplex> {
-        self.spend(1 + a.scalars.effort(&b.scalars))?;
+        self.spend(
+            1 + a.scalars.effort(&b.scalars) + a.scalars.transitions() * usize::from(b.scalars.literals.is_some()),
+        )?;
         Ok(Union {
             scalars: a.scalars.subtract(&b.scalars)?,
             arrays: self.remove(&a.arrays, &b.arrays, Self::arrays_are_disjoint, Self::subtract_arrays)?,

@@ -8,14 +8,16 @@ use super::{Arena, NameId, NodeId, Origin};
 use crate::mask::error::TooComplex;
 use crate::mask::text::{Language, UNBOUNDED};
 
+const MAX_WITNESSES: usize = 5;
+
 #[derive(Clone, Debug)]
 pub(crate) struct ObjectShape {
     /// Sorted by name id. A name that must be absent has the value `NEVER`.
     pub properties: Vec<Property>,
     /// A partition of the other names.
     pub regions: SmallVec<[Region; 1]>,
-    /// At least one of the other names is in this region, with such a value. It comes of negating a region.
-    pub witness: Option<(Region, Origin)>,
+    /// For each, at least one of the other names is in the region, with such a value. They come of negating regions.
+    pub witnesses: Vec<(Region, Origin)>,
     pub min: u32,
     pub max: u32,
 }
@@ -51,7 +53,7 @@ impl ObjectShape {
     /// Any object. `strings` is the language of all strings.
     pub fn open(strings: &Arc<Language>) -> Self {
         let regions = smallvec![Region { names: strings.clone(), value: NodeId::ANY }];
-        Self { properties: Vec::new(), regions, witness: None, min: 0, max: UNBOUNDED }
+        Self { properties: Vec::new(), regions, witnesses: Vec::new(), min: 0, max: UNBOUNDED }
     }
 
     pub fn position(&self, name: NameId) -> Result<usize, usize> {
@@ -69,7 +71,7 @@ impl ObjectShape {
         let required = self.properties.iter().filter(|property| property.required);
         self.min.max(required.clone().count() as u32) <= self.max
             && required.clone().all(|property| property.value != NodeId::NEVER)
-            && !(closed && self.witness.is_some())
+            && (!closed || self.witnesses.is_empty())
     }
 }
 
@@ -101,29 +103,33 @@ impl Arena {
         pairs.into_iter().any(|(a, b)| self.are_disjoint(a, b))
     }
 
-    /// The same set as `shape`, in pieces that declare all of `other`'s names. A newly declared name may be the witness.
+    /// The same set as `shape`, in pieces that declare all of `other`'s names. A newly declared name may be a witness.
     fn declaring(&mut self, shape: &ObjectShape, other: &ObjectShape) -> Result<Vec<ObjectShape>, TooComplex> {
         self.spend(8 + (shape.properties.len() + other.properties.len()) / 2)?;
         let added = other.properties.iter().map(|property| property.name).filter(|&name| shape.position(name).is_err());
         let mut declared = shape.clone();
         declared.properties.extend(added.clone().map(|name| self.property(shape, name)));
         declared.properties.sort_by_key(|property| property.name);
-        let mut pieces = Vec::new();
-        if let Some((witness, _)) = &shape.witness {
-            for name in added {
-                let Ok(index) = declared.position(name) else { continue };
-                let before = declared.properties[index];
-                if witness.names.contains(self.name(name)) && !self.are_disjoint(before.value, witness.value) {
-                    self.spend(declared.properties.len())?;
-                    let mut piece = ObjectShape { witness: None, ..declared.clone() };
-                    let value = self.both(before.value, witness.value);
-                    piece.properties[index] = Property { value, required: true, ..before };
-                    pieces.push(piece);
-                    declared.properties[index].value = self.difference(before.value, witness.value);
+        let mut pieces = vec![ObjectShape { witnesses: Vec::new(), ..declared }];
+        for entry @ (witness, _) in &shape.witnesses {
+            for mut rest in std::mem::take(&mut pieces) {
+                for name in added.clone() {
+                    let Ok(index) = rest.position(name) else { continue };
+                    let before = rest.properties[index];
+                    if witness.names.contains(self.name(name)) && !self.are_disjoint(before.value, witness.value) {
+                        self.spend(8 + rest.properties.len())?;
+                        let mut piece = rest.clone();
+                        piece.properties[index] =
+                            Property { value: self.both(before.value, witness.value), required: true, ..before };
+                        pieces.push(piece);
+                        rest.properties[index].value = self.difference(before.value, witness.value);
+                    }
                 }
+                rest.witnesses.push(entry.clone());
+                pieces.push(rest);
             }
+            pieces.retain(ObjectShape::is_plausible);
         }
-        pieces.push(declared);
         Ok(pieces)
     }
 
@@ -167,15 +173,12 @@ impl Arena {
                 let shape = ObjectShape {
                     properties: properties.collect(),
                     regions: regions.clone(),
-                    witness: left.witness.clone(),
+                    witnesses: left.witnesses.clone(),
                     min,
                     max,
                 };
                 if shape.is_plausible() {
-                    shapes.push(match &right.witness {
-                        Some(witness) => with_witness(shape, witness.clone())?,
-                        None => shape,
-                    });
+                    shapes.push(right.witnesses.iter().cloned().try_fold(shape, with_witness)?);
                 }
             }
         }
@@ -245,7 +248,8 @@ impl Arena {
                 pieces.push(with_witness(within.clone(), (stray, self.origin))?);
             }
         }
-        if let Some((witness, _)) = &b.witness {
+        for (witness, _) in &b.witnesses {
+            let mut within = within.clone();
             for property in within.properties.iter_mut().filter(|property| b.position(property.name).is_err()) {
                 if witness.names.contains(self.name(property.name)) {
                     property.value = self.difference(property.value, witness.value);
@@ -263,12 +267,13 @@ impl Arena {
 }
 
 fn with_witness(mut shape: ObjectShape, witness: (Region, Origin)) -> Result<ObjectShape, TooComplex> {
-    match &shape.witness {
-        Some((known, _)) if known.implies(&witness.0) => {}
-        Some((known, _)) if !witness.0.implies(known) => {
-            return Err(TooComplex("it asks for several different undeclared properties at once"));
-        }
-        _ => shape.witness = Some(witness),
+    if !shape.witnesses.iter().any(|known| known.0.implies(&witness.0)) {
+        shape.witnesses.retain(|known| !witness.0.implies(&known.0));
+        shape.witnesses.push(witness);
     }
-    Ok(shape)
+    if shape.witnesses.len() > MAX_WITNESSES {
+        Err(TooComplex("it asks for too many different undeclared properties at once"))
+    } else {
+        Ok(shape)
+    }
 }

@@ -55,12 +55,17 @@ impl Scalars {
         u64::from(self.words.count_ones()) + numbers + strings.fold(self.literal_values().len() as u64, u64::max)
     }
 
+    /// The size of the automata.
+    pub fn transitions(&self) -> usize {
+        self.languages.iter().map(|language| language.dfa().size()).sum()
+    }
+
     /// A rough measure of the work of combining the two.
     pub fn effort(&self, other: &Self) -> usize {
-        let automata = |set: &Self| set.languages.iter().map(|language| language.dfa().size()).sum::<usize>();
         self.numbers.len() * other.numbers.len()
             + self.literal_values().len()
-            + (automata(self) * other.languages.len() + automata(other) * self.languages.len()) / 4
+            + self.transitions() * other.languages.len()
+            + other.transitions() * self.languages.len()
     }
 
     pub fn union<'a>(sets: impl Iterator<Item = &'a Self>) -> Self {

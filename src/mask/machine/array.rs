@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use super::history::{Remembered, Seen};
-use super::{Below, Emit, Head, Machine, Scalar, Thread, begin_scalar};
+use super::{Below, Bits, Emit, Head, Machine, OPENERS, Scalar, Thread, begin_scalar, byte_set};
 use crate::mask::algebra::{NodeId, Scalars};
 use crate::mask::program::{Array, Cost, Counts, IMPOSSIBLE};
-use crate::mask::text::Literals;
+use crate::mask::text::UNBOUNDED;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Phase {
@@ -23,11 +23,22 @@ pub(crate) struct Items {
     phase: Phase,
     /// Filled only under `uniqueItems`.
     pub(super) seen: Seen,
+    /// Which of those are literals of the items after the tuple.
+    seen_literals: Bits,
 }
 
 impl Items {
     pub fn new(array: u32) -> Self {
-        Self { array, length: 0, counts: Counts::default(), phase: Phase::Opened, seen: Seen::default() }
+        let (counts, seen, seen_literals) = Default::default();
+        Self { array, length: 0, counts, phase: Phase::Opened, seen, seen_literals }
+    }
+
+    pub(super) fn candidates(&self) -> u128 {
+        if self.phase == Phase::AfterItem {
+            const { byte_set(b",]") }
+        } else {
+            const { byte_set(OPENERS) | byte_set(b"]") }
+        }
     }
 
     pub fn follows_comma(&self) -> bool {
@@ -59,7 +70,15 @@ impl<'a> Machine<'a> {
     }
 
     fn has_next_item(self, items: &Items) -> bool {
-        self.next_items(items).any(|(item, _)| !self.is_unique(items) || !self.unused(item, &items.seen).is_empty())
+        self.next_items(items).any(|(item, _)| {
+            !self.is_unique(items) || {
+                let (rest, barred) = self.unused(item, items);
+                rest.words != 0
+                    || !rest.numbers.is_empty()
+                    || !rest.languages.is_empty()
+                    || (0..rest.literal_values().len()).any(|index| !barred.get(index))
+            }
+        })
     }
 
     pub(super) fn step_array(self, items: &Items, below: &Below, byte: u8, emit: Emit) {
@@ -70,14 +89,15 @@ impl<'a> Machine<'a> {
             (Phase::AfterItem, b',') if self.has_next_item(items) => {
                 emit(Thread::new(Head::Array(Items { phase: Phase::AfterComma, ..items.clone() }), below.clone()));
             }
-            (Phase::Opened | Phase::AfterComma, b'"' | b'{' | b'[' | b'-' | b'0'..=b'9' | b't' | b'f' | b'n') => {
+            (Phase::Opened | Phase::AfterComma, _) => {
                 for (item, counts) in self.next_items(items) {
                     let after = || Items { length: items.length + 1, counts, phase: Phase::AfterItem, ..items.clone() };
                     let stack = || Thread::pushed(Head::Array(after()), below);
                     if self.is_unique(items) {
                         let mut made = None;
                         let mut start = |head| emit(Thread::new(head, made.get_or_insert_with(stack).clone()));
-                        begin_scalar(&self.unused(item, &items.seen), byte, true, &mut start);
+                        let (rest, barred) = self.unused(item, items);
+                        begin_scalar(&rest, byte, Some(barred), &mut start);
                     } else {
                         self.begin_value(item, byte, stack, emit);
                     }
@@ -97,14 +117,23 @@ impl<'a> Machine<'a> {
             Scalar::Word(word) => Remembered::Word(word),
             Scalar::Number(number) => Remembered::Number(number),
         };
-        Some(Items { seen: items.seen.with(value), ..items.clone() })
+        let mut next = items.clone();
+        if let (Remembered::Text(text), Some(literals)) =
+            (&value, &self.program.node(self.array(items).item(UNBOUNDED)).scalars.literals)
+            && let Some(index) = literals.position(text)
+        {
+            next.seen_literals.set(index);
+        }
+        next.seen = items.seen.with(value);
+        Some(next)
     }
 
-    /// The values of `item` that are not in `seen`. A string of a language is turned away only at its closing quote.
-    fn unused(self, item: NodeId, seen: &Seen) -> Scalars {
-        let all = &self.program.node(item).scalars;
+    /// The values of `item` that have not been used, but for the literals that the bits bar. A string of a language is
+    /// turned away only at its closing quote.
+    fn unused(self, item: NodeId, items: &Items) -> (Scalars, Bits) {
+        let (all, seen) = (&self.program.node(item).scalars, &items.seen);
         let (mut words, mut numbers) = (all.words, Vec::new());
-        for value in seen.iter() {
+        for value in seen.iter().take_while(|_| all.words != 0 || !all.numbers.is_empty()) {
             match value {
                 Remembered::Word(word) => words &= !(1 << word),
                 Remembered::Number(number) => numbers.push(*number),
@@ -112,12 +141,19 @@ impl<'a> Machine<'a> {
             }
         }
         numbers.sort_unstable();
-        let fresh = all.literal_values().iter().filter(|text| seen.texts().all(|seen| seen != text.as_bytes()));
-        Scalars {
+        let mut barred = items.seen_literals.clone();
+        if let Some(literals) = all.literals.as_ref().filter(|_| item != self.array(items).item(UNBOUNDED)) {
+            barred = Bits::default();
+            seen.texts().filter_map(|text| literals.position(text)).for_each(|index| barred.set(index));
+        }
+        let rest = Scalars {
             words,
             numbers: all.numbers.iter().flat_map(|range| range.around(&numbers)).map(Arc::new).collect(),
-            literals: Literals::shared(fresh.cloned().collect()),
-            languages: all.languages.iter().filter_map(|language| language.avoiding(seen.strings())).collect(),
-        }
+            literals: all.literals.clone(),
+            languages: (0..all.languages.len())
+                .filter_map(|index| seen.left_of(all.languages.iter(), index, std::iter::empty()))
+                .collect(),
+        };
+        (rest, barred)
     }
 }

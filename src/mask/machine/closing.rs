@@ -1,11 +1,8 @@
 //! A short way to finish the text, found by running the machine along its cheapest choices.
 
-use super::{Head, Machine, Thread};
+use super::{Head, Machine, OPENERS, Thread};
 use crate::mask::algebra::WORDS;
 use crate::mask::program::{Cost, add};
-
-/// The bytes that can start a value or a key.
-const OPENERS: &[u8] = b"\"0123456789-ntf[{";
 
 impl Machine<'_> {
     /// Bytes that complete `thread` to a valid instance, unless that takes more than `limit` of them.

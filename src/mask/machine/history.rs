@@ -1,10 +1,11 @@
 //! What a container remembers of its keys or items.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use smallvec::SmallVec;
 
 use crate::mask::number::Decimal;
+use crate::mask::text::Language;
 
 /// A key or a value that has just ended.
 #[derive(Clone, Copy)]
@@ -62,6 +63,8 @@ pub(super) struct Seen(Option<Arc<Link>>);
 struct Link {
     value: Remembered,
     earlier: Seen,
+    /// What is left of each of the container's languages. Masks ask for it again and again.
+    left: OnceLock<Vec<Option<Arc<Language>>>>,
 }
 
 /// Threads read the same text, so two that agree on everything else have seen the same.
@@ -83,7 +86,7 @@ impl Drop for Link {
 
 impl Seen {
     pub fn with(&self, value: Remembered) -> Self {
-        Self(Some(Arc::new(Link { value, earlier: self.clone() })))
+        Self(Some(Arc::new(Link { value, earlier: self.clone(), left: OnceLock::new() })))
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &Remembered> + Clone {
@@ -94,7 +97,17 @@ impl Seen {
         self.iter().filter_map(|value| if let Remembered::Text(text) = value { Some(&text[..]) } else { None })
     }
 
-    pub fn strings(&self) -> impl Iterator<Item = &str> + Clone {
-        self.texts().filter_map(|text| str::from_utf8(text).ok())
+    /// The language at `index`, made to avoid the strings seen and `declared`. A list is always asked about the same ones.
+    pub fn left_of<'a>(
+        &'a self,
+        mut languages: impl Iterator<Item = &'a Arc<Language>> + Clone,
+        index: usize,
+        declared: impl Iterator<Item = &'a str> + Clone,
+    ) -> Option<Arc<Language>> {
+        let Some(link) = self.0.as_ref().filter(|_| !languages.clone().all(|language| language.is_any())) else {
+            return languages.nth(index).cloned();
+        };
+        let taken = self.texts().filter_map(|text| str::from_utf8(text).ok()).chain(declared);
+        link.left.get_or_init(|| languages.map(|language| language.avoiding(taken.clone())).collect())[index].clone()
     }
 }

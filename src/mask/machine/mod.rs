@@ -41,6 +41,17 @@ pub(super) fn is_space(byte: u8) -> bool {
     matches!(byte, b' ' | b'\n' | b'\r' | b'\t')
 }
 
+/// The bytes that can start a value or a key.
+const OPENERS: &[u8] = b"\"0123456789-ntf[{";
+
+/// ASCII bytes as bits.
+const fn byte_set(bytes: &[u8]) -> u128 {
+    match bytes {
+        [] => 0,
+        [first, rest @ ..] => 1 << *first | byte_set(rest),
+    }
+}
+
 /// Receives the threads that survive a byte.
 pub(super) type Emit<'a> = &'a mut dyn FnMut(Thread);
 
@@ -60,10 +71,9 @@ impl Machine<'_> {
         let mut current: Threads = threads.iter().cloned().collect();
         let mut next = Threads::new();
         for &byte in bytes {
-            if let [Thread { head: Head::Text(text), .. }] = &mut current[..]
-                && let Step::Inside(cursor, character) = text.language.step(text.cursor, byte)
-            {
-                text.move_to(cursor, character);
+            // Only a quote can end a string, so until one comes the threads move in place.
+            if byte != b'"' && current.iter().all(|thread| matches!(thread.head, Head::Text(_) | Head::Choice(_))) {
+                current.retain(|thread| thread.head.extend_string(byte));
                 continue;
             }
             for thread in &current {
@@ -124,10 +134,30 @@ impl Machine<'_> {
         }
     }
 
-    pub fn survives(self, thread: &Thread, byte: u8) -> bool {
+    pub fn survives(self, thread: &Thread, bytes: &[u8]) -> bool {
+        let Some((&byte, rest)) = bytes.split_first() else { return true };
         let mut survives = false;
-        self.step(thread, byte, &mut |_| survives = true);
+        self.step(thread, byte, &mut |next| survives = survives || self.survives(&next, rest));
         survives
+    }
+
+    /// For a thread between lexemes: the bytes other than whitespace that are worth trying, as bits.
+    pub fn candidates(thread: &Thread) -> u128 {
+        match &thread.head {
+            Head::Array(items) => items.candidates(),
+            Head::Object(members) => members.candidates(),
+            Head::Start => const { byte_set(OPENERS) },
+            _ => 0,
+        }
+    }
+
+    /// How far past a comma a token can go before it matters which string `parent` was just given: one for the
+    /// comma itself, and one for each quote after it.
+    pub fn safe_reach(self, parent: &Thread) -> u8 {
+        match &parent.head {
+            Head::Object(members) if self.takes_any_name(members) => 2,
+            _ => 0,
+        }
     }
 
     pub fn ends_number(byte: u8) -> bool {
@@ -202,21 +232,25 @@ impl Machine<'_> {
         match byte {
             b'{' => node.objects.iter().for_each(|&object| start(Head::Object(object::Members::new(object)))),
             b'[' => node.arrays.iter().for_each(|&array| start(Head::Array(array::Items::new(array)))),
-            _ => begin_scalar(&node.scalars, byte, false, &mut start),
+            _ => begin_scalar(&node.scalars, byte, None, &mut start),
         }
     }
 }
 
-/// With `keep`, a string remembers its text for the container's sake.
-fn begin_scalar(scalars: &Scalars, byte: u8, keep: bool, start: &mut dyn FnMut(Head)) {
+/// `used` is given for an item that must be unique: it bars literals, and other strings then keep their text.
+fn begin_scalar(scalars: &Scalars, byte: u8, used: Option<Bits>, start: &mut dyn FnMut(Head)) {
     match byte {
         b'"' => {
+            let keep = used.is_some();
             if let Some(literals) = &scalars.literals {
-                start(Head::Choice(Choice {
+                let choice = Choice {
                     span: literals.root(),
                     literals: Shared(literals.clone()),
-                    barred: Bits::default(),
-                }));
+                    barred: used.unwrap_or_default(),
+                };
+                if choice.is_live(choice.span) {
+                    start(Head::Choice(choice));
+                }
             }
             scalars.languages.iter().for_each(|language| start(begin_text(language.clone(), keep)));
         }

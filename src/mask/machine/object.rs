@@ -6,9 +6,9 @@
 use std::sync::Arc;
 
 use super::history::{Remembered, Seen};
-use super::{Below, Bits, Choice, Emit, Head, Machine, Scalar, Shared, Thread, begin_text};
+use super::{Below, Bits, Choice, Emit, Head, Machine, OPENERS, Scalar, Shared, Thread, begin_text, byte_set};
 use crate::mask::algebra::NodeId;
-use crate::mask::program::{Cost, Keys, Object, add};
+use crate::mask::program::{Cost, Keys, Object, Opening, add};
 use crate::mask::text::Language;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -29,7 +29,8 @@ pub(crate) struct Members {
     phase: Phase,
     count: u32,
     required_count: u32,
-    has_witness: bool,
+    /// The witnesses that have come, a bit each.
+    witnessed: u8,
     declared: Bits,
     pub(super) undeclared: Seen,
 }
@@ -37,11 +38,20 @@ pub(crate) struct Members {
 impl Members {
     pub fn new(object: u32) -> Self {
         let (declared, undeclared) = Default::default();
-        Self { object, phase: Phase::Opened, count: 0, required_count: 0, has_witness: false, declared, undeclared }
+        Self { object, phase: Phase::Opened, count: 0, required_count: 0, witnessed: 0, declared, undeclared }
     }
 
     pub fn follows_separator(&self) -> bool {
         matches!(self.phase, Phase::AfterColon(_) | Phase::AfterComma)
+    }
+
+    pub(super) fn candidates(&self) -> u128 {
+        match self.phase {
+            Phase::Opened | Phase::AfterComma => const { byte_set(b"\"}") },
+            Phase::AfterValue => const { byte_set(b",}") },
+            Phase::AfterKey(_) => const { byte_set(b":") },
+            _ => const { byte_set(OPENERS) },
+        }
     }
 
     fn head(&self, phase: Phase) -> Head {
@@ -58,10 +68,10 @@ impl<'a> Machine<'a> {
         self.object(members).keys(&self.program.costs)
     }
 
-    /// How many members the shape still asks for by name or as its witness.
+    /// How many members the shape still asks for by name or as witnesses.
     fn owed(self, members: &Members) -> u32 {
         let object = self.object(members);
-        object.required - members.required_count + u32::from(object.needs_witness && !members.has_witness)
+        object.required - members.required_count + (object.witnesses & !members.witnessed).count_ones()
     }
 
     fn has_room_for_extra(self, members: &Members) -> bool {
@@ -87,21 +97,25 @@ impl<'a> Machine<'a> {
         })
     }
 
-    /// The openings from which the next key may come, each with the names that it has left.
-    fn next_openings(self, members: &Members) -> impl Iterator<Item = (u32, Arc<Language>)> {
+    /// The openings that the next key may come from, if they have names left.
+    fn wanted_openings(self, members: &Members) -> impl Iterator<Item = (usize, &'a Opening)> {
         let has_room = self.has_room_for_extra(members);
-        self.object(members).openings.iter().zip(0..).filter_map(move |(opening, index)| {
-            let is_wanted = if opening.is_witness { !members.has_witness } else { has_room };
-            if !is_wanted || !self.program.is_possible(opening.value) {
-                return None;
-            }
-            let declared = self.keys(members).names.values().iter().map(|name| &**name);
-            let names = match members.undeclared.iter().next() {
-                None => opening.names.clone(),
-                Some(_) => opening.names.avoiding(members.undeclared.strings().chain(declared))?,
-            };
-            Some((index, names))
+        self.object(members).openings.iter().enumerate().filter(move |(_, opening)| {
+            opening.witnesses & members.witnessed == 0
+                && (has_room || opening.witnesses != 0)
+                && self.program.is_possible(opening.value)
         })
+    }
+
+    fn names_left(self, members: &Members, index: usize) -> Option<Arc<Language>> {
+        let declared = self.keys(members).names.values().iter().map(|name| &**name);
+        let openings = self.object(members).openings.iter().map(|opening| &opening.names);
+        members.undeclared.left_of(openings, index, declared)
+    }
+
+    /// Whether what may follow an open key depends on its name only where another key ends.
+    pub(super) fn takes_any_name(self, members: &Members) -> bool {
+        self.object(members).openings.iter().all(|opening| opening.names.is_any())
     }
 
     fn may_close(self, members: &Members) -> bool {
@@ -109,12 +123,16 @@ impl<'a> Machine<'a> {
     }
 
     fn has_next_member(self, members: &Members) -> bool {
-        self.owed(members) > 0 || self.next_openings(members).next().is_some() || self.next_keys(members).next().is_some()
+        self.owed(members) > 0
+            || self.next_keys(members).next().is_some()
+            || self.wanted_openings(members).any(|(index, _)| self.names_left(members, index).is_some())
     }
 
     pub(super) fn step_object(self, members: &Members, below: &Below, byte: u8, emit: Emit) {
         match (members.phase, byte) {
-            (Phase::Opened | Phase::AfterValue, b'}') if self.may_close(members) => self.finish(below, Scalar::None, emit),
+            (Phase::Opened | Phase::AfterValue, b'}') if self.may_close(members) => {
+                self.finish(below, Scalar::None, emit)
+            }
             (Phase::AfterValue, b',') if self.has_next_member(members) => {
                 emit(Thread::new(members.head(Phase::AfterComma), below.clone()));
             }
@@ -137,8 +155,12 @@ impl<'a> Machine<'a> {
             let choice = Choice { literals: Shared(names.clone()), span: names.root(), barred };
             emit(Thread::new(Head::Choice(choice), Thread::pushed(members.head(Phase::DeclaredKey), below)));
         }
-        for (index, names) in self.next_openings(members) {
-            emit(Thread::new(begin_text(names, true), Thread::pushed(members.head(Phase::OpenKey(index)), below)));
+        for (index, _) in self.wanted_openings(members) {
+            let Some(names) = self.names_left(members, index) else { continue };
+            emit(Thread::new(
+                begin_text(names, true),
+                Thread::pushed(members.head(Phase::OpenKey(index as u32)), below),
+            ));
         }
     }
 
@@ -160,7 +182,7 @@ impl<'a> Machine<'a> {
             (Phase::OpenKey(index), Scalar::Text(name)) => {
                 let opening = &self.object(members).openings[index as usize];
                 next.undeclared = members.undeclared.with(Remembered::Text(name.into()));
-                next.has_witness |= opening.is_witness;
+                next.witnessed |= opening.witnesses;
                 opening.value
             }
             _ => return Some(next),
@@ -179,7 +201,7 @@ impl<'a> Machine<'a> {
             }
             Phase::OpenKey(index) => {
                 let opening = &self.object(members).openings[index as usize];
-                (opening.is_witness, opening.cost(&self.program.costs))
+                (opening.witnesses != 0, opening.cost(&self.program.costs))
             }
             _ => return None,
         };

@@ -1,6 +1,6 @@
 //! Threads, and the immutable stack that they share.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use smallvec::SmallVec;
 
@@ -8,7 +8,7 @@ use super::array::Items;
 use super::history::Bits;
 use super::object::Members;
 use crate::mask::number::{Prefix, Range};
-use crate::mask::text::{Cursor, Language, Literals, Span};
+use crate::mask::text::{Cursor, Language, Literals, Span, Step};
 
 /// Compares by identity.
 pub(crate) struct Shared<T>(pub Arc<T>);
@@ -78,6 +78,8 @@ pub(crate) struct Choice {
 /// The containers that wait for the current value. There are several where alternatives agree on that value.
 pub(crate) struct Stack {
     pub waiting: SmallVec<[Thread; 1]>,
+    /// For the mask's use: what may follow the value. It is the same for each of the value's tokens.
+    pub sequels: OnceLock<Box<[u32]>>,
 }
 
 impl Thread {
@@ -87,7 +89,7 @@ impl Thread {
 
     /// A stack with `head` on top of `below`.
     pub(super) fn pushed(head: Head, below: &Below) -> Below {
-        Some(Shared(Arc::new(Stack { waiting: [Self::new(head, below.clone())].into() })))
+        Some(Shared(Arc::new(Stack { waiting: [Self::new(head, below.clone())].into(), sequels: OnceLock::new() })))
     }
 
     pub fn waiting(&self) -> &[Self] {
@@ -134,6 +136,22 @@ impl Drop for Stack {
 }
 
 impl Head {
+    /// Takes a byte that is not a quote into the string under way, if it fits.
+    pub(super) fn extend_string(&mut self, byte: u8) -> bool {
+        match self {
+            Self::Text(text) => {
+                let Step::Inside(cursor, character) = text.language.step(text.cursor, byte) else { return false };
+                text.move_to(cursor, character);
+                true
+            }
+            Self::Choice(choice) => {
+                choice.span = choice.literals.child(choice.span, byte);
+                choice.is_live(choice.span)
+            }
+            _ => false,
+        }
+    }
+
     /// Equal for equal heads, and seldom otherwise.
     fn sort_key(&self) -> usize {
         match self {
@@ -173,7 +191,7 @@ pub(super) fn merge(threads: &mut Threads) {
             }
             if stacks.len() > 1 {
                 let waiting = stacks.into_iter().flat_map(|stack| stack.waiting.iter().cloned()).collect();
-                threads[first].below = Some(Shared(Arc::new(Stack { waiting })));
+                threads[first].below = Some(Shared(Arc::new(Stack { waiting, sequels: OnceLock::new() })));
             }
         }
     }

@@ -153,6 +153,11 @@ impl Range {
         self.side(false).is_some() || self.side(true).is_some()
     }
 
+    /// Whether the members, if there are any, are too large to be written exactly.
+    pub fn is_out_of_reach(&self) -> bool {
+        self.low.value >= self.largest_size(false) || self.high.value.negated() >= self.largest_size(true)
+    }
+
     /// How many members can be written, counting no further than `enough`.
     pub fn count_up_to(&self, enough: u64) -> u64 {
         let mut count = 0;

@@ -9,9 +9,9 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 pub(super) use array::{Array, Counts};
-pub(super) use object::{Keys, Object};
+pub(super) use object::{Keys, Object, Opening};
 
-use super::algebra::{Arena, Failure, NodeId, Scalars, Union, WORDS};
+use super::algebra::{Arena, Failure, NodeId, Origin, Scalars, Union, WORDS};
 use super::error::TooComplex;
 use super::number::Prefix;
 
@@ -63,7 +63,9 @@ impl Program {
                     if arena.size() > MAX_NODES {
                         return Err(Failure::new(arena.origin_of(id), TooComplex("it expands into too many nodes")));
                     }
-                    program.add_node(arena, &union, &mut shape_ids, &mut |child| pending.push((child, false)))
+                    program.add_node(arena, (&union, arena.origin_of(id)), &mut shape_ids, &mut |child| {
+                        pending.push((child, false))
+                    })
                 });
                 program.nodes[id.index()] =
                     Some(Box::new(node.map_err(|failure| failures.push(failure)).unwrap_or_default()));
@@ -82,12 +84,15 @@ impl Program {
     fn add_node(
         &mut self,
         arena: &mut Arena,
-        union: &Union,
+        (union, origin): (&Union, Origin),
         shape_ids: &mut FxHashMap<usize, u32>,
         visit: &mut dyn FnMut(NodeId),
     ) -> Result<Node, Failure> {
         let mut node = Node { scalars: union.scalars.clone(), ..Node::default() };
         node.scalars.numbers.retain(|range| range.is_writable());
+        if node.scalars.numbers.is_empty() && union.scalars.numbers.iter().any(|range| range.is_out_of_reach()) {
+            return Err(Failure::new(origin, TooComplex("its multiples have more digits than a double holds")));
+        }
         for shape in &union.arrays {
             let id = *shape_ids.entry(Arc::as_ptr(shape).addr()).or_insert(self.arrays.len() as u32);
             if id as usize == self.arrays.len() {

@@ -24,8 +24,8 @@ pub(crate) struct Member {
 pub(crate) struct Opening {
     pub names: Arc<Language>,
     pub value: NodeId,
-    /// Such a member is the one that the shape asks for.
-    pub is_witness: bool,
+    /// The shape's witnesses that such a member is, a bit each.
+    pub witnesses: u8,
     /// How many names there are, counted no further than `minProperties`.
     capacity: u64,
 }
@@ -33,7 +33,8 @@ pub(crate) struct Opening {
 pub(crate) struct Object {
     members: Vec<Member>,
     pub openings: SmallVec<[Opening; 1]>,
-    pub needs_witness: bool,
+    /// A bit for each witness.
+    pub witnesses: u8,
     pub required: u32,
     pub min: u32,
     pub max: u32,
@@ -75,36 +76,43 @@ impl Object {
         });
         let members: Vec<Member> = members.collect();
         let declared = || members.iter().map(|member| &*member.name);
-        let mut openings = SmallVec::new();
+        let mut openings = SmallVec::<[Opening; 1]>::new();
         for region in shape.regions.iter().filter(|region| region.value != NodeId::NEVER) {
             let Some(names) = region.names.avoiding(declared()) else { continue };
             let spare = |names: &Language, enough: u64| {
                 let taken = declared().filter(|name| names.contains(name)).count() as u64;
                 names.count_up_to(enough + taken).saturating_sub(taken)
             };
-            if let Some((witness, origin)) = &shape.witness {
+            let capacity = if shape.min > 0 { spare(&names, shape.min.into()) } else { 0 };
+            let first = openings.len();
+            openings.push(Opening { names, value: region.value, witnesses: 0, capacity });
+            // One member may be several witnesses at once.
+            for (bit, (witness, origin)) in shape.witnesses.iter().enumerate() {
                 let fail = |cause| Failure::new(*origin, cause);
-                if let Some(names) =
-                    names.intersect(&witness.names).map_err(fail)?.and_then(|names| names.avoiding(declared()))
-                {
+                arena.origin = *origin;
+                if bit > 0 && shape.max != UNBOUNDED {
+                    return Err(fail(TooComplex("it asks for several undeclared properties under `maxProperties`")));
+                }
+                for index in first..openings.len() {
+                    let Opening { names, value, witnesses, .. } = &openings[index];
+                    arena.spend(32 + names.dfa().size()).map_err(fail)?;
+                    let common = names.intersect(&witness.names).map_err(fail)?;
+                    let Some(names) = common.and_then(|names| names.avoiding(declared())) else { continue };
                     if spare(&names, INEXHAUSTIBLE) < INEXHAUSTIBLE {
                         return Err(fail(TooComplex("it asks for one of a few undeclared properties")));
                     }
-                    arena.origin = *origin;
                     openings.push(Opening {
                         names,
-                        value: arena.both(region.value, witness.value),
-                        is_witness: true,
+                        value: arena.both(*value, witness.value),
+                        witnesses: witnesses | 1 << bit,
                         capacity: 0,
                     });
                 }
             }
-            let capacity = if shape.min > 0 { spare(&names, shape.min.into()) } else { 0 };
-            openings.push(Opening { names, value: region.value, is_witness: false, capacity });
         }
         let required = members.iter().filter(|member| member.required).count() as u32;
-        let (needs_witness, min, max) = (shape.witness.is_some(), shape.min, shape.max);
-        Ok(Self { members, openings, needs_witness, required, min, max, cost: IMPOSSIBLE, keys: OnceLock::new() })
+        let (witnesses, min, max) = ((1 << shape.witnesses.len()) - 1, shape.min, shape.max);
+        Ok(Self { members, openings, witnesses, required, min, max, cost: IMPOSSIBLE, keys: OnceLock::new() })
     }
 
     pub(super) fn children(&self) -> impl Iterator<Item = NodeId> {
@@ -119,11 +127,11 @@ impl Object {
     pub(super) fn settle(&mut self, costs: &[Cost]) -> Cost {
         let required = self.members.iter().filter(|member| member.required);
         let mut cost = required.fold(2, |sum, member| add(sum, member.cost(costs), 1));
-        if self.needs_witness {
-            let witnesses = self.openings.iter().filter(|opening| opening.is_witness);
+        for bit in 0..self.witnesses.count_ones() {
+            let witnesses = self.openings.iter().filter(|opening| opening.witnesses == 1 << bit);
             cost = add(cost, witnesses.map(|opening| opening.cost(costs)).min().unwrap_or(IMPOSSIBLE), 1);
         }
-        let fixed = self.required + u32::from(self.needs_witness);
+        let fixed = self.required + self.witnesses.count_ones();
         let mut short = u64::from(self.min.saturating_sub(fixed));
         if short > 0 {
             let optional = self.members.iter().filter(|member| !member.required).map(|member| (member.cost(costs), 1));

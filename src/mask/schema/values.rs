@@ -41,6 +41,7 @@ impl<'a> Lowering<'a, '_> {
             let any = self.arena.any.objects[0].clone();
             union.objects.extend(if constrained & OBJECT == 0 { Some(any) } else { self.object(keywords)? });
         }
+        self.arena.origin = keywords.origin(if keywords.get("multipleOf").is_some() { "multipleOf" } else { "type" });
         let id = self.arena.given(union);
         if constrained == 0 {
             self.plain_types.insert(types, id);

@@ -47,8 +47,12 @@ impl Literals {
         &self.values
     }
 
+    pub fn position(&self, text: &[u8]) -> Option<usize> {
+        self.values.binary_search_by(|value| value.as_bytes().cmp(text)).ok()
+    }
+
     pub fn contains(&self, text: &[u8]) -> bool {
-        self.values.binary_search_by(|value| value.as_bytes().cmp(text)).is_ok()
+        self.position(text).is_some()
     }
 
     pub fn starting_with<'a>(&'a self, prefix: &'a [u8]) -> impl Iterator<Item = &'a [u8]> {

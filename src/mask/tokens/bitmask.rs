@@ -30,15 +30,18 @@ pub(super) fn members(words: &[u32]) -> impl Iterator<Item = u32> {
 }
 
 impl Mask {
-    /// An empty mask, in the memory of `spare` if nobody else holds that.
-    pub(crate) fn empty(length: usize, spare: Option<Self>) -> Self {
+    /// A mask of `base`, or else an empty one, in the memory of `spare` if nobody else holds that.
+    pub(super) fn new(length: usize, base: Option<&[u32]>, spare: Option<Self>) -> Self {
         if let Some(mut mask) = spare
             && let Some(words) = Arc::get_mut(&mut mask.words)
         {
-            words.fill(0);
+            match base {
+                Some(base) => words.copy_from_slice(base),
+                None => words.fill(0),
+            }
             return mask;
         }
-        Self { words: std::iter::repeat_n(0, length).collect() }
+        Self { words: base.map_or_else(|| std::iter::repeat_n(0, length).collect(), Arc::from) }
     }
 
     pub(crate) fn words_mut(&mut self) -> &mut [u32] {

@@ -83,7 +83,7 @@ impl Budget<'_> {
     /// The part of `mask` after which `left` tokens suffice to close, and the most that any of it needs.
     pub fn narrow(self, threads: &[Thread], mask: &Mask, left: usize) -> (Mask, usize) {
         let (vocabulary, tables) = (self.vocabulary, &*self.vocabulary.tables);
-        let (mut kept, mut decided, mut most) = (Mask::empty(tables.words, None), vec![0; tables.words], 0);
+        let (mut kept, mut decided, mut most) = (Mask::new(tables.words, None, None), vec![0; tables.words], 0);
         let words = kept.words_mut();
         // The tokens that stay inside a string are too many to try, and stand or fall together.
         for thread in threads {
@@ -134,7 +134,7 @@ impl Budget<'_> {
     /// Only the end of text, if that is allowed.
     pub fn exhausted(self, threads: &[Thread]) -> Mask {
         let tables = &*self.vocabulary.tables;
-        let mut mask = Mask::empty(tables.words, None);
+        let mut mask = Mask::new(tables.words, None, None);
         if Machine::is_complete(threads) {
             tables.end_of_text.iter().for_each(|&token| bitmask::set(mask.words_mut(), token));
         }

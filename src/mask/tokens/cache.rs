@@ -1,5 +1,7 @@
 //! The bounded cache of splits.
 
+use std::collections::VecDeque;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, PoisonError, RwLock};
 
 use rustc_hash::FxHashMap;
@@ -10,52 +12,55 @@ use crate::mask::text::Outlook;
 
 pub(super) type Key = (NodeId, Outlook);
 
-/// A table's slot, its slack and the allocator's headers.
-const ENTRY_OVERHEAD: usize = 256;
+/// An entry's slots in the table and the queue, their slack, and the allocator's headers.
+const ENTRY_OVERHEAD: usize = 384;
 
 #[derive(Default)]
-struct Generation {
-    splits: FxHashMap<Key, Arc<Split>>,
+struct Entries {
+    /// Each with whether it was used since it last came up for eviction.
+    splits: FxHashMap<Key, (Arc<Split>, AtomicBool)>,
+    queue: VecDeque<Key>,
     bytes: usize,
 }
 
-/// Two generations of half the limit each. When the young one fills, the old one is dropped; a hit in the old one
-/// moves the entry on. That keeps what is in use, and a hit in the young one needs no write.
+/// Evicts by second chance: a hit needs no exclusive lock, and no one mask pays for freeing much.
 pub(super) struct Cache {
-    generations: RwLock<[Generation; 2]>,
+    entries: RwLock<Entries>,
     limit: usize,
 }
 
 impl Cache {
     pub fn new(limit: usize) -> Self {
-        Self { generations: RwLock::default(), limit }
+        Self { entries: RwLock::default(), limit }
     }
 
     pub fn bytes(&self) -> usize {
-        self.generations.read().unwrap_or_else(PoisonError::into_inner).iter().map(|generation| generation.bytes).sum()
+        self.entries.read().unwrap_or_else(PoisonError::into_inner).bytes
     }
 
     pub fn get_or_make(&self, key: Key, make: impl FnOnce() -> Split) -> Arc<Split> {
-        let aged = {
-            let [young, old] = &*self.generations.read().unwrap_or_else(PoisonError::into_inner);
-            if let Some(split) = young.splits.get(&key) {
-                return split.clone();
-            }
-            old.splits.get(&key).cloned()
-        };
-        let split = aged.unwrap_or_else(|| Arc::new(make()));
-        let bytes = split.bytes() + ENTRY_OVERHEAD;
-        if bytes <= self.limit / 2 {
-            let mut generations = self.generations.write().unwrap_or_else(PoisonError::into_inner);
-            let [young, old] = &mut *generations;
-            let dropped = (young.bytes + bytes > self.limit / 2).then(|| std::mem::replace(old, std::mem::take(young)));
-            if young.splits.insert(key, split.clone()).is_none() {
-                young.bytes += bytes;
-            }
-            // Other threads need not wait while the memory is freed.
-            drop(generations);
-            drop(dropped);
+        if let Some((split, is_used)) = self.entries.read().unwrap_or_else(PoisonError::into_inner).splits.get(&key) {
+            is_used.store(true, Ordering::Relaxed);
+            return split.clone();
         }
+        let split = Arc::new(make());
+        let bytes = split.bytes() + ENTRY_OVERHEAD;
+        let entries = &mut *self.entries.write().unwrap_or_else(PoisonError::into_inner);
+        if bytes > self.limit || entries.splits.contains_key(&key) {
+            return split;
+        }
+        while entries.bytes + bytes > self.limit
+            && let Some(oldest) = entries.queue.pop_front()
+        {
+            if entries.splits[&oldest].1.swap(false, Ordering::Relaxed) {
+                entries.queue.push_back(oldest);
+            } else if let Some((evicted, _)) = entries.splits.remove(&oldest) {
+                entries.bytes -= evicted.bytes() + ENTRY_OVERHEAD;
+            }
+        }
+        entries.splits.insert(key, (split.clone(), AtomicBool::new(false)));
+        entries.queue.push_back(key);
+        entries.bytes += bytes;
         split
     }
 }

@@ -41,7 +41,8 @@ pub(crate) fn forced_tokens(
 fn forced_bytes(machine: Machine, threads: &[Thread]) -> (Vec<u8>, Threads) {
     let (mut bytes, mut threads) = (Vec::new(), threads.iter().cloned().collect::<Threads>());
     while bytes.len() < MAX_FORCED_BYTES && !Machine::is_complete(&threads) {
-        let mut allowed = (b'\t'..=u8::MAX).filter(|&byte| threads.iter().any(|thread| machine.survives(thread, byte)));
+        let mut allowed =
+            (b'\t'..=u8::MAX).filter(|&byte| threads.iter().any(|thread| machine.survives(thread, &[byte])));
         let (Some(only), None) = (allowed.next(), allowed.next()) else { break };
         bytes.push(only);
         threads = machine.feed(&threads, &[only]);

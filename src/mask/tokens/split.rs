@@ -37,6 +37,8 @@ pub(super) struct Split {
     pub exits: Box<[Exit]>,
     /// Only for a split of the whole vocabulary. Sorted by tail.
     pub closers: Box<[Closer]>,
+    /// Where each run of closers with one tail ends.
+    run_ends: Box<[u32]>,
     /// Which bytes start an exit's text.
     initials: [u32; 8],
 }
@@ -98,10 +100,22 @@ impl Split {
             }
         }
         closers.sort_unstable_by_key(|closer| closer.tail);
+        let runs = closers.chunk_by(|a, b| a.tail == b.tail);
+        let run_ends = runs
+            .scan(0, |end, run| {
+                *end += run.len() as u32;
+                Some(*end)
+            })
+            .collect();
         let used = || (0..).zip(inside.iter().copied()).filter(|&(_, word)| word != 0);
         let is_sparse = inside.iter().filter(|&&word| word != 0).count() < inside.len() / 8;
         let inside = if is_sparse { TokenSet::Sparse(used().collect()) } else { TokenSet::Dense(inside.into()) };
-        Self { inside, exits: exits.into(), closers: closers.into(), initials }
+        Self { inside, exits: exits.into(), closers: closers.into(), run_ends, initials }
+    }
+
+    /// The tokens that stay inside, if they are kept as a whole mask.
+    pub fn dense(&self) -> Option<&[u32]> {
+        if let TokenSet::Dense(all) = &self.inside { Some(all) } else { None }
     }
 
     pub fn add_inside(&self, words: &mut [u32]) {
@@ -109,6 +123,15 @@ impl Split {
             TokenSet::Sparse(used) => used.iter().for_each(|&(index, word)| words[index as usize] |= word),
             TokenSet::Dense(all) => bitmask::add(words, all),
         }
+    }
+
+    /// The closers that have one of `tails`, in runs.
+    pub fn closers_of(&self, tails: &[u32]) -> impl Iterator<Item = &[Closer]> {
+        let runs = self
+            .run_ends
+            .iter()
+            .scan(0, |start, &end| Some(&self.closers[std::mem::replace(start, end as usize)..end as usize]));
+        runs.filter(|run| bitmask::get(tails, run[0].tail))
     }
 
     /// The indices of the exits that are reached by `text`.
@@ -125,6 +148,10 @@ impl Split {
             TokenSet::Sparse(used) => size_of_val(&**used),
             TokenSet::Dense(all) => size_of_val(&**all),
         };
-        size_of::<Self>() + inside + size_of_val(&*self.exits) + size_of_val(&*self.closers)
+        size_of::<Self>()
+            + inside
+            + size_of_val(&*self.exits)
+            + size_of_val(&*self.closers)
+            + size_of_val(&*self.run_ends)
     }
 }

@@ -17,7 +17,16 @@ pub(super) struct Node {
     /// The byte that leads here.
     pub byte: u8,
     pub only_digits_below: bool,
-    pub has_comma_below: bool,
+    /// The most quotes on a path down.
+    quotes: u8,
+    /// The greatest [`reach`] of a path down.
+    pub reach: u8,
+}
+
+/// How far `bytes` go past a comma: one for the first comma, and one for each quote after it.
+pub(super) fn reach(bytes: &[u8]) -> u8 {
+    let from_comma = bytes.iter().skip_while(|&&byte| byte != b',').enumerate();
+    from_comma.filter(|&(index, &byte)| index == 0 || byte == b'"').count().min(u8::MAX.into()) as u8
 }
 
 #[derive(Default)]
@@ -54,7 +63,8 @@ impl Tries {
             node.children += 1;
             node.height = node.height.max(child.height + 1);
             node.only_digits_below &= child.only_digits_below && child.byte.is_ascii_digit();
-            node.has_comma_below |= child.has_comma_below || child.byte == b',';
+            node.quotes = node.quotes.max(child.quotes.saturating_add(u8::from(child.byte == b'"')));
+            node.reach = node.reach.max(if child.byte == b',' { child.quotes.saturating_add(1) } else { child.reach });
         }
         self.nodes[id] = node;
     }

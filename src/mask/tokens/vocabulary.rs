@@ -4,16 +4,18 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
+use super::bitmask;
 use super::cache::Cache;
 use super::plausible::{could_follow_gap, string_end};
 use super::slices::Slices;
 use super::split::Split;
-use super::trie::{NodeId, Tries};
+use super::trie::{NodeId, Tries, reach};
 use crate::mask::error::VocabularyError;
 use crate::mask::machine::is_space;
 use crate::mask::text::{Cursor, Language};
 
 const DEFAULT_CACHE_BYTES: usize = 64_000_000;
+pub(super) const SHORT_SPACE: usize = 80;
 /// Walks recurse once for each byte of a token.
 const MAX_TOKEN_BYTES: usize = 512;
 
@@ -38,12 +40,14 @@ pub(super) struct Tables {
     pub trimmed: NodeId,
     /// The most whitespace that was trimmed off one.
     pub longest_lead: usize,
-    /// The tokens of whitespace alone with their lengths, shortest first.
+    /// The tokens of at most `SHORT_SPACE` bytes of whitespace, as a mask.
+    pub short_spaces: Vec<u32>,
+    /// All tokens of whitespace with their lengths, shortest first.
     pub spaces: Vec<(u32, usize)>,
     /// The trie of the tails: what tokens hold after closing a string. Its ids number the tails.
     pub tails: NodeId,
     pub tail_of: FxHashMap<u32, u32>,
-    pub tail_has_comma: Vec<bool>,
+    pub tail_reach: Vec<u8>,
     pub slices: Slices,
     /// The most arrays and objects that one token can open.
     pub most_openings: usize,
@@ -131,11 +135,13 @@ impl Tables {
             }
         }
         spaces.sort_by_key(|space| space.1);
+        let mut short_spaces = vec![0; words];
+        spaces.iter().filter(|space| space.1 <= SHORT_SPACE).for_each(|space| bitmask::set(&mut short_spaces, space.0));
         trimmed.sort_unstable();
         let mut tails: Vec<(&[u8], u32)> = tail_ids.into_iter().collect();
         tails.sort_unstable();
-        let mut tail_has_comma = vec![false; tails.len()];
-        tails.iter().for_each(|&(tail, id)| tail_has_comma[id as usize] = tail.contains(&b','));
+        let mut tail_reach = vec![0; tails.len()];
+        tails.iter().for_each(|&(tail, id)| tail_reach[id as usize] = reach(tail));
         let openings = |entry: &(&[u8], u32)| entry.0.iter().filter(|byte| matches!(byte, b'[' | b'{')).count();
 
         let mut tries = Tries::default();
@@ -151,10 +157,11 @@ impl Tables {
             all: tries.add(&sorted),
             trimmed: tries.add(&trimmed),
             longest_lead,
+            short_spaces,
             spaces,
             tails: tries.add(&tails),
             tail_of,
-            tail_has_comma,
+            tail_reach,
             slices: Slices::new(in_string.into_iter(), words, &mut tries),
             most_openings: trimmed.iter().chain(&tails).map(openings).max().unwrap_or(0),
             tries,

@@ -1,14 +1,17 @@
 //! Computes a mask. What stays inside a string comes from the cache; the little that crosses the end of a lexeme is
 //! walked against the live stack.
 
+use std::sync::OnceLock;
+
 use smallvec::SmallVec;
 
 use super::bitmask::{self, Mask};
+use super::plausible::string_end;
 use super::split::Split;
 use super::trie::{NodeId, Tries};
-use super::vocabulary::Vocabulary;
+use super::vocabulary::{SHORT_SPACE, Vocabulary};
 use crate::mask::algebra::WORDS;
-use crate::mask::machine::{Bits, Choice, Head, MAX_GAP, Machine, Scalar, Text, Thread, Whitespace};
+use crate::mask::machine::{Bits, Choice, Head, MAX_GAP, Machine, Scalar, Text, Thread, Whitespace, is_space};
 use crate::mask::number::{Prefix, Range};
 use crate::mask::text::Span;
 
@@ -18,13 +21,31 @@ const SMALL_SUBTREE: usize = 3;
 /// The mask after `threads`, in the memory of `spare` if possible.
 pub(crate) fn fill_mask(machine: Machine, vocabulary: &Vocabulary, threads: &[Thread], spare: Option<Mask>) -> Mask {
     let tables = &*vocabulary.tables;
-    let mut mask = Mask::empty(tables.words, spare);
+    // The mask starts as a copy of its largest part: the inside of a string, or whitespace.
+    let split = threads.iter().find_map(|thread| match &thread.head {
+        Head::Text(text) if text.cursor.is_between_chars() => {
+            Some(vocabulary.split(tables.slices.rest, &text.language, text.cursor))
+        }
+        _ => None,
+    });
+    let in_gap = threads.first().is_some_and(|thread| is_roomy_gap(machine, thread, SHORT_SPACE));
+    let base = if in_gap { Some(&tables.short_spaces[..]) } else { split.as_deref().and_then(Split::dense) };
+    let mut mask = Mask::new(tables.words, base, spare);
     let mut walk = Walk::new(machine, vocabulary, mask.words_mut());
+    walk.spaces = if in_gap { SHORT_SPACE } else { 0 };
+    walk.copied = split.as_deref().filter(|split| split.dense().is_some());
     threads.iter().for_each(|thread| walk.all_tokens(thread));
     if Machine::is_complete(threads) {
         tables.end_of_text.iter().for_each(|&token| bitmask::set(walk.found, token));
     }
     mask
+}
+
+/// Whether `thread` is between lexemes, where any `room` bytes of whitespace may follow.
+fn is_roomy_gap(machine: Machine, thread: &Thread, room: usize) -> bool {
+    machine.whitespace == Whitespace::Flexible
+        && usize::from(MAX_GAP - thread.gap) >= room
+        && matches!(thread.head, Head::Start | Head::Done | Head::Array(_) | Head::Object(_))
 }
 
 struct Walk<'a> {
@@ -33,12 +54,15 @@ struct Walk<'a> {
     tries: &'a Tries,
     /// The ids that some thread has survived.
     found: &'a mut [u32],
-    has_spaces: bool,
+    /// The tokens of whitespace up to this length have been found.
+    spaces: usize,
+    /// So has the inside of this split.
+    copied: Option<&'a Split>,
 }
 
 impl<'a> Walk<'a> {
     fn new(machine: Machine<'a>, vocabulary: &'a Vocabulary, found: &'a mut [u32]) -> Self {
-        Self { machine, vocabulary, tries: &vocabulary.tables.tries, found, has_spaces: false }
+        Self { machine, vocabulary, tries: &vocabulary.tables.tries, found, spaces: 0, copied: None }
     }
 
     fn all_tokens(&mut self, thread: &Thread) {
@@ -55,12 +79,10 @@ impl<'a> Walk<'a> {
                     machine.finish(&thread.below, Scalar::Number(value), &mut |next| self.all_tokens(&next));
                 }
             }
-            _ if machine.whitespace == Whitespace::Flexible && room >= tables.longest_lead => {
-                // All threads are in the same gap, so once is enough.
-                if !std::mem::replace(&mut self.has_spaces, true) {
-                    let fitting = tables.spaces.iter().take_while(|space| space.1 <= room);
-                    fitting.for_each(|space| bitmask::set(self.found, space.0));
-                }
+            _ if is_roomy_gap(machine, thread, tables.longest_lead) => {
+                let new = &tables.spaces[tables.spaces.partition_point(|space| space.1 <= self.spaces)..];
+                new.iter().take_while(|space| space.1 <= room).for_each(|space| bitmask::set(self.found, space.0));
+                self.spaces = self.spaces.max(room);
                 self.below(tables.trimmed, thread);
             }
             _ => self.below(tables.all, thread),
@@ -91,7 +113,25 @@ impl<'a> Walk<'a> {
                     self.step(child, thread);
                 }
             }
-            _ => self.tries.children(node).for_each(|child| self.step(child, thread)),
+            Head::Text(_) => self.tries.children(node).for_each(|child| self.step(child, thread)),
+            _ => self.gap_below(node, thread, Machine::candidates(thread), thread.gap),
+        }
+    }
+
+    /// `gap` stands in for the one in `thread`, which spares a clone for each byte of flexible whitespace.
+    fn gap_below(&mut self, node: NodeId, thread: &Thread, candidates: u128, gap: u8) {
+        for child in self.tries.children(node) {
+            match self.tries.node(child).byte {
+                0x80.. => break,
+                byte if candidates >> byte & 1 != 0 => self.step(child, thread),
+                byte if !is_space(byte) => {}
+                _ if self.machine.whitespace != Whitespace::Flexible => self.step(child, thread),
+                _ if gap < MAX_GAP => {
+                    self.mark(self.tries.own_ids(child));
+                    self.gap_below(child, thread, candidates, gap + 1);
+                }
+                _ => {}
+            }
         }
     }
 
@@ -156,11 +196,10 @@ impl<'a> Walk<'a> {
             return machine.finish(&thread.below, Scalar::UNSEEN_TEXT, visit_all);
         };
         for parent in thread.waiting() {
-            let repeating = self.repeating_exits(&split, parent, kept);
+            let (repeating, safe_reach) = (self.repeating_exits(&split, parent, kept), machine.safe_reach(parent));
             machine.resume(parent, Scalar::UNSEEN_TEXT, &mut |next| {
                 for (_, exit) in split.exits.iter().enumerate().filter(|(index, _)| !repeating.get(*index)) {
-                    // Only past a comma can it matter which string this was.
-                    if self.tries.node(exit.node).has_comma_below {
+                    if self.tries.node(exit.node).reach > safe_reach {
                         let whole: SmallVec<[u8; 64]> = kept.iter().chain(&exit.text).copied().collect();
                         machine.resume(parent, Scalar::Text(&whole), &mut |next| self.visit(exit.node, &next));
                     } else {
@@ -176,33 +215,49 @@ impl<'a> Walk<'a> {
         let (machine, vocabulary) = (self.machine, self.vocabulary);
         let tables = &*vocabulary.tables;
         let split = vocabulary.split(tables.slices.rest, &text.language, text.cursor);
-        split.add_inside(self.found);
+        if !self.copied.is_some_and(|copied| std::ptr::eq(copied, &*split)) {
+            split.add_inside(self.found);
+        }
         if split.closers.is_empty() {
             return;
         }
-        let no_tails = || SmallVec::<[u32; 8]>::from_elem(0, tables.tail_has_comma.len().div_ceil(32));
-        let walk_tails =
-            |next: Thread, tails: &mut [u32]| Walk::new(machine, vocabulary, tails).visit(tables.tails, &next);
+        let width = tables.tail_reach.len().div_ceil(32);
+        // The tails that may follow: for each waiting container if the text matters to it, and otherwise for all as one.
+        let find_tails = || {
+            let groups = if text.kept.is_some() { thread.waiting().len() } else { 1 };
+            let mut tails: Box<[u32]> = vec![0; groups * width].into();
+            for (group, found) in tails.chunks_mut(width).enumerate() {
+                let visit = &mut |next| Walk::new(machine, vocabulary, found).visit(tables.tails, &next);
+                match text.kept {
+                    Some(_) => machine.resume(&thread.waiting()[group], Scalar::UNSEEN_TEXT, visit),
+                    None => machine.finish(&thread.below, Scalar::UNSEEN_TEXT, visit),
+                }
+            }
+            tails
+        };
+        let at_root = OnceLock::new();
+        let tails = thread.below.as_ref().map_or(&at_root, |stack| &stack.sequels).get_or_init(find_tails);
         let Some(kept) = &text.kept else {
-            let mut tails = no_tails();
-            machine.finish(&thread.below, Scalar::UNSEEN_TEXT, &mut |next| walk_tails(next, &mut tails));
-            for closer in &split.closers {
-                self.found[closer.token as usize / 32] |=
-                    u32::from(bitmask::get(&tails, closer.tail)) << (closer.token % 32);
+            for closers in split.closers_of(tails) {
+                closers.iter().for_each(|closer| bitmask::set(self.found, closer.token));
             }
             return;
         };
-        for parent in thread.waiting() {
-            let (mut tails, repeating) = (no_tails(), self.repeating_exits(&split, parent, kept));
-            machine.resume(parent, Scalar::UNSEEN_TEXT, &mut |next| walk_tails(next, &mut tails));
-            for closer in split.closers.iter().filter(|closer| bitmask::get(&tails, closer.tail)) {
-                let survives = || {
-                    vocabulary
-                        .token(closer.token)
-                        .is_some_and(|bytes| !machine.feed(std::slice::from_ref(thread), bytes).is_empty())
-                };
-                if !repeating.get(closer.exit as usize) && (!tables.tail_has_comma[closer.tail as usize] || survives())
-                {
+        for (parent, tails) in thread.waiting().iter().zip(tails.chunks(width)) {
+            let (repeating, safe_reach) = (self.repeating_exits(&split, parent, kept), machine.safe_reach(parent));
+            for closer in split.closers_of(tails).flatten() {
+                if bitmask::get(self.found, closer.token) || repeating.get(closer.exit as usize) {
+                    continue;
+                }
+                let exit = &split.exits[closer.exit as usize];
+                let mut survives = tables.tail_reach[closer.tail as usize] <= safe_reach;
+                if !survives {
+                    let token = vocabulary.token(closer.token).unwrap_or_default();
+                    let tail = &token[string_end(token).map_or(0, |end| end + 1)..];
+                    let whole: SmallVec<[u8; 64]> = kept.iter().chain(&exit.text).copied().collect();
+                    machine.resume(parent, Scalar::Text(&whole), &mut |next| survives |= machine.survives(&next, tail));
+                }
+                if survives {
                     bitmask::set(self.found, closer.token);
                 }
             }
