@@ -151,7 +151,11 @@ impl Arena {
         self.nodes.len()
     }
 
-    pub fn origin_of(&self, id: NodeId) -> Origin {
+    /// For a node that has resolved, and so is on no cycle of aliases.
+    pub fn origin_of(&self, mut id: NodeId) -> Origin {
+        while let Expression::Alias(meaning) = self.nodes[id.index()].expression {
+            id = meaning;
+        }
         self.nodes[id.index()].origin
     }
 

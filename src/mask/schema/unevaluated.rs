@@ -83,8 +83,9 @@ impl<'a> Lowering<'a, '_> {
             return Ok(node);
         }
         let branches = match self.cases(keywords, keyword) {
+            // Following references in place is what went deep, and not the document.
+            Err(Stop::TooMany | Stop::Fault(Fault::TooDeep)) => Err(TooComplex("it depends on too many branches")),
             Err(Stop::Fault(fault)) => return Err(fault),
-            Err(Stop::TooMany) => Err(TooComplex("it depends on too many branches")),
             Ok(cases) => {
                 self.arena.origin = keywords.origin(keyword);
                 cases.into_iter().map(|case| self.branch(case, keyword, node, value)).collect::<Result<Vec<_>, _>>()

@@ -65,6 +65,7 @@ pub(crate) struct Dfa {
     next: Vec<u32>,
     /// The fewest characters from each state to an accepting one; `UNBOUNDED` for a dead state.
     pub(super) distance: Vec<u32>,
+    margin: OnceLock<Vec<u32>>,
     fingerprint: OnceLock<u128>,
 }
 
@@ -72,7 +73,13 @@ impl Dfa {
     pub fn any() -> Arc<Self> {
         static ANY: LazyLock<Arc<Dfa>> = LazyLock::new(|| {
             let alphabet = Alphabet::new(Vec::new(), |_| ()).0;
-            Arc::new(Dfa { alphabet, next: vec![0], distance: vec![0], fingerprint: OnceLock::new() })
+            Arc::new(Dfa {
+                alphabet,
+                next: vec![0],
+                distance: vec![0],
+                margin: OnceLock::new(),
+                fingerprint: OnceLock::new(),
+            })
         });
         ANY.clone()
     }
@@ -105,25 +112,13 @@ impl Dfa {
         if accepts.iter().all(|&accept| accept) {
             return Self::any();
         }
-        // Each state's incoming transitions, as linked lists threaded through the table.
-        let (mut last, mut earlier) = (vec![UNBOUNDED; accepts.len()], Vec::with_capacity(next.len()));
-        for (cell, &target) in next.iter().enumerate() {
-            earlier.push(std::mem::replace(&mut last[target as usize], cell as u32));
-        }
-        let mut distance: Vec<u32> = accepts.iter().map(|&accept| if accept { 0 } else { UNBOUNDED }).collect();
-        let mut queue: std::collections::VecDeque<usize> = (0..accepts.len()).filter(|&state| accepts[state]).collect();
-        while let Some(state) = queue.pop_front() {
-            let mut cell = last[state];
-            while cell != UNBOUNDED {
-                let source = cell as usize / alphabet.classes;
-                if distance[source] == UNBOUNDED {
-                    distance[source] = distance[state] + 1;
-                    queue.push_back(source);
-                }
-                cell = earlier[cell as usize];
-            }
-        }
-        Arc::new(Self { alphabet, next, distance, fingerprint: OnceLock::new() })
+        let distance = distances(&next, alphabet.classes, |state| accepts[state]);
+        Arc::new(Self { alphabet, next, distance, margin: OnceLock::new(), fingerprint: OnceLock::new() })
+    }
+
+    /// The fewest characters from each state to a dead one.
+    pub(super) fn margins(&self) -> &[u32] {
+        self.margin.get_or_init(|| distances(&self.next, self.alphabet.classes, |state| !self.is_live(state as u32)))
     }
 
     /// Accepts exactly `strings`.
@@ -237,4 +232,28 @@ impl Dfa {
             half(0) << 64 | half(1)
         })
     }
+}
+
+/// The fewest transitions from each state to a goal, or `UNBOUNDED`.
+fn distances(next: &[u32], classes: usize, is_goal: impl Fn(usize) -> bool) -> Vec<u32> {
+    let states = next.len() / classes;
+    // Each state's incoming transitions, as linked lists threaded through the table.
+    let (mut last, mut earlier) = (vec![UNBOUNDED; states], Vec::with_capacity(next.len()));
+    for (cell, &target) in next.iter().enumerate() {
+        earlier.push(std::mem::replace(&mut last[target as usize], cell as u32));
+    }
+    let mut distance: Vec<u32> = (0..states).map(|state| if is_goal(state) { 0 } else { UNBOUNDED }).collect();
+    let mut queue: std::collections::VecDeque<usize> = (0..states).filter(|&state| is_goal(state)).collect();
+    while let Some(state) = queue.pop_front() {
+        let mut cell = last[state];
+        while cell != UNBOUNDED {
+            let source = (cell / classes as u32) as usize;
+            if distance[source] == UNBOUNDED {
+                distance[source] = distance[state] + 1;
+                queue.push_back(source);
+            }
+            cell = earlier[cell as usize];
+        }
+    }
+    distance
 }

@@ -123,6 +123,21 @@ impl Language {
         need != UNBOUNDED && count.saturating_add(need) <= self.max
     }
 
+    /// True only if every text of up to `length` characters may follow.
+    #[inline]
+    pub fn takes_all(&self, state: u32, count: u32, length: u32) -> bool {
+        let margin = self.dfa.margins()[state as usize];
+        margin > length
+            && (count >= self.min || margin == UNBOUNDED)
+            && count.saturating_add(length).saturating_add(self.deepest) <= self.max
+    }
+
+    /// The state after a character, which is the `count`th, if the string can still be finished.
+    #[inline]
+    pub fn after(&self, state: u32, count: u32, code: u32) -> Option<u32> {
+        Some(self.dfa.next(state, code)).filter(|&state| self.is_viable(state, count))
+    }
+
     /// Whether `states`, viable at count `from`, stay so up to count `to`.
     pub fn is_steady(&self, states: &[u32], from: u32, to: u32) -> bool {
         from >= self.min && states.iter().all(|&state| self.is_viable(state, to))

@@ -72,6 +72,8 @@ const SLICES: &[(Class, Class)] = &[
     (PUNCTUATION, PUNCTUATION),
     (SPACE, PUNCTUATION),
     (ASCII, ASCII),
+    (SPACE, WIDE),
+    (WIDE, WIDE),
     (SPACE, VISIBLE),
     (WIDE, VISIBLE),
     (VISIBLE, VISIBLE),
@@ -152,6 +154,9 @@ impl Slices {
 impl Slice {
     /// The `n` for which the slice's tokens are allowed exactly if they have at most `n` characters, if there is one.
     fn allowed_length(&self, language: &Language, cursor: Cursor) -> Option<usize> {
+        if language.takes_all(cursor.state, cursor.count, self.longest as u32) {
+            return Some(self.longest);
+        }
         let dfa = language.dfa();
         let classes_of = |class: Class| {
             let mut classes: SmallVec<[usize; 32]> = class.iter().flat_map(|&range| dfa.classes_in(range)).collect();
@@ -164,17 +169,15 @@ impl Slice {
             if length == 1 {
                 classes = classes_of(self.others);
             }
-            let mut next = SmallVec::<[u32; 16]>::new();
-            for state in states.iter().flat_map(|&state| classes.iter().map(move |&class| dfa.row(state)[class])) {
-                if !next.contains(&state) {
-                    next.push(state);
-                }
-            }
+            let targets = states.iter().flat_map(|&state| classes.iter().map(move |&class| dfa.row(state)[class]));
+            let mut next: SmallVec<[u32; 16]> = targets.collect();
+            next.sort_unstable();
+            next.dedup();
             let count = cursor.count + length as u32 + 1;
             match next.iter().filter(|&&state| language.is_viable(state, count)).count() {
                 0 => return Some(length),
                 viable if viable < next.len() || viable > 64 => return None,
-                // The same states again: only the length can end this, and it does so no sooner than at the last step.
+                // The same states again: only the length bound is left to end this.
                 _ if length > 0
                     && next == states
                     && language.is_steady(&next, count, cursor.count + self.longest as u32) =>

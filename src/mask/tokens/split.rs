@@ -5,7 +5,7 @@
 use smallvec::SmallVec;
 
 use super::bitmask;
-use super::trie::{NodeId, Tries};
+use super::trie::{Node, NodeId, Tries};
 use super::vocabulary::Tables;
 use crate::mask::text::{Cursor, Language, Step};
 
@@ -52,6 +52,29 @@ struct Search<'a> {
 }
 
 impl Search<'_> {
+    /// A slice holds only whole characters that need no escape, so its trie takes a leaner walk than the rest.
+    /// `partial` holds the bits of an unfinished character, and `left` counts its missing bytes.
+    fn descend_slice(&mut self, node: NodeId, (state, count): (u32, u32), (partial, left): (u32, u32)) {
+        for child in self.tries.children(node) {
+            let &Node { byte, height, .. } = self.tries.node(child);
+            let (code, left) = match byte.leading_ones() {
+                0 => (byte.into(), 0),
+                1 => (partial << 6 | u32::from(byte & 63), left - 1),
+                length => (u32::from(byte) & 0x7F >> length, length - 1),
+            };
+            if left > 0 {
+                self.descend_slice(child, (state, count), (code, left));
+            } else if let Some(state) = self.language.after(state, count + 1, code) {
+                let is_settled = height == 0 || self.language.takes_all(state, count + 1, height.into());
+                let ids = if is_settled { self.tries.all_ids(child) } else { self.tries.own_ids(child) };
+                ids.iter().for_each(|&id| bitmask::set(&mut self.inside, id));
+                if !is_settled {
+                    self.descend_slice(child, (state, count + 1), (0, 0));
+                }
+            }
+        }
+    }
+
     fn descend(&mut self, node: NodeId, cursor: Cursor) {
         for child in self.tries.children(node) {
             match self.language.step(cursor, self.tries.node(child).byte) {
@@ -81,7 +104,7 @@ impl Split {
         let is_whole = node == tables.slices.rest;
         if is_whole {
             for trie in tables.slices.settle(language, cursor, &mut search.inside) {
-                search.descend(trie, cursor);
+                search.descend_slice(trie, (cursor.state, cursor.count), (0, 0));
             }
         }
         search.descend(node, cursor);

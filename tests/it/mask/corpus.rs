@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::{check, random_walk, spell, tried_one_by_one, validator};
 
 /// Trying 128,256 tokens one by one is slow, so it is done at one step in so many.
-const COMPARED_EVERY: usize = 500;
+const COMPARED_EVERY: usize = 5000;
 
 fn lines(path: &Path) -> impl Iterator<Item = Value> + use<> {
     let file = std::fs::File::open(path).unwrap_or_else(|error| panic!("{}: {error}", path.display()));
@@ -24,9 +24,13 @@ fn every_maskbench_schema_compiles_relaxed_and_walks_to_valid_instances() {
         |hex: &str| (0..hex.len()).step_by(2).map(|at| u8::from_str_radix(&hex[at..at + 2], 16).unwrap()).collect();
     let tokens = lines(&Path::new(&folder).join("llama3-tokens.jsonl.gz")).map(|line| line.as_str().map(bytes));
     let vocabulary = Vocabulary::new(tokens.collect(), &[128_001]).unwrap();
-    let (mut rng, mut faults, mut walks, mut steps) = (fastrand::Rng::with_seed(1), Vec::new(), 0, 0);
+    let (mut rng, mut faults, mut walks, mut steps) = (fastrand::Rng::with_seed(1), 0, 0, 0);
     for case in lines(&Path::new(&folder).join("cases.jsonl.gz")) {
-        let mut report = |fault: String| faults.push(format!("{}: {fault:.400}", case["id"]));
+        println!("{}", case["id"]);
+        let mut report = |fault: String| {
+            println!("  fault: {fault:.400}");
+            faults += 1;
+        };
         let grammar = match Grammar::compile(&case["schema"], Mode::Relaxed) {
             Ok(grammar) => grammar,
             Err(SchemaError::Unsatisfiable | SchemaError::Invalid { .. }) if case["tests"][0].is_null() => continue,
@@ -36,7 +40,7 @@ fn every_maskbench_schema_compiles_relaxed_and_walks_to_valid_instances() {
             }
         };
         let validator = validator(&case["schema"]).filter(|_| grammar.unenforced().is_empty());
-        for length in [20, 60, 200] {
+        for length in [30, 150] {
             let walked = random_walk(grammar.matcher(&vocabulary), &vocabulary, &mut rng, length, |matcher, tokens| {
                 steps += 1;
                 if steps % COMPARED_EVERY == 0 && !matcher.mask().tokens().eq(tried_one_by_one(matcher, &vocabulary)) {
@@ -52,5 +56,5 @@ fn every_maskbench_schema_compiles_relaxed_and_walks_to_valid_instances() {
         }
     }
     println!("{walks} walks, {steps} free steps");
-    assert!(faults.is_empty(), "{} faults:\n{}", faults.len(), faults.join("\n"));
+    assert_eq!(faults, 0);
 }

@@ -7,7 +7,7 @@ mod properties;
 mod random;
 mod refusals;
 
-use rightshape::mask::{Grammar, Matcher, Mode, Vocabulary};
+use rightshape::mask::{Grammar, Mask, MatchError, Matcher, Mode, Vocabulary};
 use serde_json::Value;
 
 /// Tokens that cross lexemes, split characters and escapes, or spell whole members, as real vocabularies do and worse.
@@ -158,6 +158,14 @@ fn tried_one_by_one(matcher: &Matcher, vocabulary: &Vocabulary) -> Vec<u32> {
     (0..vocabulary.size() as u32).filter(|&token| matcher.clone().advance(token).is_ok()).collect()
 }
 
+/// The first allowed token from a random place on, which favours those that stand apart.
+fn random_token(mask: &Mask, rng: &mut fastrand::Rng) -> Option<u32> {
+    let words = mask.words();
+    let start = rng.usize(..words.len());
+    let index = (start..words.len()).chain(0..start).find(|&index| words[index] != 0)? as u32;
+    rng.choice((index * 32..index * 32 + 32).filter(|&token| mask.allows(token)).collect::<Vec<_>>())
+}
+
 /// Takes up to `steps` random tokens, showing each state to `inspect`, and then closes the value under a budget.
 fn random_walk(
     mut matcher: Matcher,
@@ -175,9 +183,7 @@ fn random_walk(
             // The tightest budget that works.
             let budgeted = |budget| matcher.clone().with_budget(budget);
             matcher = match budgeted(tokens.len()) {
-                Err(rightshape::mask::MatchError::Budget { needed, .. }) => {
-                    budgeted(needed).or_else(|_| budgeted(1 << 15))
-                }
+                Err(MatchError::Budget { needed, .. }) => budgeted(needed).or_else(|_| budgeted(1 << 15)),
                 other => other,
             }
             .map_err(|_| format!("no way to close {}", spell(vocabulary, &tokens)))?;
@@ -186,9 +192,8 @@ fn random_walk(
         // Most tokens go on with a string or a gap. Drawing single bytes half the time gets a walk further.
         let is_mark =
             |&token: &u32| matches!(vocabulary.token(token), Some([byte]) if b"\"{}[],:-.019tfn".contains(byte));
-        let marks: Vec<u32> = if rng.bool() { mask.tokens().take(512).filter(is_mark).collect() } else { Vec::new() };
-        let count: usize = mask.words().iter().map(|word| word.count_ones() as usize).sum();
-        let token = rng.choice(marks).or_else(|| mask.tokens().nth(rng.usize(..count.max(1))));
+        let marks: Vec<u32> = if rng.bool() { mask.tokens().take(128).filter(is_mark).collect() } else { Vec::new() };
+        let token = rng.choice(marks).or_else(|| random_token(&mask, rng));
         let token = token.ok_or_else(|| format!("dead end after {}", spell(vocabulary, &tokens)))?;
         matcher.advance(token).map_err(|error| format!("{error}, after {}", spell(vocabulary, &tokens)))?;
         tokens.push(token);
