@@ -9,10 +9,10 @@ use serde_json::Value;
 use super::calibration::{Outcome, cuts};
 use super::statistics::Share;
 use super::tally::{Tally, ending, is_accepted_locally};
-use crate::cascade::{Record, Stage};
+use crate::cascade::{Path, Record, Stage};
 use crate::document::Document;
 use crate::lint::rules;
-use crate::shape::{child_pointer, same_value};
+use crate::shape::{Types, child_pointer, same_value};
 use crate::task::Task;
 use crate::task::examples::{labels, letters_and_digits};
 
@@ -128,7 +128,7 @@ pub(crate) struct DocumentScore {
 pub(crate) struct Score {
     /// Of the final answers, accepted or not.
     pub content: Accuracy,
-    /// Drafts that are bare, strict JSON.
+    /// Drafts that are bare, strict JSON of the schema's type.
     pub format_compliance: Share,
     /// Of the drafts alone, where one that is not strict JSON has nothing right.
     pub parse_first: Accuracy,
@@ -173,11 +173,13 @@ impl Score {
         }
 
         let drafts = record.attempts.iter().filter(|attempt| attempt.stage == Stage::Draft);
-        let parsed: Option<Vec<Value>> = drafts.map(|draft| serde_json::from_str(&draft.output).ok()).collect();
+        let fits = |draft: &Value| task.outline()[task.outline().root].allows(Types::of(draft));
+        let parsed: Option<Vec<Value>> =
+            drafts.map(|draft| serde_json::from_str(&draft.output).ok().filter(fits)).collect();
         let strict = match parsed.as_deref() {
             None | Some([]) => None,
-            Some([draft]) => Some(task.normalise(draft, &case.document)),
-            // A long document is drafted in parts, which only the record has merged.
+            Some([draft]) if record.path != Path::FirstPass => Some(task.normalise(draft, &case.document)),
+            // Only the record has the computed fields, and the parts of a long document merged.
             Some(_) => Some(record.answer().cloned().unwrap_or_default()),
         };
         if !record.attempts.is_empty() {
