@@ -14,6 +14,8 @@ struct Position {
     token: u32,
     has_ended: bool,
     was_forced: bool,
+    /// Under a budget: so many tokens suffice to close, if that is known.
+    needed: Option<usize>,
     /// The closing that was known to fit when the budget last ran short, and how much of it has been followed.
     plan: Option<(Plan, usize)>,
     before: Option<Arc<Position>>,
@@ -60,8 +62,16 @@ pub struct Matcher {
 impl Matcher {
     pub(super) fn new(grammar: Grammar, vocabulary: Vocabulary) -> Self {
         let threads = Machine::start();
-        let position =
-            Position { threads, length: 0, token: 0, has_ended: false, was_forced: false, plan: None, before: None };
+        let position = Position {
+            threads,
+            length: 0,
+            token: 0,
+            has_ended: false,
+            was_forced: false,
+            needed: None,
+            plan: None,
+            before: None,
+        };
         let (whitespace, position) = (Whitespace::default(), Arc::new(position));
         Self { grammar, vocabulary, whitespace, budget: None, position, memo: None, narrowed: None }
     }
@@ -145,12 +155,10 @@ impl Matcher {
         Some(Narrowed { mask, plan })
     }
 
-    /// Accepts a token of the mask.
+    /// Accepts a token, or changes nothing. It needs no mask, so a greedy decoder can offer its best token first and ask
+    /// for the mask only if that is refused.
     pub fn advance(&mut self, token: u32) -> Result<(), MatchError> {
         let rejected = Err(MatchError::Rejected { token });
-        if self.budget.is_some() && !self.mask().allows(token) {
-            return rejected;
-        }
         let before = &self.position;
         let (threads, has_ended) = match self.vocabulary.token(token) {
             Some(bytes) if !before.has_ended => (self.machine().feed(&before.threads, bytes), false),
@@ -160,7 +168,12 @@ impl Matcher {
         if threads.is_empty() {
             return rejected;
         }
-        let narrowed = self.narrowed.take();
+        let needed = self.fitting_need(&threads);
+        let is_in_doubt = self.narrowed.is_some() || (self.budget.is_some() && needed.is_none());
+        if is_in_doubt && !self.mask().allows(token) {
+            return rejected;
+        }
+        let (before, narrowed) = (&self.position, self.narrowed.take());
         let is_cut_short = self.budget == Some(before.length) && !self.is_finished();
         let was_forced = before.was_forced || is_cut_short || (narrowed.is_some() && !self.is_finished());
         let plan = narrowed
@@ -168,8 +181,18 @@ impl Matcher {
             .filter(|plan| plan.first() == Some(&token))
             .map(|plan| (plan, 1));
         let (length, before) = (before.length + 1, Some(before.clone()));
-        self.position = Arc::new(Position { threads, length, token, has_ended, was_forced, plan, before });
+        self.position = Arc::new(Position { threads, length, token, has_ended, was_forced, needed, plan, before });
         Ok(())
+    }
+
+    /// A number of tokens that closes `threads`, if the budget has room for them after one more.
+    fn fitting_need(&self, threads: &Threads) -> Option<usize> {
+        let (planner, before) = (self.planner(), &self.position);
+        let left = self.budget?.checked_sub(before.length + 1)?;
+        let growth =
+            || if *threads == before.threads { 0 } else { planner.steepest_token(self.grammar.steepest_steps()) };
+        let inherited = before.needed.map(|needed| needed.saturating_add(growth())).filter(|&needed| needed <= left);
+        inherited.or_else(|| Some(planner.needed(threads, left)).filter(|&needed| needed <= left))
     }
 
     fn history(&self) -> impl Iterator<Item = &Arc<Position>> {

@@ -82,6 +82,24 @@ fn a_budget_closes_a_rambling_answer_and_says_so() {
 }
 
 #[test]
+fn without_any_mask_the_budget_still_refuses_what_cannot_be_closed() {
+    let vocabulary = vocabulary();
+    let mut matcher = receipt().matcher(&vocabulary).with_budget(40).unwrap();
+    write(&mut matcher, &vocabulary, r#"{"company":"x"#);
+    let mut used = tokenize(&vocabulary, r#"{"company":"x"#).len();
+    while matcher.advance(b'x'.into()).is_ok() {
+        used += 1;
+    }
+    assert!(!matcher.was_forced_to_close());
+    while !matcher.is_finished() {
+        let token = matcher.mask().tokens().next().unwrap();
+        matcher.advance(token).unwrap();
+        used += 1;
+    }
+    assert!(matcher.was_forced_to_close() && used <= 40, "{used}");
+}
+
+#[test]
 fn an_answer_that_fits_is_not_flagged_and_a_budget_too_small_is_refused() {
     let vocabulary = vocabulary();
     let mut matcher = receipt().matcher(&vocabulary).with_budget(60).unwrap();
