@@ -46,12 +46,13 @@ impl Window {
     }
 
     pub(super) fn enter(&mut self, asks: bool, max_share: f64, size: usize) -> Entry {
+        let allows_none = max_share == 0.0;
         // Against rounding in sums such as 0.1 + 0.2.
         let max_share = max_share + 1e-9;
         let was_full = self.recent.len() >= size;
         self.recent.drain(..(self.recent.len() + 1).saturating_sub(size));
         let sent = self.recent.iter().filter(|(_, went)| *went).count();
-        let goes_up = asks && (!was_full || (sent + 1) as f64 / size as f64 <= max_share);
+        let goes_up = asks && !allows_none && (!was_full || (sent + 1) as f64 / size as f64 <= max_share);
         self.recent.push_back((asks, goes_up));
 
         let asking_share = self.asking_share();

@@ -6,10 +6,10 @@ use std::ops::Range;
 use rustc_hash::FxHashSet;
 use serde_json::Value;
 
-use super::Path;
 use super::calls::prompt_tokens;
 use super::job::Job;
 use super::verdict::Verdict;
+use super::{Path, Stage};
 use crate::document::split;
 use crate::lint::{Violation, rules};
 use crate::model::Request;
@@ -37,10 +37,18 @@ impl Job<'_> {
     pub fn draft_in_parts(&mut self, parts: &[Range<usize>], notes: &str) -> Verdict {
         let document = self.judge.document;
         let (mut merged, mut faults, mut path) = (Value::Null, Vec::new(), Path::FirstPass);
-        let mut probabilities = BTreeMap::new();
+        let (mut probabilities, mut remarks) = (BTreeMap::new(), Vec::new());
         for (number, range) in (1..).zip(parts).filter(|(_, range)| !document.text[(*range).clone()].trim().is_empty())
         {
             let verdict = self.draft(&document.text[range.clone()], notes);
+            let was_reshaped = self.attempts.last().is_some_and(|attempt| attempt.stage == Stage::Reshape);
+            if was_reshaped
+                && verdict.violations.iter().all(|violation| violation.rule == rules::UNREADABLE)
+                && verdict.value.is_none()
+            {
+                remarks.push(format!("part {number} of {} gave no values", parts.len()));
+                continue;
+            }
             path = path.max(verdict.path);
             let is_stopped = !verdict.violations.iter().all(Violation::is_content_failure);
             // The check of the merged answer sees neither a part that gave no answer nor what reshaping did to one.
@@ -66,7 +74,7 @@ impl Job<'_> {
             {
                 probabilities.entry(pointer).or_insert(field.confidence);
             }
-            merge(&mut merged, self.judge.task.without_computed(&value), "", &mut faults);
+            merge(&mut merged, self.judge.task.without_computed(&value), "", &mut faults, &mut remarks);
         }
         let model = Some(self.cascade.first.name().to_owned());
         let verdict = match self.judge.task.read(&merged.to_string(), &self.judge.subject) {
@@ -75,7 +83,7 @@ impl Job<'_> {
             }
             _ => Verdict::failed(Violation::new(rules::UNREADABLE, "", "no part of the document gave an answer")),
         };
-        faults.into_iter().fold(Verdict { path, model, ..verdict }, Verdict::with)
+        faults.into_iter().fold(Verdict { path, model, notes: remarks, ..verdict }, Verdict::with)
     }
 }
 
@@ -91,20 +99,24 @@ fn clear(value: &mut Value, pointer: String, pointers: &FxHashSet<&str>) {
     }
 }
 
-fn merge(merged: &mut Value, part: Value, pointer: &str, conflicts: &mut Vec<Violation>) {
+fn merge(merged: &mut Value, part: Value, pointer: &str, conflicts: &mut Vec<Violation>, remarks: &mut Vec<String>) {
     match (merged, part) {
         (_, Value::Null) => {}
         (merged @ Value::Null, part) => *merged = part,
         (Value::Object(merged), Value::Object(part)) => {
             for (name, member) in part {
                 let pointer = child_pointer(pointer, &name);
-                merge(merged.entry(name).or_insert(Value::Null), member, &pointer, conflicts);
+                merge(merged.entry(name).or_insert(Value::Null), member, &pointer, conflicts, remarks);
             }
         }
         (Value::Array(merged), Value::Array(part)) => {
             // Equal rows within one part are real; a row that an earlier part gave is a repeat.
             let earlier: FxHashSet<_> = merged.iter().cloned().collect();
-            merged.extend(part.into_iter().filter(|row| !earlier.contains(row)));
+            let (repeats, new): (Vec<_>, Vec<_>) = part.into_iter().partition(|row| earlier.contains(row));
+            remarks.extend(
+                repeats.iter().map(|row| format!("{pointer}: {row} was given by two parts, and is listed once")),
+            );
+            merged.extend(new);
         }
         (Value::String(merged), Value::String(part)) if same_name(merged, &part) => {}
         (merged, part) if same_value(merged, &part) => {}

@@ -23,7 +23,8 @@ impl Cascade {
         let is_current = previous.document_hash == document.hash()
             && previous.task.hash == task.id().hash
             && previous.setup.as_ref().is_some_and(|setup| self.continues(task, setup, any_first_tier));
-        let escalation = previous.attempts.iter().find(|attempt| attempt.stage == Stage::Escalation);
+        let mut escalations = previous.attempts.iter().filter(|attempt| attempt.stage == Stage::Escalation).peekable();
+        let was_escalated = escalations.peek().is_some();
         let has_local_answer =
             previous.path != Path::Escalated && previous.violations.iter().any(Violation::is_content_failure);
         let first_tier_was_stopped = previous.attempts.iter().any(|attempt| {
@@ -31,13 +32,25 @@ impl Cascade {
                 && attempt.violations.iter().any(|violation| !violation.is_content_failure())
         });
         match &self.upper {
-            _ if !is_current || previous.violations.iter().any(|violation| violation.rule == rules::INTERNAL_ERROR) => {
+            _ if !is_current
+                || previous.violations.iter().any(|violation| {
+                    violation.rule == rules::INTERNAL_ERROR
+                        || (first_tier_was_stopped && violation.rule == rules::MODEL_ERROR)
+                }) =>
+            {
                 Step::Extract
             }
             _ if previous.is_accepted() => Step::Done,
             _ if previous.is_retryable() && (first_tier_was_stopped || !has_local_answer) => Step::Extract,
             Some(_) if has_local_answer && !first_tier_was_stopped => Step::Finish,
-            Some(upper) if escalation.is_some_and(|attempt| attempt.model.as_deref() != Some(upper.name())) => {
+            Some(upper)
+                if was_escalated
+                    && !first_tier_was_stopped
+                    && escalations.all(|attempt| {
+                        attempt.model.as_deref() != Some(upper.name())
+                            || attempt.violations.iter().any(Violation::is_retryable)
+                    }) =>
+            {
                 Step::Finish
             }
             _ => Step::Done,
@@ -66,7 +79,7 @@ impl Cascade {
         // Calls that got no answer would pile up from run to run.
         previous.attempts.retain(|attempt| attempt.stage != Stage::Escalation || attempt.input_tokens > 0);
         let Record { path, model, candidate, fields, confidence, violations, attempts, setup, .. } = previous;
-        let failed = Verdict { path, model, value: candidate, fields, confidence, violations };
+        let failed = Verdict { path, model, value: candidate, fields, confidence, violations, notes: Vec::new() };
         let record = self.run(task, document, &Options::default(), |job| {
             *job.attempts = attempts;
             if job.should_escalate(&failed) { job.escalate(upper, Some(failed)) } else { failed }

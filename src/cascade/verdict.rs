@@ -20,6 +20,7 @@ pub(super) struct Verdict {
     pub fields: BTreeMap<String, Field>,
     pub confidence: Option<f64>,
     pub violations: Vec<Violation>,
+    pub notes: Vec<String>,
 }
 
 /// Checks answers to one document.
@@ -96,6 +97,7 @@ impl<'a> Judge<'a> {
             fields,
             confidence,
             violations: findings.violations,
+            notes: Vec::new(),
         }
     }
 }
@@ -126,6 +128,7 @@ impl Verdict {
             fields: BTreeMap::new(),
             confidence: None,
             violations: vec![violation],
+            notes: Vec::new(),
         }
     }
 
@@ -156,6 +159,8 @@ impl Verdict {
             Some(value) if self.violations.is_empty() => (Status::Accepted, value, None),
             candidate => (Status::Failed, Value::Null, candidate),
         };
+        let unused_sets = document.context.keys().filter(|name| !task.linter().uses_source(name));
+        let unused_sets = unused_sets.map(|name| format!("no field is checked against the `context` set `{name}`"));
         Record {
             format: Record::FORMAT,
             id: document.id.clone(),
@@ -173,7 +178,7 @@ impl Verdict {
             attempts,
             confidence: self.confidence,
             setup: None,
-            notes: document.notes.clone(),
+            notes: document.notes.iter().cloned().chain(unused_sets).chain(self.notes).collect(),
         }
     }
 }

@@ -33,7 +33,7 @@ pub(super) fn run(args: &Args) -> anyhow::Result<ExitCode> {
     let name = |field: &str| if field.is_empty() { "(the answer)".to_owned() } else { field.to_owned() };
     let width = coverage.iter().map(|field| name(&field.field).chars().count()).max().unwrap_or(0);
     let (uncovered, covered): (Vec<_>, Vec<_>) = coverage.iter().partition(|field| field.rules.is_empty());
-    writeln!(out, "\nContent rules, beyond the schema and hollow values:")?;
+    writeln!(out, "\nThe rules that can fail a field, beyond the schema and hollow values:")?;
     for field in covered {
         writeln!(out, "  {:width$}  {}", name(&field.field), field.rules.join(", "))?;
     }

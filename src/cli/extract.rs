@@ -6,13 +6,15 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::Arc;
 
-use anyhow::ensure;
+use anyhow::{bail, ensure};
 
 use super::progress::Progress;
 use super::setup::{EvidenceArgs, ModelArgs, ReaderArgs, TaskArgs, ensure_an_input_exists};
 use super::{exit_status, files, table};
 use crate::cascade::{Record, RunFile, Step, for_each};
 use crate::document::{Document, ReadError};
+use crate::model::Catalog;
+use crate::task::Task;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -69,6 +71,7 @@ pub(super) fn run(mut args: Args) -> anyhow::Result<ExitCode> {
         .fold(tiers.cascade(), |cascade, run| cascade.journal_in(run))
         .on_alert(progress.alert_printer());
 
+    let is_finishing = args.models.model.is_none() && args.models.escalate_to.is_some();
     let work = |document: Result<Document, ReadError>| -> anyhow::Result<Outcome> {
         let id = document.as_ref().map_or_else(|error| &error.id, |document| &document.id);
         let previous = run.as_ref().map(|run| run.current(id)).transpose()?.flatten();
@@ -85,6 +88,10 @@ pub(super) fn run(mut args: Args) -> anyhow::Result<ExitCode> {
         let record = match step {
             Some((Step::Done, record)) => return Ok(Outcome { record, is_new: false }),
             Some((Step::Finish, previous)) => cascade.finish(&task, &document, previous),
+            Some((_, previous)) if is_finishing && is_from_elsewhere(&previous, &task) => bail!(
+                "{}: its record was made with another model and another task or locale. Give the same ones to finish that run, or --model to start over",
+                previous.id
+            ),
             _ => tiers.load().map(|()| cascade.extract(&task, &document))?,
         };
         Ok(Outcome { record, is_new: true })
@@ -119,4 +126,9 @@ pub(super) fn run(mut args: Args) -> anyhow::Result<ExitCode> {
     }
     ensure!(progress.documents() > 0, "the inputs hold no documents");
     Ok(exit_status(progress.finish(!as_table)))
+}
+
+fn is_from_elsewhere(record: &Record, task: &Task) -> bool {
+    record.task.hash != task.id().hash
+        && record.setup.as_ref().is_some_and(|setup| setup.model != Catalog::DEFAULT_MODEL)
 }

@@ -176,6 +176,10 @@ impl ModelArgs {
                 unpriced.name()
             );
         }
+        if let Some(switch) = &policy.kill_switch {
+            let has_folder = std::path::absolute(switch)?.parent().is_some_and(Path::is_dir);
+            ensure!(has_folder, "{}: the kill switch's folder does not exist; create it", switch.display());
+        }
         let task = task.with_policy(policy)?;
         tiers.announce(&task);
         Ok(task)
@@ -205,7 +209,7 @@ impl Tiers {
             Disclosure::Object => "the failed answer goes, without the document,",
         };
         let share = max_share(task, &**upper)
-            .map(|share| format!(" At most {:.0}% of the last {} go up.", share * 100.0, policy.window));
+            .map(|share| format!(" Once {} documents have run, at most {:.0}% go up.", policy.window, share * 100.0));
         let spend = policy.max_spend.map(|dollars| format!(" The run spends at most ${dollars}."));
         let limits = share.unwrap_or_default() + &spend.unwrap_or_default();
         eprintln!("{name}: documents go to {first}. On a content failure, {what} to {}.{limits}", place(upper));

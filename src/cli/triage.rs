@@ -1,14 +1,17 @@
 //! `rightshape triage`.
 
+use std::collections::BTreeMap;
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, bail};
+use serde_json::Value;
 
 use super::exit_status;
 use super::setup::{ReaderArgs, TaskArgs, read_all};
 use crate::document::Document;
+use crate::lint::id_of;
 use crate::text;
 
 /// Just over the limit on answers, so that a larger one is refused without being read whole.
@@ -40,9 +43,9 @@ pub(super) fn run(args: &Args) -> anyhow::Result<ExitCode> {
         None => Document::new(args.answer.to_string_lossy(), ""),
     };
     if let Some(path) = &args.context {
-        let sets = serde_json::from_str(&read(path)?);
-        document.context =
-            sets.with_context(|| format!("{}: expected lists of strings by set name", path.display()))?;
+        let sets = serde_json::from_str::<BTreeMap<String, Vec<Value>>>(&read(path)?);
+        let sets = sets.with_context(|| format!("{}: expected lists of IDs by set name", path.display()))?;
+        document.context = sets.into_iter().map(|(name, ids)| (name, ids.iter().map(id_of).collect())).collect();
     }
     let record = crate::triage(&task, &read(&args.answer)?, Some(&document));
     writeln!(io::stdout(), "{}", serde_json::to_string(&record)?)?;

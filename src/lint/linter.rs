@@ -12,6 +12,7 @@ use super::cues::Cues;
 use super::grounding::{Miss, Source};
 use super::places::{Place, places};
 use super::relations::{Computed, Relation};
+use super::rows::broken_rows;
 use super::source_set::SourceSet;
 use super::transcription::Draft;
 use super::validator::Validator;
@@ -67,6 +68,8 @@ pub(crate) struct Linter {
     /// In the order that they depend on each other.
     pub computed: Vec<Computed>,
     pub relations: Vec<Relation>,
+    /// Lists whose items are the rows of a printed table.
+    pub tabular: Vec<FieldPath>,
     /// In lower case.
     pub placeholders: Vec<String>,
     /// With a bare schema and no document, nothing says that a string must have content.
@@ -102,6 +105,7 @@ impl Linter {
             sources: BTreeMap::new(),
             computed: Vec::new(),
             relations: Vec::new(),
+            tabular: Vec::new(),
             placeholders: PLACEHOLDERS.map(str::to_owned).into(),
             is_bare_schema: false,
         })
@@ -136,6 +140,12 @@ impl Linter {
     pub fn source_name<'a>(&'a self, path: &'a FieldPath, subject: &Subject<'_>) -> Option<&'a str> {
         let named = self.fields.get(path).and_then(|rules| rules.source.as_deref());
         named.or_else(|| path.0.last().map(String::as_str).filter(|name| subject.sources.contains_key(name)))
+    }
+
+    /// Whether any field is checked against the set `name`.
+    pub fn uses_source(&self, name: &str) -> bool {
+        self.fields.values().any(|rules| rules.source.as_deref() == Some(name))
+            || self.leaves.iter().any(|field| field.path.0.last().is_some_and(|last| last == name))
     }
 
     /// The text that follows the field's label in the document, or the currency of the amount that does.
@@ -197,7 +207,7 @@ impl Linter {
             let Some(value) = place.value else { continue };
             let is_checkable = !settled.contains(&place.pointer) && place.shape.allows(Types::of(value));
             let mut range = None;
-            if is_checkable && (value.is_number() || value.as_str().is_some_and(|text| !text.trim().is_empty())) {
+            if is_checkable && (value.is_number() || value.is_string()) {
                 let mut report = |rule, message: &str| {
                     violations.push(Violation::new(
                         rule,
@@ -215,6 +225,9 @@ impl Linter {
             ));
         }
         violations.extend(self.foreign_currencies(&value, subject, &violations));
+        for field in &self.tabular {
+            violations.extend(subject.document.iter().flat_map(|document| broken_rows(field, &value, document)));
+        }
         self.relations.iter().for_each(|relation| relation.check(&value, subject.document.as_ref(), &mut violations));
         Findings { value, violations, spans }
     }
@@ -289,7 +302,11 @@ impl Linter {
         from: usize,
         report: &mut impl FnMut(&'static str, &str),
     ) -> Option<Range<usize>> {
-        let document = subject.document.as_ref().filter(|_| !place.is_choice() && self.needs_grounding(&place.path))?;
+        let is_blank = value.as_str().is_some_and(|text| text.trim().is_empty());
+        let document = subject
+            .document
+            .as_ref()
+            .filter(|_| !is_blank && !place.is_choice() && self.needs_grounding(&place.path))?;
         let rules = self.fields.get(&place.path);
         let by_label = || {
             let set = subject.sources.get(self.source_name(&place.path, subject)?)?;
@@ -316,7 +333,8 @@ impl Linter {
     }
 }
 
-fn id_of(value: &Value) -> String {
+/// A string or number as source sets hold it.
+pub(crate) fn id_of(value: &Value) -> String {
     value.as_str().map_or_else(|| value.to_string(), str::to_owned)
 }
 

@@ -9,6 +9,7 @@ mod grounding;
 mod linter;
 mod places;
 mod relations;
+mod rows;
 mod source_set;
 mod transcription;
 mod validator;
@@ -17,7 +18,9 @@ mod violation;
 pub(crate) use checks::Check;
 pub(crate) use cues::Cues;
 pub(crate) use expression::{Expression, Type};
-pub(crate) use grounding::Source;
+
+#[cfg(feature = "cli")]
+pub(crate) use linter::id_of;
 pub(crate) use linter::{FieldRules, Findings, Linter, Subject};
 pub(crate) use relations::{Computed, Relation, Test};
 pub(crate) use source_set::SourceSet;

@@ -5,10 +5,11 @@ use std::ops::Range;
 use rustc_hash::FxHashMap;
 use serde_json::Value;
 
-use super::grounding::{Miss, Source, letters};
+use super::grounding::{Source, letters, line_around};
 use super::places::Place;
 use super::{Violation, excerpt, rules};
 use crate::shape::Locale;
+use crate::shape::print::PrintedNumber;
 
 const NEGATIONS: [&str; 9] = ["not", "no", "never", "t", "false", "nicht", "pas", "niet", "without"];
 const NOTHING: [&str; 7] = ["", "null", "none", "nil", "na", "unknown", "notfound"];
@@ -60,16 +61,21 @@ impl<'a> Draft<'a> {
                 // Where the draft says that a field has no value, one from further on is not its value.
                 stretches.extend(self.stretches.get(name).into_iter().flatten().map(|stretch| first_line(stretch)));
             }
+            let mut from = 0;
             for (index, place) in places.iter().enumerate() {
                 let own = match stretches.len() {
                     count if count == places.len() => &stretches[index..=index],
                     count if count > places.len() && !place.in_list && places.len() == 1 => &stretches[..],
                     _ => &[],
                 };
-                let holds = |source: &Source<'_>, is_own| supports(source, place, is_own);
+                let is_text = place.value.is_some_and(Value::is_string) && !place.shape.has_format("date");
+                let gives = |stretch: &&str| {
+                    let stretch = if is_text { stretch } else { first_line(stretch) };
+                    supports(&Source::new(stretch, self.source.locale), place, true)
+                };
                 let is_held = match own {
-                    [] => holds(&self.source, false),
-                    _ => own.iter().all(|stretch| holds(&Source::new(stretch, self.source.locale), true)),
+                    [] => supports(&self.source, place, false) && self.keeps_order(place, &mut from),
+                    _ => own.iter().all(gives),
                 };
                 if !is_held {
                     let value = place.value.map(Value::to_string).unwrap_or_default();
@@ -90,8 +96,40 @@ impl<'a> Draft<'a> {
                 ));
             }
         }
+        if found.is_empty()
+            && let Some(number) = self.number_left_out(places)
+        {
+            found.push(Violation::new(rules::ALTERED_VALUE, "", format!("no row holds the draft's {number}")));
+        }
         found.sort_by(|a, b| a.field.cmp(&b.field));
         found
+    }
+
+    /// Rows are transcribed in order, so each value of a field stands after the one before it.
+    fn keeps_order(&self, place: &Place<'_>, from: &mut usize) -> bool {
+        let Some(value) = place.value.filter(|_| place.in_list && !place.is_choice()) else { return true };
+        let Ok(range) = self.source.find(value, *from) else { return true };
+        range.start >= std::mem::replace(from, range.end)
+    }
+
+    /// With rows of numbers and no labels to count, a number that the transcript lacks is a dropped row.
+    fn number_left_out(&self, places: &[Place<'_>]) -> Option<&str> {
+        let is_unlabelled = |place: &Place<'_>| !self.labels(place.path.0.last().map_or("", String::as_str));
+        places
+            .iter()
+            .find(|place| place.in_list && place.value.is_some_and(Value::is_number) && is_unlabelled(place))?;
+        let transcript: Vec<_> = places.iter().filter_map(|place| place.value).map(Value::to_string).collect();
+        let transcript = transcript.join("\n");
+        let kept = Source::new(&transcript, "en".parse().ok()?);
+        let text = self.source.text;
+        let is_bullet = |number: &PrintedNumber| {
+            text[number.range.end..].starts_with(['.', ')'])
+                && line_around(text, number.range.start).start == number.range.start
+        };
+        let is_kept = |number: &&PrintedNumber| {
+            is_bullet(number) || number.readings.iter().any(|&value| kept.find_number(value, 0).is_some())
+        };
+        self.source.numbers().iter().find(|number| !is_kept(number)).map(|number| &text[number.range.clone()])
     }
 
     fn filled_stretches(&self, name: &str) -> Vec<&'a str> {
@@ -149,10 +187,20 @@ fn supports(source: &Source<'_>, place: &Place<'_>, is_own: bool) -> bool {
             // `paid` inside `partly paid` is no second mention.
             place.in_list || others.all(|other| own.start <= other.start && other.end <= own.end)
         }
-        Some(value) => match source.find(value, 0) {
-            Ok(range) => value.is_string() || !is_one_of_two(text, &range),
-            Err(miss) => miss == Miss::DateReadsTwoWays,
-        },
+        Some(Value::String(value)) if !place.shape.has_format("date") => {
+            source.find(&value.as_str().into(), 0).is_ok_and(|range| {
+                !is_own || !(text[range.end..].starts_with(" or ") || text[..range.start].ends_with(" or "))
+            })
+        }
+        Some(value) => source.find(value, 0).is_ok_and(|range| {
+            let mut numbers = source.numbers().iter().filter(|number| is_own || number.range == range);
+            let is_rival = |number: &PrintedNumber| {
+                let reads_two_ways = number.readings.iter().any(|reading| reading.abs() != number.readings[0].abs());
+                reads_two_ways || number.range.end <= range.start || range.end <= number.range.start
+            };
+            let has_rival = if value.is_number() { numbers.any(is_rival) } else { is_own && source.dates().len() > 1 };
+            !has_rival && !is_one_of_two(text, &range)
+        }),
         None => true,
     }
 }

@@ -6,6 +6,7 @@ mod normalise;
 mod outline;
 mod path;
 pub(crate) mod print;
+mod prose;
 mod repair;
 mod syntax;
 mod transcript;
@@ -16,8 +17,9 @@ pub(crate) use normalise::{Answer, Snag};
 pub(crate) use outline::{Outline, Shape, ShapeId, Types, same_name};
 pub(crate) use path::{FieldInfo, FieldKind, FieldPath, child_pointer};
 pub use print::{DateOrder, DecimalMark, Locale, UnknownLocale};
+pub(crate) use prose::without_thinking;
 pub use repair::RepairError;
-pub(crate) use repair::{is_complete, read_answer, same_value, without_thinking};
+pub(crate) use repair::{is_complete, read_answer, same_value};
 pub(crate) use transcript::Amounts;
 
 /// Finds the answer in `text` and normalises it towards `schema`. It does not check the content.

@@ -20,6 +20,8 @@ pub(crate) struct Answer {
     pub ranges: BTreeMap<String, Range<usize>>,
     /// Whether anything but the spelling of values had to be mended.
     pub repaired: bool,
+    /// Whether it stood in the middle of a sentence, which may have been about it rather than giving it.
+    pub is_quoted: bool,
 }
 
 /// A fault that the validator would miss or misname.

@@ -5,16 +5,12 @@ use serde_json::Value;
 use super::normalise::{Answer, normalise, same_key};
 use super::outline::{Outline, ShapeId, Types};
 use super::print::{Locale, decimal_of};
+use super::prose::{
+    END_OF_TURN, THINKING, comment_length, extent, has_ellipsis, is_fragment, runs_on, without_thinking,
+};
 use super::syntax::{Drafted, Fault, Node, Parser};
 
 const MAX_ANSWER_BYTES: usize = 16 << 20;
-const THINKING: [(&str, &str); 5] = [
-    ("<think>", "</think>"),
-    ("<thinking>", "</thinking>"),
-    ("<reasoning>", "</reasoning>"),
-    ("<thought>", "</thought>"),
-    ("[THINK]", "[/THINK]"),
-];
 
 /// Why a draft gave no answer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -49,7 +45,8 @@ pub(crate) fn read_answer(text: &str, outline: &Outline, locale: Locale) -> Resu
         (None, None) => Err(RepairError::Unreadable),
         (Some(first), None) if answers.all(|other| same_value(&first.value, &other.value)) => {
             let is_whole_text = text[nodes[0].range.clone()].len() == text.trim().len();
-            Ok(Answer { repaired: first.repaired || scan.forgave || !is_whole_text, ..first })
+            let is_quoted = runs_on(&text[nodes[0].range.end..]);
+            Ok(Answer { repaired: first.repaired || scan.forgave || !is_whole_text, is_quoted, ..first })
         }
         (Some(_), None) => Err(RepairError::Ambiguous),
     }
@@ -63,12 +60,6 @@ pub(crate) fn is_complete(text: &str) -> bool {
         // `[1] says that…` is a citation.
         parser.saw_member || text.starts_with('{') || text.contains('"')
     }
-}
-
-/// The text after any thinking block.
-pub(crate) fn without_thinking(text: &str) -> &str {
-    let end = THINKING.iter().filter_map(|(_, closer)| Some(text.rfind(closer)? + closer.len())).max();
-    &text[end.unwrap_or(0)..]
 }
 
 /// Equality that takes `44` and `44.0` for the same number.
@@ -115,7 +106,7 @@ impl Scan<'_> {
     fn through_prose(&mut self) {
         let text = self.text;
         let mut position = 0;
-        while let Some(offset) = text[position..].find(['{', '[', '<']) {
+        while let Some(offset) = text[position..].find(['{', '[', '<', '/']) {
             let start = position + offset;
             let rest = &text[start..];
             position = if let Some((_, closer)) = THINKING.iter().find(|(opener, _)| rest.starts_with(opener)) {
@@ -123,11 +114,13 @@ impl Scan<'_> {
                     Some(length) => start + length + closer.len(),
                     None => self.fail(RepairError::Truncated, text.len()),
                 }
-            } else if THINKING.iter().any(|(_, closer)| rest.starts_with(closer)) {
+            } else if THINKING.iter().any(|(_, closer)| rest.starts_with(closer) && *closer != END_OF_TURN) {
                 // The chat template opened the block, so all that came before was thinking.
                 (self.answers, self.strangers, self.fault) = (Vec::new(), Vec::new(), None);
                 start + 1
-            } else if rest.starts_with('<') {
+            } else if let Some(length) = comment_length(&text[..start], rest) {
+                start + length
+            } else if rest.starts_with(['<', '/']) {
                 start + 1
             } else {
                 self.bracket(start)
@@ -143,6 +136,8 @@ impl Scan<'_> {
             Ok(node) if is_fragment(&text[..start], &text[node.range.end..]) => {
                 return self.fail(RepairError::Unreadable, node.range.end);
             }
+            // `- [ ] todo` and `I cannot read {} this` are prose.
+            Ok(node) if is_empty(&node) && runs_on(&text[node.range.end..]) => return node.range.end,
             Ok(node) => {
                 self.forgave |= parser.forgave;
                 self.offer(node);
@@ -153,7 +148,12 @@ impl Scan<'_> {
         let opens_like_json = text[start + 1..].trim_start().starts_with(['"', '\'']);
         let could_be_list = text[start..].starts_with('[') && self.outline[self.outline.root].allows(Types::ARRAY);
         let looks_like_answer = match fault {
-            Fault::CutOff => parser.saw_member || opens_like_json || could_be_list || parser.position == text.len(),
+            Fault::CutOff => {
+                parser.saw_member
+                    || opens_like_json
+                    || could_be_list
+                    || (parser.position == text.len() && self.answers.is_empty())
+            }
             Fault::Syntax => parser.saw_member || opens_like_json || (could_be_list && parser.position > start + 1),
             Fault::Conflict | Fault::TooDeep => true,
         };
@@ -165,7 +165,7 @@ impl Scan<'_> {
             Fault::CutOff => RepairError::Truncated,
             Fault::Conflict => RepairError::Ambiguous,
             Fault::TooDeep => RepairError::TooLarge,
-            Fault::Syntax if is_closed => RepairError::Unreadable,
+            Fault::Syntax if is_closed && !has_ellipsis(&text[start..end]) => RepairError::Unreadable,
             Fault::Syntax => RepairError::Truncated,
         };
         let thinking_ends = THINKING.iter().any(|(_, closer)| text[end..].starts_with(closer));
@@ -199,18 +199,31 @@ impl Scan<'_> {
                 self.answers.extend(items);
             }
             Drafted::Object(mut members)
-                if !may_lack_all_fields && members.len() == 1 && self.fits(&members[0].1, self.outline.root) =>
+                if !may_lack_all_fields
+                    && members.len() == 1
+                    && !is_empty(&members[0].1)
+                    && self.fits(&members[0].1, self.outline.root) =>
             {
                 self.answers.push(members.remove(0).1);
+            }
+            // A row outside its list: the answer closed too early.
+            Drafted::Object(_) if root.properties().iter().any(|property| self.is_row(&node, property.shape)) => {
+                self.fail(RepairError::Unreadable, 0);
             }
             Drafted::Object(_) if root.allows(Types::OBJECT) => self.strangers.push(node),
             Drafted::List(_) if root.allows(Types::ARRAY) => self.strangers.push(node),
             // Rows with no list around them: taking a list found elsewhere would drop them.
-            Drafted::Object(_) if root.list_items().is_some_and(|items| self.fits(&node, items)) => {
+            Drafted::Object(_) if self.is_row(&node, self.outline.root) => {
                 self.fail(RepairError::Unreadable, 0);
             }
             _ => {}
         }
+    }
+
+    fn is_row(&self, node: &Node, list: ShapeId) -> bool {
+        self.outline[list]
+            .list_items()
+            .is_some_and(|items| !self.outline[items].properties().is_empty() && self.fits(node, items))
     }
 
     /// Whether `node` is evidently meant as a `shape`.
@@ -239,35 +252,7 @@ fn is_schema_echo(node: &Node) -> bool {
     matches!(member("properties"), Some(Drafted::Object(_))) && member("type") == Some(&Drafted::Text("object".into()))
 }
 
-/// Whether the text around a value shows it to be part of a larger, broken one.
-fn is_fragment(before: &str, after: &str) -> bool {
-    let follows_key = before.trim_end().strip_suffix(':').is_some_and(|key| key.trim_end().ends_with(['"', '\'']));
-    let after = after.trim_start();
-    let next = after.strip_prefix(',').map(str::trim_start);
-    let mut member = Parser::new(next.unwrap_or(after), 0);
-    let has_member = member.starts_member(next.is_some());
-    follows_key || has_member || next.is_some_and(|next| next.starts_with(|c: char| c == '"' || c.is_ascii_digit()))
-}
-
-/// Where a broken value ends, and whether its writer finished it with its last bracket or a fence.
-fn extent(text: &str, start: usize) -> (usize, bool) {
-    let (mut depth, mut in_string, mut escaped) = (0, false, false);
-    for (offset, c) in text[start..].char_indices() {
-        let rest = &text[start + offset..];
-        match c {
-            _ if escaped => escaped = false,
-            '\\' => escaped = true,
-            '"' => in_string = !in_string,
-            '<' | '[' if THINKING.iter().any(|(_, closer)| rest.starts_with(closer)) => return (start + offset, false),
-            '\n' if rest.starts_with("\n```") => return (start + offset, true),
-            '{' | '[' if !in_string => depth += 1,
-            '}' | ']' if !in_string && depth == 1 => return (start + offset + 1, true),
-            '}' | ']' if !in_string => depth -= 1,
-            _ => {}
-        }
-    }
-    // A stray quote hides the last bracket from the count.
-    let closer = if text[start..].starts_with('{') { '}' } else { ']' };
-    let count = |bracket| text[start..].matches(bracket).count();
-    (text.len(), text.trim_end().ends_with(closer) && count('{') + count('[') == count('}') + count(']'))
+fn is_empty(node: &Node) -> bool {
+    matches!(&node.value, Drafted::List(items) if items.is_empty())
+        || matches!(&node.value, Drafted::Object(members) if members.is_empty())
 }

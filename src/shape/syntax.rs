@@ -4,6 +4,8 @@ use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
+use super::print::{Locale, Misprint, parse_date, parse_number};
+
 pub(crate) const MAX_DEPTH: usize = 100;
 
 /// A value as drafted. Numbers keep their spelling, so nothing is rounded before the schema is known.
@@ -13,7 +15,7 @@ pub(crate) enum Drafted {
     Bool(bool),
     Number(String),
     Text(String),
-    /// Unquoted text with a digit in it, such as `7,250` or `2031-04-09`.
+    /// An unquoted code, amount or date, such as `7,250` or `2031-04-09`.
     Bare(String),
     /// `NaN`, `Infinity` or `undefined`.
     NotAValue(String),
@@ -38,7 +40,7 @@ impl PartialEq for Node {
 pub(super) enum Fault {
     /// The text ends inside the value, or an ellipsis stands for the rest.
     CutOff,
-    /// One key has two different values.
+    /// One key has two different values, or a list reads two ways.
     Conflict,
     TooDeep,
     Syntax,
@@ -100,7 +102,10 @@ impl<'a> Parser<'a> {
                 },
                 _ => return Ok(&self.text[start..self.position]),
             };
-            if is_ellipsis(rest[..length].trim_start_matches(['/', '*', '#', ' '])) {
+            let closes_list = rest[length..].trim_start().starts_with(']');
+            if is_ellipsis(rest[..length].trim_start_matches(['/', '*', '#', ' ']))
+                || (closes_list && tells_of_more(&rest[..length]))
+            {
                 return Err(Fault::CutOff);
             }
             self.position += length;
@@ -163,8 +168,23 @@ impl<'a> Parser<'a> {
             _ if closing_quote(next).is_some() => !gap.is_empty(),
             _ => gap.contains('\n'),
         };
-        let mut items = Vec::new();
+        let mut items: Vec<Node> = Vec::new();
         self.sequence(']', separates, |parser| parser.value(depth + 1, false).map(|item| items.push(item)))?;
+        if matches!(&items[..], [_, .., Node { value: Drafted::Text(last), .. }] if matches!(last.as_str(), "..." | "…"))
+        {
+            return Err(Fault::CutOff);
+        }
+        // In `[1,250.00, 3,400.00]`, the spaces show which commas separate.
+        let gap = |pair: &[Node]| &self.text[pair[0].range.end..pair[1].range.start];
+        let is_grouping = |pair: &[Node]| match (&pair[0].value, &pair[1].value) {
+            (Drafted::Number(a), Drafted::Number(b)) => {
+                gap(pair) == "," && !a.contains('.') && b.split('.').next().is_some_and(|group| group.len() == 3)
+            }
+            _ => false,
+        };
+        if items.windows(2).any(is_grouping) && items.windows(2).any(|pair| gap(pair) != ",") {
+            return Err(Fault::Conflict);
+        }
         Ok(Drafted::List(items))
     }
 
@@ -269,7 +289,7 @@ impl<'a> Parser<'a> {
                     "NaN" | "nan" | "Infinity" | "-Infinity" | "undefined" => Drafted::NotAValue(word.to_owned()),
                     _ if word.ends_with("...") || word.ends_with('…') => return Err(Fault::CutOff),
                     _ if word.len() == rest.trim_end().len() => return Err(self.cut_off()),
-                    _ if is_member && word.contains(|c: char| c.is_ascii_digit()) => Drafted::Bare(word.to_owned()),
+                    _ if is_member && is_figure(word) => Drafted::Bare(word.to_owned()),
                     _ => return Err(Fault::Syntax),
                 }
             }
@@ -292,12 +312,26 @@ fn unquoted_length(text: &str, is_member: bool) -> usize {
                     || after.starts_with("# ")
                     || bare_key(after).is_some_and(|key| after[key.len()..].starts_with(':'))
             }
-            '/' => after.starts_with(['/', '*']),
+            '/' => after.starts_with(['/', '*']) && !after[1..].starts_with(|c: char| c.is_ascii_digit()),
             _ => matches!(c, '{' | '}' | '[' | ']' | ':' | ';' | '\n' | '\r' | '`') || closing_quote(c).is_some(),
         }
     };
     let end = text.char_indices().find(|&(index, c)| ends_at(index, c)).map_or(text.len(), |(index, _)| index);
     text[..end].trim_end().len()
+}
+
+/// A code, amount or date, as opposed to words that could run on into anything.
+fn is_figure(text: &str) -> bool {
+    let is_code = !text.contains(' ') && text.contains(|c: char| c.is_ascii_digit());
+    is_code
+        || parse_number(text, Locale::default()) != Err(Misprint::Unreadable)
+        || parse_date(text, Locale::default()) != Err(Misprint::Unreadable)
+}
+
+/// A comment such as `12 more rows` or `etc.`
+fn tells_of_more(comment: &str) -> bool {
+    const WORDS: [&str; 7] = ["more", "etc", "omitted", "remaining", "rest", "truncated", "continues"];
+    comment.split(|c: char| !c.is_alphabetic()).any(|word| WORDS.iter().any(|known| known.eq_ignore_ascii_case(word)))
 }
 
 fn bare_key(text: &str) -> Option<&str> {

@@ -25,7 +25,7 @@ impl Task {
             let single = [
                 linter.is_computed(&field.path).then_some("computed"),
                 (self.grounds && is_copied).then_some(rules::UNGROUNDED),
-                own.and_then(|own| own.cues.as_ref()).map(|_| rules::UNCUED),
+                own.filter(|own| own.cues.is_some() || own.currency_of.is_some()).map(|_| rules::UNCUED),
                 own.and_then(|own| own.source.as_ref()).map(|_| rules::UNKNOWN_REFERENCE),
                 own.and_then(|own| own.check).map(|check| check.name()),
             ];

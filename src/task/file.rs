@@ -47,6 +47,7 @@ pub(super) struct FieldTable {
     pub weak_cues: Vec<String>,
     pub other_labels: Vec<String>,
     pub largest: bool,
+    pub table: bool,
 }
 
 #[derive(Default, Deserialize)]

@@ -221,10 +221,14 @@ impl Task {
     }
 
     pub(crate) fn read(&self, text: &str, subject: &Subject<'_>) -> Result<Answer, RepairError> {
-        read_answer(text, self.outline(), subject.locale).or_else(|error| {
-            let conversation = self.conversation.as_ref().filter(|_| error == RepairError::Unreadable);
-            conversation.and_then(|conversation| conversation.abstention(text)).ok_or(error)
-        })
+        match read_answer(text, self.outline(), subject.locale) {
+            // `I will not call {…}.` is no call.
+            Ok(answer) if answer.is_quoted && self.judgment().is_some() => Err(RepairError::Ambiguous),
+            Err(error @ RepairError::Unreadable) => {
+                self.conversation.as_ref().and_then(|conversation| conversation.abstention(text)).ok_or(error)
+            }
+            other => other,
+        }
     }
 
     /// The content check.

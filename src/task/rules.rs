@@ -47,6 +47,12 @@ pub(super) fn add_rules(linter: &mut Linter, file: &TaskFile, folder: &Path) -> 
             }
             (rules.check, rules.currency_of) = (Some(Check::Currency), Some(amount.path));
         }
+        if table.table {
+            if !field.in_list || field.kind != FieldKind::Object {
+                return Err(fault_at(name, "`table` applies to a list of objects"));
+            }
+            linter.tabular.push(field.path.clone());
+        }
         linter.fields.insert(field.path, rules);
     }
     linter.computed = in_dependency_order(computed)?;

@@ -128,7 +128,8 @@ enum Function {
     Round,
     Length,
     Present,
-    Printed,
+    /// With the pattern that the number's line must match.
+    Printed(Option<Regex>),
     Matches(Regex),
     Check(Check),
 }

@@ -202,14 +202,11 @@ impl Parser<'_> {
             "round" => (Function::Round, vec![Type::NUMBER, Type::NUMBER], Type::NUMBER),
             "len" => (Function::Length, vec![Type::TEXT], Type::NUMBER),
             "present" => (Function::Present, vec![first], Type::BOOLEAN),
-            "printed" => (Function::Printed, vec![Type::NUMBER], Type::BOOLEAN),
-            "matches" => {
-                let Some((Term::Literal(Datum::Text(pattern)), _)) = arguments.get(1) else {
-                    return Err("`matches` takes a text and a pattern in quotes".into());
-                };
-                let regex = Regex::new(pattern).map_err(|_| format!("`{pattern}` is not a valid pattern"))?;
-                (Function::Matches(regex), vec![Type::TEXT, Type::TEXT], Type::BOOLEAN)
+            "printed" if arguments.len() == 1 => (Function::Printed(None), vec![Type::NUMBER], Type::BOOLEAN),
+            "printed" => {
+                (Function::Printed(Some(pattern(name, &arguments)?)), vec![Type::NUMBER, Type::TEXT], Type::BOOLEAN)
             }
+            "matches" => (Function::Matches(pattern(name, &arguments)?), vec![Type::TEXT, Type::TEXT], Type::BOOLEAN),
             _ => {
                 let check =
                     Check::named(name).ok_or_else(|| format!("there is no function `{name}`; use {FUNCTIONS}"))?;
@@ -235,6 +232,13 @@ fn expect((term, found): Typed, wanted: Type, user: &str) -> Result<Term, String
         }
         false => Err(format!("{user} needs {wanted}, not {found}")),
     }
+}
+
+fn pattern(function: &str, arguments: &[Typed]) -> Result<Regex, String> {
+    let Some((Term::Literal(Datum::Text(pattern)), _)) = arguments.get(1) else {
+        return Err(format!("the second argument of `{function}` is a pattern in quotes"));
+    };
+    Regex::new(pattern).map_err(|_| format!("`{pattern}` is not a valid pattern"))
 }
 
 fn list(items: Vec<Typed>) -> Result<Typed, String> {

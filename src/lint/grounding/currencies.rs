@@ -12,7 +12,7 @@ impl Source<'_> {
     /// Where an ISO currency stands, as its code or as a sign that can mean nothing else here.
     pub(in crate::lint) fn find_currency(&self, code: &str) -> Option<Range<usize>> {
         let mut signs = currency::SIGNS.iter().map(|(sign, _)| *sign);
-        self.find_sign(code)
+        self.find_named(code)
             .or_else(|| signs.find_map(|sign| self.find_sign(sign).filter(|_| self.currency_of(sign) == Some(code))))
     }
 
@@ -21,7 +21,7 @@ impl Source<'_> {
         let codes = currency::codes_of(sign)?;
         let has_own_sign =
             |code: &&str| currency::SIGNS.iter().any(|(own, only)| *only == [*code] && self.find_sign(own).is_some());
-        let mut named = codes.iter().filter(|code| self.find_sign(code).is_some() || has_own_sign(code));
+        let mut named = codes.iter().filter(|code| self.find_named(code).is_some() || has_own_sign(code));
         match (named.next(), named.next()) {
             (Some(_), Some(_)) => None,
             (named, _) => named.or(codes.first()).copied(),
@@ -44,12 +44,24 @@ impl Source<'_> {
             .collect()
     }
 
+    fn find_named(&self, code: &str) -> Option<Range<usize>> {
+        let name = currency::NAMES.iter().find(|(named, _)| *named == code).map(|(_, name)| name);
+        self.find_sign(code)
+            .or_else(|| ["", "s"].iter().find_map(|plural| self.find_text(&format!("{}{plural}", name?), 0)))
+    }
+
     fn find_sign(&self, sign: &str) -> Option<Range<usize>> {
         let is_letter = |c: char| c.is_ascii_alphabetic();
         let upper = sign.to_uppercase();
         let places = self.text.match_indices(sign).chain(self.text.match_indices(&upper));
         places.map(|(start, found)| start..start + found.len()).find(|range| {
-            !self.text[..range.start].ends_with(is_letter) && !self.text[range.end..].starts_with(is_letter)
+            let (before, after) = (&self.text[..range.start], &self.text[range.end..]);
+            // `CAD drawings` and `ALL PRICES` name no currency.
+            let opens_phrase = after.strip_prefix(' ').is_some_and(|next| next.starts_with(is_letter))
+                && !before.trim_end_matches(' ').ends_with(|c: char| c.is_ascii_digit())
+                && !before.ends_with("in ")
+                && !before.ends_with("IN ");
+            !before.ends_with(is_letter) && !after.starts_with(is_letter) && (!opens_phrase || !currency::is_code(sign))
         })
     }
 }

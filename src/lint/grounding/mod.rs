@@ -57,7 +57,17 @@ impl<'a> Source<'a> {
     }
 
     pub(super) fn numbers(&self) -> &[PrintedNumber] {
-        self.numbers.get_or_init(|| find_numbers(self.text, self.locale))
+        self.numbers.get_or_init(|| {
+            let mut numbers = find_numbers(self.text, self.locale);
+            numbers.retain(|number| !self.is_in_date(number.range.start));
+            numbers
+        })
+    }
+
+    /// Whether the byte at `at` is part of a date. Eight bare digits may as well be a number or a code.
+    pub(super) fn is_in_date(&self, at: usize) -> bool {
+        let date = self.dates().get(self.dates().partition_point(|date| date.range.end <= at));
+        date.is_some_and(|date| date.range.contains(&at) && !date.is_compact)
     }
 
     pub(super) fn dates(&self) -> &[PrintedDate] {
@@ -75,14 +85,17 @@ impl<'a> Source<'a> {
         };
         let as_amount = || {
             let range = self.find_number(parse_number(text, self.locale).ok()?, from)?;
-            text.contains(&self.text[range.clone()]).then_some(range)
+            (self.text[range.clone()] == **text).then_some(range)
         };
-        let as_time = || self.find_time(text.parse().ok().filter(|_| text.get(2..3) == Some(":"))?);
+        let as_time = || {
+            let time: Time = text.parse().ok().filter(|_| text.get(2..3) == Some(":"))?;
+            times(self.text).find(|(printed, _)| *printed == (time.hour(), time.minute())).map(|(_, range)| range)
+        };
         match text.parse::<DateTime>().ok().or_else(|| text.strip_suffix('Z')?.parse().ok()) {
             _ if let Some(range) = self.find_text(text, from) => Ok(range),
             Some(moment) if text.get(4..5) == Some("-") => {
-                let has_time = moment.time() == Time::midnight() || self.find_time(moment.time()).is_some();
-                self.find_date(moment.date(), from).and_then(|range| has_time.then_some(range).ok_or(Miss::Absent))
+                let date = self.find_date(moment.date(), from)?;
+                if text.len() == "2031-12-25".len() { Ok(date) } else { self.find_moment(moment).ok_or(Miss::Absent) }
             }
             _ => as_amount().or_else(as_time).ok_or(Miss::Absent),
         }
@@ -100,7 +113,20 @@ impl<'a> Source<'a> {
             .collect()
     }
 
-    pub(super) fn find_number(&self, number: Decimal, from: usize) -> Option<Range<usize>> {
+    /// Every place, within one cell, that has the words of `label` however they are punctuated.
+    pub(super) fn find_label(&self, label: &str) -> Vec<Range<usize>> {
+        let words = self.words.get_or_init(|| Words::new(self.text));
+        // A closing mark, as in `invoice #`, is what makes such a label.
+        let mut places = if label.ends_with(|c: char| c.is_alphanumeric() && c != 'º') {
+            words.find_loosely(label)
+        } else {
+            self.find_all(label)
+        };
+        places.retain(|range| !self.text[range.clone()].contains(['\n', '\t']));
+        places
+    }
+
+    pub(super) fn places_of(&self, number: Decimal) -> &[Range<usize>] {
         let places = self.places.get_or_init(|| {
             let mut places: FxHashMap<_, Vec<_>> = FxHashMap::default();
             for printed in self.numbers() {
@@ -108,7 +134,11 @@ impl<'a> Source<'a> {
             }
             places
         });
-        let ranges = places.get(&number)?;
+        places.get(&number).map_or(&[], Vec::as_slice)
+    }
+
+    pub(super) fn find_number(&self, number: Decimal, from: usize) -> Option<Range<usize>> {
+        let ranges = self.places_of(number);
         ranges.get(ranges.partition_point(|range| range.start < from)).or(ranges.first()).cloned()
     }
 
@@ -121,19 +151,38 @@ impl<'a> Source<'a> {
         }
     }
 
-    /// Matches hour and minute, on the 12- or 24-hour clock.
-    fn find_time(&self, time: Time) -> Option<Range<usize>> {
-        self.text.match_indices(&format!(":{:02}", time.minute())).find_map(|(colon, minute)| {
-            let before = self.text[..colon].trim_end_matches(|c: char| c.is_ascii_digit());
-            let hour: i8 = self.text[before.len()..colon].parse().ok()?;
-            let end = colon + minute.len();
-            let after = self.text[end..].trim_start_matches(|c: char| c.is_ascii_digit() || c == ':' || c == ' ');
-            let hour = match after.get(..2).map(str::to_ascii_lowercase).as_deref() {
-                Some("pm" | "p.") => hour % 12 + 12,
-                Some("am" | "a.") => hour % 12,
-                _ => hour,
-            };
-            (hour == time.hour()).then_some(before.len()..end)
+    /// A date with its time: one on the date's own line, or anywhere if that has none. No time at all is midnight.
+    fn find_moment(&self, moment: DateTime) -> Option<Range<usize>> {
+        let wanted = (moment.hour(), moment.minute());
+        let has_time = |text| times(text).any(|(time, _)| time == wanted);
+        let is_elsewhere = wanted == (0, 0) || has_time(self.text);
+        let dates = self.dates().iter().filter(|printed| printed.readings[..] == [moment.date()]);
+        dates.map(|printed| printed.range.clone()).find(|range| {
+            let line = &self.text[line_around(self.text, range.start)];
+            if times(line).next().is_some() { has_time(line) } else { is_elsewhere }
         })
     }
+}
+
+/// The line that holds the byte at `at`, without its line end.
+pub(super) fn line_around(text: &str, at: usize) -> Range<usize> {
+    text[..at].rfind('\n').map_or(0, |end| end + 1)..text[at..].find('\n').map_or(text.len(), |length| at + length)
+}
+
+/// Each hour and minute in `text`, from the 12- or 24-hour clock.
+fn times(text: &str) -> impl Iterator<Item = ((i8, i8), Range<usize>)> {
+    text.match_indices(':').filter_map(move |(colon, _)| {
+        let before = text[..colon].trim_end_matches(|c: char| c.is_ascii_digit());
+        let (hour, minute): (i8, i8) =
+            (text[before.len()..colon].parse().ok()?, text.get(colon + 1..colon + 3)?.parse().ok()?);
+        let after = &text[colon + 3..];
+        let after = after.strip_prefix(':').and_then(|seconds| seconds.get(2..)).unwrap_or(after);
+        let hour = match after.strip_prefix(' ').unwrap_or(after).get(..2).map(str::to_ascii_lowercase).as_deref() {
+            Some("pm" | "p.") => hour % 12 + 12,
+            Some("am" | "a.") => hour % 12,
+            _ => hour,
+        };
+        let is_minute = before.strip_suffix(':').is_some_and(|rest| rest.ends_with(|c: char| c.is_ascii_digit()));
+        (!is_minute).then_some(((hour, minute), before.len()..colon + 3))
+    })
 }

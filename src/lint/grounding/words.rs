@@ -61,6 +61,19 @@ impl<'a> Words<'a> {
         }
     }
 
+    /// Every place that has the letters of `label` from one word's start to another's end.
+    pub fn find_loosely(&self, label: &str) -> Vec<Range<usize>> {
+        const MAX_EXTRA_BYTES: usize = 8;
+        let needle = letters(label);
+        let place = |(start, _)| {
+            let (before, after) = (self.gap(start), self.gap(start + needle.len()));
+            let range = *self.origins.get(start)?..after.start;
+            (!before.joins(false) && !after.joins(false) && range.len() <= label.len() + MAX_EXTRA_BYTES)
+                .then_some(range)
+        };
+        self.letters.match_indices(&needle).filter_map(place).collect()
+    }
+
     /// What lies before the letter at `index`, with the characters on either side.
     fn gap(&self, index: usize) -> Gap<'a> {
         let end = self.origins.get(index).copied().unwrap_or(self.text.len());
@@ -73,17 +86,18 @@ impl<'a> Words<'a> {
     fn confirm(&self, needle: &Words<'_>, start: usize) -> Option<Range<usize>> {
         let length = needle.letters.len();
         let (before, after) = (self.gap(start), self.gap(start + length));
-        let is_address = needle.text.contains('@');
+        let is_address = needle.text.contains(['@', '/']) && !needle.text.contains(' ');
         if before.joins(is_address) || after.joins(is_address) {
             return None;
         }
         // IBANs and card numbers are printed in fours and stored without spaces.
-        let is_account = length >= 12 && needle.text.len() == length;
+        let runs_on = after.text == " " && length.is_multiple_of(4) && after.right.and_then(digit).is_some();
+        let is_account = length >= 12 && !runs_on && needle.letters.bytes().filter(u8::is_ascii_digit).count() >= 8;
         let gaps_agree = (1..length).filter(|&index| needle.letters.is_char_boundary(index)).all(|index| {
             let (written, printed) = (needle.gap(index), self.gap(start + index));
             written.text == printed.text
                 || printed.allows(written.text)
-                || (is_account && index % 4 == 0 && printed.text == " ")
+                || (is_account && index % 4 == 0 && matches!([written.text, printed.text], ["", " "] | [" ", ""]))
         });
         if !gaps_agree {
             return None;
@@ -124,8 +138,8 @@ impl Gap<'_> {
             (None, _) => !self.is_in_unspaced_script() || is_combining_mark(right),
             _ if self.is_line_end_hyphen() => true,
             (Some('-' | '_'), None) => !self.is_in_unspaced_script() && self.text != "—",
-            (Some('/'), None) => digit(left).or(digit(right)).is_some(),
-            (Some('.' | '@' | '+'), None) if is_address => true,
+            (Some('/'), None) if digit(left).or(digit(right)).is_some() => true,
+            (Some('.' | '@' | '+' | '/'), None) if is_address => true,
             (Some('.' | ',' | ':' | '\''), None) => self.is_between_digits(),
             _ => false,
         }
@@ -170,11 +184,11 @@ fn marks(gap: &str) -> impl Iterator<Item = char> {
 }
 
 fn is_word_char(c: char) -> bool {
-    (c.is_alphanumeric() || is_combining_mark(c)) && !is_invisible(c) && c != 'ʼ'
+    (c.is_alphanumeric() || is_combining_mark(c)) && !is_invisible(c) && !matches!(c, 'ʼ' | 'º')
 }
 
 fn is_mark(c: char) -> bool {
-    !c.is_whitespace() && !is_invisible(c)
+    !c.is_whitespace() && !is_invisible(c) && !matches!(c, '™' | '®')
 }
 
 fn is_invisible(c: char) -> bool {
@@ -186,6 +200,7 @@ fn plain_mark(c: char) -> char {
         '‘' | '’' | '‚' | '´' | '`' | 'ʼ' | '′' => '\'',
         '“' | '”' | '„' | '«' | '»' | '″' => '"',
         '‐'..='―' | '−' => '-',
+        'º' => '°',
         _ if c.is_ascii() => c,
         _ => std::iter::once(c).nfkc().next().unwrap_or(c),
     }

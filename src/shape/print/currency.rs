@@ -46,6 +46,25 @@ pub(crate) const SIGNS: &[(&str, &[&str])] = &[
     ("kr", &[]),
 ];
 
+/// The names of the currencies that share a sign.
+pub(crate) const NAMES: &[(&str, &str)] = &[
+    ("USD", "US dollar"),
+    ("CAD", "Canadian dollar"),
+    ("AUD", "Australian dollar"),
+    ("NZD", "New Zealand dollar"),
+    ("SGD", "Singapore dollar"),
+    ("HKD", "Hong Kong dollar"),
+    ("MXN", "pesos mexicano"),
+    ("ARS", "pesos argentino"),
+    ("CLP", "pesos chileno"),
+    ("COP", "pesos colombiano"),
+];
+
+/// Whether amounts in this currency have three decimals.
+pub(crate) fn has_mills(code: &str) -> bool {
+    ["BHD", "IQD", "JOD", "KWD", "LYD", "OMR", "TND"].contains(&code)
+}
+
 pub(crate) fn is_code(text: &str) -> bool {
     text.len() == 3 && CODES.as_bytes().chunks(4).any(|code| &code[..3] == text.as_bytes())
 }

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use jiff::civil::Date;
 use smallvec::SmallVec;
+use unicode_normalization::UnicodeNormalization;
 
 use super::{DateOrder, Locale, Misprint, digit, is_digit, is_letter};
 
@@ -22,7 +23,7 @@ const MONTHS: [&str; 12] = [
     "dec december dezember dez décembre decembre déc diciembre dic",
 ];
 /// Words that may stand between the parts of a date.
-const FILLERS: &str = "st nd rd th of er de del e ste";
+const FILLERS: &str = "st nd rd th day of er ᵉʳ de del e ste";
 /// Words that may stand beside a date without changing it.
 const COMPANIONS: &str = "am pm t z h uhr utc gmt at on um à le el den the \
     monday tuesday wednesday thursday friday saturday sunday mon tue tues wed thu thur thurs fri sat sun \
@@ -38,6 +39,8 @@ pub(crate) struct PrintedDate {
     pub range: Range<usize>,
     /// One date, or two if nothing says whether day or month comes first.
     pub readings: Readings,
+    /// Eight bare digits.
+    pub is_compact: bool,
 }
 
 /// Reads a text that is one date, perhaps with its weekday or a time of day.
@@ -61,7 +64,8 @@ pub(crate) fn parse_date(text: &str, locale: Locale) -> Result<Date, Misprint> {
 pub(crate) fn find_dates(text: &str, locale: Locale) -> Vec<PrintedDate> {
     let settle = |(range, print): (Range<usize>, Print)| {
         let readings = print.readings(locale.date_order);
-        (!readings.is_empty()).then_some(PrintedDate { range, readings })
+        let is_compact = text[range.clone()].chars().all(is_digit);
+        (!readings.is_empty()).then_some(PrintedDate { range, readings, is_compact })
     };
     scan(text).into_iter().filter_map(settle).collect()
 }
@@ -73,7 +77,16 @@ pub(super) fn infer_order(text: &str) -> Option<DateOrder> {
         .iter()
         .filter_map(|(_, print)| if let Print::Certain(date) = print { Some(*date) } else { None })
         .collect();
-    let mut orders = prints.iter().filter_map(|(_, print)| {
+    // A sort code or an account number may look like a date, but not like the dates that are in doubt.
+    let style = |range: &Range<usize>| {
+        let print = &text[range.clone()];
+        (print.chars().find(|&c| !is_digit(c)), print.chars().rev().take_while(|&c| is_digit(c)).count())
+    };
+    let in_doubt = prints.iter().filter(|(_, print)| print.readings(None).len() == 2);
+    let styles: rustc_hash::FxHashSet<_> =
+        in_doubt.map(|(range, _)| style(range)).filter(|(mark, _)| mark.is_some()).collect();
+    let is_alike = |range| if styles.is_empty() { style(range).0.is_some() } else { styles.contains(&style(range)) };
+    let mut orders = prints.iter().filter(|(range, _)| is_alike(range)).filter_map(|(_, print)| {
         let Print::Numeric { day_first, month_first, .. } = print else { return None };
         let is_spelt_out = |date: &Date| certain.contains(date);
         match (day_first, month_first) {
@@ -152,10 +165,11 @@ fn tokenize(text: &str) -> Vec<Token> {
         let part = if word.starts_with(is_digit) {
             let value = word.chars().take(9).filter_map(digit).fold(0, |value, d| value * 10 + u32::from(d));
             Part::Digits { value, count: word.chars().count() }
-        } else if let Some(&month) = MONTH_NUMBERS.get(word.to_lowercase().as_str()) {
+        } else if let Some(&month) = MONTH_NUMBERS.get(word.to_lowercase().nfc().collect::<String>().as_str()) {
             Part::Month(month)
         } else if let Some(last) = tokens.last_mut().filter(|last| !matches!(last.part, Part::Word))
-            && start - last.padded_end <= 1
+            && start - last.padded_end <= 5
+            && text[last.padded_end..start].chars().all(|c| " .º°".contains(c))
             && is_among(FILLERS, word)
         {
             last.padded_end = end;
@@ -176,6 +190,12 @@ fn scan(text: &str) -> Vec<(Range<usize>, Print)> {
         rest = tail;
         if let [second, third, after @ ..] = tail
             && let Some(print) = three_parts(text, [first, second, third])
+            // In `Page 2 March 14, 2031`, the 14 is no year.
+            && !after.first().is_some_and(|year| {
+                matches!((second.part, year.part), (Part::Month(_), Part::Digits { count: 4, .. }))
+                    && (text[third.padded_end..year.range.start].contains(',') || text[first.range.end..second.range.start].contains(['\n', '\t']))
+                    && three_parts(text, [second, third, year]).is_some()
+            })
         {
             let day_sign = text[third.range.end..].chars().next().filter(|c| matches!(c, '日' | '일'));
             found.push((first.range.start..third.range.end + day_sign.map_or(0, char::len_utf8), print));
@@ -198,8 +218,10 @@ fn three_parts(text: &str, [a, b, c]: [&Token; 3]) -> Option<Print> {
     let runs_on = |links: &[char]| after.strip_prefix(links).is_some_and(|rest| rest.starts_with(is_digit));
 
     if matches!(a.part, Month(_)) || matches!(b.part, Month(_)) {
-        let is_tight = marks.iter().all(|mark| mark.len() <= 2 && mark.chars().all(|c| ".,-/'".contains(c)));
-        let short_year_fits = (gaps[0] == gaps[1] || marks[0] != "-") && !runs_on(&[':', '.', ',']);
+        let is_tight = marks.iter().all(|mark| mark.len() <= 4 && mark.chars().all(|c| ".,-‑/'’º°".contains(c)));
+        let short_year_fits = (gaps[0] == gaps[1] || !marks.contains(&"-"))
+            && !gaps.concat().contains(['\n', '\t'])
+            && !runs_on(&[':', '.', ',']);
         let ends_amount = before.strip_suffix(['.', ',', ':']).is_some_and(|rest| rest.ends_with(is_digit));
         let date = match (a.part, b.part, c.part) {
             _ if !is_tight || ends_amount => None,
@@ -209,7 +231,9 @@ fn three_parts(text: &str, [a, b, c]: [&Token; 3]) -> Option<Print> {
             {
                 date(year(value, count), month, day)
             }
-            (Digits { value, count: 4 }, Month(month), Digits { value: day, count: 1..=2 }) if marks[0] == "-" => {
+            (Digits { value, count: 4 }, Month(month), Digits { value: day, count: 1..=2 })
+                if matches!(marks[0], "-" | "/") =>
+            {
                 date(year(value, 4), month, day)
             }
             _ => None,
@@ -228,7 +252,8 @@ fn three_parts(text: &str, [a, b, c]: [&Token; 3]) -> Option<Print> {
         ["/", "/"] | ["-", "-"] | [".", "."] | ["–", "–"] => {
             let link: Vec<char> = marks[0].chars().collect();
             let is_in_code = before.strip_suffix(&link[..]).is_some_and(|rest| rest.ends_with(char::is_alphanumeric));
-            let is_range = has_full_year && marks[0] != ".";
+            let follows_letters = before.strip_suffix(&link[..]).is_some_and(|rest| rest.ends_with(is_letter));
+            let is_range = has_full_year && marks[0] != "." && !follows_letters;
             (gaps[0] == gaps[1] || has_full_year)
                 && !gaps.concat().contains('\n')
                 && (is_range || !(is_in_code || runs_on(&link)))
@@ -324,6 +349,21 @@ mod tests {
         assert_eq!(infer_order("issued 03/04/2031, due 04/28/2031"), Some(DateOrder::MonthFirst));
         assert_eq!(infer_order("03/04/2031 (3 April 2031)"), Some(DateOrder::DayFirst));
         assert_eq!(infer_order("28/04/2031 and 04/28/2031"), None);
+    }
+
+    #[test]
+    fn neighbours_do_not_change_a_date() {
+        let found =
+            |text| Vec::from_iter(find_dates(text, Locale::default()).iter().map(|date| date.readings[0].to_string()));
+        for text in [
+            "Page 1 of 2\nMarch 1, 2031",
+            "No. 7 March 1, 2031",
+            "RE-2031-05-06 1.º de mar. de 2031",
+            "the 1st day of March 2031",
+        ] {
+            assert_eq!(found(text), ["2031-03-01"], "{text}");
+        }
+        assert_eq!(infer_order("03/04/2031, account 25122019, sort code 20-11-45"), None);
     }
 
     #[test]

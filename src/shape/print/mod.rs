@@ -40,5 +40,5 @@ pub(crate) fn is_unspaced(c: char) -> bool {
 
 /// A letter that would make one word with an adjacent digit.
 fn is_letter(c: char) -> bool {
-    c.is_alphabetic() && !is_unspaced(c)
+    (c.is_alphabetic() || unicode_normalization::char::is_combining_mark(c)) && !is_unspaced(c) && c != 'º'
 }

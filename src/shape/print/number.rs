@@ -8,7 +8,8 @@ use smallvec::SmallVec;
 
 use super::{DecimalMark, Locale, Misprint, currency, digit, is_digit, is_letter};
 
-const MINUS: [char; 3] = ['-', '−', '–'];
+const MINUS: [char; 5] = ['-', '−', '–', '‑', '－'];
+const MULTIPLIERS: &str = "k thousand million millions billion mio mrd miljoen millones lakh crore";
 /// More groups than any amount has; it keeps a long row of figures linear.
 const MAX_SPACED_GROUPS: usize = 6;
 
@@ -35,6 +36,9 @@ pub(crate) fn parse_number(text: &str, locale: Locale) -> Result<Decimal, Mispri
     let after = text.trim_end_matches(|c| !is_digit(c)).len();
     let suffix = [",--", ",-", ",–", ".-", ".–", "/-"].iter().find_map(|whole| text[after..].strip_prefix(whole));
 
+    if text[after..].contains('+') {
+        return Err(Misprint::Unreadable);
+    }
     let mut minuses = usize::from(bracketed);
     for affix in [&text[..start], suffix.unwrap_or(&text[after..])] {
         minuses += affix.matches(MINUS).count();
@@ -51,21 +55,43 @@ pub(crate) fn parse_number(text: &str, locale: Locale) -> Result<Decimal, Mispri
     }
 }
 
-/// Every number in `text`, by start. `8 905,60` gives the joined number and both parts, as a table row would.
+/// Every number in `text`, by start.
 pub(crate) fn find_numbers(text: &str, locale: Locale) -> Vec<PrintedNumber> {
     let runs: Vec<_> = digit_runs(text).collect();
-    let mut found = Vec::new();
+    let (mut found, mut taken) = (Vec::new(), 0);
     for (index, run) in runs.iter().enumerate() {
+        if run.start < taken {
+            continue;
+        }
         let spaced = runs[index..]
             .windows(2)
             .take(MAX_SPACED_GROUPS)
             .take_while(|pair| &text[pair[0].end..pair[1].start] == " ")
             .map(|pair| run.start..pair[1].end)
             .filter_map(|range| in_context(text, range, locale));
-        found.extend(spaced.last());
+        if let Some(joined) = spaced.last() {
+            // `2 150.00` may be a quantity and a price. A decimal comma says grouping, unless more amounts follow.
+            let print = &text[joined.range.clone()];
+            let is_in_row = runs[index..]
+                .iter()
+                .take(MAX_SPACED_GROUPS + 2)
+                .find(|next| next.start > joined.range.end)
+                .is_some_and(|next| {
+                    !text[joined.range.end..next.start].contains('\n') && text[next.clone()].contains(['.', ','])
+                });
+            let is_grouped =
+                print.contains(',') || (!print.contains('.') && currency::beside(text, &joined.range).is_some());
+            if is_grouped && !is_in_row {
+                taken = joined.range.end;
+            }
+            found.push(joined);
+            if run.start < taken {
+                continue;
+            }
+        }
         if !readings(&text[run.clone()], None).is_empty() {
             found.extend(in_context(text, run.clone(), locale));
-        } else if !text[run.clone()].contains(|c: char| !is_digit(c) && c != ',') {
+        } else if text[run.clone()].split(',').all(|listed| readings(listed, None).len() == 1) {
             let mut start = run.start;
             for listed in text[run.clone()].split(',') {
                 found.extend(in_context(text, start..start + listed.len(), locale));
@@ -79,8 +105,10 @@ pub(crate) fn find_numbers(text: &str, locale: Locale) -> Vec<PrintedNumber> {
 /// The mark that the amounts in `text` use, if they all but agree.
 pub(super) fn infer_mark(text: &str) -> Option<DecimalMark> {
     let (mut points, mut commas) = (0, 0);
-    for run in digit_runs(text).map(|range| &text[range]) {
-        let shows = |mark| read_with(run, mark).is_some_and(|value| value.scale() == 2);
+    for range in digit_runs(text) {
+        let run = &text[range.clone()];
+        let decimals = if readings(run, None).len() == 2 && is_grouped_amount(text, &range) { 0 } else { 2 };
+        let shows = |mark| read_with(run, mark).is_some_and(|value| value.scale() == decimals);
         points += usize::from(shows(DecimalMark::Point));
         commas += usize::from(shows(DecimalMark::Comma));
     }
@@ -114,8 +142,8 @@ fn separator(c: char) -> Option<char> {
     match c {
         '.' | '．' | '٫' => Some('.'),
         ',' | '，' | '٬' => Some(','),
-        '\'' | '’' => Some('\''),
-        '\u{a0}' | '\u{202f}' | '\u{2009}' => Some(' '),
+        '\'' | '’' | '´' => Some('\''),
+        '\u{a0}' | '\u{202f}' | '\u{2009}' | '\u{2007}' => Some(' '),
         _ => None,
     }
 }
@@ -190,12 +218,11 @@ fn in_context(text: &str, range: Range<usize>, locale: Locale) -> Option<Printed
     let (before, after) = (&text[..range.start], &text[range.end..]);
     let mut readings = readings(&text[range.clone()], locale.decimal_mark);
     let is_plain_integer = text[range.clone()].chars().all(is_digit);
-    if readings.is_empty() || (is_plain_integer && is_part_of_code(before, after)) {
+    if readings.is_empty() || is_scaled(after) || (is_plain_integer && is_part_of_code(before, after)) {
         return None;
     }
     let lead = strip_currency_suffix(before);
-    if readings.len() == 2 && is_amount(lead.is_some(), after) {
-        // Money has no three decimals, so `€ 1.250` is grouped.
+    if readings.len() == 2 && is_grouped_amount(text, &range) {
         readings.retain(|value| value.scale() == 0);
     }
     match sign(before, lead, after) {
@@ -214,8 +241,12 @@ fn is_part_of_code(before: &str, after: &str) -> bool {
     let prefix = &joined[joined.trim_end_matches(is_letter).len()..];
     let rest = after.trim_start_matches(is_letter);
     let suffix = &after[..after.len() - rest.len()];
-    before.strip_suffix(LINKS).is_some_and(|linked| linked.ends_with(is_digit))
+    before
+        .strip_suffix(LINKS)
+        .or(before.strip_suffix(['€', '万', '億']))
+        .is_some_and(|linked| linked.ends_with(is_digit))
         || after.strip_prefix(LINKS).is_some_and(|linked| linked.starts_with(is_digit))
+        || after.strip_prefix(['-', '_']).is_some_and(|linked| linked.starts_with(char::is_uppercase))
         || (!prefix.is_empty() && !is_harmless(prefix))
         || (!suffix.is_empty() && rest.starts_with(is_digit) && !is_harmless(suffix))
 }
@@ -228,12 +259,23 @@ fn strip_currency_suffix(before: &str) -> Option<&str> {
     currency::is_code_or_sign(&before[lead.len()..]).then_some(lead)
 }
 
-fn is_amount(currency_before: bool, after: &str) -> bool {
-    let after = after.trim_start_matches([' ', '\u{a0}', '\u{202f}']);
-    let rest = after.trim_start_matches(currency::is_sign_char);
-    let currency_after = currency::is_code_or_sign(&after[..after.len() - rest.len()]);
-    let is_unit_price = rest.starts_with('/') && !rest.starts_with("/-");
-    (currency_before || currency_after) && !is_unit_price
+/// Money has no three decimals, so `€ 1.250` is grouped. Unit prices and a few currencies do have them.
+fn is_grouped_amount(text: &str, range: &Range<usize>) -> bool {
+    let after = &text[range.end..];
+    let mut next = after.split_whitespace().take(2).map(|word| word.trim_start_matches(['€', '$', '£']));
+    let is_unit_price =
+        next.any(|word| (word.starts_with('/') && word != "/-") || ["per", "pro", "par", "por", "je"].contains(&word));
+    currency::beside(text, range).is_some_and(|sign| !currency::has_mills(sign)) && !is_unit_price
+}
+
+/// Whether what follows changes the value, as in `1.2 million`, `1½`, `1.5e3` or `12€50`.
+fn is_scaled(after: &str) -> bool {
+    let spaced = after.strip_prefix(' ').unwrap_or(after);
+    let word = &spaced[..spaced.len() - spaced.trim_start_matches(is_letter).len()];
+    after.starts_with(['½', '¼', '¾', '万', '億', '千'])
+        || after.strip_prefix(['e', 'E', '€']).is_some_and(|rest| rest.starts_with(is_digit))
+        || ((word.len() > 1 || spaced.len() == after.len())
+            && MULTIPLIERS.split(' ').any(|known| known.eq_ignore_ascii_case(word)))
 }
 
 enum Sign {
@@ -246,13 +288,14 @@ enum Sign {
 fn sign(before: &str, before_currency: Option<&str>, after: &str) -> Sign {
     let ends_token = |rest: &str| !rest.starts_with(|c: char| c.is_alphanumeric() || MINUS.contains(&c));
     let lead = before_currency.unwrap_or(before);
+    let after_currency = after.trim_start_matches([' ', '€']);
     match before.strip_suffix(MINUS).or(lead.strip_suffix(MINUS)) {
         Some(rest) if rest.ends_with(|c: char| is_digit(c) || MINUS.contains(&c)) => Sign::Plus,
         Some(rest) if rest.ends_with(is_letter) && strip_currency_suffix(rest).is_none() => Sign::Either,
         Some(_) => Sign::Minus,
-        None if after.strip_prefix('-').is_some_and(ends_token) => Sign::Minus,
+        None if after.strip_prefix(['-', '−']).is_some_and(ends_token) => Sign::Minus,
         None if lead.trim_end_matches(' ').ends_with(MINUS) => Sign::Either,
-        None if (lead.ends_with('(') || before.ends_with('(')) && after.starts_with(')') => Sign::Either,
+        None if (lead.ends_with('(') || before.ends_with('(')) && after_currency.starts_with(')') => Sign::Either,
         None => Sign::Plus,
     }
 }
@@ -314,6 +357,9 @@ mod tests {
         assert_eq!(found("Summe 1.250 EUR"), "1250");
         assert_eq!(found("1.250 kg für 3,50"), "1250 3.5");
         assert_eq!(found("8\u{a0}905,60"), "8905.6");
+        assert_eq!(found("Montant 1 234 567,89 €\n2 150,00 300,00"), "1234567.89 2150 2 150 300");
+        assert_eq!(found("$1.2 million, 5k, 1½, 12€50, 20317-QB"), "");
+        assert_eq!(found("KWD 120.500"), "120.5 120500");
     }
 
     #[test]

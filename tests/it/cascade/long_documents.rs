@@ -28,6 +28,7 @@ fn extract(pages: &[&str]) -> Record {
 fn parts_are_merged_without_repeats() {
     let record = extract(&["Item A-1\nItem A-1", "Item B-2", "Item B-2\nItem C-3\nTotal 9.50"]);
     assert_eq!(record.value, json!({"total": 9.5, "skus": ["A-1", "A-1", "B-2", "C-3"]}), "{:?}", record.violations);
+    assert_eq!(record.notes, ["/skus: \"B-2\" was given by two parts, and is listed once"]);
 }
 
 #[test]

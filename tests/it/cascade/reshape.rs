@@ -42,6 +42,12 @@ fn an_invented_swapped_chosen_or_dropped_value_is_altered() {
         ("Sub total: 8\nTotal: 9", json!({"total": 8}), "/total"),
         ("It is 18.20 or 81.20.", json!({"total": 18.2}), "/total"),
         ("total: 5\nOn reflection,\ntotal: 6", json!({"total": 6}), "/total"),
+        ("total: between 50 and 54", json!({"total": 50}), "/total"),
+        ("total: 54\n\nThe subtotal was 50", json!({"total": 50}), "/total"),
+        ("total: 1,250", json!({"total": 1.25}), "/total"),
+        ("date: 03/04/2031", json!({"date": "2031-03-04"}), "/date"),
+        ("note: fragile or heavy", json!({"note": "fragile"}), "/note"),
+        ("A-1, then B-2", json!({"rows": [{"sku": "B-2"}, {"sku": "A-1"}]}), "/rows/1/sku"),
         ("The order is pending.", json!({"state": "open"}), "/state"),
         ("The order is not closed.", json!({"state": "closed"}), "/state"),
         ("It isn't paid.", json!({"paid": true}), "/paid"),
@@ -65,12 +71,13 @@ fn call_or_abstain_is_never_changed() {
     request.context.insert("tools".into(), vec!["get_weather".into()]);
     let (call, abstain) =
         (r#"{"tool": "get_weather", "arguments": {"city": "Ghent"}}"#, r#"{"tool": null, "arguments": null}"#);
-    let broken_by = |draft, transcript| broken(&cascade(&answering(&[draft, transcript])).extract(&task, &request));
+    let broken_by = |draft: &str, transcript| broken(&cascade(&answering(&[draft, transcript])).extract(&task, &request));
 
     assert_eq!(broken_by("tool: get_weather\ncity: Ghent", call), [""; 0]);
     assert_eq!(broken_by("tool: none", abstain), [""; 0]);
     assert_eq!(broken_by("tool: get_weather\ncity: Ghent", abstain), ["altered_value /tool"]);
     assert_eq!(broken_by("tool: none\nget_weather is no use for Ghent", call), ["altered_value /tool"]);
+    assert_eq!(broken_by(&format!("I will not call {call}. Abstaining."), call), ["ambiguous"]);
     assert_eq!(broken_by("I would rather not call get_weather for Ghent.", call), ["unreadable"]);
     assert_eq!(broken_by(r#"{"arguments": {"city": "Ghent"},}"#, call), ["hollow_field /tool"]);
 }

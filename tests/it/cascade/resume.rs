@@ -55,6 +55,17 @@ fn an_outage_is_tried_again_without_a_new_draft() {
 }
 
 #[test]
+fn each_upper_tier_is_paid_once() {
+    let (small, big, bigger) = (small(), answering(&[INVENTED]), answering(&[INVENTED]));
+    let desk = Desk::new(&[("small", &small), ("big", &big), ("bigger", &bigger)]);
+    write_rows(&desk, ["hard"]);
+    for upper in ["big", "big", "bigger", "bigger", "big"] {
+        assert_eq!(desk.run(&format!("{RUN} --escalate-to {upper}")).status, 1);
+    }
+    assert_eq!([&small, &big, &bigger].map(|tier| tier.requests().len()), [1, 1, 1]);
+}
+
+#[test]
 fn a_run_from_inside_the_gap_is_finished_outside_with_no_local_model() {
     let (small, big) = (small(), answering(&[GOOD]));
     let desk = Desk::new(&[("small", &small)]);

@@ -26,6 +26,26 @@ fn a_look_alike_under_another_label_fails() {
 }
 
 #[test]
+fn a_net_or_a_payment_is_not_the_total() {
+    let head = "Ossel\nInvoice no: A-17\nDate: 2031-03-20\nEUR\n";
+    for sums in [
+        "Total (excl. VAT) 100.00\nVAT 19.00\nAmount incl. VAT 119.00",
+        "Total HT\tTVA\tTotal TTC\n100,00\t19,00\t119,00",
+        "Subtotal\nTax\nTotal\n100.00\n19.00\n119.00",
+        "Net 100.00\nVAT 19.00\nAmount 119.00",
+        "Net 100.00\nVAT 19.00\nTotal 119.00 (credit limit 5,000.00)\nTotal outstanding on account 900.00",
+    ] {
+        let text = format!("{head}{sums}");
+        assert_eq!(broken_by(&text, json!({})), [""; 0], "{sums}");
+        assert_eq!(broken_by(&text, json!({"total": 100})), ["uncued /total"], "{sums}");
+    }
+    assert_eq!(
+        broken_by(&format!("{head}Total 100.00\nVAT 19.00\nThanks 119.00"), json!({"total": 100})),
+        ["uncued /total"]
+    );
+}
+
+#[test]
 fn labels_that_disagree_confirm_nothing() {
     let text = "Ossel A-17 2031-03-20\nTotal €119.00\nPaid €100.00\nAmount due €19.00";
     assert_eq!(broken_by(text, json!({})), ["uncued /total"]);
@@ -56,5 +76,11 @@ fn line_items_add_up_to_a_printed_amount() {
     let rows = [("Saw", 60), ("File", 25), ("Vice", 15)]
         .map(|(description, amount)| json!({"description": description, "amount": amount}));
     assert_eq!(broken_by(text, json!({"line_items": rows})), [""; 0]);
+    let swapped = json!([{"description": "Saw", "amount": 25}, {"description": "File", "amount": 60}, rows[2]]);
+    assert_eq!(
+        broken_by(text, json!({"line_items": swapped})),
+        ["ungrounded /line_items/0", "ungrounded /line_items/1"]
+    );
+    assert_eq!(broken_by(text, json!({"line_items": rows[..1]})), ["aggregate_mismatch /line_items"]);
     assert_eq!(broken_by(text, json!({"line_items": rows[..2]})), ["aggregate_mismatch /line_items"]);
 }

@@ -48,6 +48,7 @@ fn shape_faults_are_mended() {
         "{\"vendor\": \"A\", \"total\": 5, \"total\": 5}",
         "{\"vendor\": \"A\", \"total\": 5}\nAgain:\n```json\n{\"total\": 5.0, \"vendor\": \"A\"}\n```",
         "[{\"vendor\": \"A\", \"total\": 5}]",
+        "For \"Invoice 7\":\n{\"vendor\": \"A\", \"total\": 5} // was {\"total\": 4}",
         "{\"order\": {\"vendor\": \"A\", \"total\": 5}}",
         "See [1] and [the scan](a.png): {\"vendor\": \"A\", \"total\": 5}<|im_end|>",
     ] {
@@ -68,6 +69,12 @@ fn nothing_is_chosen_or_dropped() {
         (r#"{"vendor": "A", "total": 5}, "paid": true}"#, Unreadable),
         (r#""total": 9, "lines": [{"vendor": "A", "total": 5}]}"#, Unreadable),
         (r#"{"vendor": "D:\scans\new", "total": 5}"#, Unreadable),
+        ("{\"vendor\": \"A\"}\ntotal: 5}", Unreadable),
+        (r#"{"vendor": "a"}b", "total": 5}"#, Unreadable),
+        (r#"{"vendor": "A", "total": 5, "tags": ["a", /* 12 more */]}"#, Truncated),
+        (r#"{"vendor": Acme, "total": 5, "tags": ["a", ...]}"#, Truncated),
+        (r#"{"vendor": "A", "total": 5, "tags": [1,250.00, 3,400.00]}"#, Ambiguous),
+        (r#"/* {"vendor": "A", "total": 5} */ I cannot read {} this"#, Unreadable),
         (&"[".repeat(100_000), TooLarge),
     ] {
         assert_eq!(repaired(text), Err(error), "{text:.80}");
@@ -130,7 +137,7 @@ fn random_answer(random: &mut fastrand::Rng) -> Value {
 
 /// Writes `value` as a careless model would, with its values intact.
 fn damaged(value: &Value, random: &mut fastrand::Rng) -> String {
-    let mut join = |open: &str, parts: Vec<String>, close: &str, random: &mut fastrand::Rng| {
+    let join = |open: &str, parts: Vec<String>, close: &str, random: &mut fastrand::Rng| {
         let separator = [", ", ",\n", ",", " ", "\n", ", /* } */ ", ", // it's \"x\"\n"][random.usize(..7)];
         let trailing = if random.u8(..4) == 0 { "," } else { "" };
         format!("{open}{}{trailing}{close}", parts.join(separator))
