@@ -16,8 +16,8 @@ struct Position {
     was_forced: bool,
     /// Under a budget: so many tokens suffice to close, if that is known.
     needed: Option<usize>,
-    /// The closing that was known to fit when the budget last ran short, and how much of it has been followed.
-    plan: Option<(Plan, usize)>,
+    /// The rest of the closing that is being followed.
+    plan: Option<Plan>,
     before: Option<Arc<Position>>,
 }
 
@@ -135,6 +135,12 @@ impl Matcher {
         if memo.ample.is_some_and(|ample| ample <= left) {
             return None;
         }
+        // With no token to spare, looking for other ways to close would cost a closing for each token of the mask.
+        if let Some(plan) = self.position.plan.clone().filter(|plan| plan.len() > left) {
+            let mut mask = planner.exhausted(threads);
+            Budget::allow_plan(&mut mask, &plan);
+            return Some(Narrowed { mask, plan: Some(plan) });
+        }
         let closing = planner.closing(threads, left + 1);
         let steepest = planner.steepest_token(self.grammar.steepest_steps());
         memo.ample = closing.as_ref().map(|bytes| bytes.len().saturating_add(steepest));
@@ -146,9 +152,11 @@ impl Matcher {
             memo.ample = Some(most);
             return None;
         }
-        let followed = self.position.plan.as_ref().map(|(plan, done)| Plan::from(&plan[*done..]));
-        let plan =
-            followed.into_iter().chain(closing.and_then(|bytes| planner.spell(&bytes))).min_by_key(|plan| plan.len());
+        let fresh = closing.and_then(|bytes| planner.spell(&bytes));
+        let plan = self.position.plan.clone().into_iter().chain(fresh).min_by_key(|plan| plan.len());
+        if plan.as_ref().is_some_and(|plan| plan.len() > left) {
+            mask = planner.exhausted(threads);
+        }
         Budget::allow_plan(&mut mask, plan.as_deref().unwrap_or_default());
         // With no way to close in sight, an unfinished text is better than a dead end.
         let mask = if mask.tokens().next().is_some() { mask } else { memo.mask.clone() };
@@ -179,7 +187,7 @@ impl Matcher {
         let plan = narrowed
             .and_then(|narrowed| narrowed.plan)
             .filter(|plan| plan.first() == Some(&token))
-            .map(|plan| (plan, 1));
+            .map(|plan| Plan::from(&plan[1..]));
         let (length, before) = (before.length + 1, Some(before.clone()));
         self.position = Arc::new(Position { threads, length, token, has_ended, was_forced, needed, plan, before });
         Ok(())
