@@ -13,7 +13,8 @@ use serde_json::{Value, json};
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
 const USAGE: &str = "options: --model NAME|PATH, --schema FILE, --prompt FILE, --runs N";
-const MAX_TOKENS: usize = 128;
+/// As the receipt task has it.
+const MAX_TOKENS: usize = 256;
 const PROMPT: &str = "Give the company, date, address, items and total of this receipt as JSON.\n\n\
     HARBOUR LIGHTS CAFE\n12 Quay Street, Port Ellen\nDate: 2026-02-03\nFlat white 3.40\nAlmond croissant 2.95\n\
     Orange juice 3.10\nTOTAL 9.45";

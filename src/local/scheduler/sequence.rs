@@ -11,7 +11,7 @@ use super::guess::{Guess, Guesser, MOST_GUESSES, Odds};
 use super::repetition::Repetition;
 use crate::local::chat::{Chat, Prompt};
 use crate::local::decoder::{Backend, Decoder};
-use crate::mask::Matcher;
+use crate::mask::{MatchError, Matcher};
 use crate::model::{Completion, Finish, ModelError, Request, TokenScore};
 
 /// What the scheduler tells the thread that waits for an answer.
@@ -108,7 +108,7 @@ impl Sequence {
             if let Some(&guess) = self.guesses.get(held).or(self.unsent_guess.as_ref()) {
                 odds.record(guess, guess.token == token);
             }
-            if let Some(finish) = self.push(token, log_probability)? {
+            if let Some(finish) = self.push(token, log_probability) {
                 break Some(finish);
             }
             if let Some(finish) = self.fast_forward()? {
@@ -139,11 +139,13 @@ impl Sequence {
         }
         if let Some(matcher) = &mut self.matcher {
             let start = Instant::now();
-            let mask = matcher.mask();
-            if self.sampler.is_some() || !mask.allows(token) {
-                decoder.backend.apply_mask(logits, row, &mask)?;
-                (token, logit) = decoder.backend.best(logits, row)?;
+            // The likeliest token is usually legal, and then greedy decoding needs no mask.
+            if self.sampler.is_none() && matcher.advance(token).is_ok() {
+                self.mask_time += start.elapsed();
+                return Ok((token, logit - total));
             }
+            decoder.backend.apply_mask(logits, row, &matcher.mask())?;
+            (token, logit) = decoder.backend.best(logits, row)?;
             self.mask_time += start.elapsed();
         }
         if let Some(sampler) = &mut self.sampler {
@@ -151,7 +153,16 @@ impl Sequence {
             token = sampler.sample(&logits)?;
             logit = logits.get(token as usize)?.to_scalar()?;
         }
+        self.tell_matcher(token).map_err(candle_core::Error::msg)?;
         Ok((token, logit - total))
+    }
+
+    fn tell_matcher(&mut self, token: u32) -> Result<(), MatchError> {
+        let Some(matcher) = &mut self.matcher else { return Ok(()) };
+        let start = Instant::now();
+        matcher.advance(token)?;
+        self.mask_time += start.elapsed();
+        Ok(())
     }
 
     /// Takes the tokens that the schema leaves no choice about.
@@ -160,31 +171,33 @@ impl Sequence {
         let start = Instant::now();
         let forced = matcher.forced_tokens(|text| self.chat.encode(text));
         self.mask_time += start.elapsed();
-        forced.into_iter().find_map(|token| self.push(token, 0.0).transpose()).transpose()
+        for token in forced {
+            self.tell_matcher(token).map_err(failed)?;
+            if let Some(finish) = self.push(token, 0.0) {
+                return Ok(Some(finish));
+            }
+        }
+        Ok(None)
     }
 
-    fn push(&mut self, token: u32, log_probability: f32) -> Result<Option<Finish>, ModelError> {
+    /// Adds a token that the matcher has taken already.
+    fn push(&mut self, token: u32, log_probability: f32) -> Option<Finish> {
         self.completion.usage.output_tokens += 1;
         if self.chat.end_tokens().contains(&token) {
-            return Ok(Some(Finish::Complete));
+            return Some(Finish::Complete);
         }
         self.tokens.push(token);
         let last = self.tokens.len() == self.limit;
-        let mut closed = false;
-        if let Some(matcher) = &mut self.matcher {
-            let start = Instant::now();
-            matcher.advance(token).map_err(failed)?;
-            closed = matcher.is_finished() || (last && matcher.is_complete());
-            self.mask_time += start.elapsed();
-        }
+        let closed =
+            self.matcher.as_ref().is_some_and(|matcher| matcher.is_finished() || (last && matcher.is_complete()));
         self.write(token, log_probability);
-        Ok(if closed || self.request.stop.as_ref().is_some_and(|stop| stop(&self.completion.text)) {
+        if closed || self.request.stop.as_ref().is_some_and(|stop| stop(&self.completion.text)) {
             Some(Finish::Complete)
         } else if self.repetition.is_looping(&self.tokens[self.prompt_tokens..]) {
             Some(Finish::Repetition)
         } else {
             last.then_some(Finish::Length)
-        })
+        }
     }
 
     /// Adds a token's text, as far as it makes whole characters.

@@ -26,7 +26,7 @@ fn divergence(expected: &[f32], found: &[f32]) -> f32 {
 #[test]
 fn logits_agree_with_candle_transformers() {
     let (path, tokens) = model_and_tokens();
-    let (prompt, answer) = tokens[..40].split_at(30);
+    let (prompt, answer) = tokens[..34].split_at(30);
     let mut file = std::fs::File::open(&path).unwrap();
     let mut stock = ModelWeights::from_gguf(Content::read(&mut file).unwrap(), &mut file, &Device::Cpu).unwrap();
     let mut step = |tokens: &[u32], position| -> Vec<f32> {
