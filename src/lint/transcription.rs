@@ -9,7 +9,7 @@ use super::grounding::{Source, letters, line_around};
 use super::places::Place;
 use super::{Violation, excerpt, rules};
 use crate::shape::Locale;
-use crate::shape::print::PrintedNumber;
+use crate::shape::print::{Misprint, PrintedNumber, parse_number};
 
 const NEGATIONS: [&str; 9] = ["not", "no", "never", "t", "false", "nicht", "pas", "niet", "without"];
 const NOTHING: [&str; 7] = ["", "null", "none", "nil", "na", "unknown", "notfound"];
@@ -195,7 +195,8 @@ fn supports(source: &Source<'_>, place: &Place<'_>, is_own: bool) -> bool {
         Some(value) => source.find(value, 0).is_ok_and(|range| {
             let mut numbers = source.numbers().iter().filter(|number| is_own || number.range == range);
             let is_rival = |number: &PrintedNumber| {
-                let reads_two_ways = number.readings.iter().any(|reading| reading.abs() != number.readings[0].abs());
+                let reads_two_ways =
+                    parse_number(&text[number.range.clone()], source.locale) == Err(Misprint::TwoReadings);
                 reads_two_ways || number.range.end <= range.start || range.end <= number.range.start
             };
             let has_rival = if value.is_number() { numbers.any(is_rival) } else { is_own && source.dates().len() > 1 };

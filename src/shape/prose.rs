@@ -43,6 +43,17 @@ pub(super) fn runs_on(after: &str) -> bool {
         .is_some_and(|line| line.trim_start_matches([' ', '.', ',', ';']).starts_with(char::is_alphabetic))
 }
 
+/// Whether the prose after an answer corrects it.
+pub(super) fn takes_back(after: &str) -> bool {
+    const OPENINGS: [&str; 6] = ["wait", "no, wait", "correction", "actually", "oops", "sorry, i meant"];
+    after.lines().any(|line| {
+        let line = line.trim_start_matches(|c: char| !c.is_alphabetic()).to_lowercase();
+        OPENINGS
+            .iter()
+            .any(|opening| line.strip_prefix(opening).is_some_and(|rest| rest.starts_with([',', ':', '!', '.'])))
+    })
+}
+
 /// Whether a broken value leaves something out with `...`.
 pub(super) fn has_ellipsis(text: &str) -> bool {
     text.split(',').skip(1).any(|item| ["...", "…"].iter().any(|dots| item.trim_start().starts_with(dots)))

@@ -6,7 +6,7 @@ use super::normalise::{Answer, normalise, same_key};
 use super::outline::{Outline, ShapeId, Types};
 use super::print::{Locale, decimal_of};
 use super::prose::{
-    END_OF_TURN, THINKING, comment_length, extent, has_ellipsis, is_fragment, runs_on, without_thinking,
+    END_OF_TURN, THINKING, comment_length, extent, has_ellipsis, is_fragment, runs_on, takes_back, without_thinking,
 };
 use super::syntax::{Drafted, Fault, Node, Parser};
 
@@ -43,6 +43,9 @@ pub(crate) fn read_answer(text: &str, outline: &Outline, locale: Locale) -> Resu
         (Some(_), Some(RepairError::Unreadable)) => Err(RepairError::Ambiguous),
         (_, Some(fault)) => Err(fault),
         (None, None) => Err(RepairError::Unreadable),
+        (Some(_), None) if nodes.last().is_some_and(|last| takes_back(&text[last.range.end..])) => {
+            Err(RepairError::Ambiguous)
+        }
         (Some(first), None) if answers.all(|other| same_value(&first.value, &other.value)) => {
             let is_whole_text = text[nodes[0].range.clone()].len() == text.trim().len();
             let is_quoted = runs_on(&text[nodes[0].range.end..]);
@@ -152,7 +155,8 @@ impl Scan<'_> {
                 parser.saw_member
                     || opens_like_json
                     || could_be_list
-                    || (parser.position == text.len() && self.answers.is_empty())
+                    || (parser.position == text.len()
+                        && (self.answers.is_empty() || text[start + 1..].contains(char::is_alphabetic)))
             }
             Fault::Syntax => parser.saw_member || opens_like_json || (could_be_list && parser.position > start + 1),
             Fault::Conflict | Fault::TooDeep => true,

@@ -70,7 +70,11 @@ pub(super) fn candidates(kind: FieldKind, source: &Source<'_>) -> Vec<Candidate>
 fn continues_code(text: &str, code: &mut Candidate, next: &Candidate) -> bool {
     let rest = &text[next.range.clone()];
     let continues = match &text[code.range.end..next.range.start] {
-        " " => rest.len() >= 3 && rest.chars().all(|c| c.is_ascii_digit()),
+        " " => {
+            rest.len() >= 3
+                && rest.chars().all(|c| c.is_ascii_digit())
+                && !text[next.range.end..].strip_prefix(' ').is_some_and(|word| word.starts_with(char::is_uppercase))
+        }
         gap => matches!(gap, " / " | " - "),
     };
     if continues {
@@ -89,13 +93,13 @@ fn codes(text: &str) -> Vec<Candidate> {
         let digit = end + offset;
         let token = text[end..digit].trim_end_matches(|c| is_code_char(c) && c != '.').len();
         let mut start = digit - text[end + token..digit].trim_start_matches(['-', '/', '_']).len();
-        let before = text[end..start].strip_suffix(' ').unwrap_or("");
+        let before = text[end..start].strip_suffix([' ', '.']).unwrap_or("");
         let series = &before[before.trim_end_matches(|c: char| c.is_ascii_uppercase()).len()..];
         let stands_alone = !before[..before.len() - series.len()].ends_with(char::is_alphanumeric);
         if start == digit
             && (1..=3).contains(&series.len())
             && stands_alone
-            && !["NO", "NR", "N", "ID"].contains(&series)
+            && !["NO", "NR", "N", "ID", "REF", "NUM"].contains(&series)
         {
             start -= series.len() + 1;
         }

@@ -93,8 +93,8 @@ impl<'a> Labels<'a> {
         }
         // A row of net, tax and gross shares one label.
         let in_row = |pair: &&[Candidate]| {
-            self.cues.largest
-                && letter_count(self.text.get(pair[0].range.end..pair[1].range.start).unwrap_or("")) <= SHORT_WORD
+            let between = self.text.get(pair[0].range.end..pair[1].range.start).unwrap_or("");
+            self.cues.largest && letter_count(between) <= SHORT_WORD && !between.contains('(')
         };
         values[..=values.windows(2).take_while(in_row).count()].iter().map(|value| (strength, value)).collect()
     }

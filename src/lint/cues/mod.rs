@@ -120,7 +120,7 @@ impl Cues {
             let is_rest = |part: &&Candidate| chosen.size().checked_sub(part.size()) == Some(result.size());
             let parts = &following[..index];
             (!claimed.contains(&result.range.start) && parts.iter().any(is_sum))
-                || (cued.contains(&result.range.start) && parts.iter().any(is_rest))
+                || (best < Strength::Strong && cued.contains(&result.range.start) && parts.iter().any(is_rest))
         };
         match following.iter().enumerate().find(|(index, result)| is_result(*index, result)) {
             Some((_, result)) => Cued::Several((*result).clone()),

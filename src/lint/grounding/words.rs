@@ -137,7 +137,7 @@ impl Gap<'_> {
         match (visible.next(), visible.next()) {
             (None, _) => !self.is_in_unspaced_script() || is_combining_mark(right),
             _ if self.is_line_end_hyphen() => true,
-            (Some('-' | '_'), None) => !self.is_in_unspaced_script() && self.text != "—",
+            (Some('-' | '_' | '&'), None) => !self.is_in_unspaced_script() && self.text != "—",
             (Some('/'), None) if digit(left).or(digit(right)).is_some() => true,
             (Some('.' | '@' | '+' | '/'), None) if is_address => true,
             (Some('.' | ',' | ':' | '\''), None) => self.is_between_digits(),

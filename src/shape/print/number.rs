@@ -222,8 +222,14 @@ fn in_context(text: &str, range: Range<usize>, locale: Locale) -> Option<Printed
         return None;
     }
     let lead = strip_currency_suffix(before);
-    if readings.len() == 2 && is_grouped_amount(text, &range) {
-        readings.retain(|value| value.scale() == 0);
+    if readings.len() == 2 {
+        let sign = currency::beside(text, &range);
+        if sign.is_some_and(currency::has_mills) && text[range.clone()].contains('.') {
+            readings.retain(|value| value.scale() == 3);
+        } else if is_grouped_amount(text, &range) || (sign.is_none() && text[range.clone()].contains(',')) {
+            // Three decimals after a comma are rare enough to need a locale, or other amounts that show it.
+            readings.retain(|value| value.scale() == 0);
+        }
     }
     match sign(before, lead, after) {
         Sign::Plus => {}
@@ -359,7 +365,7 @@ mod tests {
         assert_eq!(found("8\u{a0}905,60"), "8905.6");
         assert_eq!(found("Montant 1 234 567,89 €\n2 150,00 300,00"), "1234567.89 2150 2 150 300");
         assert_eq!(found("$1.2 million, 5k, 1½, 12€50, 20317-QB"), "");
-        assert_eq!(found("KWD 120.500"), "120.5 120500");
+        assert_eq!(found("KWD 120.500"), "120.5");
     }
 
     #[test]

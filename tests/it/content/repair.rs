@@ -75,6 +75,7 @@ fn nothing_is_chosen_or_dropped() {
         (r#"{"vendor": Acme, "total": 5, "tags": ["a", ...]}"#, Truncated),
         (r#"{"vendor": "A", "total": 5, "tags": [1,250.00, 3,400.00]}"#, Ambiguous),
         (r#"/* {"vendor": "A", "total": 5} */ I cannot read {} this"#, Unreadable),
+        ("{\"vendor\": \"A\", \"total\": 5}\nWait, the total is 6.", Ambiguous),
         (&"[".repeat(100_000), TooLarge),
     ] {
         assert_eq!(repaired(text), Err(error), "{text:.80}");
