@@ -176,9 +176,9 @@ impl Matcher {
         if threads.is_empty() {
             return rejected;
         }
-        let needed = self.fitting_need(&threads);
-        let is_in_doubt = self.narrowed.is_some() || (self.budget.is_some() && needed.is_none());
-        if is_in_doubt && !self.mask().allows(token) {
+        // A narrowed mask has settled the question already.
+        let needed = if self.narrowed.is_none() { self.fitting_need(&threads) } else { None };
+        if self.budget.is_some() && needed.is_none() && !self.mask().allows(token) {
             return rejected;
         }
         let (before, narrowed) = (&self.position, self.narrowed.take());
