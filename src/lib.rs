@@ -13,6 +13,8 @@ pub mod lint;
 pub mod local;
 pub mod mask;
 pub mod model;
+#[cfg(feature = "cli")]
+mod queue;
 #[cfg(feature = "remote")]
 pub mod remote;
 #[cfg(feature = "cli")]

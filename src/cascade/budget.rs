@@ -91,8 +91,8 @@ impl Budget {
             alert(rules::ESCALATION_CAPPED, format!("{state}; those over the cap fail until the share falls"));
         }
         if let Some(switch) = policy.kill_switch.as_ref().filter(|_| entry.has_been_over_for_a_window) {
-            let reason =
-                format!("{state}, for a full window; all go to {} until {} is deleted", upper.name(), switch.display());
+            let until = self.store.reset_condition(switch);
+            let reason = format!("{state}, for a full window; all go to {} until {until}", upper.name());
             match self.store.trip(switch, &reason) {
                 Ok(()) => alert("kill_switch", reason),
                 Err(error) => {

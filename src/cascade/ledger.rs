@@ -76,6 +76,11 @@ pub(crate) trait LedgerStore: Send + Sync {
         std::fs::write(switch, format!("{reason}\n"))
     }
 
+    /// What ends the sentence "all go up until".
+    fn reset_condition(&self, switch: &Path) -> String {
+        format!("{} is deleted", switch.display())
+    }
+
     #[cfg(feature = "cli")]
     fn reset(&self, switch: &Path) -> io::Result<()> {
         std::fs::remove_file(switch)

@@ -23,6 +23,8 @@ pub use alert::Alert;
 pub use batch::for_each;
 #[cfg(feature = "cli")]
 pub(crate) use budget::max_share;
+#[cfg(feature = "cli")]
+pub(crate) use ledger::{Ledger, LedgerStore};
 pub use record::{Attempt, Field, Path, Record, Setup, Stage, Status};
 pub use resume::Step;
 pub use run_file::{Records, RunFile};

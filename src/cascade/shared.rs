@@ -1,11 +1,12 @@
-//! What a long-lived cascade needs: the state of its caps, and chats with no schema.
+//! What a long-lived cascade needs: caps that can be shared and read, and chats with no schema.
 
 use std::io;
+use std::sync::Arc;
 use std::time::Instant;
 
 use super::budget::max_share;
 use super::calls::prompt_tokens;
-use super::ledger::Window;
+use super::ledger::{LedgerStore, Window};
 use super::{Attempt, Cascade, Stage};
 use crate::lint::{Violation, rules};
 use crate::model::{Finish, Request};
@@ -24,6 +25,11 @@ pub(crate) struct Caps {
 }
 
 impl Cascade {
+    pub(crate) fn with_ledger(mut self, store: Arc<dyn LedgerStore>) -> Self {
+        self.budget.store = store;
+        self
+    }
+
     pub(crate) fn caps(&self, task: &Task) -> io::Result<Caps> {
         let mut caps = Caps {
             max_share: self.upper.as_deref().and_then(|upper| max_share(task, upper)),

@@ -12,8 +12,10 @@ mod report;
 mod serve;
 mod setup;
 mod signal;
+mod submit;
 mod table;
 mod triage;
+mod worker;
 
 use std::io;
 use std::process::ExitCode;
@@ -61,6 +63,12 @@ enum Command {
     Pull(pull::Args),
     /// Answer over HTTP: an OpenAI-compatible API, an extraction API and a page
     Serve(Box<serve::Args>),
+    /// Put documents on a NATS JetStream queue, and collect their records
+    Submit(Box<submit::Args>),
+    /// Run the cascade on documents from that queue
+    Worker(Box<worker::Args>),
+    /// Show or reset the caps and the kill switch that a queue's workers share
+    Fleet(Box<worker::FleetArgs>),
     /// Print the text that the model will see
     Text(files::TextArgs),
     /// Write a run's current records as CSV
@@ -83,6 +91,9 @@ pub fn main() -> ExitCode {
         Command::Init(args) => init::run(&args),
         Command::Pull(args) => pull::run(&args),
         Command::Serve(args) => serve::run(&args),
+        Command::Submit(args) => submit::run(&args),
+        Command::Worker(args) => worker::run(&args),
+        Command::Fleet(args) => worker::fleet(&args),
         Command::Text(args) => files::text(&args),
         Command::Export(args) => files::export(&args),
         Command::Completions { shell } => completions(shell),

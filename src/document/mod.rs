@@ -42,6 +42,14 @@ pub struct Document {
     pub page_starts: Vec<usize>,
     /// What the user should know about the reading, such as an attachment that was left out.
     pub notes: Vec<String>,
+    /// In place of the text, if parsing is left to another machine.
+    pub(crate) unparsed: Option<Unparsed>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Unparsed {
+    pub name: String,
+    pub bytes: Vec<u8>,
 }
 
 impl Document {

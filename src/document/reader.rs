@@ -13,7 +13,7 @@ use super::limits::too_large;
 use super::rows::{self, Content, Row, Rows, Source};
 use super::table::{self, Stream};
 use super::walk::Walk;
-use super::{Document, Limits};
+use super::{Document, Limits, Unparsed};
 
 /// Reads files, folders and rows as documents.
 ///
@@ -29,6 +29,7 @@ pub struct Reader {
     options: Options,
     isolation: Option<Isolation>,
     excluded: Vec<PathBuf>,
+    is_deferring: bool,
 }
 
 /// Why one document could not be read.
@@ -89,6 +90,22 @@ impl Reader {
     pub fn exclude(mut self, path: impl Into<PathBuf>) -> Self {
         self.excluded.push(path.into());
         self
+    }
+
+    /// Leaves every format but plain text unparsed, for [`finish`](Self::finish) on another machine.
+    #[cfg(feature = "cli")]
+    pub(crate) fn deferring(self) -> Self {
+        Self { is_deferring: true, ..self }
+    }
+
+    #[cfg(feature = "cli")]
+    pub(crate) fn finish(&self, mut document: Document) -> Result<Document, ReadError> {
+        let Some(Unparsed { name, bytes }) = document.unparsed.take() else { return Ok(document) };
+        let parsed = self.parse(&name, &bytes).map_err(|message| {
+            ReadError::new(&document.id, if name == document.id { message } else { format!("{name}: {message}") })
+        })?;
+        let notes = [parsed.notes, document.notes].concat();
+        Ok(Document { text: parsed.text, page_starts: parsed.page_starts, notes, ..document })
     }
 
     /// Streams the documents of files, folders and `-` (standard input), in a stable order and with unique ids.
@@ -210,6 +227,10 @@ impl Reader {
         }
         let parsed = match (Format::detect(name, bytes)?, &self.isolation) {
             (Format::Text, _) => format::plain_text(bytes, limits)?,
+            _ if self.is_deferring => {
+                let unparsed = Some(Unparsed { name: name.into(), bytes: bytes.to_vec() });
+                return Ok(Document { unparsed, ..Document::default() });
+            }
             (format, Some(isolation)) => guard::parse_in_child(isolation, format, bytes, &self.options)?,
             (format, None) => guard::parse_in_thread(format, bytes.to_vec(), self.options.clone())?,
         };

@@ -62,7 +62,10 @@ def keep_an_invoice(page: Page, corrections: Path) -> None:
     page.locator("#file").set_input_files(GRAMMARS / "invoice/sample.txt")
     expect(page.locator("#status")).to_contain_text("Accepted")
     picture(page, "invoice.png")
-    saved, sample = save(page, corrections / "invoice.jsonl"), json.loads((GRAMMARS / "invoice/sample.json").read_text())
+    saved, sample = (
+        save(page, corrections / "invoice.jsonl"),
+        json.loads((GRAMMARS / "invoice/sample.json").read_text()),
+    )
     assert isinstance(saved, dict) and all(saved[key] == value for key, value in sample.items()), saved
 
 

@@ -9,6 +9,8 @@ mod learning;
 #[cfg(feature = "local")]
 mod local;
 mod mask;
+#[cfg(all(feature = "cli", unix))]
+mod queue;
 #[cfg(feature = "remote")]
 mod remote;
 #[cfg(all(feature = "cli", unix))]

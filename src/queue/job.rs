@@ -1,0 +1,56 @@
+//! A document on its way to a worker: a line of JSON, then the bytes of its file if it has not been parsed.
+
+use std::collections::BTreeMap;
+
+use anyhow::ensure;
+use serde::{Deserialize, Serialize};
+
+use crate::document::{Document, Unparsed};
+
+pub(super) const FORMAT: u32 = 1;
+
+/// Labels stay with the submitter.
+#[derive(Deserialize, Serialize)]
+struct Head {
+    format: u32,
+    id: String,
+    text: String,
+    context: BTreeMap<String, Vec<String>>,
+    notes: Vec<String>,
+    /// The name of the file whose bytes follow.
+    file: Option<String>,
+}
+
+pub(super) fn encode(document: &Document) -> serde_json::Result<Vec<u8>> {
+    let Document { id, text, context, notes, unparsed, .. } = document;
+    let mut job = serde_json::to_vec(&Head {
+        format: FORMAT,
+        id: id.clone(),
+        text: text.clone(),
+        context: context.clone(),
+        notes: notes.clone(),
+        file: unparsed.as_ref().map(|file| file.name.clone()),
+    })?;
+    job.push(b'\n');
+    unparsed.iter().for_each(|file| job.extend_from_slice(&file.bytes));
+    Ok(job)
+}
+
+pub(super) fn decode(job: &[u8]) -> anyhow::Result<Document> {
+    let (head, bytes) = job.split_at(job.iter().position(|&byte| byte == b'\n').map_or(job.len(), |end| end + 1));
+    let Head { format, id, text, context, notes, file } = serde_json::from_slice(head)?;
+    ensure!(format == FORMAT, "it has format {format}, and this release reads format {FORMAT}");
+    let unparsed = file.map(|name| Unparsed { name, bytes: bytes.to_vec() });
+    Ok(Document { context, notes, unparsed, ..Document::new(id, text) })
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn format_1_reads_and_writes_back() {
+        let job = b"{\"format\":1,\"id\":\"a\",\"text\":\"\",\"context\":{\"ids\":[\"7\"]},\"notes\":[],\"file\":\"a.pdf\"}\n%PDF\n\xff";
+        let document = super::decode(job).unwrap();
+        assert_eq!(document.unparsed.as_ref().unwrap().bytes, b"%PDF\n\xff");
+        assert_eq!(super::encode(&document).unwrap(), job);
+    }
+}
