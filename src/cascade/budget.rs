@@ -113,7 +113,14 @@ impl Budget {
         let most =
             (prompt_tokens(model, request) as f64 * input_price + request.max_tokens as f64 * prices.output) / 1e6;
         let mut reservation = self.reserve(most, cap)?;
-        call().inspect(|completion| reservation.cost = Some(prices.cost(&completion.usage)))
+        let is_sent = !request.cancel.is_cancelled();
+        let outcome = call();
+        reservation.cost = match &outcome {
+            Ok(completion) => Some(prices.cost(&completion.usage)),
+            // The provider bills a call that its caller walked away from, and nobody learns for how much.
+            Err(_) => (is_sent && request.cancel.is_cancelled()).then_some(reservation.amount),
+        };
+        outcome
     }
 
     fn reserve(&self, most: f64, cap: f64) -> Result<Reservation<'_>, Violation> {

@@ -21,7 +21,10 @@ fn held(flags: &str) -> (Served, Mock, Arc<AtomicBool>) {
         Reply::text(ANSWER)
     });
     let desk = Desk::new(&[("small", &small)]);
-    desk.write("models.toml", &(desk.read("models.toml") + "concurrency = 1\n"));
+    desk.write(
+        "models.toml",
+        &(desk.read("models.toml") + "concurrency = 1\nprices = { input = 1.0, output = 1.0 }\n"),
+    );
     (Served::start(desk, &format!("--model small {flags}")), small, released)
 }
 
@@ -55,9 +58,10 @@ fn a_full_queue_answers_429_and_a_hang_up_frees_its_slot() {
 
 #[test]
 fn a_request_past_its_time_is_stopped() {
-    let (served, _small, released) = held("--timeout 1");
+    let (served, _small, released) = held("--timeout 1 --max-spend 1");
     served.receipt(RECEIPT).assert_error(504, "timeout");
     wait_until(|| served.metric("in_flight") == 0.0);
+    assert!(served.metric("spend_committed_usd") > 0.0, "the abandoned call must count against the cap");
     released.store(true, Ordering::SeqCst);
 }
 
