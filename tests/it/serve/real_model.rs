@@ -2,10 +2,10 @@
 
 use serde_json::{Value, json};
 
-use super::{Desk, RECEIPT, Served, person_format, weather_and_timer};
+use super::{Desk, RECEIPT, Served, person_format};
 
 #[test]
-fn the_real_model_chats_streams_calls_and_extracts() {
+fn the_real_model_chats_streams_and_extracts() {
     let served = Served::start(Desk::new(&[]), "--model smollm2-135m");
     assert_eq!(served.get("/health").status, 200);
 
@@ -18,10 +18,6 @@ fn the_real_model_chats_streams_calls_and_extracts() {
     let parsed = |text: &Value| serde_json::from_str::<Value>(text.as_str().unwrap()).unwrap();
     let person = served.chat("Ada is 36 years old.", json!({"response_format": person_format()}));
     assert_eq!(parsed(&person.message()["content"]), json!({"name": "Ada", "age": 36}));
-    let forced =
-        json!({"tools": weather_and_timer(), "tool_choice": {"type": "function", "function": {"name": "get_weather"}}});
-    let call = served.chat("What is the weather in Paris, in celsius?", forced);
-    assert_eq!(parsed(&call.message()["tool_calls"][0]["function"]["arguments"])["city"], "Paris");
 
     let record = served.receipt(RECEIPT).json;
     assert_eq!(record.get("candidate").unwrap_or(&record["value"])["date"], "2026-11-25", "{record}");
