@@ -71,7 +71,8 @@ fn call_or_abstain_is_never_changed() {
     request.context.insert("tools".into(), vec!["get_weather".into()]);
     let (call, abstain) =
         (r#"{"tool": "get_weather", "arguments": {"city": "Ghent"}}"#, r#"{"tool": null, "arguments": null}"#);
-    let broken_by = |draft: &str, transcript| broken(&cascade(&answering(&[draft, transcript])).extract(&task, &request));
+    let broken_by =
+        |draft: &str, transcript| broken(&cascade(&answering(&[draft, transcript])).extract(&task, &request));
 
     assert_eq!(broken_by("tool: get_weather\ncity: Ghent", call), [""; 0]);
     assert_eq!(broken_by("tool: none", abstain), [""; 0]);
