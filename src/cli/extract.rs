@@ -103,10 +103,10 @@ pub(super) fn run(mut args: Args) -> anyhow::Result<ExitCode> {
         let Outcome { record, is_new } = outcome?;
         progress.count(&record, is_new);
         if let Some(run) = &run {
-            return anyhow::Ok(if is_new {
-                run.append(&record)?
-            } else {
-            });
+            if is_new {
+                run.append(&record)?;
+            }
+            return anyhow::Ok(());
         }
         // Standard output keeps the order of the inputs.
         early.insert(index, record);
