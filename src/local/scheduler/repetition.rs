@@ -39,11 +39,14 @@ impl Repetition {
     /// Takes the answer after each new token.
     pub fn is_looping(&mut self, answer: &[u32]) -> bool {
         let Some((last, earlier)) = answer.split_last() else { return false };
-        let mut looping = false;
+        let (mut looping, mut longest) = (false, 0);
         for ((streak, before), period) in self.streaks.iter_mut().zip(earlier.iter().rev()).zip(1..) {
             *streak = if before == last { *streak + 1 } else { 0 };
             let expected = if period <= VALUE_PERIOD { self.rows.max(self.words) } else { self.rows };
-            looping |= *streak as usize + period >= TOKENS.max(period * (ROUNDS + expected));
+            // A stretch repeats at each multiple of its period too, and is judged by the shortest.
+            let stretch = *streak as usize + period;
+            looping |= stretch > longest && stretch >= TOKENS.max(period * (ROUNDS + expected));
+            longest = longest.max(stretch);
         }
         looping
     }
