@@ -43,6 +43,12 @@ impl Range {
         if format.bits() == 8 { Self::Bounded } else { Self::Full }
     }
 
+    /// Whether one sum takes both halves of a block. Eight-bit weights have one scale for both, and VNNI has the room.
+    #[inline(always)]
+    pub fn sums_whole_blocks<S: Simd>(self) -> bool {
+        S::VNNI && self == Self::Bounded
+    }
+
     /// The unsigned weight that [`Block::start`] turns into zero.
     #[inline(always)]
     pub fn zero_point(self) -> i32 {
@@ -223,6 +229,9 @@ unsafe fn quantize<S: Simd>(values: [__m256; 4], range: Range, per_unit: f32) ->
             let first = first.wrapping_mul(-range.zero_point()) as u32;
             let second = second.wrapping_mul(-range.zero_point()) as u32;
             *start = if S::VNNI { first.wrapping_add(second) } else { (first & 0xffff) | (second << 16) };
+        }
+        if range.sums_whole_blocks::<S>() {
+            block.start = [total.wrapping_mul(-range.zero_point()) as u32, 0];
         }
         block.sum = total as f32 * multiplier;
         let integer = _mm_cvtss_si32(_mm_set_ss(multiplier)) as u32;

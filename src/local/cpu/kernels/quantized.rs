@@ -102,6 +102,11 @@ unsafe fn tile<S: Simd, const PANELS: usize, const TOKENS: usize>(
             tile.multiply(0);
             tile.multiply(1);
             tile.add_to(sums, 0, true);
+        } else if Range::of(format).sums_whole_blocks::<S>() {
+            tile.start(0);
+            tile.multiply(0);
+            tile.multiply(1);
+            tile.add_to(sums, 0, false);
         } else {
             tile.start(0);
             tile.multiply(0);
