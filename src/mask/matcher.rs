@@ -219,16 +219,14 @@ impl Matcher {
     /// step. `tokenize` must encode text without adding control tokens. The end of the forced text is held back where
     /// a longer token could span it.
     pub fn forced_tokens(&mut self, tokenize: impl FnMut(&str) -> Vec<u32>) -> Vec<u32> {
-        let recent = self.history().take(CONTEXT_TOKENS.min(self.position.length));
-        let mut context: Vec<&[u8]> = recent.filter_map(|position| self.vocabulary.token(position.token)).collect();
-        context.reverse();
-        let mut forced = tokens::forced_tokens(
-            self.machine(),
-            &self.vocabulary,
-            &self.position.threads,
-            &context.concat(),
-            tokenize,
-        );
+        let context = || {
+            let recent = self.history().take(CONTEXT_TOKENS.min(self.position.length));
+            let mut context: Vec<&[u8]> = recent.filter_map(|position| self.vocabulary.token(position.token)).collect();
+            context.reverse();
+            context.concat()
+        };
+        let mut forced =
+            tokens::forced_tokens(self.machine(), &self.vocabulary, &self.position.threads, context, tokenize);
         if self.budget.is_some() && !forced.is_empty() {
             let mut ahead = self.clone();
             forced.truncate(forced.iter().take_while(|&&token| ahead.advance(token).is_ok()).count());

@@ -151,6 +151,31 @@ impl Machine<'_> {
         }
     }
 
+    /// In order, the bytes that some thread may survive. Few of them are refused, except inside a free string.
+    pub fn worth_trying(threads: &[Thread]) -> impl Iterator<Item = u8> + use<> {
+        const SPACES: u128 = byte_set(b" \n\r\t");
+        let mut halves = [0u128; 2];
+        for thread in threads {
+            match &thread.head {
+                Head::Text(_) => halves = [halves[0] | u128::MAX << b' ', u128::MAX],
+                Head::Choice(choice) => {
+                    for (byte, _) in choice.literals.children(choice.span) {
+                        halves[usize::from(byte / 128)] |= 1 << (byte % 128);
+                    }
+                }
+                &Head::Word { word, read } => halves[0] |= 1 << WORDS[usize::from(word)][usize::from(read)],
+                Head::Number { .. } => halves[0] |= SPACES | const { byte_set(b"0123456789+-.eE,]}") },
+                _ => halves[0] |= SPACES | Self::candidates(thread),
+            }
+        }
+        std::iter::from_fn(move || {
+            let (bits, first) = halves.iter_mut().zip([0, 128]).find(|(bits, _)| **bits != 0)?;
+            let lowest = bits.trailing_zeros() as u8;
+            *bits &= *bits - 1;
+            Some(first + lowest)
+        })
+    }
+
     /// How far past a comma a token can go before it matters which string `parent` was just given: one for the
     /// comma itself, and one for each quote after it.
     pub fn safe_reach(self, parent: &Thread) -> u8 {

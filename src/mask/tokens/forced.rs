@@ -8,18 +8,28 @@ use crate::mask::machine::{Machine, Thread, Threads};
 pub(crate) const CONTEXT_TOKENS: usize = 4;
 const MAX_FORCED_BYTES: usize = 4096;
 
-/// `context` is the end of the text so far.
+/// `context` gives the end of the text so far.
 pub(crate) fn forced_tokens(
     machine: Machine,
     vocabulary: &Vocabulary,
     threads: &[Thread],
-    context: &[u8],
+    context: impl FnOnce() -> Vec<u8>,
     mut tokenize: impl FnMut(&str) -> Vec<u32>,
 ) -> Vec<u32> {
     let (bytes, after) = forced_bytes(machine, threads);
     let Some(text) = bytes.utf8_chunks().next().map(|chunk| chunk.valid()).filter(|text| !text.is_empty()) else {
         return Vec::new();
     };
+    // A token is held back if a longer one in its place could reach past the forced text.
+    let tables = &*vocabulary.tables;
+    let is_spanned = |start: usize| {
+        let node = bytes[start..].iter().try_fold(tables.all, |node, &byte| tables.tries.child(node, byte));
+        node.is_some_and(|node| has_longer_token(machine, vocabulary, node, &after))
+    };
+    if is_spanned(0) {
+        return Vec::new();
+    }
+    let context = context();
     let context =
         context.utf8_chunks().last().filter(|chunk| chunk.invalid().is_empty()).map_or("", |chunk| chunk.valid());
     // If the tokenizer joins the context to the forced text, a line end keeps the two apart.
@@ -27,12 +37,11 @@ pub(crate) fn forced_tokens(
     let Some(mut tokens) = attempts.find_map(|tokens| spelling_end(vocabulary, tokens, text.as_bytes())) else {
         return Vec::new();
     };
-    // Hold back from the first token in whose place a longer one could reach past the forced text.
-    let (tables, mut start) = (&*vocabulary.tables, 0);
+    let mut start = 0;
     let spanned = tokens.iter().position(|&token| {
-        let node = bytes[start..].iter().try_fold(tables.all, |node, &byte| tables.tries.child(node, byte));
+        let is_held_back = start > 0 && is_spanned(start);
         start += vocabulary.token(token).map_or(0, <[u8]>::len);
-        node.is_some_and(|node| has_longer_token(machine, vocabulary, node, &after))
+        is_held_back
     });
     tokens.truncate(spanned.unwrap_or(tokens.len()));
     tokens
@@ -41,8 +50,8 @@ pub(crate) fn forced_tokens(
 fn forced_bytes(machine: Machine, threads: &[Thread]) -> (Vec<u8>, Threads) {
     let (mut bytes, mut threads) = (Vec::new(), threads.iter().cloned().collect::<Threads>());
     while bytes.len() < MAX_FORCED_BYTES && !Machine::is_complete(&threads) {
-        let mut allowed =
-            (b'\t'..=u8::MAX).filter(|&byte| threads.iter().any(|thread| machine.survives(thread, &[byte])));
+        let mut allowed = Machine::worth_trying(&threads)
+            .filter(|&byte| threads.iter().any(|thread| machine.survives(thread, &[byte])));
         let (Some(only), None) = (allowed.next(), allowed.next()) else { break };
         bytes.push(only);
         threads = machine.feed(&threads, &[only]);
@@ -62,8 +71,9 @@ fn spelling_end(vocabulary: &Vocabulary, mut tokens: Vec<u32>, mut text: &[u8]) 
 
 fn has_longer_token(machine: Machine, vocabulary: &Vocabulary, node: NodeId, threads: &[Thread]) -> bool {
     let tries = &vocabulary.tables.tries;
-    tries.children(node).any(|child| {
-        let next = machine.feed(threads, &[tries.node(child).byte]);
+    Machine::worth_trying(threads).any(|byte| {
+        let Some(child) = tries.child(node, byte) else { return false };
+        let next = machine.feed(threads, &[byte]);
         !next.is_empty() && (!tries.own_ids(child).is_empty() || has_longer_token(machine, vocabulary, child, &next))
     })
 }

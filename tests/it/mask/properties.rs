@@ -87,6 +87,26 @@ fn the_mask_equals_a_try_of_every_token() {
 }
 
 #[test]
+fn no_other_byte_could_stand_in_for_a_forced_one() {
+    let (vocabulary, mut forced_bytes) = (vocabulary(), 0);
+    for (mut rng, schema) in schemas(3) {
+        let Ok(grammar) = Grammar::compile(&schema, Mode::Relaxed) else { continue };
+        let matcher = grammar.matcher(&vocabulary).with_whitespace(LAYOUTS[rng.usize(..3)]);
+        let walked = random_walk(matcher, &vocabulary, &mut rng, 25, |matcher, tokens| {
+            let mut ahead = matcher.clone();
+            for byte in matcher.forced_tokens(|text| text.bytes().map(u32::from).collect()) {
+                let allowed: Vec<_> = ahead.mask().tokens().filter(|&token| token < 256).collect();
+                assert_eq!(allowed, [byte], "{schema} after {}", spell(&vocabulary, tokens));
+                ahead.advance(byte).unwrap();
+                forced_bytes += 1;
+            }
+        });
+        walked.unwrap_or_else(|fault| panic!("{schema} {fault}"));
+    }
+    assert!(forced_bytes > 100, "only {forced_bytes} bytes were forced");
+}
+
+#[test]
 fn strict_agrees_with_the_validator_and_relaxed_takes_all_that_is_valid() {
     let (mut faults, mut relaxed_schemas) = (Vec::new(), 0);
     for (mut rng, schema) in schemas(1) {
