@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::error::MatchError;
 use super::grammar::Grammar;
 use super::machine::{Head, Machine, Threads, Whitespace};
-use super::tokens::{self, Budget, CONTEXT_TOKENS, Mask, Plan, Vocabulary};
+use super::tokens::{self, Budget, CONTEXT_TOKENS, Closing, Mask, Plan, Vocabulary};
 
 /// The state after some tokens. It links to the one before, which makes cloning and rolling back cheap.
 struct Position {
@@ -14,8 +14,8 @@ struct Position {
     token: u32,
     has_ended: bool,
     was_forced: bool,
-    /// Under a budget: so many tokens suffice to close, if that is known.
-    needed: Option<usize>,
+    /// Under a budget: a way to close in time, if one is known.
+    closing: Option<Closing>,
     /// The rest of the closing that is being followed.
     plan: Option<Plan>,
     before: Option<Arc<Position>>,
@@ -68,7 +68,7 @@ impl Matcher {
             token: 0,
             has_ended: false,
             was_forced: false,
-            needed: None,
+            closing: None,
             plan: None,
             before: None,
         };
@@ -152,8 +152,10 @@ impl Matcher {
             memo.ample = Some(most);
             return None;
         }
-        let fresh = closing.and_then(|bytes| planner.spell(&bytes));
-        let plan = self.position.plan.clone().into_iter().chain(fresh).min_by_key(|plan| plan.len());
+        // The search is greedy, so the closing that let the last token in may be shorter than a fresh one.
+        let inherited = self.position.closing.as_ref().and_then(Closing::exact);
+        let spelled = closing.as_deref().into_iter().chain(inherited).filter_map(|bytes| planner.spell(bytes));
+        let plan = self.position.plan.clone().into_iter().chain(spelled).min_by_key(|plan| plan.len());
         if plan.as_ref().is_some_and(|plan| plan.len() > left) {
             mask = planner.exhausted(threads);
         }
@@ -177,8 +179,8 @@ impl Matcher {
             return rejected;
         }
         // A narrowed mask has settled the question already.
-        let needed = if self.narrowed.is_none() { self.fitting_need(&threads) } else { None };
-        if self.budget.is_some() && needed.is_none() && !self.mask().allows(token) {
+        let closing = if self.narrowed.is_none() { self.closing_in_time(token, &threads) } else { None };
+        if self.budget.is_some() && closing.is_none() && !self.mask().allows(token) {
             return rejected;
         }
         let (before, narrowed) = (&self.position, self.narrowed.take());
@@ -189,18 +191,23 @@ impl Matcher {
             .filter(|plan| plan.first() == Some(&token))
             .map(|plan| Plan::from(&plan[1..]));
         let (length, before) = (before.length + 1, Some(before.clone()));
-        self.position = Arc::new(Position { threads, length, token, has_ended, was_forced, needed, plan, before });
+        self.position = Arc::new(Position { threads, length, token, has_ended, was_forced, closing, plan, before });
         Ok(())
     }
 
-    /// A number of tokens that closes `threads`, if the budget has room for them after one more.
-    fn fitting_need(&self, threads: &Threads) -> Option<usize> {
+    /// A way to close `threads`, which `token` leads to, if the budget has room for both.
+    fn closing_in_time(&self, token: u32, threads: &Threads) -> Option<Closing> {
         let (planner, before) = (self.planner(), &self.position);
         let left = self.budget?.checked_sub(before.length + 1)?;
-        let growth =
-            || if *threads == before.threads { 0 } else { planner.steepest_token(self.grammar.steepest_steps()) };
-        let inherited = before.needed.map(|needed| needed.saturating_add(growth())).filter(|&needed| needed <= left);
-        inherited.or_else(|| Some(planner.needed(threads, left)).filter(|&needed| needed <= left))
+        let fits = |closing: &Closing| {
+            closing.most_bytes() <= left
+                || closing.exact().and_then(|bytes| planner.spell(bytes)).is_some_and(|plan| plan.len() <= left)
+        };
+        let inherited = before.closing.as_ref().and_then(|closing| {
+            let longest_ending = usize::try_from(self.grammar.steepest_steps().1).unwrap_or(usize::MAX);
+            closing.after(self.vocabulary.token(token).unwrap_or_default(), &before.threads, threads, longest_ending)
+        });
+        inherited.filter(fits).or_else(|| planner.closing(threads, left).map(Closing::new).filter(fits))
     }
 
     fn history(&self) -> impl Iterator<Item = &Arc<Position>> {
@@ -227,7 +234,10 @@ impl Matcher {
         };
         let mut forced =
             tokens::forced_tokens(self.machine(), &self.vocabulary, &self.position.threads, context, tokenize);
-        if self.budget.is_some() && !forced.is_empty() {
+        // Every closing starts with the forced text, so they fit if one does byte by byte.
+        let known = self.position.closing.as_ref().filter(|_| self.narrowed.is_none()).and_then(Closing::exact);
+        let most = known.map_or(usize::MAX, <[u8]>::len);
+        if !forced.is_empty() && self.budget.is_some_and(|budget| budget.saturating_sub(self.position.length) < most) {
             let mut ahead = self.clone();
             forced.truncate(forced.iter().take_while(|&&token| ahead.advance(token).is_ok()).count());
         }

@@ -157,7 +157,8 @@ impl Machine<'_> {
         let mut halves = [0u128; 2];
         for thread in threads {
             match &thread.head {
-                Head::Text(_) => halves = [halves[0] | u128::MAX << b' ', u128::MAX],
+                Head::Text(text) if text.can_grow() => halves = [halves[0] | u128::MAX << b' ', u128::MAX],
+                Head::Text(_) => halves[0] |= 1 << b'"',
                 Head::Choice(choice) => {
                     for (byte, _) in choice.literals.children(choice.span) {
                         halves[usize::from(byte / 128)] |= 1 << (byte % 128);

@@ -98,6 +98,10 @@ impl Thread {
 }
 
 impl Text {
+    pub fn can_grow(&self) -> bool {
+        self.language.can_grow(self.cursor)
+    }
+
     pub fn move_to(&mut self, cursor: Cursor, character: Option<char>) {
         self.cursor = cursor;
         if let (Some(kept), Some(character)) = (&mut self.kept, character) {

@@ -164,6 +164,11 @@ impl Language {
         }
     }
 
+    /// Whether another character may come.
+    pub fn can_grow(&self, cursor: Cursor) -> bool {
+        if self.dfa.is_any() { cursor.count < self.max } else { self.successors(cursor).next().is_some() }
+    }
+
     /// The viable states after the next character.
     fn successors(&self, cursor: Cursor) -> impl Iterator<Item = u32> {
         let classes = cursor.partial.candidates().into_iter().flat_map(|range| self.dfa.classes_in(range));

@@ -2,7 +2,7 @@
 
 use super::trie::NodeId;
 use super::vocabulary::Vocabulary;
-use crate::mask::machine::{Machine, Thread, Threads};
+use crate::mask::machine::{Head, Machine, Thread, Threads};
 
 /// How many earlier tokens the tokenizer gets to see.
 pub(crate) const CONTEXT_TOKENS: usize = 4;
@@ -16,6 +16,9 @@ pub(crate) fn forced_tokens(
     context: impl FnOnce() -> Vec<u8>,
     mut tokenize: impl FnMut(&str) -> Vec<u32>,
 ) -> Vec<u32> {
+    if has_free_character(threads) {
+        return Vec::new();
+    }
     let (bytes, after) = forced_bytes(machine, threads);
     let Some(text) = bytes.utf8_chunks().next().map(|chunk| chunk.valid()).filter(|text| !text.is_empty()) else {
         return Vec::new();
@@ -47,9 +50,14 @@ pub(crate) fn forced_tokens(
     tokens
 }
 
+/// Even a character that a pattern fixes may be written raw or escaped.
+fn has_free_character(threads: &[Thread]) -> bool {
+    threads.iter().any(|thread| matches!(&thread.head, Head::Text(text) if text.can_grow()))
+}
+
 fn forced_bytes(machine: Machine, threads: &[Thread]) -> (Vec<u8>, Threads) {
     let (mut bytes, mut threads) = (Vec::new(), threads.iter().cloned().collect::<Threads>());
-    while bytes.len() < MAX_FORCED_BYTES && !Machine::is_complete(&threads) {
+    while bytes.len() < MAX_FORCED_BYTES && !has_free_character(&threads) && !Machine::is_complete(&threads) {
         let mut allowed = Machine::worth_trying(&threads)
             .filter(|&byte| threads.iter().any(|thread| machine.survives(thread, &[byte])));
         let (Some(only), None) = (allowed.next(), allowed.next()) else { break };
@@ -71,8 +79,13 @@ fn spelling_end(vocabulary: &Vocabulary, mut tokens: Vec<u32>, mut text: &[u8]) 
 
 fn has_longer_token(machine: Machine, vocabulary: &Vocabulary, node: NodeId, threads: &[Thread]) -> bool {
     let tries = &vocabulary.tables.tries;
-    Machine::worth_trying(threads).any(|byte| {
-        let Some(child) = tries.child(node, byte) else { return false };
+    let mut worth_trying = Machine::worth_trying(threads).peekable();
+    tries.children(node).any(|child| {
+        let byte = tries.node(child).byte;
+        while worth_trying.next_if(|&other| other < byte).is_some() {}
+        if worth_trying.peek() != Some(&byte) {
+            return false;
+        }
         let next = machine.feed(threads, &[byte]);
         !next.is_empty() && (!tries.own_ids(child).is_empty() || has_longer_token(machine, vocabulary, child, &next))
     })

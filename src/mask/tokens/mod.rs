@@ -3,6 +3,7 @@
 mod bitmask;
 mod budget;
 mod cache;
+mod closing;
 mod forced;
 mod plausible;
 mod slices;
@@ -13,6 +14,7 @@ mod walk;
 
 pub use bitmask::Mask;
 pub(super) use budget::{Budget, Plan};
+pub(super) use closing::Closing;
 pub(super) use forced::{CONTEXT_TOKENS, forced_tokens};
 pub use vocabulary::Vocabulary;
 pub(super) use walk::fill_mask;

@@ -4,7 +4,7 @@ use fastrand::Rng;
 use rightshape::mask::{Grammar, Mode, SchemaError, Whitespace};
 use serde_json::{Value, json};
 
-use super::{check, random, random_walk, spell, strict, tried_one_by_one, validator, vocabulary};
+use super::{check, random, random_token, random_walk, spell, strict, tried_one_by_one, validator, vocabulary};
 
 const LAYOUTS: [Whitespace; 3] = [Whitespace::Flexible, Whitespace::Spaced, Whitespace::Compact];
 
@@ -172,4 +172,33 @@ fn output_closes_inside_any_budget_that_is_granted() {
         });
         text.and_then(|text| check(&validator, &text)).unwrap_or_else(|fault| panic!("{schema} in {budget}: {fault}"));
     }
+}
+
+#[test]
+fn tokens_taken_without_a_mask_leave_room_to_close() {
+    let (vocabulary, mut offered_tokens) = (vocabulary(), 0);
+    for (mut rng, schema) in schemas(3) {
+        let Ok(grammar) = Grammar::compile(&schema, Mode::Strict) else { continue };
+        let mut unlimited = grammar.matcher(&vocabulary).with_whitespace(LAYOUTS[rng.usize(..3)]);
+        let budget = rng.usize(1..120);
+        let Ok(mut matcher) = unlimited.clone().with_budget(budget) else { continue };
+        let mut tokens = Vec::new();
+        while !matcher.is_finished() {
+            let offer = random_token(&unlimited.mask(), &mut rng).unwrap();
+            let token = if matcher.advance(offer).is_ok() {
+                offered_tokens += 1;
+                offer
+            } else {
+                let allowed = random_token(&matcher.mask(), &mut rng);
+                let allowed =
+                    allowed.unwrap_or_else(|| panic!("{schema} in {budget}: {}", spell(&vocabulary, &tokens)));
+                matcher.advance(allowed).unwrap();
+                allowed
+            };
+            unlimited.advance(token).unwrap();
+            tokens.push(token);
+            assert!(tokens.len() < budget || matcher.is_complete(), "{schema} {}", spell(&vocabulary, &tokens));
+        }
+    }
+    assert!(offered_tokens > 1000, "only {offered_tokens} tokens were taken without a mask");
 }
