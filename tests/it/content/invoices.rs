@@ -33,6 +33,7 @@ fn a_net_or_a_payment_is_not_the_total() {
         "Total HT\tTVA\tTotal TTC\n100,00\t19,00\t119,00",
         "Subtotal\nTax\nTotal\n100.00\n19.00\n119.00",
         "Net 100.00\nVAT 19.00\nAmount 119.00",
+        "HT 100,00\nNet à payer 119,00 €\nSARL au capital de 50 000,00 €",
         "Net 100.00\nVAT 19.00\nTotal 119.00 (credit limit 5,000.00)\nTotal outstanding on account 900.00",
     ] {
         let text = format!("{head}{sums}");
@@ -68,6 +69,13 @@ fn the_currency_is_that_of_the_total_and_the_vendor_is_not_the_customer() {
     assert_eq!(broken_by(text, json!({"invoice_number": "2031 0044"})), [""; 0]);
     let wrong = json!({"vendor": "Pell Dairy", "invoice_number": "2031", "currency": "USD"});
     assert_eq!(broken_by(text, wrong), ["uncued /vendor", "uncued /invoice_number", "uncued /currency"]);
+}
+
+#[test]
+fn the_title_is_not_the_vendor() {
+    let text = "Tax Invoice\nInvoice Partners Ltd A-17 2031-03-20\nTotal €119.00";
+    assert_eq!(broken_by(text, json!({"vendor": "Invoice Partners Ltd"})), [""; 0]);
+    assert_eq!(broken_by(text, json!({"vendor": "TAX INVOICE"})), ["title_as_vendor /vendor"]);
 }
 
 #[test]
