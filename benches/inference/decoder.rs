@@ -15,7 +15,11 @@ const DECODED: usize = 32;
 
 pub fn compare(arguments: &Arguments, model: &Path) -> Result<()> {
     let (mut ours, mut theirs) = (Vec::new(), Vec::new());
+    let (mut arithmetic, mut memory) = (f64::NAN, f64::NAN);
     for _ in 0..arguments.rounds.get() {
+        // A shared machine's limits drift, so the best of all rounds counts.
+        arithmetic = arithmetic.max(limits::arithmetic(arguments.threads).unwrap_or(f64::NAN));
+        memory = memory.max(limits::memory(arguments.threads));
         ours.push(rightshape(model, arguments.threads)?);
         if let Some(folder) = &arguments.llama {
             let run = |test: &[(&str, usize)]| llama_bench(folder, model, arguments.threads, test);
@@ -24,10 +28,8 @@ pub fn compare(arguments: &Arguments, model: &Path) -> Result<()> {
     }
 
     let work = Work::of(model)?;
-    let (arithmetic, memory) = (limits::arithmetic(arguments.threads), limits::memory(arguments.threads));
-    let giga = arithmetic.unwrap_or(f64::NAN) / 1e9;
-    println!("limits: {giga:.0} G multiply-adds and {:.1} GB a second", memory / 1e9);
-    let ceilings = [giga * 1e9 / work.multiply_adds, memory / work.bytes];
+    println!("limits: {:.0} G multiply-adds and {:.1} GB a second", arithmetic / 1e9, memory / 1e9);
+    let ceilings = [arithmetic / work.multiply_adds, memory / work.bytes];
     for (index, name) in ["prefill of 512", "decode at depth 512"].into_iter().enumerate() {
         let print = |engine, runs: &[[f64; 2]]| {
             let (median, samples) = summary(runs.iter().map(|run| run[index]).collect());

@@ -29,10 +29,21 @@ pub fn memory(threads: usize) -> f64 {
     rate(threads, |thread| {
         let streams: [_; STREAMS] =
             std::array::from_fn(|stream| &memory[(thread * STREAMS + stream) * length..][..length]);
-        let line = |at: usize| streams.iter().fold(0, |sum, stream| sum ^ stream[at]);
+        let line = |at: usize| streams.iter().fold(0, |sum, stream| sum ^ read_ahead(&stream[at]));
         black_box((0..length).step_by(LINE).fold(0, |sum, at| sum ^ line(at)));
         (STREAMS * length) as f64
     })
+}
+
+/// Reads a byte, and fetches ahead of it as the kernels do.
+fn read_ahead(byte: &u8) -> u8 {
+    // SAFETY: a prefetch may name any address.
+    #[cfg(target_arch = "x86_64")]
+    unsafe {
+        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+        _mm_prefetch::<_MM_HINT_T0>(std::ptr::from_ref(byte).wrapping_add(2048).cast());
+    }
+    *byte
 }
 
 /// Multiply-adds of bytes a second, in registers alone, with the widest instructions that this CPU has.
