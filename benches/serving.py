@@ -1,8 +1,9 @@
-"""Benchmarks of `serve` and of the queue. Each starts what it needs on loopback, and stops by itself.
+"""Benchmarks of `serve`, the queue and long batches. Each starts what it needs on loopback, and stops by itself.
 
     python3 benches/serving.py load DOCUMENTS.jsonl [--seconds 300] [--model NAME]
     python3 benches/serving.py queue DOCUMENTS.jsonl [--count 10000] [--capped]
     python3 benches/serving.py bucket DOCUMENTS.jsonl RUN.jsonl -- SERVE_OPTIONS
+    python3 benches/serving.py batch DOCUMENTS.jsonl [--counts 1000 100000]
 
 Documents are rows with `id` and `text`. Linux only: memory and CPU time come from /proc.
 """
@@ -119,6 +120,17 @@ def resident_megabytes(process: Process) -> float:
     return int(Path(f"/proc/{process.pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE") / 1e6
 
 
+async def peak_megabytes(process: Process) -> float:
+    """Waits for the process to end."""
+    peak = 0.0
+    with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+        while process.returncode is None:
+            peak = max(peak, resident_megabytes(process))
+            await asyncio.sleep(0.02)
+    await process.wait()
+    return peak
+
+
 def cpu_seconds(process: Process) -> float:
     return sum(map(int, Path(f"/proc/{process.pid}/stat").read_text().split()[13:15])) / os.sysconf("SC_CLK_TCK")
 
@@ -167,10 +179,8 @@ async def queue(bench: Bench, arguments: argparse.Namespace) -> None:
         before = [cpu_seconds(process) for process in (broker, *workers)]
         rate = await bench.timed("submit", arguments.count, address)
         used = [cpu_seconds(process) - start for process, start in zip((broker, *workers), before, strict=True)]
-        each = 1000 / arguments.count
-        print(
-            f"queue: {rate:.0f} documents/s; CPU ms each: broker {used[0] * each:.2f}, worker {sum(used[1:]) * each:.2f}"
-        )
+        in_broker, in_workers = (1000 * seconds / arguments.count for seconds in (used[0], sum(used[1:])))
+        print(f"queue: {rate:.0f} documents/s; CPU ms each: broker {in_broker:.2f}, worker {in_workers:.2f}")
         print(f"extract on the same tier: {await bench.timed('extract', arguments.count, bench.task + tier):.0f}/s")
 
 
@@ -211,12 +221,25 @@ async def bucket(bench: Bench, arguments: argparse.Namespace) -> None:
         print(f"AUC {statistics.mean((a > b) + (a == b) / 2 for a in passed for b in failed):.3f}")
 
 
+async def batch(bench: Bench, arguments: argparse.Namespace) -> None:
+    async with bench.mock(0) as tier:
+        for count in arguments.counts:
+            out = bench.folder / f"{count}.jsonl"
+            command = [bench.binary, "extract", bench.write_documents(count), "--out", str(out), *bench.task, *tier]
+            for name in "first run", "resumed":
+                started = time.monotonic()
+                peak = await peak_megabytes(await asyncio.create_subprocess_exec(*command))
+                print(f"{count} documents, {name}: {time.monotonic() - started:.1f} s, peak {peak:.1f} MB")
+                assert out.read_bytes().count(b"\n") == count
+
+
 async def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--binary", default="target/release/rightshape")
     modes = parser.add_subparsers(required=True)
-    loading, queueing, forecasting = (modes.add_parser(mode.__name__) for mode in (load, queue, bucket))
-    for mode, own in (load, loading), (queue, queueing), (bucket, forecasting):
+    parsers = {mode: modes.add_parser(mode.__name__) for mode in (load, queue, bucket, batch)}
+    loading, queueing, forecasting, batching = parsers.values()
+    for mode, own in parsers.items():
         own.set_defaults(mode=mode)
         own.add_argument("documents", type=Path)
     loading.add_argument("--seconds", type=float, default=300)
@@ -230,6 +253,7 @@ async def main() -> None:
     queueing.add_argument("--capped", action="store_true", help="count each document in the fleet's caps")
     forecasting.add_argument("run", type=Path)
     forecasting.add_argument("options", nargs="*")
+    batching.add_argument("--counts", type=int, nargs="+", default=[1000, 100_000])
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         bench = Bench(arguments, Path(folder))
