@@ -15,6 +15,7 @@ pub mod mask;
 pub mod model;
 #[cfg(feature = "cli")]
 mod queue;
+mod references;
 #[cfg(feature = "remote")]
 pub mod remote;
 #[cfg(feature = "cli")]

@@ -37,10 +37,10 @@ impl<'a> Job<'a> {
             return Verdict::failed(Violation::new(rules::BAD_INPUT, "", foreign.to_string()));
         }
         let notes = task.notes(document, &self.judge.subject, self.judge.reading.as_ref());
-        let verdict = match self.parts(&notes) {
+        let verdict = self.draft_from_passages(&notes).unwrap_or_else(|| match self.parts(&notes) {
             Some(parts) => self.draft_in_parts(&parts, &notes),
             None => self.draft(&document.text, &notes),
-        };
+        });
         match task.gate().filter(|gate| verdict.violations.is_empty() && !gate.admits(verdict.confidence)) {
             Some(gate) => {
                 let verdict = verdict.below(gate);

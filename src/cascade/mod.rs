@@ -7,6 +7,7 @@ mod calls;
 mod job;
 mod ledger;
 mod parts;
+mod passages;
 mod record;
 mod resume;
 mod run_file;

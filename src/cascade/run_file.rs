@@ -177,6 +177,13 @@ pub struct Records {
 }
 
 impl Records {
+    /// The same records, from the last written to the first.
+    #[cfg(feature = "cli")]
+    pub(crate) fn latest_first(mut self) -> Self {
+        self.offsets.reverse();
+        self
+    }
+
     /// Starts again, on the same records even if the run has gone on.
     pub(crate) fn rewind(&mut self) {
         self.next = 0;

@@ -97,7 +97,7 @@ impl<'a> Judge<'a> {
             fields,
             confidence,
             violations: findings.violations,
-            notes: Vec::new(),
+            notes: answer.notes.clone(),
         }
     }
 }

@@ -51,6 +51,7 @@ pub(super) fn run(mut args: Args) -> anyhow::Result<ExitCode> {
     if args.models.escalate_to.take().is_some() {
         eprintln!("note: a gate is for the first tier, so nothing is escalated");
     }
+    args.models.settle_default(None, args.records.as_deref())?;
     let reader = args.reading.reader()?;
     let task = args.evidence.apply(args.task.load()?, args.models.first_tier_name(), &reader)?;
     let mut documents = read_all(&reader, &args.labelled)?;

@@ -76,7 +76,7 @@ struct Models(Vec<ModelArgs>);
 
 impl clap::Args for Models {
     fn augment_args(command: Command) -> Command {
-        let help = "The first tier. Repeat it to compare models [default: smollm2-1.7b]";
+        let help = "The first tier. Repeat it to compare models [default: smollm3-3b]";
         ModelArgs::augment_args(command).mut_arg("model", |model| model.action(ArgAction::Append).help(help))
     }
 
@@ -101,12 +101,16 @@ impl clap::FromArgMatches for Models {
     }
 }
 
-pub(super) fn run(args: &Args) -> anyhow::Result<ExitCode> {
+pub(super) fn run(mut args: Args) -> anyhow::Result<ExitCode> {
     ensure!((0.0..=10.0).contains(&args.temperature), "--temperature must be from 0 to 10");
     let reader = args.reading.reader()?;
     let task = args.task.load()?;
     let cases = Case::all(&task, read_all(&reader, &args.labelled)?);
     ensure!(!cases.is_empty(), "{}: it holds no documents", args.labelled.display());
+    let runs_a_model = args.from.is_empty() && !args.no_model;
+    if runs_a_model {
+        args.models.0[0].settle_default(&args.evidence.gate, args.out.as_deref())?;
+    }
     let task = args.evidence.apply(task, args.models.0[0].first_tier_name(), &reader)?;
     ensure!(args.evidence.gate.is_none() || args.models.0.len() == 1, "a gate is for one model; give one --model");
     let mut groups = vec![(args.labelled.display().to_string(), (0..cases.len()).collect())];
@@ -114,8 +118,8 @@ pub(super) fn run(args: &Args) -> anyhow::Result<ExitCode> {
         groups.extend(measure::split_by_novelty(&task, &cases, field).map_err(anyhow::Error::msg)?);
     }
 
-    let entries: Vec<_> = match args.from.is_empty() && !args.no_model {
-        true => run_models(args, &task, &cases)?,
+    let entries: Vec<_> = match runs_a_model {
+        true => run_models(&args, &task, &cases)?,
         false => args.from.iter().map(|path| read_run(path, &task, &cases)).collect::<Result<_, _>>()?,
     };
     let compare = |(title, members): (String, Vec<usize>)| Comparison::new(title, &task, &cases, &entries, &members);

@@ -13,7 +13,6 @@ use super::setup::{EvidenceArgs, ModelArgs, ReaderArgs, TaskArgs, ensure_an_inpu
 use super::{exit_status, files, table};
 use crate::cascade::{Record, RunFile, Step, for_each};
 use crate::document::{Document, ReadError};
-use crate::model::Catalog;
 use crate::task::Task;
 
 #[derive(clap::Args)]
@@ -53,6 +52,7 @@ pub(super) fn run(mut args: Args) -> anyhow::Result<ExitCode> {
     }
     let task = args.task.load()?;
     ensure_an_input_exists(&args.inputs)?;
+    args.models.settle_default(&args.evidence.gate, args.out.as_deref())?;
     let tiers = args.models.tiers()?;
     let reader = args.out.iter().chain(&args.csv).fold(args.reading.reader()?, |reader, own| reader.exclude(own));
     let task = args.models.govern(args.evidence.apply(task, args.models.first_tier_name(), &reader)?, &tiers)?;
@@ -88,10 +88,14 @@ pub(super) fn run(mut args: Args) -> anyhow::Result<ExitCode> {
         let record = match step {
             Some((Step::Done, record)) => return Ok(Outcome { record, is_new: false }),
             Some((Step::Finish, previous)) => cascade.finish(&task, &document, previous),
-            Some((_, previous)) if is_finishing && is_from_elsewhere(&previous, &task) => bail!(
-                "{}: its record was made with another model and another task or locale. Give the same ones to finish that run, or --model to start over",
-                previous.id
-            ),
+            Some((_, previous))
+                if is_finishing && is_from_elsewhere(&previous, &task, args.models.first_tier_name()) =>
+            {
+                bail!(
+                    "{}: its record was made with another model and another task or locale. Give the same ones to finish that run, or --model to start over",
+                    previous.id
+                )
+            }
             _ => tiers.load().map(|()| cascade.extract(&task, &document))?,
         };
         Ok(Outcome { record, is_new: true })
@@ -128,7 +132,6 @@ pub(super) fn run(mut args: Args) -> anyhow::Result<ExitCode> {
     Ok(exit_status(progress.finish(!as_table)))
 }
 
-fn is_from_elsewhere(record: &Record, task: &Task) -> bool {
-    record.task.hash != task.id().hash
-        && record.setup.as_ref().is_some_and(|setup| setup.model != Catalog::DEFAULT_MODEL)
+fn is_from_elsewhere(record: &Record, task: &Task, first_tier: &str) -> bool {
+    record.task.hash != task.id().hash && record.setup.as_ref().is_some_and(|setup| setup.model != first_tier)
 }

@@ -2,6 +2,7 @@
 
 mod calibrate;
 mod check;
+mod default_model;
 mod eval;
 mod extract;
 mod files;
@@ -84,15 +85,15 @@ pub fn main() -> ExitCode {
         Command::Extract(args) => extract::run(*args),
         Command::Triage(args) => triage::run(&args),
         Command::Check(args) => check::run(&args),
-        Command::Eval(args) => eval::run(&args),
+        Command::Eval(args) => eval::run(*args),
         Command::Calibrate(args) => calibrate::run(*args),
         Command::Report(args) => report::run(&args),
         Command::Examples(args) => report::examples(&args),
         Command::Init(args) => init::run(&args),
         Command::Pull(args) => pull::run(&args),
-        Command::Serve(args) => serve::run(&args),
+        Command::Serve(args) => serve::run(*args),
         Command::Submit(args) => submit::run(&args),
-        Command::Worker(args) => worker::run(&args),
+        Command::Worker(args) => worker::run(*args),
         Command::Fleet(args) => worker::fleet(&args),
         Command::Text(args) => files::text(&args),
         Command::Export(args) => files::export(&args),

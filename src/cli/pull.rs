@@ -5,13 +5,14 @@ use std::process::ExitCode;
 
 use anyhow::bail;
 
+use super::default_model;
 use super::setup::catalog;
 use crate::model::{Catalog, Entry};
 
 #[derive(clap::Args)]
 pub(super) struct Args {
-    /// Names from models.toml, or hub ids
-    #[arg(value_name = "MODEL", default_value = Catalog::DEFAULT_MODEL)]
+    /// Names from models.toml, or hub ids [default: smollm3-3b]
+    #[arg(value_name = "MODEL")]
     names: Vec<String>,
     /// Write the models, their checksums and a models.toml into this folder
     #[arg(long, value_name = "FOLDER")]
@@ -26,7 +27,13 @@ pub(super) struct Args {
 
 pub(super) fn run(args: &Args) -> anyhow::Result<ExitCode> {
     let catalog = catalog(args.models.as_deref())?;
-    for name in &args.names {
+    let mut names: Vec<&str> = args.names.iter().map(String::as_str).collect();
+    if names.is_empty() {
+        names.push(
+            default_model::former_if_needed(None, None, &catalog, args.offline).unwrap_or(Catalog::DEFAULT_MODEL),
+        );
+    }
+    for name in names {
         let Entry::Local(entry) = catalog.resolve(name)? else {
             bail!("`{name}` is a remote model, which has no files to pull")
         };

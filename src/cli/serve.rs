@@ -12,7 +12,7 @@ use anyhow::{Context, bail, ensure};
 use serde_json::json;
 
 use super::setup::{EvidenceArgs, ModelArgs, ReaderArgs, Tiers};
-use super::signal;
+use super::{default_model, signal};
 use crate::cascade::RunFile;
 use crate::document::{Document, Reader};
 use crate::eval::bucket::Forecaster;
@@ -83,7 +83,7 @@ pub(super) struct Args {
     models: ModelArgs,
 }
 
-pub(super) fn run(args: &Args) -> anyhow::Result<ExitCode> {
+pub(super) fn run(mut args: Args) -> anyhow::Result<ExitCode> {
     let key = args.api_key.as_deref().map(str::trim).filter(|key| !key.is_empty());
     ensure!(
         key.is_some() || args.listen.ip().to_canonical().is_loopback(),
@@ -94,6 +94,13 @@ pub(super) fn run(args: &Args) -> anyhow::Result<ExitCode> {
         args.straight_up_below.is_none_or(|threshold| (0.0..=1.0).contains(&threshold)),
         "--straight-up-below is a probability from 0 to 1: write 0.1 for 10%"
     );
+    let gate_file = |gate: &String| PathBuf::from(gate.split_once('=').map_or(gate.as_str(), |(_, file)| file));
+    let gates: Vec<_> = args.gate.iter().flat_map(|gate| [gate.into(), gate_file(gate)]).collect();
+    args.models.settle_default(&gates, args.out.as_deref())?;
+    if args.models.model.is_none() && args.models.first_tier_name() != default_model::FORMER {
+        // Clients of a server that was started with no `--model` know it by this name.
+        args.alias.push(default_model::FORMER.into());
+    }
     let (tiers, reader) = (args.models.tiers()?, args.reading.reader()?);
     let tasks = args.tasks(&tiers, &reader)?;
     let run = args.out.as_ref().map(RunFile::open).transpose()?;

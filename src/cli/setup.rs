@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, bail, ensure};
 
+use super::default_model;
 use crate::cascade::{Cascade, Tier, max_share};
 use crate::document::{Document, Reader};
 use crate::local::{Device, LocalOptions};
@@ -74,7 +75,7 @@ impl EvidenceArgs {
 #[derive(Clone, clap::Args)]
 #[command(next_help_heading = "Models")]
 pub(super) struct ModelArgs {
-    /// The first tier: a name from models.toml, a hub id, a folder or a GGUF file [default: smollm2-1.7b]
+    /// The first tier: a name from models.toml, a hub id, a folder or a GGUF file [default: smollm3-3b]
     #[arg(long, value_name = "NAME|PATH")]
     pub model: Option<String>,
     /// The tier that content failures go to, once
@@ -100,6 +101,9 @@ pub(super) struct ModelArgs {
     cache_memory: Option<usize>,
     #[command(flatten)]
     policy: PolicyArgs,
+    /// What stands in for a missing `--model`, if not the default.
+    #[arg(skip)]
+    kept_model: Option<&'static str>,
 }
 
 /// Each of these replaces its key in the task's `[escalation]` table.
@@ -137,7 +141,20 @@ pub(super) struct Tiers {
 
 impl ModelArgs {
     pub fn first_tier_name(&self) -> &str {
-        self.model.as_deref().unwrap_or(Catalog::DEFAULT_MODEL)
+        self.model.as_deref().or(self.kept_model).unwrap_or(Catalog::DEFAULT_MODEL)
+    }
+
+    /// Without `--model`, stays with the former default where these files or this machine call for it.
+    pub fn settle_default<'a>(
+        &mut self,
+        gates: impl IntoIterator<Item = &'a PathBuf>,
+        run: Option<&Path>,
+    ) -> anyhow::Result<()> {
+        if self.model.is_none() {
+            let catalog = catalog(self.models.as_deref())?;
+            self.kept_model = default_model::former_if_needed(gates, run, &catalog, self.offline);
+        }
+        Ok(())
     }
 
     pub fn tiers(&self) -> anyhow::Result<Tiers> {

@@ -26,7 +26,8 @@ pub(super) struct Args {
     models: ModelArgs,
 }
 
-pub(super) fn run(args: &Args) -> anyhow::Result<ExitCode> {
+pub(super) fn run(mut args: Args) -> anyhow::Result<ExitCode> {
+    args.models.settle_default(&args.evidence.gate, None)?;
     let (task, tiers, reader) = (args.task.load()?, args.models.tiers()?, args.reading.reader()?);
     let runtime = signal::runtime()?;
     let broker = Arc::new(runtime.block_on(Broker::connect(&args.address))?);

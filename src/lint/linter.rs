@@ -18,30 +18,8 @@ use super::transcription::Draft;
 use super::validator::Validator;
 use super::{Violation, excerpt, rules};
 use crate::shape::print::currency;
-use crate::shape::{Answer, FieldInfo, FieldPath, Locale, Outline, Snag, Types};
+use crate::shape::{Answer, FieldInfo, FieldPath, Locale, Outline, Placeholders, Snag, Types};
 
-const PLACEHOLDERS: [&str; 20] = [
-    "n/a",
-    "n.a",
-    "na",
-    "none",
-    "null",
-    "nil",
-    "unknown",
-    "undefined",
-    "missing",
-    "tbd",
-    "todo",
-    "not available",
-    "not applicable",
-    "not found",
-    "not given",
-    "not provided",
-    "not specified",
-    "not stated",
-    "placeholder",
-    "string",
-];
 const DATE_READS_TWO_WAYS: &str =
     "reads two ways, day first or month first, and no other date settles it; set the task's `locale`, or --locale";
 
@@ -55,6 +33,8 @@ pub(crate) struct FieldRules {
     pub cues: Option<Cues>,
     /// This currency must be the one that is printed with that amount.
     pub currency_of: Option<FieldPath>,
+    /// A printed sign gives this field its code, but other values are not refused.
+    pub reads_currency_signs: bool,
 }
 
 /// The rules of a task.
@@ -70,10 +50,11 @@ pub(crate) struct Linter {
     pub relations: Vec<Relation>,
     /// Lists whose items are the rows of a printed table.
     pub tabular: Vec<FieldPath>,
-    /// In lower case.
-    pub placeholders: Vec<String>,
+    pub placeholders: Placeholders,
     /// With a bare schema and no document, nothing says that a string must have content.
     pub is_bare_schema: bool,
+    /// `{}` is an answer, as it is for the arguments of a tool.
+    pub may_be_empty: bool,
 }
 
 /// What an answer is checked against.
@@ -106,8 +87,9 @@ impl Linter {
             computed: Vec::new(),
             relations: Vec::new(),
             tabular: Vec::new(),
-            placeholders: PLACEHOLDERS.map(str::to_owned).into(),
+            placeholders: Placeholders::default(),
             is_bare_schema: false,
+            may_be_empty: false,
         })
     }
 
@@ -173,7 +155,9 @@ impl Linter {
     /// Replaces the signs in currency fields with their codes.
     pub fn with_currency_codes(&self, mut value: Value, subject: &Subject<'_>) -> Value {
         let no_document = Source::new("", subject.locale);
-        for (path, _) in self.fields.iter().filter(|(_, rules)| rules.check == Some(Check::Currency)) {
+        for (path, _) in
+            self.fields.iter().filter(|(_, rules)| rules.check == Some(Check::Currency) || rules.reads_currency_signs)
+        {
             let code = |(pointer, sign): (String, &Value)| {
                 let upper = sign.as_str()?.to_ascii_uppercase();
                 let code = subject.document.as_ref().unwrap_or(&no_document).currency_of(sign.as_str()?);
@@ -195,6 +179,7 @@ impl Linter {
         let mut violations: Vec<_> =
             answer.snags.iter().map(|(pointer, snag)| snag_violation(pointer, *snag, &value)).collect();
         violations.extend(places.iter().filter_map(|place| self.hollow(place, subject)));
+        violations.extend(self.empty_answer(&answer.value).filter(|_| violations.is_empty()));
         let mut settled = FxHashSet::default();
         violations.retain(|violation| settled.insert(violation.field.clone()));
         violations.extend(
@@ -229,7 +214,20 @@ impl Linter {
             violations.extend(subject.document.iter().flat_map(|document| broken_rows(field, &value, document)));
         }
         self.relations.iter().for_each(|relation| relation.check(&value, subject.document.as_ref(), &mut violations));
+        let misplaced = |pointer| Violation::new(rules::UNREADABLE, pointer, "is misnamed or wrongly nested");
+        violations.extend(answer.misplaced.iter().map(misplaced));
         Findings { value, violations, spans }
+    }
+
+    /// An object with none of the schema's keys says nothing, even where each of them is optional.
+    fn empty_answer(&self, answer: &Value) -> Option<Violation> {
+        let root = &self.outline[self.outline.root];
+        let (members, declared) = (answer.as_object()?, root.properties());
+        let takes_any_keys = root.variants_of(Types::OBJECT).any(|object| object.properties.is_empty());
+        let is_empty =
+            !takes_any_keys && !declared.is_empty() && !declared.iter().any(|field| members.contains_key(&field.name));
+        (is_empty && !self.may_be_empty)
+            .then(|| Violation::new(rules::HOLLOW_FIELD, "", "the answer has none of the schema's fields"))
     }
 
     fn foreign_currencies(&self, answer: &Value, subject: &Subject<'_>, found: &[Violation]) -> Vec<Violation> {
@@ -258,16 +256,10 @@ impl Linter {
             Some(Value::String(text)) if text.is_empty() && self.is_bare_schema && subject.document.is_none() => {
                 return None;
             }
-            Some(Value::String(text)) if self.is_placeholder(text) => "is blank or a placeholder",
+            Some(Value::String(text)) if self.placeholders.contains(text) => "is blank or a placeholder",
             _ => return None,
         };
         Some(Violation::new(rules::HOLLOW_FIELD, &place.pointer, format!("the required field {message}")))
-    }
-
-    fn is_placeholder(&self, text: &str) -> bool {
-        let is_padding = |c: char| c.is_whitespace() || "-–—_.…?*<>[]()\u{200b}\u{feff}".contains(c);
-        let core = text.trim_matches(is_padding).to_lowercase();
-        core.is_empty() || self.placeholders.iter().any(|placeholder| placeholder.trim_matches(is_padding) == core)
     }
 
     fn check_membership(
@@ -315,6 +307,9 @@ impl Linter {
         let found = match value.as_str() {
             Some(code) if rules.is_some_and(|rules| rules.check == Some(Check::Currency)) => {
                 document.find_currency(code).ok_or(Miss::Absent)
+            }
+            Some(code) if rules.is_some_and(|rules| rules.reads_currency_signs) => {
+                document.find(value, from).or_else(|miss| document.find_currency(code).ok_or(miss))
             }
             _ => document.find(value, from).or_else(|miss| by_label().ok_or(miss)),
         };

@@ -38,7 +38,10 @@ impl<'a> Draft<'a> {
         }
         for (index, (name, label)) in labels.iter().enumerate() {
             let stretch = text[label.end..labels.get(index + 1).map_or(text.len(), |(_, next)| next.start)].trim();
-            stretches.entry(name.clone()).or_default().push(stretch.trim_start_matches(['*', ' ']));
+            // What opens an object says nothing of its own: the values stand under the keys inside.
+            if stretch.is_empty() || !stretch.chars().all(|c| c.is_whitespace() || "[{".contains(c)) {
+                stretches.entry(name.clone()).or_default().push(stretch.trim_start_matches(['*', ' ']));
+            }
         }
         Self { source: Source::new(text, locale), stretches }
     }

@@ -5,13 +5,14 @@ use jsonschema::error::ValidationErrorKind as Kind;
 use serde_json::Value;
 
 use super::{Violation, excerpt, rules};
+use crate::references::with_plain_references;
 use crate::shape::child_pointer;
 
 pub(crate) struct Validator(jsonschema::Validator);
 
 impl Validator {
     pub fn new(schema: &Value) -> Result<Self, String> {
-        let validator = jsonschema::options().should_validate_formats(true).build(schema);
+        let validator = jsonschema::options().should_validate_formats(true).build(&with_plain_references(schema));
         validator.map(Self).map_err(|error| match error.kind() {
             Kind::Referencing(cause) => {
                 format!("{cause}; a `$ref` must point into the same file, as in \"#/$defs/name\"")

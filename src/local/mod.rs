@@ -11,6 +11,7 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod architecture;
 mod chat;
 #[cfg(target_arch = "x86_64")]
 mod cpu;
@@ -33,6 +34,8 @@ pub use options::{Device, LocalOptions};
 #[doc(hidden)]
 pub use probe::Probe;
 pub use store::{cache_dir, gguf_path, pull};
+#[cfg(feature = "cli")]
+pub(crate) use store::{can_download, is_on_this_machine};
 
 use decoder::{Backend, Config, Decoder, ModelFile};
 

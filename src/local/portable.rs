@@ -100,9 +100,12 @@ impl Portable {
         heads.narrow(1, first, count)?.transpose(0, 1)?.contiguous()
     }
 
-    fn rotate(&self, heads: Tensor, norm: Option<&Tensor>) -> Result<Tensor> {
+    fn rotate(&self, layer: usize, heads: Tensor, norm: Option<&Tensor>) -> Result<Tensor> {
         let heads = norm.map_or(Ok(heads.clone()), |norm| rms_norm(&heads, norm, self.config.epsilon))?;
-        let rotate = if self.config.interleaved { rope_i } else { rope };
+        if !self.config.architecture.rotates(layer) {
+            return Ok(heads);
+        }
+        let rotate = if self.config.architecture.interleaved { rope_i } else { rope };
         rotate(&heads.unsqueeze(0)?, &self.cosines, &self.sines)?.squeeze(0)
     }
 
@@ -188,9 +191,9 @@ impl Backend for Portable {
         outputs_only: bool,
     ) -> Result<Tensor> {
         let Config { heads, cache_heads, head_size, .. } = self.config;
-        let queries = self.rotate(self.heads(projected, 0, heads)?, norms.map(|norms| &norms.query))?;
+        let queries = self.rotate(layer, self.heads(projected, 0, heads)?, norms.map(|norms| &norms.query))?;
         let queries = (queries / (head_size as f64).sqrt())?;
-        let keys = self.rotate(self.heads(projected, heads, cache_heads)?, norms.map(|norms| &norms.key))?;
+        let keys = self.rotate(layer, self.heads(projected, heads, cache_heads)?, norms.map(|norms| &norms.key))?;
         let values = self.heads(projected, heads + cache_heads, cache_heads)?;
 
         let mut attended = Vec::new();

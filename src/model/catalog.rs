@@ -108,7 +108,7 @@ impl Default for Catalog {
 
 impl Catalog {
     /// The name of the model that is used when none is given.
-    pub const DEFAULT_MODEL: &str = "smollm2-1.7b";
+    pub const DEFAULT_MODEL: &str = "smollm3-3b";
 
     /// Adds the entries of a `models.toml`, replacing those of the same name.
     pub fn with_file(mut self, path: &Path) -> Result<Self, CatalogError> {

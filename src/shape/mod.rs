@@ -1,21 +1,25 @@
 //! Parse, repair and normalise an answer, with no model.
 //!
-//! Repair touches shape only: it never invents, drops, rounds or chooses a value.
+//! Repair touches shape only: it never invents, rounds or chooses a value.
 
+mod keys;
 mod normalise;
 mod outline;
 mod path;
+mod placeholders;
 pub(crate) mod print;
 mod prose;
 mod repair;
+mod snap;
 mod syntax;
 mod transcript;
 
 use serde_json::Value;
 
-pub(crate) use normalise::{Answer, Snag};
+pub(crate) use normalise::{Answer, Context, Snag};
 pub(crate) use outline::{Outline, Shape, ShapeId, Types, same_name};
 pub(crate) use path::{FieldInfo, FieldKind, FieldPath, child_pointer};
+pub(crate) use placeholders::Placeholders;
 pub use print::{DateOrder, DecimalMark, Locale, UnknownLocale};
 pub(crate) use prose::without_thinking;
 pub use repair::RepairError;
@@ -34,5 +38,6 @@ pub(crate) use transcript::Amounts;
 /// # Ok::<(), rightshape::shape::RepairError>(())
 /// ```
 pub fn repair(text: &str, schema: &Value, locale: Locale) -> Result<Value, RepairError> {
-    read_answer(text, &Outline::new(schema), locale).map(|answer| answer.value)
+    let context = Context { locale, document: None, placeholders: &Placeholders::default(), computed: &[] };
+    read_answer(text, &Outline::new(schema), &context).map(|answer| answer.value)
 }

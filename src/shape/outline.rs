@@ -7,6 +7,8 @@ use std::ops::Index;
 use rustc_hash::FxHashMap;
 use serde_json::Value;
 
+use crate::references;
+
 /// Past these, the outline says "anything" and leaves the rest to the validator.
 const MAX_VARIANTS: usize = 256;
 const MAX_SHAPES: usize = 20_000;
@@ -172,6 +174,7 @@ impl Index<ShapeId> for Outline {
 
 impl Outline {
     pub fn new(schema: &Value) -> Self {
+        let schema = &references::with_plain_references(schema);
         let mut builder = Builder { root: schema, ids: FxHashMap::default(), pending: vec![Vec::new()], expansions: 0 };
         let root = builder.intern(vec![schema]);
         let mut shapes = Vec::new();
@@ -257,7 +260,7 @@ impl<'a> Builder<'a> {
             return all;
         }
         let list = |keyword| schema.get(keyword).and_then(Value::as_array);
-        let target = schema.get("$ref").and_then(|reference| self.root.pointer(reference.as_str()?.strip_prefix('#')?));
+        let target = references::target(self.root, schema);
         for part in target.into_iter().chain(list("allOf").into_iter().flatten()) {
             all = product(all, &self.expand(part, depth + 1));
         }

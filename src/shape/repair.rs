@@ -2,9 +2,10 @@
 
 use serde_json::Value;
 
-use super::normalise::{Answer, normalise, same_key};
+use super::keys::same_key;
+use super::normalise::{Answer, Context, normalise};
 use super::outline::{Outline, ShapeId, Types};
-use super::print::{Locale, decimal_of};
+use super::print::decimal_of;
 use super::prose::{
     END_OF_TURN, THINKING, comment_length, extent, has_ellipsis, is_fragment, runs_on, takes_back, without_thinking,
 };
@@ -27,7 +28,7 @@ pub enum RepairError {
     TooLarge,
 }
 
-pub(crate) fn read_answer(text: &str, outline: &Outline, locale: Locale) -> Result<Answer, RepairError> {
+pub(crate) fn read_answer(text: &str, outline: &Outline, context: &Context<'_>) -> Result<Answer, RepairError> {
     if text.len() > MAX_ANSWER_BYTES {
         return Err(RepairError::TooLarge);
     }
@@ -38,7 +39,7 @@ pub(crate) fn read_answer(text: &str, outline: &Outline, locale: Locale) -> Resu
     }
     // An object that shares no key with the schema is the answer only if nothing else is.
     let nodes = if scan.answers.is_empty() && scan.fault.is_none() { &scan.strangers } else { &scan.answers };
-    let mut answers = nodes.iter().map(|node| normalise(node, outline, locale));
+    let mut answers = nodes.iter().map(|node| normalise(node, outline, context));
     match (answers.next(), scan.fault) {
         (Some(_), Some(RepairError::Unreadable)) => Err(RepairError::Ambiguous),
         (_, Some(fault)) => Err(fault),

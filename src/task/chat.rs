@@ -9,6 +9,7 @@ use super::{Task, TaskError};
 use crate::document::Document;
 use crate::lint::{FieldRules, Linter};
 use crate::model::{Message, Role};
+use crate::references::with_plain_references;
 use crate::shape::FieldPath;
 
 /// A function that the model may call.
@@ -40,6 +41,7 @@ impl Task {
         max_tokens: Option<usize>,
     ) -> Result<(Self, Document), TaskError> {
         let (mut is_choice, mut optional_tools) = (false, None);
+        let is_arguments = matches!(wanted, Wanted::Arguments(_));
         let (schema, instructions) = match wanted {
             Wanted::Value(schema) => (schema, "Do what the user asks.".to_owned()),
             Wanted::Arguments(tool) => {
@@ -57,6 +59,7 @@ impl Task {
         let definition = Arc::get_mut(&mut task.definition).expect("a new task shares nothing");
         definition.instructions = Some(instructions);
         definition.max_tokens = max_tokens.unwrap_or(definition.max_tokens.max(1024));
+        definition.linter.may_be_empty = is_arguments;
         if is_choice {
             definition.judgment = Some(FieldPath::parse("tool"));
             // Under `anyOf`, an unknown tool would be told to become whichever real one its arguments resemble.
@@ -95,7 +98,7 @@ impl Tool {
 fn choice_schema(tools: &[Tool], may_abstain: bool) -> Value {
     let (mut branches, mut definitions) = (Vec::new(), Map::new());
     for (index, tool) in tools.iter().enumerate() {
-        let (mut arguments, place) = (tool.schema(), format!("#/$defs/tool{index}"));
+        let (mut arguments, place) = (with_plain_references(&tool.schema()), format!("#/$defs/tool{index}"));
         if let Some(keywords) = arguments.as_object_mut() {
             keywords.retain(|keyword, _| keyword != "$id" && keyword != "$schema");
         }
@@ -137,12 +140,12 @@ fn keyed_by_tool(choice: &Value) -> Value {
     json!({"type": "object", "properties": properties, "required": ["tool"], "allOf": conditions, "$defs": choice["$defs"]})
 }
 
-/// Makes a schema's references to itself hold once it stands at `place` in another.
+/// Makes a schema's plain references hold once it stands at `place` in another.
 fn move_references(schema: &mut Value, place: &str) {
     match schema {
         Value::Array(items) => items.iter_mut().for_each(|item| move_references(item, place)),
         Value::Object(members) => members.iter_mut().for_each(|(name, member)| match member {
-            Value::String(target) if name == "$ref" && (target == "#" || target.starts_with("#/")) => {
+            Value::String(target) if name == "$ref" && target.starts_with('#') => {
                 target.replace_range(..1, place);
             }
             _ => move_references(member, place),

@@ -14,6 +14,9 @@ pub struct Gate {
     pub(crate) format: u32,
     pub(crate) task: TaskId,
     pub(crate) model: String,
+    /// Whether it was calibrated on guided drafts. If not, its task drafts unguided, so that its promise holds.
+    #[serde(default)]
+    pub(crate) guided: bool,
     /// The hash of the examples.
     pub(crate) examples: Option<String>,
     pub(crate) threshold: f64,

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::file::{FORMAT, TaskFile, plain};
 use super::prompt::{Demonstration, describe_fields};
-use super::rules::{Fault, add_rules, fault_at, locate};
+use super::rules::{Fault, add_implied_rules, add_rules, fault_at, locate};
 use super::{Definition, Task, TaskError};
 use crate::lint::Linter;
 use crate::mask::{Grammar, Mode};
@@ -59,6 +59,7 @@ impl Task {
     pub fn from_schema(name: &str, schema: Value) -> Result<Self, TaskError> {
         let mut linter = linter_for(&schema).map_err(TaskError)?;
         linter.is_bare_schema = true;
+        add_implied_rules(&mut linter);
         assemble(name, schema, linter, &TaskFile::default(), &toml::Table::new())
             .map_err(|(_, message)| TaskError(message))
     }

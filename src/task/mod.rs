@@ -7,6 +7,7 @@ mod coverage;
 pub(crate) mod examples;
 mod file;
 mod gate;
+mod guidance;
 mod load;
 mod policy;
 mod prompt;
@@ -29,7 +30,7 @@ pub(crate) use starter::{schema_of_fields, schema_of_sample, starter_toml};
 
 use crate::document::Document;
 use crate::lint::{Findings, Linter, Subject, Violation};
-use crate::shape::{Answer, FieldInfo, FieldPath, Locale, Outline, RepairError, read_answer};
+use crate::shape::{Answer, Context, FieldInfo, FieldPath, Locale, Outline, RepairError, read_answer};
 
 /// What to extract, and what makes an answer right. Clones are cheap.
 #[derive(Clone)]
@@ -221,7 +222,14 @@ impl Task {
     }
 
     pub(crate) fn read(&self, text: &str, subject: &Subject<'_>) -> Result<Answer, RepairError> {
-        match read_answer(text, self.outline(), subject.locale) {
+        let computed: Vec<_> = self.linter().computed.iter().map(|field| field.name.as_str()).collect();
+        let context = Context {
+            locale: subject.locale,
+            document: subject.document.as_ref().map(|document| document.text),
+            placeholders: &self.linter().placeholders,
+            computed: &computed,
+        };
+        match read_answer(text, self.outline(), &context) {
             // `I will not call {…}.` is no call.
             Ok(answer) if answer.is_quoted && self.judgment().is_some() => Err(RepairError::Ambiguous),
             Err(error @ RepairError::Unreadable) => {

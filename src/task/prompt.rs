@@ -45,11 +45,16 @@ impl Task {
 
     /// The part of the draft's chat that is the same for every document.
     pub(crate) fn shared_messages(&self) -> Vec<Message> {
+        if self.is_guided() {
+            return self.guided_messages();
+        }
         let mut messages = vec![Message::new(Role::System, self.system_prompt())];
         for example in &self.definition.demonstrations {
             let subject = self.linter().subject(Some(&example.text), &example.context, self.locale);
-            let hint =
-                self.examples().map_or_else(|| self.cue_notes(&subject), |examples| examples.hint_for(&example.value));
+            let hint = self.examples().map_or_else(
+                || self.cue_notes(&subject),
+                |examples| examples.hint_for(&example.value) + &self.unhinted_note(),
+            );
             let notes = self.source_notes(&example.text, &subject) + &hint;
             messages.push(self.question(&example.text, &notes));
             messages.push(Message::new(Role::Assistant, &example.answer));
@@ -60,6 +65,9 @@ impl Task {
 
     pub(crate) fn question(&self, text: &str, notes: &str) -> Message {
         let text = self.conversation.as_ref().map_or(text, |conversation| &conversation.question);
+        if self.is_guided() {
+            return self.guided_question(text, notes);
+        }
         // Without examples, a small model has forgotten the format by the end of the document.
         let reminder = match self.definition.demonstrations.is_empty() {
             true => format!("\n\nAnswer in JSON only{}.", self.key_list()),
@@ -70,7 +78,22 @@ impl Task {
 
     /// What code knows about the document before the model reads it.
     pub(crate) fn notes(&self, document: &Document, subject: &Subject<'_>, reading: Option<&Reading>) -> String {
-        self.source_notes(&document.text, subject) + &reading.map_or_else(|| self.cue_notes(subject), Reading::hint)
+        self.source_notes(&document.text, subject)
+            + &reading.map_or_else(|| self.cue_notes(subject), |reading| reading.hint() + &self.unhinted_note())
+    }
+
+    /// Shown likely values for some fields, a small model leaves the others out unless it is told of them.
+    fn unhinted_note(&self) -> String {
+        let Some(examples) = self.examples().filter(|_| self.may_be_guided()) else { return String::new() };
+        let mut names = Vec::new();
+        for field in self.asked_fields().iter().filter(|field| !examples.covers(&field.path)) {
+            let name =
+                if field.in_list { field.path.0.first().cloned().unwrap_or_default() } else { field.path.to_string() };
+            if !names.contains(&name) {
+                names.push(name);
+            }
+        }
+        if names.is_empty() { String::new() } else { format!("\nAlso read from the document: {}", names.join(", ")) }
     }
 
     /// Text that the answer will probably repeat.
@@ -122,7 +145,7 @@ impl Task {
         messages
     }
 
-    fn key_list(&self) -> String {
+    pub(super) fn key_list(&self) -> String {
         let root = &self.outline()[self.outline().root];
         let is_asked = |name: &&str| !self.linter().is_computed(&FieldPath::default().child(name));
         let keys: Vec<_> =

@@ -10,7 +10,7 @@ use toml::Spanned;
 use super::file::{FieldTable, RuleTables, SourceTable, TaskFile, plain};
 use crate::document::read_column;
 use crate::lint::{Check, Computed, Cues, Expression, FieldRules, Linter, Relation, SourceSet, Test, Type};
-use crate::shape::{FieldInfo, FieldKind, FieldPath};
+use crate::shape::{FieldInfo, FieldKind, FieldPath, Placeholders};
 
 /// What is wrong, and at which bytes of the file.
 pub(super) type Fault = (Range<usize>, String);
@@ -21,7 +21,7 @@ pub(super) fn fault_at<T>(place: &Spanned<T>, message: impl ToString) -> Fault {
 
 pub(super) fn add_rules(linter: &mut Linter, file: &TaskFile, folder: &Path) -> Result<(), Fault> {
     if let Some(placeholders) = &file.placeholders {
-        linter.placeholders = placeholders.iter().map(|placeholder| placeholder.to_lowercase()).collect();
+        linter.placeholders = Placeholders::new(placeholders.iter().map(String::as_str));
     }
     for (name, table) in &file.sources {
         if let Some(set) = source_set(table, folder).map_err(|message| fault_at(name, message))? {
@@ -58,6 +58,20 @@ pub(super) fn add_rules(linter: &mut Linter, file: &TaskFile, folder: &Path) -> 
     linter.computed = in_dependency_order(computed)?;
     linter.relations = relations(linter, &file.rules)?;
     Ok(())
+}
+
+/// With no rules to go by, a field that asks for a currency's code takes it from a printed sign too.
+pub(super) fn add_implied_rules(linter: &mut Linter) {
+    for field in linter.leaves.iter().filter(|field| field.kind == FieldKind::Text) {
+        let name = field.path.0.last().map_or_else(String::new, |name| name.to_lowercase());
+        let description = linter.outline[field.shape].description.as_deref().unwrap_or("").to_lowercase();
+        let words: Vec<_> =
+            [&name, &description].iter().flat_map(|text| text.split(|c: char| !c.is_alphabetic())).collect();
+        let has = |word| words.contains(&word);
+        if name.contains("currency") && (has("iso") || has("code")) && !has("symbol") && !has("sign") {
+            linter.fields.entry(field.path.clone()).or_default().reads_currency_signs = true;
+        }
+    }
 }
 
 pub(super) fn locate(linter: &Linter, name: &Spanned<String>) -> Result<FieldInfo, Fault> {
@@ -102,6 +116,7 @@ fn field_rules(field: &FieldInfo, table: &FieldTable) -> Result<FieldRules, &'st
         source: table.source.as_ref().map(|name| name.get_ref().clone()),
         check: table.check,
         currency_of: None,
+        reads_currency_signs: false,
         cues: has_cues.then(|| Cues {
             kind: field.kind,
             strong: table.cues.clone(),

@@ -86,6 +86,7 @@ pub(crate) fn gate(
         format: Gate::FORMAT,
         task: task.id().clone(),
         model: model.to_owned(),
+        guided: task.may_be_guided(),
         examples: task.examples().map(Examples::hash).map(str::to_owned),
         threshold: cut.threshold,
         max_error,

@@ -1,6 +1,7 @@
 //! Finds values in a text, as whole tokens and however they are printed.
 
 mod currencies;
+mod spelled;
 mod words;
 
 use std::cell::OnceCell;
@@ -15,7 +16,9 @@ use words::Words;
 pub(super) use words::letters;
 
 use crate::shape::Locale;
-use crate::shape::print::{PrintedDate, PrintedNumber, decimal_of, find_dates, find_numbers, parse_number};
+use crate::shape::print::{
+    PrintedDate, PrintedNumber, SpelledNumber, decimal_of, find_dates, find_numbers, parse_number,
+};
 
 /// A document or a draft, indexed on first use. All ranges are in bytes.
 pub(crate) struct Source<'a> {
@@ -25,6 +28,7 @@ pub(crate) struct Source<'a> {
     words: OnceCell<Words<'a>>,
     numbers: OnceCell<Vec<PrintedNumber>>,
     places: OnceCell<FxHashMap<Decimal, Vec<Range<usize>>>>,
+    spelled: OnceCell<Vec<SpelledNumber>>,
     dates: OnceCell<Vec<PrintedDate>>,
     char_starts: OnceCell<Vec<usize>>,
 }
@@ -45,6 +49,7 @@ impl<'a> Source<'a> {
             words: OnceCell::new(),
             numbers: OnceCell::new(),
             places: OnceCell::new(),
+            spelled: OnceCell::new(),
             dates: OnceCell::new(),
             char_starts: OnceCell::new(),
         }
@@ -78,7 +83,8 @@ impl<'a> Source<'a> {
     pub(super) fn find(&self, value: &Value, from: usize) -> Result<Range<usize>, Miss> {
         let text = match value {
             Value::Number(number) => {
-                return decimal_of(number).and_then(|n| self.find_number(n, from)).ok_or(Miss::Absent);
+                let number = decimal_of(number).ok_or(Miss::Absent)?;
+                return self.find_number(number, from).or_else(|| self.find_in_words(number)).ok_or(Miss::Absent);
             }
             Value::String(text) => text,
             _ => return Err(Miss::Absent),
@@ -97,7 +103,7 @@ impl<'a> Source<'a> {
                 let date = self.find_date(moment.date(), from)?;
                 if text.len() == "2031-12-25".len() { Ok(date) } else { self.find_moment(moment).ok_or(Miss::Absent) }
             }
-            _ => as_amount().or_else(as_time).ok_or(Miss::Absent),
+            _ => as_amount().or_else(as_time).or_else(|| self.find_count(text)).ok_or(Miss::Absent),
         }
     }
 

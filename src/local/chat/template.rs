@@ -14,6 +14,8 @@ const CHATML: &str = "{% for message in messages %}<|im_start|>{{ message.role }
 const NAME: &str = "chat template";
 /// The template sees each message as its number between two of these noncharacters.
 const FENCE: char = '\u{FDD0}';
+/// A template is always told 1 January 2026. The real date would change answers and cached prefixes at midnight.
+const TODAY: jiff::Timestamp = jiff::Timestamp::constant(1_767_225_600, 0);
 
 pub(super) struct Template {
     environment: Environment<'static>,
@@ -36,7 +38,7 @@ impl Template {
             Err(Error::new(ErrorKind::InvalidOperation, message))
         });
         environment.add_function("strftime_now", |format: String| {
-            jiff::fmt::strtime::format(&format, jiff::Timestamp::now())
+            jiff::fmt::strtime::format(&format, TODAY)
                 .map_err(|error| Error::new(ErrorKind::InvalidOperation, error.to_string()))
         });
         environment.add_global("bos_token", bos);
@@ -44,7 +46,7 @@ impl Template {
 
         let unusable = |cause: String| LoadError::new(cause, "Use a model file with a standard chat template");
         environment
-            .add_template_owned(NAME, source.unwrap_or(CHATML).to_owned())
+            .add_template_owned(NAME, without_generation_tags(source.unwrap_or(CHATML)))
             .map_err(|error| unusable(format!("the model's chat template cannot be read: {error}")))?;
         let template = Self { environment };
         template.render(&[Message::new(Role::User, "Hello")]).map_err(unusable)?;
@@ -91,6 +93,23 @@ impl Template {
             None => Ok(parts),
         }
     }
+}
+
+/// `{% generation %}` marks a span for training and renders unchanged. MiniJinja lacks the tag, so it becomes a block
+/// that always runs, with the same control of whitespace.
+fn without_generation_tags(source: &str) -> String {
+    let mut pieces = source.split("{%");
+    let mut result = pieces.next().unwrap_or_default().to_owned();
+    for piece in pieces {
+        let tag = piece.split_once("%}").map(|(inside, _)| inside.trim_matches(['-', '+']).trim());
+        result.push_str("{%");
+        result.push_str(&match tag {
+            Some("generation") => piece.replacen("generation", "if true", 1),
+            Some("endgeneration") => piece.replacen("endgeneration", "endif", 1),
+            _ => piece.to_owned(),
+        });
+    }
+    result
 }
 
 /// What the template sees of a message. It keeps the outer spaces, so that `trim` still works.

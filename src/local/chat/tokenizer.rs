@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 
 use super::merge::{Merge, Symbol, merge};
 use crate::local::LoadError;
-use crate::local::store::{Metadata, PreTokenizer, integer, token_type};
+use crate::local::store::{END_KEYS, END_LIST_KEY, Metadata, PreTokenizer, integer, token_type};
 
 /// Files often name only one of the tokens that their model ends a turn with.
 const END_NAMES: [&str; 7] =
@@ -94,13 +94,14 @@ impl Tokenizer {
         }
         let id = |key| keys.get(key).and_then(integer).filter(|&id| id < texts.len() as u64).map(|id| id as u32);
         let (bos, eos) = (id("bos_token_id"), id("eos_token_id"));
-        let named_ends = [eos, id("eot_token_id"), id("eom_token_id")];
+        let mut named_ends = keys.list(END_LIST_KEY, |id| u32::try_from(integer(id)?).ok()).unwrap_or_default();
+        named_ends.extend(END_KEYS.into_iter().filter_map(id));
 
         let mut plain = FxHashMap::with_capacity_and_hasher(texts.len(), Default::default());
         let (mut bytes, mut byte_tokens) = (Vec::with_capacity(texts.len()), [None; 256]);
         let (mut ends, mut markers) = (Vec::new(), Vec::new());
         for ((token, &text), &kind) in (0..).zip(&texts).zip(&types) {
-            let is_end = named_ends.contains(&Some(token)) || kind != token_type::NORMAL && END_NAMES.contains(&text);
+            let is_end = named_ends.contains(&token) || kind != token_type::NORMAL && END_NAMES.contains(&text);
             ends.extend(is_end.then_some(token));
             bytes.push(match kind {
                 _ if text.is_empty() => None,

@@ -20,6 +20,8 @@ pub struct Attention {
     pages: Pages,
     /// A head's worth for each token of the step.
     angles: Vec<f32>,
+    /// The angles of position 0, which turn nothing, for layers that have no rotary embedding.
+    no_angles: Vec<f32>,
     groups: Vec<Group>,
     /// An equal share for each thread.
     scores: Buffer<f32>,
@@ -29,7 +31,10 @@ impl Attention {
     pub fn new(instructions: InstructionSet, config: &Config) -> std::io::Result<Self> {
         let angles = vec![0.0; STEP_TOKENS * config.head_size];
         let pages = Pages::new(config.layers * config.cache_heads * head_values(config.head_size));
-        Ok(Self { instructions, config: config.clone(), pages, angles, groups: Vec::new(), scores: Buffer::new(0)? })
+        let mut no_angles = vec![0.0; config.head_size];
+        config.angles(0, &mut no_angles);
+        let scores = Buffer::new(0)?;
+        Ok(Self { instructions, config: config.clone(), pages, angles, no_angles, groups: Vec::new(), scores })
     }
 
     pub fn bytes_per_token(&self) -> usize {
@@ -51,14 +56,15 @@ impl Attention {
     }
 
     pub fn run(&mut self, pool: &mut Pool, layer: &Layer, output: &mut [f32]) {
-        let Self { instructions, config, angles, groups, scores, .. } = self;
+        let Self { instructions, config, angles, no_angles, groups, scores, .. } = self;
         let (segments, size, sharing) = (layer.segments, config.head_size, config.heads / config.cache_heads);
         let width = config.query_width() + 2 * config.cache_width();
+        let rotates = config.architecture.rotates(layer.index);
         let head = |row: usize, index: usize, norm| Head {
             values: &layer.projected[row * width + index * size..][..size],
             norm,
-            angles: &angles[row * size..][..size],
-            interleaved: config.interleaved,
+            angles: if rotates { &angles[row * size..][..size] } else { no_angles },
+            interleaved: config.architecture.interleaved,
         };
         let place = |cache_head: usize| (layer.index * config.cache_heads + cache_head) * head_values(size);
 

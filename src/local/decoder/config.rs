@@ -1,14 +1,13 @@
-//! All that tells one architecture or model size from another.
+//! A model's architecture and sizes, from its GGUF file.
 
 use std::ops::Range;
 
 use candle_core::quantized::gguf_file::Value;
 
 use super::ModelFile;
+use crate::local::architecture::Architecture;
 use crate::local::{LoadError, store};
 
-/// Each architecture, and whether its rotary embedding pairs neighbours or the two halves of a head.
-const ARCHITECTURES: [(&str, bool); 3] = [("llama", true), ("qwen2", false), ("qwen3", false)];
 const LARGEST_SIZE: u64 = 1 << 24;
 
 #[derive(Clone, Debug)]
@@ -22,7 +21,7 @@ pub struct Config {
     pub cache_heads: usize,
     pub head_size: usize,
     pub epsilon: f32,
-    pub interleaved: bool,
+    pub(in crate::local) architecture: &'static Architecture,
     window: Option<usize>,
     frequencies: Vec<f32>,
 }
@@ -32,13 +31,13 @@ impl Config {
         let unsupported = |what: String| {
             LoadError::new(
                 format!("{}: {what} is not supported", file.path.display()),
-                "Use a dense Llama, Mistral, SmolLM2, Qwen2 or Qwen3 model, or reach this one through a server",
+                format!("Use a dense {} model, or reach this one through a server", Architecture::KNOWN),
             )
         };
         let Some(Value::String(architecture)) = file.content.metadata.get("general.architecture") else {
             return Err(file.damaged("general.architecture is missing"));
         };
-        let Some(&(_, interleaved)) = ARCHITECTURES.iter().find(|(known, _)| known == architecture) else {
+        let Some(family) = Architecture::named(architecture) else {
             return Err(unsupported(format!("the architecture `{architecture}`")));
         };
         let value = |key: &str| file.content.metadata.get(&format!("{architecture}.{key}"));
@@ -87,7 +86,7 @@ impl Config {
             cache_heads,
             head_size,
             epsilon: positive("attention.layer_norm_rms_epsilon", None)?,
-            interleaved,
+            architecture: family,
             window: window.map(|window| window as usize),
             frequencies: (0..head_size / 2).map(frequency).collect(),
         })

@@ -10,6 +10,7 @@ use serde_json::Value;
 
 use super::gguf::Field;
 use crate::local::LoadError;
+use crate::local::architecture::Architecture;
 
 pub(super) const CONFIG: &str = "config.json";
 pub(super) const WEIGHTS: &str = "model.safetensors";
@@ -17,7 +18,9 @@ pub(super) const INDEX: &str = "model.safetensors.index.json";
 pub(super) const TOKENIZER: &str = "tokenizer.json";
 const TOKENIZER_CONFIG: &str = "tokenizer_config.json";
 const TEMPLATE: &str = "chat_template.jinja";
-pub(super) const TOKENIZER_FILES: [&str; 3] = [TOKENIZER, TOKENIZER_CONFIG, TEMPLATE];
+const GENERATION_CONFIG: &str = "generation_config.json";
+/// The files that say how text becomes tokens, and where an answer ends.
+pub(super) const TOKENIZER_FILES: [&str; 4] = [TOKENIZER, TOKENIZER_CONFIG, TEMPLATE, GENERATION_CONFIG];
 
 /// A folder that has every file that a conversion needs.
 pub(super) struct Checkpoint {
@@ -61,7 +64,17 @@ impl Checkpoint {
 
     /// `tokenizer_config.json`, or null if there is none.
     pub fn tokenizer_config(&self) -> Result<Value, LoadError> {
-        let path = self.folder.join(TOKENIZER_CONFIG);
+        self.optional_json(TOKENIZER_CONFIG)
+    }
+
+    /// The tokens that end an answer. `generation_config.json` outranks `config.json`.
+    pub fn end_tokens(&self) -> Result<Vec<u32>, LoadError> {
+        let ends = token_ids(&self.optional_json(GENERATION_CONFIG)?["eos_token_id"]);
+        Ok(if ends.is_empty() { self.config.ends.clone() } else { ends })
+    }
+
+    fn optional_json(&self, name: &str) -> Result<Value, LoadError> {
+        let path = self.folder.join(name);
         if path.is_file() { read_json(&path) } else { Ok(Value::Null) }
     }
 
@@ -86,6 +99,12 @@ pub(super) fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T, LoadError
     serde_json::from_str(&text).map_err(|error| LoadError::damaged(path, error))
 }
 
+/// One id, or a list of them.
+fn token_ids(value: &Value) -> Vec<u32> {
+    let ids = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
+    ids.iter().filter_map(|id| id.as_u64()?.try_into().ok()).collect()
+}
+
 /// The files that an index of shards names.
 pub(super) fn shard_names(index: &Path) -> Result<Vec<String>, LoadError> {
     #[derive(Deserialize)]
@@ -99,17 +118,19 @@ pub(super) fn shard_names(index: &Path) -> Result<Vec<String>, LoadError> {
     }
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Architecture {
-    /// Mistral too.
-    Llama,
-    Qwen2,
-    Qwen3,
+/// Whether the layers without a rotary embedding are those that the architecture implies. The list has 1 for a layer
+/// that has one, despite its name.
+fn rotates_as_its_family(json: &Value, architecture: &Architecture) -> bool {
+    match (json["no_rope_layers"].as_array(), json["no_rope_layer_interval"].as_u64()) {
+        (Some(flags), _) => flags.iter().enumerate().all(|(layer, flag)| (*flag != 0) == architecture.rotates(layer)),
+        (None, Some(interval)) => architecture.unrotated_every == Some(interval as usize),
+        (None, None) => true,
+    }
 }
 
 /// The parts of `config.json` that shape the decoder.
 pub(super) struct Config {
-    pub architecture: Architecture,
+    pub architecture: &'static Architecture,
     pub layers: u32,
     pub width: u32,
     pub feed_forward: u32,
@@ -119,7 +140,7 @@ pub(super) struct Config {
     pub vocabulary: u32,
     pub is_tied: bool,
     pub bos: Option<u32>,
-    pub eos: Option<u32>,
+    ends: Vec<u32>,
     context: u32,
     norm_epsilon: f32,
     sliding_window: Option<u32>,
@@ -137,19 +158,16 @@ impl Config {
     pub fn read(folder: &Path) -> Result<Self, LoadError> {
         let path = folder.join(CONFIG);
         Self::parse(&read_json(&path)?).map_err(|cause| {
-            let remedy = "Use an unquantised Llama, Mistral, Qwen2 or Qwen3 model, or a GGUF file of one";
+            let remedy = format!("Use an unquantised {} model, or a GGUF file of one", Architecture::KNOWN);
             LoadError::new(format!("{}: {cause}", path.display()), remedy)
         })
     }
 
     fn parse(json: &Value) -> Result<Self, String> {
         let unsupported = |what: &str, name: &Value| Err(format!("the {what} {name} is not supported"));
-        let architecture = match json["model_type"].as_str() {
-            Some("llama" | "mistral") => Architecture::Llama,
-            Some("qwen2") => Architecture::Qwen2,
-            Some("qwen3") => Architecture::Qwen3,
-            Some(_) => return unsupported("architecture", &json["model_type"]),
-            None => return Err("`model_type` is missing".into()),
+        let model_type = json["model_type"].as_str().ok_or("`model_type` is missing")?;
+        let Some(architecture) = Architecture::of_model_type(model_type) else {
+            return unsupported("architecture", &json["model_type"]);
         };
         if json["quantization_config"].is_object() {
             return unsupported("quantisation", &json["quantization_config"]["quant_method"]);
@@ -185,6 +203,9 @@ impl Config {
         if json["use_sliding_window"] == true && id(&json["max_window_layers"]).is_none_or(|full| full < layers) {
             return Err("a sliding window on some layers (`use_sliding_window`) is not supported".into());
         }
+        if !rotates_as_its_family(json, architecture) {
+            return Err("a pattern of `no_rope_layers` that GGUF cannot hold is not supported".into());
+        }
         let head_size = optional("head_dim").unwrap_or(width / heads);
         if head_size == 0 || head_size % 2 == 1 {
             return unsupported("head size", &head_size.into());
@@ -200,7 +221,7 @@ impl Config {
             vocabulary: size("vocab_size")?,
             is_tied: json["tie_word_embeddings"] == true,
             bos: id(&json["bos_token_id"]),
-            eos: id(&json["eos_token_id"]).or(id(&json["eos_token_id"][0])),
+            ends: token_ids(&json["eos_token_id"]),
             context: size("max_position_embeddings")?,
             norm_epsilon: json["rms_norm_eps"].as_f64().unwrap_or(1e-6) as f32,
             sliding_window: optional("sliding_window").filter(|_| json["model_type"] == "mistral"),
@@ -210,11 +231,7 @@ impl Config {
     }
 
     pub fn metadata(&self) -> Vec<(String, Field)> {
-        let architecture = match self.architecture {
-            Architecture::Llama => "llama",
-            Architecture::Qwen2 => "qwen2",
-            Architecture::Qwen3 => "qwen3",
-        };
+        let architecture = self.architecture.name;
         let mut fields = vec![
             ("block_count", Field::U32(self.layers)),
             ("context_length", Field::U32(self.context)),

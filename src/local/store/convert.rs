@@ -11,7 +11,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use candle_core::quantized::GgmlDType;
 use candle_core::quantized::gguf_file::TensorInfo;
 
-use super::checkpoint::{Architecture, Checkpoint};
+use super::checkpoint::Checkpoint;
 use super::gguf::{self, Field};
 use super::quantize::{self, Quantization};
 use super::safetensors::{self, Stored};
@@ -20,6 +20,8 @@ use crate::local::LoadError;
 
 /// About how many values a thread holds at once.
 const PIECE_VALUES: usize = 1 << 19;
+const EMBEDDINGS: &str = "model.embed_tokens.weight";
+const HEAD: &str = "lm_head.weight";
 
 /// One tensor of the GGUF file, and where its values come from.
 struct Planned {
@@ -30,7 +32,7 @@ struct Planned {
 
 enum Source {
     Stored(Stored),
-    /// GGUF's `llama` rotates neighbouring rows of a head, where `transformers` rotates its two halves.
+    /// With the two halves of each head's rows interleaved.
     Interleaved {
         stored: Stored,
         head_size: usize,
@@ -138,7 +140,8 @@ fn plan(checkpoint: &Checkpoint, quantization: Quantization) -> Result<Vec<Plann
         [config.width, config.feed_forward, config.head_size, config.vocabulary].map(|size| size as usize);
     let [queries, keys] = [config.heads, config.kv_heads].map(|heads| (heads as usize).saturating_mul(head));
 
-    planner.take("model.embed_tokens.weight", "token_embd.weight", &[vocabulary, width], config.is_tied)?;
+    let is_tied = config.is_tied && !planner.has_own_head()?;
+    planner.take(EMBEDDINGS, "token_embd.weight", &[vocabulary, width], is_tied)?;
     for layer in 0..config.layers {
         let is_sensitive = quantize::is_sensitive_layer(layer, config.layers);
         let mut parts = vec![
@@ -152,17 +155,18 @@ fn plan(checkpoint: &Checkpoint, quantization: Quantization) -> Result<Vec<Plann
             ("mlp.up_proj.weight", "ffn_up.weight", vec![hidden, width]),
             ("mlp.down_proj.weight", "ffn_down.weight", vec![width, hidden]),
         ];
-        match config.architecture {
-            Architecture::Llama => {}
-            Architecture::Qwen2 => parts.extend([
+        if config.architecture.attention_bias {
+            parts.extend([
                 ("self_attn.q_proj.bias", "attn_q.bias", vec![queries]),
                 ("self_attn.k_proj.bias", "attn_k.bias", vec![keys]),
                 ("self_attn.v_proj.bias", "attn_v.bias", vec![keys]),
-            ]),
-            Architecture::Qwen3 => parts.extend([
+            ]);
+        }
+        if config.architecture.head_norms {
+            parts.extend([
                 ("self_attn.q_norm.weight", "attn_q_norm.weight", vec![head]),
                 ("self_attn.k_norm.weight", "attn_k_norm.weight", vec![head]),
-            ]),
+            ]);
         }
         for (from, to, shape) in parts {
             let more_bits = is_sensitive && matches!(to, "attn_v.weight" | "ffn_down.weight");
@@ -170,14 +174,14 @@ fn plan(checkpoint: &Checkpoint, quantization: Quantization) -> Result<Vec<Plann
         }
     }
     planner.take("model.norm.weight", "output_norm.weight", &[width], false)?;
-    if !config.is_tied {
-        planner.take("lm_head.weight", "output.weight", &[vocabulary, width], true)?;
+    if !is_tied {
+        planner.take(HEAD, "output.weight", &[vocabulary, width], true)?;
     }
     if let Some(divisors) = config.rope_divisors() {
         planner.push("rope_freqs.weight", &[divisors.len()], GgmlDType::F32, Source::Computed(divisors));
     }
 
-    let is_redundant = |name: &str| name == "lm_head.weight" || name.ends_with("rotary_emb.inv_freq");
+    let is_redundant = |name: &str| name == HEAD || name.ends_with("rotary_emb.inv_freq");
     match planner.stored.keys().find(|name| !is_redundant(name)) {
         Some(name) => Err(planner.mismatch(format!("tensor {name} has no place in this architecture"))),
         None => Ok(planner.planned),
@@ -193,6 +197,24 @@ struct Planner<'a> {
 }
 
 impl Planner<'_> {
+    /// Whether a stored head differs from the embeddings. `transformers` then keeps it, whatever the configuration says.
+    fn has_own_head(&self) -> Result<bool, LoadError> {
+        let (Some(head), Some(embeddings)) = (self.stored.get(HEAD), self.stored.get(EMBEDDINGS)) else {
+            return Ok(false);
+        };
+        if head.shape != embeddings.shape {
+            return Ok(true);
+        }
+        let total: usize = head.shape.iter().product();
+        for start in (0..total).step_by(PIECE_VALUES) {
+            let piece = start..total.min(start + PIECE_VALUES);
+            if head.read(piece.clone())? != embeddings.read(piece)? {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
     fn take(&mut self, from: &str, to: &str, shape: &[usize], more_bits: bool) -> Result<(), LoadError> {
         let stored = self.stored.remove(from).ok_or_else(|| self.mismatch(format!("tensor {from} is missing")))?;
         if stored.shape != shape {
@@ -200,7 +222,7 @@ impl Planner<'_> {
         }
         let config = &self.checkpoint.config;
         let is_rotated = to.ends_with("attn_q.weight") || to.ends_with("attn_k.weight");
-        let source = match is_rotated && config.architecture == Architecture::Llama {
+        let source = match is_rotated && config.architecture.interleaved {
             true => Source::Interleaved { stored, head_size: config.head_size as usize },
             false => Source::Stored(stored),
         };

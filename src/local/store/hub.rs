@@ -1,20 +1,21 @@
 //! Files from the Hugging Face hub, kept in its standard cache.
 
 use std::path::{Path, PathBuf};
-use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 
-use hf_hub::progress::{DownloadEvent, ProgressEvent, ProgressHandler};
 use hf_hub::{HFClient, HFError, HFRepositorySync, RepoTypeModel};
-use indicatif::ProgressBar;
+use indicatif::{DecimalBytes, ProgressBar};
 
 use super::checkpoint::{self, Checkpoint};
+use super::download::Download;
 use super::files;
 use super::quantize::Quantization;
 use crate::local::LoadError;
 use crate::model::LocalEntry;
 
 const DEFAULT_STALL_LIMIT: Duration = Duration::from_secs(60);
+/// From this many bytes on, a smaller model is worth naming.
+const LARGE_DOWNLOAD: u64 = 2_000_000_000;
 
 pub(super) struct Repo<'a> {
     pub id: &'a str,
@@ -43,11 +44,23 @@ impl<'a> Repo<'a> {
         Some(snapshot.join(self.file.or_else(|| self.pick_gguf(&names))?)).filter(|path| path.is_file())
     }
 
+    /// The safetensors and all that goes with them, if the hub's cache has them.
+    pub fn cached_checkpoint(&self) -> Option<Checkpoint> {
+        if self.file.is_some() {
+            return None;
+        }
+        Checkpoint::open(&self.snapshot()?, None).ok()
+    }
+
+    #[cfg(feature = "cli")]
+    pub fn is_offered(&self, offline: bool) -> bool {
+        offline_switch(offline).is_none() && Hub::connect(self).and_then(|hub| hub.list()).is_ok()
+    }
+
     /// Downloads what the hub's cache lacks.
     pub fn fetch(&self, offline: bool) -> Result<Fetched, LoadError> {
-        let switch = if offline { Some("--offline") } else { is_set("HF_HUB_OFFLINE").then_some("HF_HUB_OFFLINE") };
-        let cached = self.snapshot().filter(|_| self.file.is_none());
-        if let Some(checkpoint) = cached.and_then(|folder| Checkpoint::open(&folder, None).ok())
+        let switch = offline_switch(offline);
+        if let Some(checkpoint) = self.cached_checkpoint()
             && (switch.is_some() || checkpoint.chat_template().is_ok_and(|template| template.is_some()))
         {
             return Ok(Fetched::Checkpoint(checkpoint.folder));
@@ -61,12 +74,12 @@ impl<'a> Repo<'a> {
 
         let hub = Hub::connect(self)?;
         if let Some(file) = self.file {
-            return hub.download(file).map(Fetched::Gguf);
+            return hub.download_gguf(file);
         }
         let names = hub.list()?;
         let has = |name: &str| names.iter().any(|listed| listed == name);
         if !has(checkpoint::WEIGHTS) && !has(checkpoint::INDEX) {
-            return hub.download(self.pick_gguf(&names).ok_or_else(|| self.no_weights(&names))?).map(Fetched::Gguf);
+            return hub.download_gguf(self.pick_gguf(&names).ok_or_else(|| self.no_weights(&names))?);
         }
         let folder = hub.download(checkpoint::CONFIG)?.parent().map(Path::to_owned).unwrap_or_default();
         // An unknown architecture is refused before its gigabytes are fetched.
@@ -78,6 +91,7 @@ impl<'a> Repo<'a> {
             true => vec![checkpoint::WEIGHTS.to_owned()],
             false => checkpoint::shard_names(&hub.download(checkpoint::INDEX)?)?,
         };
+        hub.announce(&weights);
         for name in weights {
             hub.download(&name)?;
         }
@@ -114,6 +128,11 @@ impl<'a> Repo<'a> {
     }
 }
 
+/// What forbids downloads, if anything does.
+fn offline_switch(offline: bool) -> Option<&'static str> {
+    if offline { Some("--offline") } else { is_set("HF_HUB_OFFLINE").then_some("HF_HUB_OFFLINE") }
+}
+
 /// The hub's libraries read these words as true.
 fn is_set(variable: &str) -> bool {
     std::env::var(variable).is_ok_and(|value| ["1", "true", "yes", "on"].contains(&&*value.trim().to_lowercase()))
@@ -143,8 +162,35 @@ impl<'a> Hub<'a> {
 
     fn list(&self) -> Result<Vec<String>, LoadError> {
         let (client, revision) = (self.client.clone(), self.repo.revision.to_owned());
-        let info = self.watch(&ProgressBar::hidden(), move || client.info().revision(revision).send())?;
+        let info = self.ask(move || client.info().revision(revision).send())?;
         Ok(info.siblings.into_iter().flatten().map(|file| file.rfilename).collect())
+    }
+
+    /// Makes a short request, under the time limit.
+    fn ask<T: Send + 'static>(
+        &self,
+        call: impl FnOnce() -> Result<T, HFError> + Send + 'static,
+    ) -> Result<T, LoadError> {
+        Download::new(ProgressBar::hidden()).watch(self.stall_limit, call).map_err(|error| self.explain(&error))
+    }
+
+    /// Says how much is about to be fetched. A hub that will not tell is left to fail in the download itself.
+    fn announce(&self, weights: &[String]) {
+        let snapshot = self.repo.snapshot();
+        let missing = weights.iter().filter(|name| !snapshot.as_ref().is_some_and(|folder| folder.join(name).exists()));
+        let size = |name: &String| {
+            let (client, revision, file) = (self.client.clone(), self.repo.revision.to_owned(), name.clone());
+            self.ask(move || client.get_file_metadata().filepath(file).revision(&revision).send())
+                .map(|file| file.file_size)
+        };
+        let Ok(bytes @ 1..) = missing.map(size).sum::<Result<u64, _>>() else { return };
+        let advice = if bytes > LARGE_DOWNLOAD { " For a quick try, stop and use --model smollm2-360m." } else { "" };
+        eprintln!("Downloading {}, once: {:.1}.{advice}", self.repo.id, DecimalBytes(bytes));
+    }
+
+    fn download_gguf(&self, name: &str) -> Result<Fetched, LoadError> {
+        self.announce(&[name.to_owned()]);
+        self.download(name).map(Fetched::Gguf)
     }
 
     fn download(&self, name: &str) -> Result<PathBuf, LoadError> {
@@ -152,43 +198,20 @@ impl<'a> Hub<'a> {
         if let Some(link) = self.repo.snapshot().map(|folder| folder.join(name)).filter(|link| !link.exists()) {
             std::fs::remove_file(link).ok();
         }
-        let bar = files::progress_bar(format!("Downloading {name}"), 0);
+        let download = Download::new(files::progress_bar(format!("Downloading {name}"), 0));
         let (client, revision, file) = (self.client.clone(), self.repo.revision.to_owned(), name.to_owned());
-        let progress = Progress(bar.clone());
-        let path = self
-            .watch(&bar, move || client.download_file().filename(file).revision(revision).progress(progress).send())?;
+        let progress = download.clone();
+        let call = move || client.download_file().filename(file).revision(revision).progress(progress).send();
+        let path = download.watch(self.stall_limit, call).map_err(|error| self.explain(&error))?;
 
         // hf-hub stores whatever body it gets, an error page included.
         let size = path.metadata().map_err(|error| LoadError::unreadable(&path, error))?.len();
-        if let Some(expected) = bar.length().filter(|&expected| expected != 0 && expected != size) {
+        if let Some(expected) = download.length().filter(|&expected| expected != 0 && expected != size) {
             path.canonicalize().and_then(std::fs::remove_file).ok();
             let cause = format!("the download of {name} from {} gave {size} of {expected} bytes", self.repo.id);
             return Err(LoadError::new(cause, "Try again"));
         }
         Ok(path)
-    }
-
-    /// Runs `call` for as long as `bar` moves. Some of hf-hub's requests have no time limit of their own.
-    fn watch<T: Send + 'static>(
-        &self,
-        bar: &ProgressBar,
-        call: impl FnOnce() -> Result<T, HFError> + Send + 'static,
-    ) -> Result<T, LoadError> {
-        let (sender, receiver) = mpsc::channel();
-        std::thread::spawn(move || sender.send(call()).ok());
-        loop {
-            let position = bar.position();
-            let error = match receiver.recv_timeout(self.stall_limit) {
-                Ok(Ok(value)) => return Ok(value),
-                Ok(Err(error)) => error,
-                Err(RecvTimeoutError::Timeout) if bar.position() != position => continue,
-                Err(RecvTimeoutError::Timeout) => {
-                    HFError::Other(format!("the hub sent nothing for {} s", self.stall_limit.as_secs()))
-                }
-                Err(RecvTimeoutError::Disconnected) => HFError::Other("the hub's client stopped".into()),
-            };
-            return Err(self.explain(&error));
-        }
     }
 
     fn explain(&self, error: &HFError) -> LoadError {
@@ -207,20 +230,5 @@ impl<'a> Hub<'a> {
             _ => "Check the network (HTTPS_PROXY, HF_ENDPOINT) and try again, or name a model's folder with --model",
         };
         LoadError::new(format!("cannot download {}: {error}", self.repo.id), remedy)
-    }
-}
-
-struct Progress(ProgressBar);
-
-impl ProgressHandler for Progress {
-    fn on_progress(&self, event: &ProgressEvent) {
-        let ProgressEvent::Download(event) = event else { return };
-        let done = match event {
-            DownloadEvent::Start { total_bytes, .. } => return self.0.set_length(*total_bytes),
-            DownloadEvent::Progress { files } => files.iter().map(|file| file.bytes_completed).sum(),
-            DownloadEvent::AggregateProgress { bytes_completed, .. } => *bytes_completed,
-            DownloadEvent::Complete => return,
-        };
-        self.0.set_position(done.max(self.0.position()));
     }
 }

@@ -2,6 +2,7 @@
 
 mod checkpoint;
 mod convert;
+mod download;
 mod files;
 mod folder;
 mod gguf;
@@ -14,15 +15,17 @@ use std::fs::File;
 use std::path::{Path, PathBuf};
 
 pub(crate) use gguf::{Metadata, integer, read_gguf_file};
-pub(crate) use vocabulary::{PreTokenizer, token_type};
+pub(crate) use vocabulary::{END_KEYS, END_LIST_KEY, PreTokenizer, token_type};
 
 use self::checkpoint::Checkpoint;
 use self::quantize::Quantization;
 use super::LoadError;
 use crate::model::LocalEntry;
 
-/// Part of every converted file's name. Raise it when a conversion would give other bytes.
+/// Part of every converted file's name. Raising it strands an offline machine that kept only the converted file.
 const CONVERSION_VERSION: u32 = 1;
+/// Raise it when a conversion would give other bytes. A folder's weights are at hand, so they are converted again.
+const FOLDER_REVISION: u32 = 2;
 
 /// Where converted models are kept: `RIGHTSHAPE_CACHE`, or else `rightshape` in the user's cache folder.
 pub fn cache_dir() -> PathBuf {
@@ -40,6 +43,27 @@ pub fn gguf_path(entry: &LocalEntry, offline: bool) -> Result<PathBuf, LoadError
         (None, Some(repo)) => from_hub(&hub::Repo::new(repo, entry, quantization), quantization, offline),
         (None, None) => Err(LoadError::new("the model has no source", "Give it a `repo` or a `path`")),
     }
+}
+
+/// Whether [`gguf_path`] needs no network for this model.
+#[cfg(feature = "cli")]
+pub(crate) fn is_on_this_machine(entry: &LocalEntry) -> bool {
+    let Ok(quantization) = Quantization::named(entry.quantization.as_deref()) else { return false };
+    match (&entry.path, &entry.repo) {
+        (Some(path), _) => path.exists(),
+        (None, Some(id)) => {
+            let repo = hub::Repo::new(id, entry, quantization);
+            cached_from_hub(&repo, quantization).is_some() || repo.cached_checkpoint().is_some()
+        }
+        (None, None) => false,
+    }
+}
+
+/// Whether downloads are allowed, and the hub offers this model. It makes one request.
+#[cfg(feature = "cli")]
+pub(crate) fn can_download(entry: &LocalEntry, offline: bool) -> bool {
+    let Ok(quantization) = Quantization::named(entry.quantization.as_deref()) else { return false };
+    entry.repo.as_ref().is_some_and(|id| hub::Repo::new(id, entry, quantization).is_offered(offline))
 }
 
 /// Makes a model ready for use with no network, and returns its GGUF file.
@@ -72,14 +96,22 @@ fn converted_path(label: &str, identity: &str, quantization: Quantization) -> Pa
     converted_dir().join(format!("{label}-{hash}-{}-v{CONVERSION_VERSION}.gguf", quantization.name()))
 }
 
+fn converted_from_hub(repo: &hub::Repo, quantization: Quantization) -> PathBuf {
+    converted_path(repo.id, &format!("{}@{}", repo.id, repo.revision), quantization)
+}
+
+fn cached_from_hub(repo: &hub::Repo, quantization: Quantization) -> Option<PathBuf> {
+    let converted = converted_from_hub(repo, quantization);
+    repo.cached_gguf().or_else(|| (repo.file.is_none() && converted.is_file()).then_some(converted))
+}
+
 fn from_hub(repo: &hub::Repo, quantization: Quantization, offline: bool) -> Result<PathBuf, LoadError> {
-    let target = converted_path(repo.id, &format!("{}@{}", repo.id, repo.revision), quantization);
-    let cached = || repo.cached_gguf().or_else(|| (repo.file.is_none() && target.is_file()).then(|| target.clone()));
-    if let Some(path) = cached() {
+    if let Some(path) = cached_from_hub(repo, quantization) {
         return Ok(path);
     }
+    let target = converted_from_hub(repo, quantization);
     let _lock = files::lock(&target)?;
-    if let Some(path) = cached() {
+    if let Some(path) = cached_from_hub(repo, quantization) {
         return Ok(path);
     }
     match repo.fetch(offline)? {
@@ -123,7 +155,8 @@ fn from_path(path: &Path, entry: &LocalEntry, quantization: Quantization) -> Res
 fn from_checkpoint(checkpoint: &Checkpoint, quantization: Quantization) -> Result<PathBuf, LoadError> {
     let folder = checkpoint.folder.canonicalize().map_err(|error| LoadError::unreadable(&checkpoint.folder, error))?;
     let label = folder.file_name().unwrap_or_default().to_string_lossy();
-    let identity: Vec<String> = checkpoint.files().filter_map(|file| files::stamp(&file).ok()).collect();
+    let mut identity: Vec<String> = checkpoint.files().filter_map(|file| files::stamp(&file).ok()).collect();
+    identity.push(FOLDER_REVISION.to_string());
     let target = converted_path(&label, &identity.join("\n"), quantization);
     if !target.is_file() {
         let _lock = files::lock(&target)?;

@@ -18,6 +18,10 @@ pub(crate) mod token_type {
     pub(crate) const BYTE: u64 = 6;
 }
 
+/// The keys under `tokenizer.ggml` that name one end token each, and the key that lists them all.
+pub(crate) const END_KEYS: [&str; 3] = ["eos_token_id", "eot_token_id", "eom_token_id"];
+pub(crate) const END_LIST_KEY: &str = "eos_token_ids";
+
 /// How a byte-level vocabulary cuts text into words, which merges never cross.
 pub(crate) struct PreTokenizer {
     /// Values of `tokenizer.ggml.pre`. The first is the one that is written.
@@ -38,6 +42,16 @@ const GPT2: PreTokenizer = PreTokenizer {
     takes_whole_words: false,
     adds_bos: false,
 };
+const LLAMA3: PreTokenizer = PreTokenizer {
+    names: &["llama-bpe", "llama3", "llama-v3"],
+    words: concat!(
+        r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}",
+        r"| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+",
+    ),
+    splits_digits_first: false,
+    takes_whole_words: true,
+    adds_bos: true,
+};
 
 impl PreTokenizer {
     pub const ALL: &[Self] = &[
@@ -48,16 +62,9 @@ impl PreTokenizer {
             words: r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+",
             ..GPT2
         },
-        Self {
-            names: &["llama-bpe", "llama3", "llama-v3"],
-            words: concat!(
-                r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}",
-                r"| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+",
-            ),
-            splits_digits_first: false,
-            takes_whole_words: true,
-            adds_bos: true,
-        },
+        LLAMA3,
+        // llama.cpp's converter gives SmolLM3's tokenizer this name.
+        Self { names: &["smaug-bpe"], adds_bos: false, ..LLAMA3 },
         Self {
             names: &["tekken", "pixtral"],
             words: concat!(
@@ -169,7 +176,17 @@ pub(super) fn metadata(checkpoint: &Checkpoint) -> Result<Vec<(String, Field)>, 
         tokens.iter().position(|token| token == text).map(|id| id as u32)
     };
     fields.extend(id_of("bos_token").or(checkpoint.config.bos).map(|id| ("bos_token_id", Field::U32(id))));
-    fields.extend(id_of("eos_token").or(checkpoint.config.eos).map(|id| ("eos_token_id", Field::U32(id))));
+    let mut ends = Vec::from_iter(id_of("eos_token"));
+    for id in checkpoint.end_tokens()? {
+        if !ends.contains(&id) {
+            ends.push(id);
+        }
+    }
+    // llama.cpp has a key for each of three end tokens. More than that need the list.
+    fields.extend(END_KEYS.into_iter().zip(&ends).map(|(key, &id)| (key, Field::U32(id))));
+    if ends.len() > END_KEYS.len() {
+        fields.push((END_LIST_KEY, Field::I32s(ends.iter().map(|&id| id as i32).collect())));
+    }
     fields.push(("add_bos_token", Field::Bool(settings["add_bos_token"].as_bool().unwrap_or(file.adds_bos()))));
     fields.push(("tokens", Field::Texts(tokens)));
     fields.push(("token_type", Field::I32s(types)));

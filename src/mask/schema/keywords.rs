@@ -3,10 +3,10 @@
 use serde_json::{Map, Value};
 use smallvec::SmallVec;
 
-use super::document::{Draft, Target, address};
 use crate::mask::algebra::Origin;
 use crate::mask::number::Decimal;
 use crate::mask::text::UNBOUNDED;
+use crate::references::{Draft, Target, address};
 
 pub(super) const NULL: u8 = 1;
 pub(super) const BOOLEAN: u8 = 2;

@@ -1,7 +1,6 @@
 //! Lowers JSON Schema to nodes of the algebra. This file has the keywords that combine schemas.
 
 mod containers;
-mod document;
 mod keywords;
 mod unevaluated;
 mod values;
@@ -11,14 +10,14 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 use serde_json::Value;
 
-pub(super) use document::Document;
-use document::{Draft, Target, Unresolved, address};
 pub(super) use keywords::Fault;
 use keywords::{APPLICATOR, Keywords, Site};
 
 use super::algebra::{Arena, Failure, NodeId, Origin};
 use super::error::TooComplex;
 use super::text::Language;
+pub(super) use crate::references::Document;
+use crate::references::{Draft, Target, Unresolved, address};
 
 const MAX_NESTING: usize = 128;
 const REFERENCES: [&str; 3] = ["$ref", "$dynamicRef", "$recursiveRef"];

@@ -42,7 +42,7 @@ impl<'a> Flattener<'a> {
             match keyword.as_str() {
                 "$ref" | "allOf" | "$defs" | "definitions" => {}
                 "$dynamicRef" | "$recursiveRef" => return None,
-                // It would change what the references below it mean.
+                // One is left only where the references below it could not be made plain.
                 "$id" if !std::ptr::eq(schema, self.root) && schema.to_string().contains("\"$ref\"") => return None,
                 "oneOf" => combine(into, "anyOf", value)?,
                 "const" => combine(into, "enum", &json!([value]))?,
@@ -51,7 +51,7 @@ impl<'a> Flattener<'a> {
         }
         if let Some(reference) = schema["$ref"].as_str() {
             references.push(reference.to_owned());
-            self.fold(self.root.pointer(reference.strip_prefix('#')?)?, into, references, chain + 1)?;
+            self.fold(crate::references::target(self.root, schema)?, into, references, chain + 1)?;
         }
         list(&schema["allOf"]).iter().try_for_each(|part| self.fold(part, into, references, chain + 1))
     }

@@ -10,6 +10,7 @@ mod rewrite;
 use serde_json::Value;
 
 use super::Dialect;
+use crate::references::with_plain_references;
 
 /// On an object's schema, the optional properties that were made nullable. It is never sent.
 const ADDED_NULLS: &str = "\0added nulls";
@@ -26,7 +27,7 @@ pub(super) struct Rewritten {
 impl Rewritten {
     /// `None` if the dialect cannot express the schema.
     pub fn new(original: &Value, dialect: Dialect) -> Option<Self> {
-        let (guide, is_wrapped) = rewrite::rewrite(original, dialect)?;
+        let (guide, is_wrapped) = rewrite::rewrite(&with_plain_references(original), dialect)?;
         let mut sent = guide.clone();
         remove_marks(&mut sent);
         Some(Self { sent, guide, is_wrapped })

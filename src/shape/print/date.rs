@@ -6,7 +6,7 @@ use jiff::civil::Date;
 use smallvec::SmallVec;
 use unicode_normalization::UnicodeNormalization;
 
-use super::{DateOrder, Locale, Misprint, digit, is_digit, is_letter};
+use super::{DateOrder, Locale, Misprint, digit, find_spelled, is_among, is_digit, is_letter};
 
 const MONTHS: [&str; 12] = [
     "jan january januar jänner jän janvier janv januari enero ene",
@@ -25,7 +25,7 @@ const MONTHS: [&str; 12] = [
 /// Words that may stand between the parts of a date.
 const FILLERS: &str = "st nd rd th day of er ᵉʳ de del e ste";
 /// Words that may stand beside a date without changing it.
-const COMPANIONS: &str = "am pm t z h uhr utc gmt at on um à le el den the \
+const COMPANIONS: &str = "am pm t z h uhr utc gmt at on um à le el den the this \
     monday tuesday wednesday thursday friday saturday sunday mon tue tues wed thu thur thurs fri sat sun \
     montag dienstag mittwoch donnerstag freitag samstag sonntag lundi mardi mercredi jeudi vendredi samedi dimanche \
     maandag dinsdag woensdag donderdag vrijdag zaterdag zondag lunes martes miércoles jueves viernes sábado domingo";
@@ -132,8 +132,13 @@ impl Print {
 
 #[derive(Clone, Copy)]
 enum Part {
-    Digits { value: u32, count: usize },
+    Digits {
+        value: u32,
+        count: usize,
+    },
     Month(u32),
+    /// A day in words.
+    Ordinal(u32),
     Word,
 }
 
@@ -144,32 +149,30 @@ struct Token {
     padded_end: usize,
 }
 
-fn is_among(words: &str, word: &str) -> bool {
-    word.len() < 12 && {
-        let word = word.to_lowercase();
-        words.split(' ').any(|known| known == word)
-    }
-}
-
 fn tokenize(text: &str) -> Vec<Token> {
     static MONTH_NUMBERS: std::sync::LazyLock<rustc_hash::FxHashMap<&str, u32>> = std::sync::LazyLock::new(|| {
         MONTHS.iter().zip(1..).flat_map(|(names, month)| names.split(' ').map(move |name| (name, month))).collect()
     });
     let mut tokens: Vec<Token> = Vec::new();
+    let mut days = find_spelled(text).into_iter().filter(|number| number.is_ordinal).peekable();
     let mut end = 0;
     while let Some(offset) = text[end..].find(|c| is_digit(c) || is_letter(c)) {
         let start = end + offset;
         let same_kind = if text[start..].starts_with(is_digit) { is_digit } else { is_letter };
         end = text[start..].find(|c| !same_kind(c)).map_or(text.len(), |length| start + length);
         let word = &text[start..end];
-        let part = if word.starts_with(is_digit) {
+        while days.next_if(|day| day.range.start < start).is_some() {}
+        let part = if let Some(day) = days.next_if(|day| day.range.start == start) {
+            end = day.range.end;
+            Part::Ordinal(day.value)
+        } else if word.starts_with(is_digit) {
             let value = word.chars().take(9).filter_map(digit).fold(0, |value, d| value * 10 + u32::from(d));
             Part::Digits { value, count: word.chars().count() }
         } else if let Some(&month) = MONTH_NUMBERS.get(word.to_lowercase().nfc().collect::<String>().as_str()) {
             Part::Month(month)
         } else if let Some(last) = tokens.last_mut().filter(|last| !matches!(last.part, Part::Word))
             && start - last.padded_end <= 5
-            && text[last.padded_end..start].chars().all(|c| " .º°".contains(c))
+            && text[last.padded_end..start].chars().all(|c| " \u{a0}\r\n.º°".contains(c))
             && is_among(FILLERS, word)
         {
             last.padded_end = end;
@@ -208,7 +211,7 @@ fn scan(text: &str) -> Vec<(Range<usize>, Print)> {
 }
 
 fn three_parts(text: &str, [a, b, c]: [&Token; 3]) -> Option<Print> {
-    use Part::{Digits, Month};
+    use Part::{Digits, Month, Ordinal};
     if [a, b, c].iter().any(|token| matches!(token.part, Part::Word)) {
         return None;
     }
@@ -231,6 +234,8 @@ fn three_parts(text: &str, [a, b, c]: [&Token; 3]) -> Option<Print> {
             {
                 date(year(value, count), month, day)
             }
+            (Ordinal(day), Month(month), Digits { value, count: 4 })
+            | (Month(month), Ordinal(day), Digits { value, count: 4 }) => date(year(value, 4), month, day),
             (Digits { value, count: 4 }, Month(month), Digits { value: day, count: 1..=2 })
                 if matches!(marks[0], "-" | "/") =>
             {
@@ -328,6 +333,9 @@ mod tests {
             "March 25th, 2018",
             "Mar. 25 , 2018",
             "Sunday, the 25th of March 2018",
+            "the twenty-fifth day of March, 2018",
+            "this 25th day\nof March 2018",
+            "March twenty-\nfifth, 2018",
             "25. März 2018",
             "25 mars 2018",
             "25 maart 2018",

@@ -10,6 +10,9 @@ use serde::{Deserialize, Serialize};
 pub struct Locale {
     pub date_order: Option<DateOrder>,
     pub decimal_mark: Option<DecimalMark>,
+    /// Either mark groups where three digits follow it. Only a document can show this.
+    #[serde(skip)]
+    pub(super) has_whole_amounts: bool,
 }
 
 /// What `01/02/03` starts with.
@@ -39,6 +42,8 @@ impl Locale {
     /// Fills what this locale leaves open from the print in `text` that reads only one way.
     pub(crate) fn or_inferred(self, text: &str) -> Self {
         Self {
+            has_whole_amounts: self.has_whole_amounts
+                || (self.decimal_mark.is_none() && super::convention::has_whole_amounts(text)),
             date_order: self.date_order.or_else(|| super::date::infer_order(text)),
             decimal_mark: self.decimal_mark.or_else(|| super::number::infer_mark(text)),
         }
@@ -75,7 +80,7 @@ impl FromStr for Locale {
                 )));
             }
         };
-        Ok(Self { date_order, decimal_mark })
+        Ok(Self { date_order, decimal_mark, has_whole_amounts: false })
     }
 }
 

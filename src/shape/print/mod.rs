@@ -1,13 +1,16 @@
 //! Numbers, dates and currencies as documents print them.
 
+mod convention;
 pub(crate) mod currency;
 mod date;
 mod locale;
 mod number;
+mod spelled;
 
 pub(crate) use date::{PrintedDate, find_dates, parse_date};
 pub use locale::{DateOrder, DecimalMark, Locale, UnknownLocale};
 pub(crate) use number::{PrintedNumber, decimal_of, find_numbers, json_number, parse_number};
+pub(crate) use spelled::{SpelledNumber, find_spelled};
 
 /// Why printed text gave no value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -36,6 +39,16 @@ pub(crate) fn is_unspaced(c: char) -> bool {
         0x0e00..=0x0fff | 0x1000..=0x109f | 0x1100..=0x11ff | 0x1780..=0x17ff | 0x3005..=0x3007 | 0x3040..=0x31ff
         | 0x3400..=0x9fff | 0xac00..=0xd7ff | 0xf900..=0xfaff | 0xff66..=0xff9f | 0x20000..=0x323af)
         && !is_digit(c)
+}
+
+/// Whether `word` is one of the space-separated `words`, in any letter case.
+pub(crate) fn is_among(words: &str, word: &str) -> bool {
+    const LONGEST: usize = 16;
+    if word.is_empty() || word.len() > LONGEST {
+        return false;
+    }
+    let word = word.to_lowercase();
+    words.split(' ').any(|known| known == word)
 }
 
 /// A letter that would make one word with an adjacent digit.

@@ -47,7 +47,7 @@ pub(crate) fn parse_number(text: &str, locale: Locale) -> Result<Decimal, Mispri
             return Err(Misprint::Unreadable);
         }
     }
-    match (readings(&text[start..after], locale.decimal_mark).as_slice(), minuses) {
+    match (readings(&text[start..after], Some(locale)).as_slice(), minuses) {
         ([value], 0) => Ok(*value),
         ([value], 1) => Ok(-*value),
         ([_, _], 0 | 1) => Err(Misprint::TwoReadings),
@@ -149,7 +149,7 @@ fn separator(c: char) -> Option<char> {
 }
 
 /// The longest stretches of digits with single separators between them.
-fn digit_runs(text: &str) -> impl Iterator<Item = Range<usize>> {
+pub(super) fn digit_runs(text: &str) -> impl Iterator<Item = Range<usize>> {
     let mut end = 0;
     std::iter::from_fn(move || {
         let first = end + text[end..].find(is_digit)?;
@@ -177,8 +177,10 @@ fn with_leading_point(text: &str, first_digit: usize) -> usize {
     }
 }
 
-fn readings(run: &str, mark: Option<DecimalMark>) -> Readings {
-    match (read_with(run, DecimalMark::Point), read_with(run, DecimalMark::Comma), mark) {
+pub(super) fn readings(run: &str, locale: Option<Locale>) -> Readings {
+    let locale = locale.unwrap_or_default();
+    match (read_with(run, DecimalMark::Point), read_with(run, DecimalMark::Comma), locale.decimal_mark) {
+        (Some(point), Some(comma), _) if locale.has_whole_amounts => SmallVec::from_slice(&[point.max(comma)]),
         (Some(point), Some(comma), None) if point != comma => SmallVec::from_buf([point, comma]),
         (_, Some(comma), Some(DecimalMark::Comma)) => SmallVec::from_slice(&[comma]),
         (point, comma, _) => point.or(comma).into_iter().collect(),
@@ -216,7 +218,7 @@ fn read_with(run: &str, mark: DecimalMark) -> Option<Decimal> {
 /// Reads the digits at `range` with what surrounds them; `None` if they are a piece of a code, date or time.
 fn in_context(text: &str, range: Range<usize>, locale: Locale) -> Option<PrintedNumber> {
     let (before, after) = (&text[..range.start], &text[range.end..]);
-    let mut readings = readings(&text[range.clone()], locale.decimal_mark);
+    let mut readings = readings(&text[range.clone()], Some(locale));
     let is_plain_integer = text[range.clone()].chars().all(is_digit);
     if readings.is_empty() || is_scaled(after) || (is_plain_integer && is_part_of_code(before, after)) {
         return None;
@@ -366,6 +368,14 @@ mod tests {
         assert_eq!(found("Montant 1 234 567,89 €\n2 150,00 300,00"), "1234567.89 2150 2 150 300");
         assert_eq!(found("$1.2 million, 5k, 1½, 12€50, 20317-QB"), "");
         assert_eq!(found("KWD 120.500"), "120.5");
+    }
+
+    #[test]
+    fn amounts_with_three_digits_after_either_mark_are_whole() {
+        assert_eq!(found("Tea 2.00 8,500\nTotal 17.000"), "2 8500 17000");
+        assert_eq!(found("Total 1.250 kg"), "1.25 1250");
+        assert_eq!(found("Tea 0.750\nTotal 1.250"), "0.75 1.25 1250");
+        assert_eq!(found("Prices in KD\nTotal 1.250"), "1.25 1250");
     }
 
     #[test]

@@ -21,7 +21,7 @@ pub(crate) use words::letters_and_digits;
 
 use super::Task;
 use crate::document::Document;
-use crate::shape::{FieldInfo, FieldKind, Locale};
+use crate::shape::{FieldInfo, FieldKind, FieldPath, Locale};
 use crate::text::sha256;
 
 /// Part of the hash: raise it when probabilities or hints change, so that old gates are refused.
@@ -117,6 +117,10 @@ impl Examples {
     /// The labelled documents.
     pub fn documents(&self) -> &[Document] {
         &self.documents
+    }
+
+    pub(crate) fn covers(&self, path: &FieldPath) -> bool {
+        self.fields.iter().any(|field| field.path == *path)
     }
 
     /// Scores a document's candidates. An example's own labels take no part in its reading.

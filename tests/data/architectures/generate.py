@@ -45,6 +45,8 @@ LLAMA3_ROPE = {
     "high_freq_factor": 4.0,
     "original_max_position_embeddings": 64,
 }
+# The fourth layer is the first without a rotary embedding.
+SMOLLM3 = {"num_hidden_layers": 5, "tie_word_embeddings": True, "pad_token_id": None}
 CHAT = [
     {"role": "system", "content": "Read the total. "},
     {"role": "user", "content": "Tea  12345.50\nthe total's 12345.50"},
@@ -73,6 +75,7 @@ FAMILIES = [
     Family("llama3", "llama", "llama", TikTokenConverter().pattern, {"rope_parameters": LLAMA3_ROPE}),
     Family("mistral", "mistral", "llama", None, {"sliding_window": 8}, shard_size="30KB"),
     Family("qwen2", "qwen2", "qwen2", PRETOKENIZE_REGEX, {"tie_word_embeddings": True}),
+    Family("smollm3", "smollm3", "smollm3", TikTokenConverter().pattern, SMOLLM3),
     Family("qwen3", "qwen3", "qwen3", PRETOKENIZE_REGEX, {"tie_word_embeddings": True}),
 ]
 
@@ -80,7 +83,7 @@ FAMILIES = [
 def random_model(family: Family) -> Any:
     """Weights are large enough for attention to matter, and exact in BF16."""
     torch.manual_seed(0)
-    config = transformers.AutoConfig.for_model(family.model_type, **SIZES, **family.settings)
+    config = transformers.AutoConfig.for_model(family.model_type, **SIZES | family.settings)
     model = transformers.AutoModelForCausalLM.from_config(config, attn_implementation="eager").eval()
     for name, weight in model.named_parameters():
         values = 0.2 * torch.randn_like(weight) + (1.0 if "norm" in name else 0.0)
@@ -126,7 +129,7 @@ def write_gguf(family: Family, model: Any, path: Path) -> None:
     architecture = next(key for key, name in gguf.MODEL_ARCH_NAMES.items() if name == family.architecture)
     names = gguf.get_tensor_name_map(architecture, config.num_hidden_layers)
     for name, weight in model.named_parameters():
-        if family.architecture == "llama" and ("q_proj" in name or "k_proj" in name):
+        if family.architecture in ("llama", "smollm3") and ("q_proj" in name or "k_proj" in name):
             weight = weight.view(-1, 2, HEAD_SIZE // 2, config.hidden_size).transpose(1, 2).reshape(weight.shape)
         stored = weight.detach() if weight.ndim == 1 else weight.detach().half()
         writer.add_tensor(names.get_name(name, try_suffixes=(".weight", ".bias")), stored.numpy())

@@ -40,3 +40,25 @@ fn two_values_for_one_field_are_not_guessed_between() {
 fn a_part_with_no_answer_fails_the_document() {
     assert_eq!(broken(&extract(&["Total 9.50", "Smudge"])), ["truncated"]);
 }
+
+/// Extracts one field from a document whose middle holds `line`, and returns the length of each prompt.
+fn extract_from_passages(line: &str) -> (Record, Vec<usize>) {
+    let reader = Mock::start(Api::Compatible, |request| {
+        Reply::text(json!({"deposit": request.prompt().contains("950.00").then_some(950)}))
+    });
+    let task = Task::from_schema("lease", json!({"properties": {"deposit": {"type": ["number", "null"]}}})).unwrap();
+    let terms = "Terms apply to all.\n".repeat(500);
+    let record =
+        Cascade::new(Arc::new(reader.model(""))).extract(&task, &Document::new("long", terms.clone() + line + &terms));
+    (record, reader.requests().iter().map(|request| request.prompt().len()).collect())
+}
+
+#[test]
+fn the_likeliest_passages_are_read_first_and_the_rest_only_if_a_field_is_missing() {
+    let (record, prompts) = extract_from_passages("Deposit: 950.00\n");
+    assert!(matches!(prompts[..], [0..5000]) && record.value["deposit"] == 950, "{prompts:?}");
+    assert!(record.notes[0].starts_with("read from the likeliest"));
+
+    let (record, prompts) = extract_from_passages("Bond: 950.00\n");
+    assert!(matches!(prompts[..], [0..5000, 20_000..30_000]) && record.value["deposit"] == 950, "{prompts:?}");
+}

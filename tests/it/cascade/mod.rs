@@ -1,7 +1,9 @@
 //! The cascade from draft to record. Where a test needs a given draft, the first tier is a mocked API.
 
 pub mod command;
+mod default_model;
 mod long_documents;
+mod own_schemas;
 mod paths;
 mod policy;
 mod real_model;

@@ -73,7 +73,7 @@ fn a_run_from_inside_the_gap_is_finished_outside_with_no_local_model() {
     assert_eq!(desk.run(RUN).status, 1);
 
     // Loading the default model would fail, and a window of one would cap all but the first.
-    desk.write("models.toml", &format!("[models.'smollm2-1.7b']\npath = 'absent.gguf'\n{}", big.toml("big")));
+    desk.write("models.toml", &format!("[models.smollm3-3b]\npath = 'absent.gguf'\n{}", big.toml("big")));
     let ran = desk.run("extract --task receipt --escalate-to big --window 1 --out run.jsonl rows.jsonl");
     assert_eq!((ran.status, big.requests().len(), small.requests().len()), (0, 4, 5), "{}", ran.err);
     assert_eq!(

@@ -3,6 +3,7 @@
 mod formats;
 mod grounding;
 mod invoices;
+mod mending;
 mod repair;
 mod rules;
 mod task_errors;

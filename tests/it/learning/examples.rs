@@ -103,3 +103,13 @@ fn reads_any_text_with_one_example() {
         assert!(likely_values(&task, &Document::new("odd", text)).is_object());
     }
 }
+
+#[test]
+fn the_hint_names_the_fields_that_the_examples_do_not_cover() {
+    let mut schema = task().schema().clone();
+    schema["properties"]["extras"] = json!({"type": "array", "items": {"type": "string"}});
+    let task = Task::from_schema("bookings", schema).unwrap();
+    let examples = documents(&bookings::rows(1, 20));
+    let task = task.clone().with_examples(Examples::learn(&task, examples.clone()).unwrap());
+    assert!(task.messages(&examples[0]).pop().unwrap().content.contains("Also read from the document: extras\n"));
+}

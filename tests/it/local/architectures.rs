@@ -6,7 +6,7 @@ use candle_core::{DType, Device, Tensor};
 use rightshape::local::{Chat, Kernels, Probe, gguf_path};
 use rightshape::model::{LocalEntry, Message, Role};
 
-const FAMILIES: [&str; 4] = ["llama3", "mistral", "qwen2", "qwen3"];
+const FAMILIES: [&str; 5] = ["llama3", "mistral", "qwen2", "qwen3", "smollm3"];
 /// Logits reach about 4; the KV cache is F16.
 const TOLERANCE: f32 = 0.02;
 

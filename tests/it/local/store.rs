@@ -10,7 +10,7 @@ use candle_core::quantized::GgmlDType;
 use candle_core::quantized::gguf_file::Content;
 use candle_core::{Device, Tensor};
 use rightshape::local::{Chat, cache_dir, gguf_path, pull};
-use rightshape::model::{Catalog, Entry, LocalEntry};
+use rightshape::model::{Catalog, Entry, LocalEntry, Message, Role};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
@@ -100,6 +100,42 @@ fn the_older_form_of_rope_scaling_converts_alike() {
         let (_, ours) = tensor(&gguf_path(&at(&model), true).unwrap(), "rope_freqs.weight");
         let (_, theirs) = tensor(&fixture("llama3.gguf"), "rope_freqs.weight");
         assert!(ours.len() == 8 && ours.iter().zip(&theirs).all(|(a, b)| (a - b).abs() < 1e-4), "{ours:?} {theirs:?}");
+    });
+}
+
+#[test]
+fn every_end_token_of_the_generation_config_ends_an_answer() {
+    with_own_cache(|folder| {
+        let model = copy_of("llama3", folder);
+        fs::write(model.join("generation_config.json"), r#"{"eos_token_id": [1, 2, 7]}"#).unwrap();
+        let mut ends = Chat::open(&gguf_path(&at(&model), true).unwrap()).unwrap().end_tokens().to_vec();
+        ends.sort();
+        assert_eq!(ends, [1, 2, 7]);
+    });
+}
+
+#[test]
+fn a_stored_head_that_differs_outranks_tied_embeddings() {
+    with_own_cache(|folder| {
+        let model = copy_of("llama3", folder);
+        edit_config(&model, |config| config["tie_word_embeddings"] = true.into());
+        let path = gguf_path(&at(&model), true).unwrap();
+        assert_ne!(tensor(&path, "output.weight").1, tensor(&path, "token_embd.weight").1);
+    });
+}
+
+#[test]
+fn a_template_may_mark_generations_and_sees_a_fixed_date_and_no_thinking() {
+    with_own_cache(|folder| {
+        let prompt = |template: &str| {
+            let model = copy_of("smollm3", folder);
+            fs::write(model.join("chat_template.jinja"), format!("{template}{{{{ messages[0].content }}}}")).unwrap();
+            let chat = Chat::open(&gguf_path(&at(&model), true).unwrap()).unwrap();
+            chat.prompt(&[Message::new(Role::User, "Tea")], 0).unwrap().tokens
+        };
+        let template = "{%- generation -%} {{ strftime_now('%d%m') }} {%- endgeneration %}\
+                        {{ '5' if enable_thinking is not defined or enable_thinking }}";
+        assert_eq!(prompt(template), prompt("0101"));
     });
 }
 

@@ -1,4 +1,7 @@
-//! A schema document: its draft, and where its references lead.
+//! Where a schema's references lead. This is the only resolver.
+//!
+//! The mask follows references as it compiles. Everything else works on [`with_plain_references`], in which each is a
+//! JSON Pointer from the root, and follows them with [`target`].
 
 use std::cell::OnceCell;
 
@@ -16,12 +19,12 @@ pub(crate) enum Draft {
 
 /// A subschema, and the root of the resource against which its references resolve.
 #[derive(Clone, Copy)]
-pub(super) struct Target<'a> {
+pub(crate) struct Target<'a> {
     pub schema: &'a Value,
     pub resource: &'a Value,
 }
 
-pub(super) enum Unresolved {
+pub(crate) enum Unresolved {
     Dangling,
     Remote,
     /// A validator knows the meta-schemas without fetching them.
@@ -46,8 +49,50 @@ pub(crate) struct Document<'a> {
     parents: OnceCell<FxHashMap<usize, (usize, String)>>,
 }
 
-pub(super) fn address(value: &Value) -> usize {
+pub(crate) fn address(value: &Value) -> usize {
     std::ptr::from_ref(value).addr()
+}
+
+/// The same schema with every reference as a `$ref` from the root, and without the anchors and inner ids that they
+/// went through. One whose references cannot all be fixed in advance is returned as it is.
+pub(crate) fn with_plain_references(schema: &Value) -> Value {
+    let document = Document::new(schema);
+    let mut subschemas = Vec::new();
+    document.walk(|target, _| subschemas.push(target));
+
+    let mut plain = schema.clone();
+    for Target { schema: subschema, resource } in subschemas {
+        let text = |keyword: &&str| subschema.get(keyword).and_then(Value::as_str);
+        let mut references =
+            document.reference_keywords().iter().filter_map(|keyword| Some((*keyword, text(keyword)?)));
+        let reference = references.next();
+        let has_inner_id = !std::ptr::eq(subschema, schema) && document.id(subschema).is_some();
+        if reference.is_none() && !has_inner_id && subschema.get("$anchor").is_none_or(|name| !name.is_string()) {
+            continue;
+        }
+        let place = document.pointer(address(subschema));
+        let Some(keywords) = plain.pointer_mut(&place).and_then(Value::as_object_mut) else { continue };
+        keywords.shift_remove("$anchor");
+        if has_inner_id {
+            keywords.shift_remove(document.id_keyword());
+        }
+        let Some((keyword, reference)) = reference else { continue };
+        let resolve = if keyword == "$ref" { Document::resolve } else { Document::resolve_dynamic };
+        let (Ok(target), None) = (resolve(&document, reference, resource), references.next()) else {
+            return schema.clone();
+        };
+        if keyword != "$ref" {
+            keywords.shift_remove(keyword);
+        }
+        let pointer = percent_encoded(&document.pointer(address(target.schema)));
+        keywords.insert("$ref".into(), format!("#{pointer}").into());
+    }
+    plain
+}
+
+/// What the `$ref` of `schema` leads to in `root`, whose references are plain.
+pub(crate) fn target<'a>(root: &'a Value, schema: &Value) -> Option<&'a Value> {
+    root.pointer(&percent_decoded(schema.get("$ref")?.as_str()?.strip_prefix('#')?))
 }
 
 impl<'a> Document<'a> {
@@ -59,13 +104,25 @@ impl<'a> Document<'a> {
         Self { root, draft, index: OnceCell::new(), parents: OnceCell::new() }
     }
 
+    fn id_keyword(&self) -> &'static str {
+        if self.draft == Draft::V4 { "id" } else { "$id" }
+    }
+
+    fn reference_keywords(&self) -> &'static [&'static str] {
+        match self.draft {
+            Draft::V2020 => &["$ref", "$dynamicRef"],
+            Draft::V2019 => &["$ref", "$recursiveRef"],
+            _ => &["$ref"],
+        }
+    }
+
     fn id(&self, schema: &'a Value) -> Option<&'a str> {
-        let id = schema.get(if self.draft == Draft::V4 { "id" } else { "$id" })?.as_str()?;
+        let id = schema.get(self.id_keyword())?.as_str()?;
         (self.draft > Draft::V7 || schema.get("$ref").is_none()).then_some(id)
     }
 
     /// `schema`, found within `resource`.
-    pub(super) fn enter(&self, schema: &'a Value, resource: &'a Value) -> Target<'a> {
+    pub(crate) fn enter(&self, schema: &'a Value, resource: &'a Value) -> Target<'a> {
         let is_resource = self.id(schema).is_some_and(|id| !id.is_empty() && !id.starts_with('#'));
         Target { schema, resource: if is_resource { schema } else { resource } }
     }
@@ -73,9 +130,7 @@ impl<'a> Document<'a> {
     fn index(&self) -> &Index<'a> {
         self.index.get_or_init(|| {
             let mut index = Index::default();
-            let mut pending = vec![(self.root, self.root)];
-            while let Some((schema, outer)) = pending.pop() {
-                let target @ Target { resource, .. } = self.enter(schema, outer);
+            self.walk(|target @ Target { schema, resource }, outer| {
                 let (path, fragment) = split_fragment(self.id(schema).unwrap_or_default());
                 if std::ptr::eq(schema, resource) {
                     let uri = join(index.uris.get(&address(outer)).map_or("", String::as_str), path);
@@ -92,25 +147,34 @@ impl<'a> Document<'a> {
                 }
                 let recursive = (schema.get("$recursiveAnchor") == Some(&Value::Bool(true))).then_some("");
                 index.dynamic_anchors.extend(named("$dynamicAnchor").or(recursive).map(|name| (name, target)));
-                for (keyword, value) in schema.as_object().into_iter().flatten() {
-                    match (keyword.as_str(), value) {
-                        ("const" | "enum" | "default" | "examples", _) => {}
-                        (
-                            "properties" | "patternProperties" | "definitions" | "$defs" | "dependencies"
-                            | "dependentSchemas",
-                            Value::Object(schemas),
-                        ) => pending.extend(schemas.values().map(|schema| (schema, resource))),
-                        (_, Value::Array(schemas)) => pending.extend(schemas.iter().map(|schema| (schema, resource))),
-                        (_, Value::Object(_)) => pending.push((value, resource)),
-                        _ => {}
-                    }
-                }
-            }
+            });
             index
         })
     }
 
-    pub(super) fn resolve(&self, reference: &str, mut resource: &'a Value) -> Result<Target<'a>, Unresolved> {
+    /// Visits every subschema, with the resource around it.
+    fn walk(&self, mut visit: impl FnMut(Target<'a>, &'a Value)) {
+        let mut pending = vec![(self.root, self.root)];
+        while let Some((schema, outer)) = pending.pop() {
+            let target @ Target { resource, .. } = self.enter(schema, outer);
+            visit(target, outer);
+            for (keyword, value) in schema.as_object().into_iter().flatten() {
+                match (keyword.as_str(), value) {
+                    ("const" | "enum" | "default" | "examples", _) => {}
+                    (
+                        "properties" | "patternProperties" | "definitions" | "$defs" | "dependencies"
+                        | "dependentSchemas",
+                        Value::Object(schemas),
+                    ) => pending.extend(schemas.values().map(|schema| (schema, resource))),
+                    (_, Value::Array(schemas)) => pending.extend(schemas.iter().map(|schema| (schema, resource))),
+                    (_, Value::Object(_)) => pending.push((value, resource)),
+                    _ => {}
+                }
+            }
+        }
+    }
+
+    pub(crate) fn resolve(&self, reference: &str, mut resource: &'a Value) -> Result<Target<'a>, Unresolved> {
         let (path, fragment) = split_fragment(reference);
         if !path.is_empty() {
             let index = self.index();
@@ -135,7 +199,7 @@ impl<'a> Document<'a> {
     }
 
     /// `$dynamicRef` and `$recursiveRef`, where the target is the same on every path.
-    pub(super) fn resolve_dynamic(&self, reference: &str, resource: &'a Value) -> Result<Target<'a>, Unresolved> {
+    pub(crate) fn resolve_dynamic(&self, reference: &str, resource: &'a Value) -> Result<Target<'a>, Unresolved> {
         let first = self.resolve(reference, resource)?;
         let name = split_fragment(reference).1;
         let rivals = || self.index().dynamic_anchors.iter().filter(|anchor| anchor.0 == name).map(|anchor| anchor.1);
@@ -146,7 +210,7 @@ impl<'a> Document<'a> {
         rivals().find(|rival| std::ptr::eq(rival.resource, self.root)).ok_or(Unresolved::Dynamic)
     }
 
-    /// The JSON Pointer of the value at an address. Only messages need one, so none is kept while compiling.
+    /// The JSON Pointer of the value at an address. The mask needs one only for a message, so none is kept in advance.
     pub fn pointer(&self, mut at: usize) -> String {
         let parents = self.parents.get_or_init(|| {
             let (mut parents, mut pending) = (FxHashMap::default(), vec![self.root]);
@@ -172,6 +236,11 @@ impl<'a> Document<'a> {
 
 fn split_fragment(uri: &str) -> (&str, &str) {
     uri.split_once('#').unwrap_or((uri, ""))
+}
+
+fn percent_encoded(pointer: &str) -> String {
+    let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"/~$-_.".contains(&byte);
+    pointer.bytes().map(|byte| if is_plain(byte) { char::from(byte).into() } else { format!("%{byte:02X}") }).collect()
 }
 
 fn percent_decoded(text: &str) -> String {

@@ -1,0 +1,94 @@
+//! Fields are the values outside lists. A row is right if all its cells are, in any order of rows.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use rightshape::Record;
+use rightshape::cascade::Status;
+use serde_json::Value;
+
+#[derive(Default)]
+pub struct Score {
+    documents: usize,
+    fields: usize,
+    right_fields: usize,
+    expected_rows: usize,
+    given_rows: usize,
+    right_rows: usize,
+    accepted: usize,
+    accepted_wrong: usize,
+    refused_right: usize,
+    output_tokens: u64,
+    paths: BTreeMap<String, usize>,
+}
+
+impl Score {
+    /// Counts one answer, and returns its mistakes.
+    pub fn add(&mut self, expected: &Value, answer: &Value, record: &Record) -> Vec<String> {
+        let mut mistakes = Vec::new();
+        for (name, label) in expected.as_object().into_iter().flatten() {
+            let given = &answer[name];
+            if let Value::Array(rows) = label {
+                mistakes.extend(self.add_rows(rows, given.as_array().map_or(&[], Vec::as_slice)));
+                continue;
+            }
+            self.fields += 1;
+            if is_same(label, given) {
+                self.right_fields += 1;
+            } else {
+                mistakes.push(format!("{name}: {given}, not {label}"));
+            }
+        }
+        let is_accepted = record.status == Status::Accepted;
+        self.documents += 1;
+        self.accepted += usize::from(is_accepted);
+        self.accepted_wrong += usize::from(is_accepted && !mistakes.is_empty());
+        self.refused_right += usize::from(!is_accepted && mistakes.is_empty());
+        self.output_tokens += record.attempts.iter().map(|attempt| attempt.output_tokens).sum::<u64>();
+        *self.paths.entry(format!("{:?}", record.path)).or_default() += 1;
+        mistakes
+    }
+
+    fn add_rows(&mut self, expected: &[Value], given: &[Value]) -> Vec<String> {
+        self.expected_rows += expected.len();
+        self.given_rows += given.len();
+        let mut unmatched: Vec<_> = given.iter().collect();
+        let mut mistakes = Vec::new();
+        for row in expected {
+            match unmatched.iter().position(|other| is_same(row, other)) {
+                Some(index) => {
+                    unmatched.remove(index);
+                    self.right_rows += 1;
+                }
+                None => mistakes.push(format!("- {row}")),
+            }
+        }
+        mistakes.extend(unmatched.iter().map(|row| format!("+ {row}")));
+        mistakes
+    }
+}
+
+/// Strings compare on letters and digits, and null is the same as a missing key.
+fn is_same(label: &Value, given: &Value) -> bool {
+    let letters = |text: &str| text.to_lowercase().replace(|c: char| !c.is_alphanumeric(), "");
+    match (label, given) {
+        (Value::String(label), Value::String(given)) => letters(label) == letters(given),
+        (Value::Number(label), Value::Number(given)) => label.as_f64() == given.as_f64(),
+        (Value::Object(cells), Value::Object(_)) => cells.iter().all(|(name, cell)| is_same(cell, &given[name])),
+        _ => label == given,
+    }
+}
+
+impl fmt::Display for Score {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let percent = |part: usize, whole: usize| 100.0 * part as f64 / whole.max(1) as f64;
+        let (right, fields) = (self.right_fields, self.fields);
+        write!(formatter, "{} documents; fields {:.1}% ({right} of {fields})", self.documents, percent(right, fields))?;
+        if self.expected_rows > 0 {
+            write!(formatter, "; rows {:.1}%", percent(2 * self.right_rows, self.expected_rows + self.given_rows))?;
+        }
+        write!(formatter, "; accepted {}, of which wrong {}", self.accepted, self.accepted_wrong)?;
+        write!(formatter, "; right but refused {}", self.refused_right)?;
+        write!(formatter, "; {} output tokens; {:?}", self.output_tokens, self.paths)
+    }
+}

@@ -1,0 +1,39 @@
+//! Whether a document's amounts are whole, so that `16.500` and `16,500` are both sixteen thousand five hundred.
+
+use super::number::{digit_runs, readings};
+use super::{currency, is_among, is_letter};
+
+/// Words that stand just before an amount of money.
+const MONEY_CAPTIONS: &str = "total subtotal ttl amount due balance price cash change tax paid payment tendered \
+    summe gesamt betrag montant totaal bedrag importe totale jumlah tunai kembali bayar";
+/// Signs and names of money that has three decimals.
+const MILLS: &str = "kd bd ro jd dt ld dinar dinars fils baisa millimes kuwait bahrain oman muscat jordan amman \
+    tunis tunisia tunisie libya iraq";
+
+/// Money has no three decimals. So if the amounts have three digits after a mark, and never two, the mark groups.
+pub(super) fn has_whole_amounts(text: &str) -> bool {
+    let mut is_grouped = false;
+    for range in digit_runs(text) {
+        let readings = readings(&text[range.clone()], None);
+        let is_amount = currency::beside(text, &range).is_some() || has_money_caption(text, &range);
+        match readings[..] {
+            [_, _] => is_grouped |= has_money_caption(text, &range),
+            // `0.750` shows three decimals.
+            [value] if !value.fract().is_zero() && (is_amount || value.scale() == 3) => return false,
+            [value] if value.scale() == 2 && is_amount && !value.is_zero() => return false,
+            _ => {}
+        }
+    }
+    let names_mills = |word: &str| currency::has_mills(word) || is_among(MILLS, word);
+    is_grouped && !text.split(|c| !is_letter(c)).any(names_mills)
+}
+
+/// Whether the number follows a caption of money on its line, and no unit follows it.
+fn has_money_caption(text: &str, number: &std::ops::Range<usize>) -> bool {
+    let is_gap = |c: char| " \t:.=-".contains(c);
+    let before = text[..number.start].trim_end_matches(is_gap);
+    let caption = &before[before.trim_end_matches(is_letter).len()..];
+    let after = text[number.end..].trim_start_matches([' ', '\t']);
+    let has_unit = after.starts_with(|c| is_letter(c) || c == '%' || c == '/');
+    (is_among(MONEY_CAPTIONS, caption) || currency::is_code_or_sign(caption)) && !has_unit
+}

@@ -1,0 +1,107 @@
+//! Reads a drafted value against the print that it was copied from.
+
+use std::cell::OnceCell;
+
+use jiff::civil::Date;
+use rust_decimal::Decimal;
+
+use super::print::{Locale, PrintedNumber, find_dates, find_numbers, find_spelled, is_among};
+
+/// Words beside which a number or a date is a bound or a guess, not the value.
+const HEDGES: &str = "about approx approximately around ca circa over under up least most min max more less than \
+    before after within until from since or not per minus cr";
+/// Words that end a caption without being part of a field's name.
+const CAPTION_ENDS: &str = "no nr num number name id ref";
+const MAX_CAPTION_WORDS: usize = 4;
+
+/// The document that an answer is about.
+pub(super) struct Page<'a> {
+    text: &'a str,
+    locale: Locale,
+    numbers: OnceCell<Vec<PrintedNumber>>,
+    cells: OnceCell<rustc_hash::FxHashSet<String>>,
+}
+
+impl<'a> Page<'a> {
+    pub fn new(text: &'a str, locale: Locale) -> Self {
+        Self { text, locale, numbers: OnceCell::new(), cells: OnceCell::new() }
+    }
+
+    fn numbers(&self) -> &[PrintedNumber] {
+        self.numbers.get_or_init(|| find_numbers(self.text, self.locale))
+    }
+
+    pub fn has_number(&self, value: Decimal) -> bool {
+        self.numbers().iter().any(|number| number.readings.contains(&value))
+    }
+
+    /// The values that the document allows for a number that it prints just so.
+    pub fn readings_of(&self, print: &str) -> Vec<Decimal> {
+        let digits = print.trim_start_matches('-');
+        let places = self.numbers().iter().filter(|number| self.text[number.range.clone()] == *digits);
+        let signed = |value: &Decimal| if digits == print { value.abs() } else { -value.abs() };
+        let mut readings: Vec<_> = places.flat_map(|number| &number.readings).map(signed).collect();
+        readings.sort();
+        readings.dedup();
+        readings
+    }
+
+    /// Whether `text` fills a cell, or all that follows a caption, as in `Allergies: None`.
+    pub fn prints_as_value(&self, text: &str) -> bool {
+        let folded = |cell: &str| cell.trim().trim_end_matches('.').to_lowercase();
+        let cells = self.cells.get_or_init(|| {
+            self.text.split(['\n', '\t', ':', '|', ';', ',']).flat_map(|cell| cell.split("  ")).map(folded).collect()
+        });
+        text.contains(char::is_alphanumeric) && cells.contains(&folded(text))
+    }
+
+    /// The one number in a copied stretch such as `Total 16.50`, `2 pcs` or `six months`.
+    pub fn number_in(&self, copied: &str) -> Option<Decimal> {
+        let (numbers, spelled) = (find_numbers(copied, self.locale), find_spelled(copied));
+        let (range, value) = match (&numbers[..], &spelled[..]) {
+            ([number], []) if number.readings.len() == 1 => (&number.range, number.readings[0]),
+            ([], [words]) if !words.is_ordinal => (&words.range, words.value.into()),
+            // `three (3) years`
+            ([number], [words]) if number.readings.contains(&words.value.into()) => (&number.range, words.value.into()),
+            _ => return None,
+        };
+        self.is_plain_copy(copied, range).then_some(value)
+    }
+
+    /// The one date in a copied stretch such as `Issued 4 May 2031`.
+    pub fn date_in(&self, copied: &str) -> Option<Date> {
+        let dates = find_dates(copied, self.locale);
+        let [date] = dates.as_slice() else { return None };
+        let [value] = date.readings[..] else { return None };
+        self.is_plain_copy(copied, &date.range).then_some(value)
+    }
+
+    /// Whether the document prints `copied`, and what surrounds the value in it leaves the value as it is.
+    fn is_plain_copy(&self, copied: &str, value: &std::ops::Range<usize>) -> bool {
+        let rest = format!("{} {}", &copied[..value.start], &copied[value.end..]);
+        let words: Vec<_> = copied.split_whitespace().collect();
+        let is_printed = self.text.match_indices(words[0]).any(|(start, _)| {
+            let mut printed = self.text[start..].split_whitespace();
+            words.iter().all(|word| printed.next().is_some_and(|next| next.starts_with(word)))
+        });
+        is_printed
+            && !rest.contains(|c: char| c.is_numeric() || "<>≤≥~+%".contains(c))
+            && !words_of(&rest).any(|word| is_among(HEDGES, &word))
+    }
+
+    /// `4471`, for `Invoice No: 4471` in the field `invoice_number`.
+    pub fn without_caption<'t>(&self, copied: &'t str, field: &str) -> Option<&'t str> {
+        let (caption, value) = copied.split_once([':', '\t'])?;
+        let caption: Vec<_> = words_of(caption).collect();
+        let is_of_field = |word: &String| words_of(field).any(|own| own == *word);
+        let is_caption = caption.len() <= MAX_CAPTION_WORDS
+            && caption.iter().any(is_of_field)
+            && caption.iter().all(|word| is_of_field(word) || is_among(CAPTION_ENDS, word));
+        let value = value.trim();
+        (is_caption && !value.is_empty() && self.text.contains(value)).then_some(value)
+    }
+}
+
+fn words_of(text: &str) -> impl Iterator<Item = String> {
+    text.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).map(str::to_lowercase)
+}

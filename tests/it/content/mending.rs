@@ -1,0 +1,82 @@
+//! What repair makes of a draft when it has the document.
+
+use rightshape::{Document, Task, triage};
+use serde_json::{Value, json};
+
+use super::broken;
+
+/// The value of the optional field `order_code`, drafted as `draft`, or the rules that it breaks.
+fn mended(field: Value, draft: &str, text: &str) -> Result<Value, Vec<String>> {
+    let schema = json!({"properties": {"shop": {"type": "string"}, "order_code": field}});
+    let draft = format!(r#"{{"shop": "Pell", "order_code": {draft}}}"#);
+    let document = Document::new("test", format!("Pell\n{text}"));
+    let record = triage(&Task::from_schema("test", schema).unwrap(), &draft, Some(&document));
+    if record.is_accepted() { Ok(record.value["order_code"].clone()) } else { Err(broken(&record)) }
+}
+
+fn of(kind: &str) -> Value {
+    if kind == "date" { json!({"type": "string", "format": "date"}) } else { json!({"type": kind}) }
+}
+
+#[test]
+fn values_are_read_as_the_document_prints_them() {
+    for (kind, draft, text, value) in [
+        ("string", r#""N/A""#, "none of this", json!(null)),
+        ("string", r#""None""#, "None of this holds", json!(null)),
+        ("string", r#""None""#, "Allergies: None", json!("None")),
+        ("number", r#""""#, "", json!(null)),
+        ("date", r#""not stated""#, "", json!(null)),
+        ("number", "16.500", "Tea 16,500\nTotal 16.500", json!(16500)),
+        ("number", r#""16,500""#, "Tea 16,500\nTotal 16.500", json!(16500)),
+        ("number", "1.125", "Rate 1.125, fee 3.50", json!(1.125)),
+        ("number", r#""Total 16.50""#, "Total\t16.50", json!(16.5)),
+        ("integer", r#""2x""#, "Tea 2x 3.50", json!(2)),
+        ("string", r#""Order No: A-17""#, "Order No: A-17", json!("A-17")),
+        ("string", r#""Dune: Part Two""#, "Dune: Part Two", json!("Dune: Part Two")),
+        ("string", r#""3 years""#, "for three (3)\nyears from", json!("3 years")),
+        ("string", r#""three years""#, "for three (3) years.", json!("three years")),
+        ("integer", "6", "for six months", json!(6)),
+        ("integer", r#""six months""#, "for six months", json!(6)),
+        ("date", r#""2034-06-21""#, "on the twenty-first day\nof June, 2034", json!("2034-06-21")),
+    ] {
+        assert_eq!(mended(of(kind), draft, text), Ok(value), "{draft} in {text}");
+    }
+}
+
+#[test]
+fn what_the_document_does_not_say_still_fails() {
+    for (kind, draft, text) in [
+        ("number", "16.5", "Total 16.500"),
+        ("number", "16.500", "Tea 16.500"),
+        ("number", r#""up to 500""#, "up to 500"),
+        ("number", r#""2 x 3.50""#, "2 x 3.50"),
+        ("string", r#""4 years""#, "three (3) years"),
+        ("string", r#""3 months""#, "three (3) years"),
+        ("string", r#""TBD""#, ""),
+        ("integer", "6", "sixty-six months"),
+        ("integer", "1", "one of the parties"),
+        ("date", r#""2034-06-01""#, "the twenty-first day of June, 2034"),
+    ] {
+        assert!(mended(of(kind), draft, text).is_err(), "{draft} in {text}");
+    }
+}
+
+#[test]
+fn an_answer_with_none_of_the_fields_is_never_accepted() {
+    let task = Task::from_schema("test", json!({"properties": {"shop": {"type": ["string", "null"]}}})).unwrap();
+    for draft in ["{}", r#"{"error": "no document"}"#, r#"{"other": null}"#] {
+        assert!(!triage(&task, draft, None).is_accepted(), "{draft}");
+    }
+    assert!(triage(&task, r#"{"shop": null}"#, None).is_accepted());
+}
+
+#[test]
+fn a_field_for_a_currency_code_takes_it_from_the_sign() {
+    let schema = json!({"properties": {"currency": {"type": "string", "description": "ISO code"}}});
+    let (task, document) = (Task::from_schema("test", schema).unwrap(), Document::new("test", "Total 9,00 €"));
+    let read = |draft: &str| triage(&task, &json!({"currency": draft}).to_string(), Some(&document)).value;
+    assert_eq!(
+        [read("€"), read("EUR"), read("USD")],
+        [json!({"currency": "EUR"}), json!({"currency": "EUR"}), json!(null)]
+    );
+}
