@@ -14,6 +14,7 @@ use super::places::{Place, places};
 use super::relations::{Computed, Relation};
 use super::rows::broken_rows;
 use super::source_set::SourceSet;
+use super::tender::is_cash_for_total;
 use super::transcription::Draft;
 use super::validator::Validator;
 use super::{Violation, excerpt, rules};
@@ -321,6 +322,9 @@ impl Linter {
             Ok(_) => match rules.and_then(|rules| rules.cues.as_ref()).map(|cues| cues.check(value, document)) {
                 Some(Ok(Some(labelled))) => return Some(labelled),
                 Some(Err(reason)) => report(rules::UNCUED, reason),
+                None if place.path.0.last().is_some_and(|name| is_cash_for_total(name, value, document)) => {
+                    report(rules::UNCUED, "is the cash that was handed over, not the total")
+                }
                 _ => {}
             },
         }

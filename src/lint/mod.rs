@@ -11,6 +11,7 @@ mod places;
 mod relations;
 mod rows;
 mod source_set;
+mod tender;
 mod transcription;
 mod validator;
 mod violation;

@@ -80,3 +80,17 @@ fn a_field_for_a_currency_code_takes_it_from_the_sign() {
         [json!({"currency": "EUR"}), json!({"currency": "EUR"}), json!(null)]
     );
 }
+
+#[test]
+fn the_cash_that_was_handed_over_is_not_the_total() {
+    let faults = |name: &str, amount: f64, text: &str| {
+        let task = Task::from_schema("test", json!({"properties": {name: {"type": "number"}}})).unwrap();
+        broken(&triage(&task, &json!({name: amount}).to_string(), Some(&Document::new("test", text)))).len()
+    };
+    for text in ["Due\t38.50\nCashTendered\t$50.00\nChange\t$11.50", "Sum 38,50 Gegeben 50,00 Rückgeld -11,50"] {
+        let counts = [faults("total", 50.0, text), faults("total", 38.5, text), faults("total_paid", 50.0, text)];
+        assert_eq!(counts, [1, 0, 0], "{text}");
+    }
+    assert_eq!(faults("total", 50.0, "Tea 25.00\nPie 25.00\nCash 50.00\nChange 0.00"), 0);
+    assert_eq!(faults("total", 50.0, "Tea 40.00\nTotal 50.00\nCash 50.00\nOil change 10.00"), 0);
+}
