@@ -72,7 +72,8 @@ impl<'a> Judge<'a> {
 
     /// `own_probability` is how sure the model was of the value at a pointer.
     pub fn answer(&self, answer: &Answer, own_probability: impl Fn(&str) -> Option<f64>) -> Verdict {
-        let findings = self.task.check(answer, self.document, &self.subject);
+        let mut findings = self.task.check(answer, self.document, &self.subject);
+        self.task.restore_order(&mut findings.value);
         let evidence = |pointer: &str| {
             self.reading.as_ref()?.evidence(pointer, findings.value.pointer(pointer).unwrap_or(&Value::Null))
         };

@@ -17,7 +17,7 @@ mod transcript;
 use serde_json::Value;
 
 pub(crate) use normalise::{Answer, Context, Snag};
-pub(crate) use outline::{Outline, Shape, ShapeId, Types, same_name};
+pub(crate) use outline::{Outline, Property, Shape, ShapeId, Types, same_name};
 pub(crate) use path::{FieldInfo, FieldKind, FieldPath, child_pointer};
 pub(crate) use placeholders::Placeholders;
 pub use print::{DateOrder, DecimalMark, Locale, UnknownLocale};

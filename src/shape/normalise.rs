@@ -190,7 +190,9 @@ impl Normaliser<'_> {
             return Ok(value);
         }
         if shape.variants_of(Types::STRING).any(is_free_text) {
-            let snapped = self.page.as_ref().and_then(|page| page.without_caption(text, pointer));
+            let page = self.page.as_ref();
+            let snapped =
+                page.and_then(|page| page.without_caption(text, pointer).or_else(|| page.without_added_spaces(text)));
             self.answer.repaired |= snapped.is_some();
             return Ok(snapped.map_or(value, Value::from));
         }

@@ -4,6 +4,7 @@ use std::cell::OnceCell;
 
 use jiff::civil::Date;
 use rust_decimal::Decimal;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::print::{Locale, PrintedNumber, find_dates, find_numbers, find_spelled, is_among};
 
@@ -19,12 +20,14 @@ pub(super) struct Page<'a> {
     text: &'a str,
     locale: Locale,
     numbers: OnceCell<Vec<PrintedNumber>>,
-    cells: OnceCell<rustc_hash::FxHashSet<String>>,
+    cells: OnceCell<FxHashSet<String>>,
+    /// What stands between spaces, by its lower case.
+    tokens: OnceCell<FxHashMap<String, &'a str>>,
 }
 
 impl<'a> Page<'a> {
     pub fn new(text: &'a str, locale: Locale) -> Self {
-        Self { text, locale, numbers: OnceCell::new(), cells: OnceCell::new() }
+        Self { text, locale, numbers: OnceCell::new(), cells: OnceCell::new(), tokens: OnceCell::new() }
     }
 
     fn numbers(&self) -> &[PrintedNumber] {
@@ -87,6 +90,16 @@ impl<'a> Page<'a> {
         is_printed
             && !rest.contains(|c: char| c.is_numeric() || "<>≤≥~+%".contains(c))
             && !words_of(&rest).any(|word| is_among(HEDGES, &word))
+    }
+
+    /// `IcedTea`, for `Iced Tea`, where the document prints only the former.
+    pub fn without_added_spaces(&self, copied: &str) -> Option<&'a str> {
+        if !copied.contains(' ') || !copied.contains(char::is_alphabetic) {
+            return None;
+        }
+        let index = || self.text.split_whitespace().map(|token| (token.to_lowercase(), token)).collect();
+        let token = *self.tokens.get_or_init(index).get(&copied.replace(' ', "").to_lowercase())?;
+        (!self.text.contains(copied)).then_some(token)
     }
 
     /// `4471`, for `Invoice No: 4471` in the field `invoice_number`.

@@ -15,7 +15,8 @@ pub struct Gate {
     pub(crate) task: TaskId,
     pub(crate) model: String,
     /// Whether it was calibrated on guided drafts. If not, its task drafts unguided, so that its promise holds.
-    #[serde(default)]
+    /// It is left out when false, as records hold the hash of their gate.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(crate) guided: bool,
     /// The hash of the examples.
     pub(crate) examples: Option<String>,

@@ -1,52 +1,57 @@
 //! The draft's chat for a task that brings no demonstration of its own.
 //!
-//! A small model follows an example better than a rule. So it is shown one invented document under a schema of its
-//! own, which teaches only the habits: copy the print, give null, and write one line.
+//! A small model follows an example better than a rule. So it is shown two invented documents under a schema of their
+//! own, which teach only the habits: copy the print, give null, and write one line.
+
+use serde_json::Value;
 
 use super::Task;
+use super::prompt::{ListOrder, describe_fields};
 use crate::model::{Message, Role};
 
 const RULES: &str = "You copy values from documents into JSON.
 - Copy each value exactly as it is printed, without its caption. Put numbers and dates in quotes, with their printed separators.
 - Never calculate or guess. If the document does not print a value for a field, give null.
 - A list holds only its own rows, not the sums and payments under them.
-- Answer with compact JSON on one line, with no code fence.";
+- Answer with JSON on one line, with no code fence.";
 
-const EXAMPLE_QUESTION: &str = "A bill for boat hire.
-Answer with one JSON object with these fields:
-- firm (text): Who issued the bill
-- booking (text): Booking number
-- day (date): Day of the hire
-- lines (list of objects): What was hired
-  - what (text)
-  - count (number, optional): How many, if printed
-  - rate (number, optional): Price of one, if printed
-  - sum (number): Sum for the line
-- net (number, optional): Sum before levy, if printed
-- deposit (number, optional): Deposit, if printed
-- levy (number, optional): Harbour levy, if printed
-- due (number): What the customer owes
+const EXAMPLE_FIELDS: &str = "Answer with one JSON object with these fields:
+- order (text, optional): Order number
+- subtotal (number, optional): Sum before tax, if printed
+- tax (number, optional): Tax, if printed
+- total (number): What the customer owes
+- lines (list of objects): What was sold
+  - name (text)
+  - quantity (number, optional): How many, if printed
+  - price (number, optional): Price of one, if printed
+  - amount (number): Sum for the line";
+const EXAMPLE_KEYS: &str = ", with the keys order, subtotal, tax, total, lines";
 
-Document:
-Tarnwick Boats Ltd
-Booking No: K-2207\t3 May 2031
-2 Canoe\t1.200\t2.400
-Dry bag\t350
-1 River map\t150
-Hire\t2.900
-Levy 10%\t290
-To pay\t3.190
-Paid\t5.000
-Back\t1.810
+const FULL_DOCUMENT: &str = "Tarnwick Boats Ltd
+Order No: K-2207
+2 CANOE HIRE\t1.200\t2.400
+1 RIVER MAP\t350
+Goods\t2.750
+VAT 10%\t275
+Amount due\t3.025
+Cash\t5.000
+Change\t1.975";
+const FULL_ANSWER: &str = concat!(
+    r#"{"order": "K-2207", "subtotal": "2.750", "tax": "275", "total": "3.025", "lines": ["#,
+    r#"{"name": "CANOE HIRE", "quantity": "2", "price": "1.200", "amount": "2.400"}, "#,
+    r#"{"name": "RIVER MAP", "quantity": "1", "price": null, "amount": "350"}]}"#,
+);
 
-Answer in JSON only, with the keys firm, booking, day, lines, net, deposit, levy, due.";
-
-const EXAMPLE_ANSWER: &str = concat!(
-    r#"{"firm":"Tarnwick Boats Ltd","booking":"K-2207","day":"3 May 2031","lines":["#,
-    r#"{"what":"Canoe","count":"2","rate":"1.200","sum":"2.400"},"#,
-    r#"{"what":"Dry bag","count":null,"rate":null,"sum":"350"},"#,
-    r#"{"what":"River map","count":"1","rate":null,"sum":"150"}],"#,
-    r#""net":"2.900","deposit":null,"levy":"290","due":"3.190"}"#
+const SPARSE_DOCUMENT: &str = "Ossel Cycles
+Inner tub\t6.50
+Repair\t18.00
+Service charge\t3.00
+TOTAL\t27.50
+Card\t27.50";
+const SPARSE_ANSWER: &str = concat!(
+    r#"{"order": null, "subtotal": null, "tax": null, "total": "27.50", "lines": ["#,
+    r#"{"name": "Inner tub", "quantity": null, "price": null, "amount": "6.50"}, "#,
+    r#"{"name": "Repair", "quantity": null, "price": null, "amount": "18.00"}]}"#,
 );
 
 const READY: &str = "Send the document.";
@@ -68,20 +73,36 @@ impl Task {
     pub(super) fn guided_messages(&self) -> Vec<Message> {
         let about = [self.schema()["description"].as_str(), self.definition.instructions.as_deref()];
         let about: String = about.into_iter().flatten().map(|text| format!("{}\n", text.trim())).collect();
-        let brief = format!("Now other documents, with other fields.\n{about}Answer with {}", self.definition.fields);
+        let fields = describe_fields(self.linter(), ListOrder::Last);
         vec![
             Message::new(Role::System, RULES),
-            Message::new(Role::User, EXAMPLE_QUESTION),
-            Message::new(Role::Assistant, EXAMPLE_ANSWER),
-            Message::new(Role::User, brief),
+            Message::new(Role::User, format!("{EXAMPLE_FIELDS}\n\n{}", question(FULL_DOCUMENT, EXAMPLE_KEYS))),
+            Message::new(Role::Assistant, FULL_ANSWER),
+            Message::new(Role::User, question(SPARSE_DOCUMENT, EXAMPLE_KEYS)),
+            Message::new(Role::Assistant, SPARSE_ANSWER),
+            Message::new(Role::User, format!("Now other documents, with other fields.\n{about}Answer with {fields}")),
             Message::new(Role::Assistant, READY),
         ]
     }
 
     pub(super) fn guided_question(&self, text: &str, notes: &str) -> Message {
-        Message::new(
-            Role::User,
-            format!("Document:\n{}{notes}\n\nAnswer in JSON only{}.", text.trim(), self.key_list()),
-        )
+        Message::new(Role::User, question(&format!("{}{notes}", text.trim()), &self.key_list(ListOrder::Last)))
     }
+
+    /// Moves the lists of a guided answer back to where the schema has them.
+    pub(crate) fn restore_order(&self, answer: &mut Value) {
+        if !self.is_guided() {
+            return;
+        }
+        let Some(members) = answer.as_object_mut() else { return };
+        let mut rest = std::mem::take(members);
+        for property in self.outline()[self.outline().root].properties() {
+            members.extend(rest.shift_remove_entry(&property.name));
+        }
+        members.extend(rest);
+    }
+}
+
+fn question(text: &str, keys: &str) -> String {
+    format!("Document:\n{text}\n\nAnswer in JSON only{keys}.")
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 
 use super::file::{FORMAT, TaskFile, plain};
-use super::prompt::{Demonstration, describe_fields};
+use super::prompt::{Demonstration, ListOrder, describe_fields};
 use super::rules::{Fault, add_implied_rules, add_rules, fault_at, locate};
 use super::{Definition, Task, TaskError};
 use crate::lint::Linter;
@@ -148,7 +148,7 @@ fn assemble(name: &str, schema: Value, linter: Linter, file: &TaskFile, table: &
     let omitted: Vec<_> = linter.computed.iter().map(|field| field.path()).collect();
     let is_open_ended =
         linter.leaves.iter().any(|field| field.in_list || matches!(field.kind, FieldKind::Any | FieldKind::Object));
-    let fields = describe_fields(&linter);
+    let fields = describe_fields(&linter, ListOrder::AsDeclared);
     let mut rules = table.clone();
     rules.remove("escalation");
     rules.remove("format");

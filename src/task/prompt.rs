@@ -11,7 +11,7 @@ use super::{Disclosure, Reading, Task};
 use crate::document::Document;
 use crate::lint::{Linter, Subject, Violation};
 use crate::model::{Message, Role};
-use crate::shape::{FieldKind, FieldPath, ShapeId, Types};
+use crate::shape::{FieldKind, FieldPath, Property, ShapeId, Types};
 
 const MAX_LISTED_CHOICES: usize = 40;
 const MAX_LISTED_FIELDS: usize = 500;
@@ -23,6 +23,25 @@ pub(super) struct Demonstration {
     pub context: BTreeMap<String, Vec<String>>,
     pub answer: String,
     pub value: Value,
+}
+
+/// Where a prompt puts the lists that are copied from the document.
+#[derive(Clone, Copy)]
+pub(super) enum ListOrder {
+    AsDeclared,
+    /// After the other fields. A model that starts with the rows runs on into the totals, and then gives none.
+    Last,
+}
+
+impl ListOrder {
+    fn arrange<'a>(self, linter: &Linter, parent: &FieldPath, mut fields: Vec<&'a Property>) -> Vec<&'a Property> {
+        if let Self::Last = self {
+            fields.sort_by_key(|field| {
+                linter.outline[field.shape].list_items().is_some() && linter.needs_grounding(&parent.child(&field.name))
+            });
+        }
+        fields
+    }
 }
 
 impl Task {
@@ -70,7 +89,7 @@ impl Task {
         }
         // Without examples, a small model has forgotten the format by the end of the document.
         let reminder = match self.definition.demonstrations.is_empty() {
-            true => format!("\n\nAnswer in JSON only{}.", self.key_list()),
+            true => format!("\n\nAnswer in JSON only{}.", self.key_list(ListOrder::AsDeclared)),
             false => String::new(),
         };
         Message::new(Role::User, format!("{}{notes}{reminder}", text.trim()))
@@ -111,7 +130,7 @@ impl Task {
             "Rewrite the text as {}\nCopy each value exactly as the text gives it. Use null only for a value that it does not give.",
             self.definition.fields
         );
-        let question = format!("{}\n\nRewrite this in JSON{}.", draft.trim(), self.key_list());
+        let question = format!("{}\n\nRewrite this in JSON{}.", draft.trim(), self.key_list(ListOrder::AsDeclared));
         vec![Message::new(Role::System, system), Message::new(Role::User, question)]
     }
 
@@ -145,11 +164,11 @@ impl Task {
         messages
     }
 
-    pub(super) fn key_list(&self) -> String {
+    pub(super) fn key_list(&self, order: ListOrder) -> String {
         let root = &self.outline()[self.outline().root];
         let is_asked = |name: &&str| !self.linter().is_computed(&FieldPath::default().child(name));
-        let keys: Vec<_> =
-            root.properties().into_iter().map(|property| property.name.as_str()).filter(is_asked).collect();
+        let properties = order.arrange(self.linter(), &FieldPath::default(), root.properties());
+        let keys: Vec<_> = properties.into_iter().map(|property| property.name.as_str()).filter(is_asked).collect();
         if keys.is_empty() { String::new() } else { format!(", with the keys {}", keys.join(", ")) }
     }
 
@@ -179,11 +198,11 @@ impl Task {
 }
 
 /// `one JSON object with these fields:` and a line for each.
-pub(super) fn describe_fields(linter: &Linter) -> String {
+pub(super) fn describe_fields(linter: &Linter, order: ListOrder) -> String {
     let outline = &linter.outline;
     let root = &outline[outline.root];
     let mut lines = Vec::new();
-    list_members(linter, outline.root, &FieldPath::default(), &mut Vec::new(), &mut lines);
+    list_members(linter, order, outline.root, &FieldPath::default(), &mut Vec::new(), &mut lines);
     match (root.list_items(), lines.join("\n")) {
         (None, fields) if !fields.is_empty() => format!("one JSON object with these fields:\n{fields}"),
         (Some(_), fields) if !fields.is_empty() => format!("one JSON list of objects with these fields:\n{fields}"),
@@ -191,7 +210,14 @@ pub(super) fn describe_fields(linter: &Linter) -> String {
     }
 }
 
-fn list_members(linter: &Linter, id: ShapeId, path: &FieldPath, open: &mut Vec<ShapeId>, lines: &mut Vec<String>) {
+fn list_members(
+    linter: &Linter,
+    order: ListOrder,
+    id: ShapeId,
+    path: &FieldPath,
+    open: &mut Vec<ShapeId>,
+    lines: &mut Vec<String>,
+) {
     let id = linter.outline[id].list_items().unwrap_or(id);
     if open.contains(&id) {
         return;
@@ -204,7 +230,7 @@ fn list_members(linter: &Linter, id: ShapeId, path: &FieldPath, open: &mut Vec<S
         if index > 0 {
             lines.push(format!("{indent}or with these:"));
         }
-        for property in &object.properties {
+        for property in order.arrange(linter, path, object.properties.iter().collect()) {
             let path = path.child(&property.name);
             if linter.is_computed(&path) || lines.len() >= MAX_LISTED_FIELDS {
                 continue;
@@ -214,7 +240,7 @@ fn list_members(linter: &Linter, id: ShapeId, path: &FieldPath, open: &mut Vec<S
                 linter.outline[property.shape].description.as_ref().map(|text| format!(": {}", text.trim()));
             let kind = type_name(linter, property.shape, 0);
             lines.push(format!("{indent}- {} ({kind}{optional}){}", property.name, description.unwrap_or_default()));
-            list_members(linter, property.shape, &path, open, lines);
+            list_members(linter, order, property.shape, &path, open, lines);
         }
     }
     open.pop();

@@ -18,7 +18,7 @@ fn extract(pages: &[&str]) -> Record {
     });
     let schema = json!({"required": ["total"], "properties": {"total": {"type": "number"}, "skus": {"type": "array", "items": {"type": "string"}}}});
     let text = pages.iter().map(|page| format!("Page\n{page}\n{}\n\n", "Terms apply. ".repeat(80))).collect::<String>();
-    let record = Cascade::new(Arc::new(reader.model("context = 1500")))
+    let record = Cascade::new(Arc::new(reader.model("context = 2450")))
         .extract(&Task::from_schema("order", schema).unwrap(), &Document::new("long", text));
     assert_eq!(record.attempts.len(), pages.len());
     record

@@ -33,6 +33,8 @@ fn values_are_read_as_the_document_prints_them() {
         ("integer", r#""2x""#, "Tea 2x 3.50", json!(2)),
         ("string", r#""Order No: A-17""#, "Order No: A-17", json!("A-17")),
         ("string", r#""Dune: Part Two""#, "Dune: Part Two", json!("Dune: Part Two")),
+        ("string", r#""Iced Tea""#, "IcedTea\t2.50", json!("IcedTea")),
+        ("string", r#""Iced Tea""#, "Iced Tea, or IcedTea", json!("Iced Tea")),
         ("string", r#""3 years""#, "for three (3)\nyears from", json!("3 years")),
         ("string", r#""three years""#, "for three (3) years.", json!("three years")),
         ("integer", "6", "for six months", json!(6)),
@@ -93,4 +95,13 @@ fn the_cash_that_was_handed_over_is_not_the_total() {
     }
     assert_eq!(faults("total", 50.0, "Tea 25.00\nPie 25.00\nCash 50.00\nChange 0.00"), 0);
     assert_eq!(faults("total", 50.0, "Tea 40.00\nTotal 50.00\nCash 50.00\nOil change 10.00"), 0);
+}
+
+#[test]
+fn rows_are_asked_for_last_and_keep_their_place_in_the_answer() {
+    let schema = json!({"properties": {"skus": {"type": "array", "items": {"type": "string"}}, "sum": of("number")}});
+    let (task, document) = (Task::from_schema("test", schema).unwrap(), Document::new("test", "A-1\nSum 9.50"));
+    assert!(task.messages(&document).pop().unwrap().content.ends_with("with the keys sum, skus."));
+    let record = triage(&task, r#"{"sum": "9.50", "skus": ["A-1"]}"#, Some(&document));
+    assert_eq!(record.value.to_string(), r#"{"skus":["A-1"],"sum":9.5}"#);
 }

@@ -123,7 +123,8 @@ fn computed_fields_are_not_asked_for_and_need_no_grounding() {
     let record =
         against(&task, &json!({"items": [{"sku": "A", "qty": 3, "price": 1.1}], "total": 99}), "3 of A at 1.10");
     assert_eq!(record.value, json!({"items": [{"sku": "A", "qty": 3, "price": 1.1, "amount": 3.3}], "total": 3.3}));
-    let prompt = &task.messages(&Document::new("a", "text"))[0].content;
+    let turns = task.messages(&Document::new("a", "text"));
+    let prompt = &turns.iter().rfind(|turn| turn.content.contains("these fields")).unwrap().content;
     assert!(prompt.contains("- price") && !prompt.contains("total") && !prompt.contains("amount"), "{prompt}");
 }
 

@@ -111,5 +111,7 @@ fn the_hint_names_the_fields_that_the_examples_do_not_cover() {
     let task = Task::from_schema("bookings", schema).unwrap();
     let examples = documents(&bookings::rows(1, 20));
     let task = task.clone().with_examples(Examples::learn(&task, examples.clone()).unwrap());
-    assert!(task.messages(&examples[0]).pop().unwrap().content.contains("Also read from the document: extras\n"));
+    let question = task.messages(&examples[0]).pop().unwrap().content;
+    let names = question.lines().find_map(|line| line.strip_prefix("Also read from the document: ")).unwrap();
+    assert!(names.ends_with("extras") && !names.contains("guest"), "{names}");
 }
