@@ -64,8 +64,7 @@ fn number_words(text: &str, start: usize) -> Vec<Range<usize>> {
         } else {
             return words;
         }
-        let rest =
-            text[word.end..].trim_start_matches(|c: char| matches!(c, ' ' | '\u{a0}' | '\r' | '\n' | '-' | '‐' | '‑'));
+        let rest = text[word.end..].trim_start_matches([' ', '\u{a0}', '\r', '\n', '-', '‐', '‑']);
         word = word_at(text, text.len() - rest.len());
     }
 }
