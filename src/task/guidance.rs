@@ -6,8 +6,10 @@
 use serde_json::Value;
 
 use super::Task;
-use super::prompt::{ListOrder, describe_fields};
+use super::key_order::sort_as_printed;
+use super::prompt::{ListOrder, describe_fields, key_list};
 use crate::model::{Message, Role};
+use crate::shape::FieldKind;
 
 const RULES: &str = "You copy values from documents into JSON.
 - Copy each value exactly as it is printed, without its caption. Put numbers and dates in quotes, with their printed separators.
@@ -25,8 +27,8 @@ const EXAMPLE_FIELDS: &str = "Answer with one JSON object with these fields:
   - quantity (number, optional): How many, if printed
   - price (number, optional): Price of one, if printed
   - amount (number): Sum for the line";
-const EXAMPLE_KEYS: &str = ", with the keys order, subtotal, tax, total, lines";
 
+const FULL_KEYS: [&str; 5] = ["order", "subtotal", "tax", "total", "lines"];
 const FULL_DOCUMENT: &str = "Tarnwick Boats Ltd
 Order No: K-2207
 2 CANOE HIRE\t1.200\t2.400
@@ -42,6 +44,7 @@ const FULL_ANSWER: &str = concat!(
     r#"{"name": "RIVER MAP", "quantity": "1", "price": null, "amount": "350"}]}"#,
 );
 
+const SPARSE_KEYS: [&str; 5] = ["order", "total", "subtotal", "tax", "lines"];
 const SPARSE_DOCUMENT: &str = "Ossel Cycles
 Inner tub\t6.50
 Repair\t18.00
@@ -49,7 +52,7 @@ Service charge\t3.00
 TOTAL\t27.50
 Card\t27.50";
 const SPARSE_ANSWER: &str = concat!(
-    r#"{"order": null, "subtotal": null, "tax": null, "total": "27.50", "lines": ["#,
+    r#"{"order": null, "total": "27.50", "subtotal": null, "tax": null, "lines": ["#,
     r#"{"name": "Inner tub", "quantity": null, "price": null, "amount": "6.50"}, "#,
     r#"{"name": "Repair", "quantity": null, "price": null, "amount": "18.00"}]}"#,
 );
@@ -76,9 +79,9 @@ impl Task {
         let fields = describe_fields(self.linter(), ListOrder::Last);
         vec![
             Message::new(Role::System, RULES),
-            Message::new(Role::User, format!("{EXAMPLE_FIELDS}\n\n{}", question(FULL_DOCUMENT, EXAMPLE_KEYS))),
+            Message::new(Role::User, format!("{EXAMPLE_FIELDS}\n\n{}", question(FULL_DOCUMENT, &FULL_KEYS))),
             Message::new(Role::Assistant, FULL_ANSWER),
-            Message::new(Role::User, question(SPARSE_DOCUMENT, EXAMPLE_KEYS)),
+            Message::new(Role::User, question(SPARSE_DOCUMENT, &SPARSE_KEYS)),
             Message::new(Role::Assistant, SPARSE_ANSWER),
             Message::new(Role::User, format!("Now other documents, with other fields.\n{about}Answer with {fields}")),
             Message::new(Role::Assistant, READY),
@@ -86,10 +89,23 @@ impl Task {
     }
 
     pub(super) fn guided_question(&self, text: &str, notes: &str) -> Message {
-        Message::new(Role::User, question(&format!("{}{notes}", text.trim()), &self.key_list(ListOrder::Last)))
+        Message::new(Role::User, question(&format!("{}{notes}", text.trim()), &self.guided_keys(text)))
     }
 
-    /// Moves the lists of a guided answer back to where the schema has them.
+    /// The copied numbers change places among themselves. Other keys stay, since a field may build on those before it.
+    fn guided_keys(&self, text: &str) -> Vec<&str> {
+        let copied = self.copied_fields();
+        let is_amount = |key: &str| copied.iter().any(|field| field.kind == FieldKind::Number && field.path.0 == [key]);
+        let mut keys = self.asked_keys(ListOrder::Last);
+        let mut amounts: Vec<_> = keys.iter().copied().filter(|key| is_amount(key)).collect();
+        sort_as_printed(&mut amounts, text);
+        for (key, amount) in keys.iter_mut().filter(|key| is_amount(key)).zip(amounts) {
+            *key = amount;
+        }
+        keys
+    }
+
+    /// Moves the keys of a guided answer back to where the schema has them.
     pub(crate) fn restore_order(&self, answer: &mut Value) {
         if !self.is_guided() {
             return;
@@ -103,6 +119,6 @@ impl Task {
     }
 }
 
-fn question(text: &str, keys: &str) -> String {
-    format!("Document:\n{text}\n\nAnswer in JSON only{keys}.")
+fn question(text: &str, keys: &[&str]) -> String {
+    format!("Document:\n{text}\n\nAnswer in JSON only{}.", key_list(keys))
 }

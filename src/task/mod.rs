@@ -8,6 +8,7 @@ pub(crate) mod examples;
 mod file;
 mod gate;
 mod guidance;
+mod key_order;
 mod load;
 mod policy;
 mod prompt;

@@ -89,7 +89,7 @@ impl Task {
         }
         // Without examples, a small model has forgotten the format by the end of the document.
         let reminder = match self.definition.demonstrations.is_empty() {
-            true => format!("\n\nAnswer in JSON only{}.", self.key_list(ListOrder::AsDeclared)),
+            true => format!("\n\nAnswer in JSON only{}.", key_list(&self.asked_keys(ListOrder::AsDeclared))),
             false => String::new(),
         };
         Message::new(Role::User, format!("{}{notes}{reminder}", text.trim()))
@@ -130,7 +130,8 @@ impl Task {
             "Rewrite the text as {}\nCopy each value exactly as the text gives it. Use null only for a value that it does not give.",
             self.definition.fields
         );
-        let question = format!("{}\n\nRewrite this in JSON{}.", draft.trim(), self.key_list(ListOrder::AsDeclared));
+        let keys = key_list(&self.asked_keys(ListOrder::AsDeclared));
+        let question = format!("{}\n\nRewrite this in JSON{keys}.", draft.trim());
         vec![Message::new(Role::System, system), Message::new(Role::User, question)]
     }
 
@@ -164,12 +165,11 @@ impl Task {
         messages
     }
 
-    pub(super) fn key_list(&self, order: ListOrder) -> String {
+    pub(super) fn asked_keys(&self, order: ListOrder) -> Vec<&str> {
         let root = &self.outline()[self.outline().root];
         let is_asked = |name: &&str| !self.linter().is_computed(&FieldPath::default().child(name));
         let properties = order.arrange(self.linter(), &FieldPath::default(), root.properties());
-        let keys: Vec<_> = properties.into_iter().map(|property| property.name.as_str()).filter(is_asked).collect();
-        if keys.is_empty() { String::new() } else { format!(", with the keys {}", keys.join(", ")) }
+        properties.into_iter().map(|property| property.name.as_str()).filter(is_asked).collect()
     }
 
     fn source_notes(&self, text: &str, subject: &Subject<'_>) -> String {
@@ -195,6 +195,10 @@ impl Task {
         let notes: String = self.linter().leaves.iter().filter_map(|field| note(&field.path)).collect();
         if notes.is_empty() { notes } else { format!("\n\nValues after their labels:{notes}") }
     }
+}
+
+pub(super) fn key_list(keys: &[&str]) -> String {
+    if keys.is_empty() { String::new() } else { format!(", with the keys {}", keys.join(", ")) }
 }
 
 /// `one JSON object with these fields:` and a line for each.

@@ -105,3 +105,17 @@ fn rows_are_asked_for_last_and_keep_their_place_in_the_answer() {
     let record = triage(&task, r#"{"sum": "9.50", "skus": ["A-1"]}"#, Some(&document));
     assert_eq!(record.value.to_string(), r#"{"skus":["A-1"],"sum":9.5}"#);
 }
+
+#[test]
+fn amounts_are_asked_for_in_the_order_of_their_captions() {
+    let fields = json!({"shop": of("string"), "subtotal": of("number"), "tax": of("number"), "total": of("number")});
+    let task = Task::from_schema("test", json!({"properties": fields})).unwrap();
+    for (text, keys) in [
+        ("Tax invoice\nTOTAL\t9.50\nShop 4", "shop, total, subtotal, tax"),
+        ("Sub Total: 9.00  Tax 0.50  Total 9.50", "shop, subtotal, tax, total"),
+        ("Summe 9,50", "shop, subtotal, tax, total"),
+    ] {
+        let question = task.messages(&Document::new("test", text)).pop().unwrap().content;
+        assert!(question.ends_with(&format!("with the keys {keys}.")), "{question}");
+    }
+}
