@@ -199,6 +199,10 @@ impl Normaliser<'_> {
         if let Some(choice) = only(shape.choices().filter(|choice| same_choice(choice, &value))) {
             return Ok(choice.clone());
         }
+        if let Some(choice) = only(shape.choices().filter(|choice| is_same_period(choice, text))) {
+            self.answer.repaired = true;
+            return Ok(choice.clone());
+        }
         if shape.has_format("date") {
             match parse_date(text, self.context.locale) {
                 Ok(date) => return Ok(date.to_string().into()),
@@ -253,6 +257,16 @@ impl Normaliser<'_> {
 
 fn is_free_text(variant: &Variant) -> bool {
     variant.choices.is_none() && variant.format.as_deref() != Some("date")
+}
+
+/// `one year` prints the unit `years`. Elsewhere a last `s` may change the meaning, as in `Mrs` or `ms`.
+fn is_same_period(choice: &Value, text: &str) -> bool {
+    const PERIODS: [&str; 8] = ["second", "minute", "hour", "day", "week", "month", "quarter", "year"];
+    let period = |word: &str| {
+        let singular = word.strip_suffix(['s', 'S']).unwrap_or(word);
+        PERIODS.into_iter().find(|period| period.eq_ignore_ascii_case(singular))
+    };
+    period(text).is_some_and(|drafted| choice.as_str().and_then(period) == Some(drafted))
 }
 
 /// Whether only an object, a list or null may stand here.

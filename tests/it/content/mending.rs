@@ -46,6 +46,15 @@ fn values_are_read_as_the_document_prints_them() {
 }
 
 #[test]
+fn only_a_unit_of_time_may_be_singular_or_plural() {
+    let one_of = |choices: [&str; 2], draft| mended(json!({"enum": choices}), draft, "");
+    assert_eq!(one_of(["years", "months"], r#""Year""#), Ok(json!("years")));
+    assert_eq!(one_of(["day", "week"], r#""weeks""#), Ok(json!("week")));
+    assert!(one_of(["years", "months"], r#""day""#).is_err());
+    assert!(one_of(["Mrs", "Dr"], r#""Mr""#).is_err());
+}
+
+#[test]
 fn what_the_document_does_not_say_still_fails() {
     for (kind, draft, text) in [
         ("number", "16.5", "Total 16.500"),
