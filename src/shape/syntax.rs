@@ -125,7 +125,7 @@ impl<'a> Parser<'a> {
         self.skip_gap()?;
         let start = self.position;
         let value = match self.peek()? {
-            '{' => self.object(depth)?,
+            '{' => self.members(depth).and_then(|members| self.object(members))?,
             '[' => self.list(depth)?,
             c if closing_quote(c).is_some() => Drafted::Text(self.string()?),
             _ => self.unquoted(is_member)?,
@@ -169,7 +169,7 @@ impl<'a> Parser<'a> {
             _ => gap.contains('\n'),
         };
         let mut items: Vec<Node> = Vec::new();
-        self.sequence(']', separates, |parser| parser.value(depth + 1, false).map(|item| items.push(item)))?;
+        self.sequence(']', separates, |parser| parser.item(depth + 1, &mut items))?;
         if matches!(&items[..], [_, .., Node { value: Drafted::Text(last), .. }] if matches!(last.as_str(), "..." | "…"))
         {
             return Err(Fault::CutOff);
@@ -188,24 +188,52 @@ impl<'a> Parser<'a> {
         Ok(Drafted::List(items))
     }
 
-    fn object(&mut self, depth: usize) -> Result<Drafted, Fault> {
-        let mut members: Vec<(String, Node)> = Vec::new();
-        let mut places = FxHashMap::default();
+    /// Adds what stands at one place of a list: a value, or several rows that share a pair of braces.
+    fn item(&mut self, depth: usize, items: &mut Vec<Node>) -> Result<(), Fault> {
+        if depth > MAX_DEPTH || self.peek()? != '{' {
+            items.push(self.value(depth, false)?);
+            return Ok(());
+        }
+        let start = self.position;
+        let members = self.members(depth)?;
+        let Some(width) = width_of_joined_rows(&members) else {
+            items.push(Node { value: self.object(members)?, range: start..self.position });
+            return Ok(());
+        };
+        self.forgave = true;
+        for row in members.chunks(width) {
+            let range = row[0].1.range.start..row[width - 1].1.range.end;
+            items.push(Node { value: self.object(row.to_vec())?, range });
+        }
+        Ok(())
+    }
+
+    /// Reads all that stands between braces, repeated keys too.
+    fn members(&mut self, depth: usize) -> Result<Vec<(String, Node)>, Fault> {
+        let mut members = Vec::new();
         self.sequence(
             '}',
             |gap, _| !gap.is_empty(),
             |parser| {
                 let key = parser.key()?;
                 parser.saw_member = true;
-                let value = parser.value(depth + 1, true)?;
-                match *places.entry(key.clone()).or_insert(members.len()) {
-                    place if place == members.len() => members.push((key, value)),
-                    place if members[place].1 == value => parser.forgave = true,
-                    _ => return Err(Fault::Conflict),
-                }
+                members.push((key, parser.value(depth + 1, true)?));
                 Ok(())
             },
         )?;
+        Ok(members)
+    }
+
+    fn object(&mut self, drafted: Vec<(String, Node)>) -> Result<Drafted, Fault> {
+        let mut members: Vec<(String, Node)> = Vec::new();
+        let mut places = FxHashMap::default();
+        for (key, value) in drafted {
+            match *places.entry(key.clone()).or_insert(members.len()) {
+                place if place == members.len() => members.push((key, value)),
+                place if members[place].1 == value => self.forgave = true,
+                _ => return Err(Fault::Conflict),
+            }
+        }
         Ok(Drafted::Object(members))
     }
 
@@ -297,6 +325,16 @@ impl<'a> Parser<'a> {
         self.position += word.len();
         Ok(value)
     }
+}
+
+/// The number of keys in a row, if the same keys come round in full with other values: `{"a": 1, "a": 2}`.
+fn width_of_joined_rows(members: &[(String, Node)]) -> Option<usize> {
+    let ((first_key, _), rest) = members.split_first()?;
+    let width = 1 + rest.iter().position(|(key, _)| key == first_key)?;
+    let first_row = &members[..width];
+    let has_same_keys =
+        |row: &[(String, Node)]| row.iter().map(|(key, _)| key).eq(first_row.iter().map(|(key, _)| key));
+    (members.chunks(width).all(has_same_keys) && members.chunks(width).any(|row| row != first_row)).then_some(width)
 }
 
 /// How far an unquoted value reaches. A member's value may hold spaces and grouping commas; a list item may not.

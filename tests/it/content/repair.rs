@@ -57,10 +57,27 @@ fn shape_faults_are_mended() {
 }
 
 #[test]
+fn rows_in_one_pair_of_braces_are_parted() {
+    for (drafted, lines) in [
+        (r#"{"vendor": "B", "vendor": "C"}"#, json!([{"vendor": "B"}, {"vendor": "C"}])),
+        (r#"{"vendor": "B", "vendor": "B"}"#, json!([{"vendor": "B"}])),
+        (
+            r#"{"vendor": "B", "total": 1, "vendor": "C", "total": 1}, {"vendor": "D"}"#,
+            json!([{"vendor": "B", "total": 1}, {"vendor": "C", "total": 1}, {"vendor": "D"}]),
+        ),
+    ] {
+        let text = format!(r#"{{"vendor": "A", "total": 5, "lines": [{drafted}]}}"#);
+        assert_eq!(repaired(&text), Ok(json!({"vendor": "A", "total": 5, "lines": lines})), "{text}");
+    }
+}
+
+#[test]
 fn nothing_is_chosen_or_dropped() {
     use RepairError::{Ambiguous, TooLarge, Truncated, Unreadable};
     for (text, error) in [
         (r#"{"vendor": "A", "total": 5, "total": 6}"#, Ambiguous),
+        (r#"[{"vendor": "A", "total": 5, "vendor": "B", "total": 6}]"#, Ambiguous),
+        (r#"{"vendor": "A", "total": 5, "lines": [{"vendor": "B", "total": 1, "total": 2}]}"#, Ambiguous),
         (r#"{"vendor": "A", "total": 5} or {"vendor": "B" "x", "total": 6}"#, Ambiguous),
         (r#"{"vendor": "A", "total": 5} No, wait: {"vendor": "A", "to"#, Truncated),
         (r#"{"vendor": "A", "total": 5, "tags": ["a", ...]}"#, Truncated),
