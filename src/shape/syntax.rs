@@ -201,9 +201,11 @@ impl<'a> Parser<'a> {
             return Ok(());
         };
         self.forgave = true;
-        for row in members.chunks(width) {
+        let mut members = members.into_iter();
+        for _ in 0..members.len() / width {
+            let row: Vec<_> = members.by_ref().take(width).collect();
             let range = row[0].1.range.start..row[width - 1].1.range.end;
-            items.push(Node { value: self.object(row.to_vec())?, range });
+            items.push(Node { value: self.object(row)?, range });
         }
         Ok(())
     }
