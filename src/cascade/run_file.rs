@@ -226,7 +226,8 @@ impl Log {
             ),
             TryLockError::Error(error) => error,
         })?;
-        let mut log = Self { index: scan::<E>(&file)?, file, synced: None };
+        let mut log = Self { file, index: Index::default(), synced: None };
+        log.index = scan::<E>(&log.file)?;
         log.mend()?;
         // A new file's name is durable only once its folder is synced. Not every system can open a folder.
         if let Some(Ok(folder)) = path.canonicalize()?.parent().map(File::open) {
@@ -271,6 +272,13 @@ impl Log {
     fn find<T: DeserializeOwned>(&mut self, key: &str) -> io::Result<Option<T>> {
         let offset = self.index.offsets.get(&fingerprint(key));
         offset.map(|&offset| read_at(&mut BufReader::new(&self.file), offset)).transpose()
+    }
+}
+
+impl Drop for Log {
+    /// Closing alone would leave the lock with a child that another thread is just starting.
+    fn drop(&mut self) {
+        let _ = self.file.unlock();
     }
 }
 

@@ -81,6 +81,19 @@ fn a_second_run_is_turned_away() {
     assert!(RunFile::open(&path).unwrap_err().to_string().contains("another run is writing"));
 }
 
+#[cfg(unix)]
+#[test]
+fn a_closed_run_opens_again_while_children_start() {
+    let (_folder, path) = scratch();
+    thread::scope(|scope| {
+        let starter = scope.spawn(|| (0..200).all(|_| std::process::Command::new("true").status().unwrap().success()));
+        while !starter.is_finished() {
+            drop(RunFile::open(&path).unwrap());
+        }
+        assert!(starter.join().unwrap());
+    });
+}
+
 #[test]
 fn threads_append_whole_records() {
     let (_folder, path) = scratch();
