@@ -29,11 +29,10 @@ impl Job<'_> {
         let is_one_print = |field: &FieldInfo| {
             !field.in_list && matches!(field.kind, FieldKind::Text | FieldKind::Number | FieldKind::Date)
         };
-        let can_choose =
-            task.is_guided() && fields.iter().all(is_one_print) && task.copied_fields().len() == fields.len();
-        let has_room = || model.context_tokens().is_none_or(|context| context > 2 * MIN_DOCUMENT_TOKENS);
+        let can_choose = task.is_guided() && fields.iter().all(|field| is_one_print(field) && task.is_copied(field));
+        let has_room = model.context_tokens().is_none_or(|context| context > 2 * MIN_DOCUMENT_TOKENS);
         let count = |text: &str| model.count_tokens(text);
-        if !can_choose || count(&document.text) < MIN_DOCUMENT_TOKENS || !has_room() {
+        if !can_choose || !has_room || count(&document.text) < MIN_DOCUMENT_TOKENS {
             return None;
         }
 

@@ -226,6 +226,7 @@ impl Log {
             ),
             TryLockError::Error(error) => error,
         })?;
+        // Made before the scan, so that a failed scan unlocks the file too.
         let mut log = Self { file, index: Index::default(), synced: None };
         log.index = scan::<E>(&log.file)?;
         log.mend()?;

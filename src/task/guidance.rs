@@ -70,7 +70,7 @@ impl Task {
         self.may_be_guided()
             && self.definition.demonstrations.is_empty()
             && self.conversation.is_none()
-            && !self.copied_fields().is_empty()
+            && self.linter().leaves.iter().any(|field| self.is_copied(field))
     }
 
     pub(super) fn guided_messages(&self) -> Vec<Message> {

@@ -187,9 +187,11 @@ impl Task {
 
     /// The asked fields that must stand in the document.
     pub(crate) fn copied_fields(&self) -> Vec<FieldInfo> {
-        let mut fields = self.asked_fields();
-        fields.retain(|field| self.grounds && self.linter().needs_grounding(&field.path));
-        fields
+        self.linter().leaves.iter().filter(|field| self.is_copied(field)).cloned().collect()
+    }
+
+    pub(crate) fn is_copied(&self, field: &FieldInfo) -> bool {
+        self.grounds && !self.linter().is_computed(&field.path) && self.linter().needs_grounding(&field.path)
     }
 
     /// A field whose value is a decision, which reshaping must not make for the model.

@@ -1,7 +1,7 @@
 //! Whether a document's amounts are whole, so that `16.500` and `16,500` are both sixteen thousand five hundred.
 
 use super::number::{digit_runs, readings};
-use super::{currency, is_among, is_letter};
+use super::{Locale, currency, is_among, is_letter};
 
 /// Words that stand just before an amount of money.
 const MONEY_CAPTIONS: &str = "total subtotal ttl amount due balance price cash change tax paid payment tendered \
@@ -14,10 +14,11 @@ const MILLS: &str = "kd bd ro jd dt ld dinar dinars fils baisa millimes kuwait b
 pub(super) fn has_whole_amounts(text: &str) -> bool {
     let mut is_grouped = false;
     for range in digit_runs(text) {
-        let readings = readings(&text[range.clone()], None);
-        let is_amount = currency::beside(text, &range).is_some() || has_money_caption(text, &range);
+        let readings = readings(&text[range.clone()], Locale::default());
+        let is_captioned = has_money_caption(text, &range);
+        let is_amount = is_captioned || currency::beside(text, &range).is_some();
         match readings[..] {
-            [_, _] => is_grouped |= has_money_caption(text, &range),
+            [_, _] => is_grouped |= is_captioned,
             // `0.750` shows three decimals.
             [value] if !value.fract().is_zero() && (is_amount || value.scale() == 3) => return false,
             [value] if value.scale() == 2 && is_amount && !value.is_zero() => return false,

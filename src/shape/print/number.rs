@@ -47,7 +47,7 @@ pub(crate) fn parse_number(text: &str, locale: Locale) -> Result<Decimal, Mispri
             return Err(Misprint::Unreadable);
         }
     }
-    match (readings(&text[start..after], Some(locale)).as_slice(), minuses) {
+    match (readings(&text[start..after], locale).as_slice(), minuses) {
         ([value], 0) => Ok(*value),
         ([value], 1) => Ok(-*value),
         ([_, _], 0 | 1) => Err(Misprint::TwoReadings),
@@ -89,9 +89,9 @@ pub(crate) fn find_numbers(text: &str, locale: Locale) -> Vec<PrintedNumber> {
                 continue;
             }
         }
-        if !readings(&text[run.clone()], None).is_empty() {
+        if !readings(&text[run.clone()], Locale::default()).is_empty() {
             found.extend(in_context(text, run.clone(), locale));
-        } else if text[run.clone()].split(',').all(|listed| readings(listed, None).len() == 1) {
+        } else if text[run.clone()].split(',').all(|listed| readings(listed, Locale::default()).len() == 1) {
             let mut start = run.start;
             for listed in text[run.clone()].split(',') {
                 found.extend(in_context(text, start..start + listed.len(), locale));
@@ -107,7 +107,8 @@ pub(super) fn infer_mark(text: &str) -> Option<DecimalMark> {
     let (mut points, mut commas) = (0, 0);
     for range in digit_runs(text) {
         let run = &text[range.clone()];
-        let decimals = if readings(run, None).len() == 2 && is_grouped_amount(text, &range) { 0 } else { 2 };
+        let decimals =
+            if readings(run, Locale::default()).len() == 2 && is_grouped_amount(text, &range) { 0 } else { 2 };
         let shows = |mark| read_with(run, mark).is_some_and(|value| value.scale() == decimals);
         points += usize::from(shows(DecimalMark::Point));
         commas += usize::from(shows(DecimalMark::Comma));
@@ -177,8 +178,7 @@ fn with_leading_point(text: &str, first_digit: usize) -> usize {
     }
 }
 
-pub(super) fn readings(run: &str, locale: Option<Locale>) -> Readings {
-    let locale = locale.unwrap_or_default();
+pub(super) fn readings(run: &str, locale: Locale) -> Readings {
     match (read_with(run, DecimalMark::Point), read_with(run, DecimalMark::Comma), locale.decimal_mark) {
         (Some(point), Some(comma), _) if locale.has_whole_amounts => SmallVec::from_slice(&[point.max(comma)]),
         (Some(point), Some(comma), None) if point != comma => SmallVec::from_buf([point, comma]),
@@ -218,7 +218,7 @@ fn read_with(run: &str, mark: DecimalMark) -> Option<Decimal> {
 /// Reads the digits at `range` with what surrounds them; `None` if they are a piece of a code, date or time.
 fn in_context(text: &str, range: Range<usize>, locale: Locale) -> Option<PrintedNumber> {
     let (before, after) = (&text[..range.start], &text[range.end..]);
-    let mut readings = readings(&text[range.clone()], Some(locale));
+    let mut readings = readings(&text[range.clone()], locale);
     let is_plain_integer = text[range.clone()].chars().all(is_digit);
     if readings.is_empty() || is_scaled(after) || (is_plain_integer && is_part_of_code(before, after)) {
         return None;
