@@ -145,7 +145,8 @@ fn offline_opens_no_connection_but_to_an_endpoint_on_site() {
     assert_eq!(desk.run("pull smollm2-135m --out carried").status, 0);
     let offline = |line: &str| {
         let ways_out = ["HF_ENDPOINT", "HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY"].map(|name| (name, &url));
-        finish(desk.command(line).envs(ways_out).env("HF_HOME", "empty").env("RIGHTSHAPE_CACHE", "empty"))
+        let caches = ["HF_HOME", "HF_HUB_CACHE", "RIGHTSHAPE_CACHE"].map(|name| (name, "empty"));
+        finish(desk.command(line).envs(ways_out).envs(caches))
     };
 
     let uncached = offline("extract --task receipt --offline receipt.txt");
