@@ -8,6 +8,7 @@ pub mod cascade;
 pub mod cli;
 pub mod document;
 pub mod eval;
+mod layout;
 pub mod lint;
 #[cfg(feature = "local")]
 pub mod local;
@@ -15,6 +16,7 @@ pub mod mask;
 pub mod model;
 #[cfg(feature = "cli")]
 mod queue;
+mod read;
 mod references;
 #[cfg(feature = "remote")]
 pub mod remote;

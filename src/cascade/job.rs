@@ -10,7 +10,7 @@ use crate::document::Document;
 use crate::lint::{Violation, rules};
 use crate::model::{Model, Request};
 use crate::shape::{is_complete, without_thinking};
-use crate::task::{Disclosure, Examples, Task};
+use crate::task::{Disclosure, Task};
 
 pub(super) struct Job<'a> {
     pub cascade: &'a Cascade,
@@ -32,8 +32,7 @@ impl<'a> Job<'a> {
 
     pub fn first_tier(&mut self) -> Verdict {
         let Judge { task, document, .. } = self.judge;
-        let examples = task.examples().map(Examples::hash);
-        if let Some(Err(foreign)) = task.gate().map(|gate| gate.check(task.id(), self.cascade.first.name(), examples)) {
+        if let Some(Err(foreign)) = task.gate().map(|gate| gate.check_run(task, &*self.cascade.first)) {
             return Verdict::failed(Violation::new(rules::BAD_INPUT, "", foreign.to_string()));
         }
         let notes = task.notes(document, &self.judge.subject, self.judge.reading.as_ref());

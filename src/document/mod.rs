@@ -7,6 +7,7 @@ mod limits;
 mod lines;
 #[cfg(feature = "documents")]
 mod parsers;
+mod placement;
 mod reader;
 mod rows;
 mod split;
@@ -21,6 +22,8 @@ pub use guard::parse_for_parent;
 pub(crate) use ids::fingerprint;
 pub use limits::Limits;
 pub(crate) use lines::{Line, Lines};
+pub use placement::PageBox;
+pub(crate) use placement::PlacedWord;
 pub use reader::{ReadError, Reader};
 #[cfg(feature = "cli")]
 pub(crate) use rows::read_context;

@@ -9,7 +9,6 @@ use serde_json::Value;
 
 use super::checks::Check;
 use super::cues::Cues;
-use super::grounding::{Miss, Source};
 use super::places::{Place, places};
 use super::relations::{Computed, Relation};
 use super::rows::broken_rows;
@@ -18,6 +17,7 @@ use super::tender::is_cash_for_total;
 use super::transcription::Draft;
 use super::validator::Validator;
 use super::{Violation, excerpt, rules};
+use crate::layout::{Layout, Miss};
 use crate::shape::print::currency;
 use crate::shape::{Answer, FieldInfo, FieldPath, Locale, Outline, Placeholders, Snag, Types};
 
@@ -60,7 +60,7 @@ pub(crate) struct Linter {
 
 /// What an answer is checked against.
 pub(crate) struct Subject<'a> {
-    pub document: Option<Source<'a>>,
+    pub document: Option<Layout<'a>>,
     pub locale: Locale,
     /// The task's source sets, with the request's laid over them.
     pub sources: BTreeMap<&'a str, Arc<SourceSet>>,
@@ -100,7 +100,7 @@ impl Linter {
         context: &'a BTreeMap<String, Vec<String>>,
         locale: Locale,
     ) -> Subject<'a> {
-        let document = text.map(|text| Source::new(text, locale));
+        let document = text.map(|text| Layout::new(text, locale));
         let own = self.sources.iter().map(|(name, set)| (name.as_str(), set.clone()));
         let requested = context.iter().map(|(name, ids)| (name.as_str(), Arc::new(SourceSet::of_ids(ids))));
         Subject {
@@ -155,7 +155,7 @@ impl Linter {
 
     /// Replaces the signs in currency fields with their codes.
     pub fn with_currency_codes(&self, mut value: Value, subject: &Subject<'_>) -> Value {
-        let no_document = Source::new("", subject.locale);
+        let no_document = Layout::new("", subject.locale);
         for (path, _) in
             self.fields.iter().filter(|(_, rules)| rules.check == Some(Check::Currency) || rules.reads_currency_signs)
         {

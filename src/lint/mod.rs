@@ -5,7 +5,6 @@
 mod checks;
 mod cues;
 mod expression;
-mod grounding;
 mod linter;
 mod places;
 mod relations;

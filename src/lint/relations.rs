@@ -4,8 +4,8 @@ use rust_decimal::Decimal;
 use serde_json::Value;
 
 use super::expression::{Datum, Expression, Scope};
-use super::grounding::Source;
 use super::{Violation, rules};
+use crate::layout::Layout;
 use crate::shape::FieldPath;
 use crate::shape::print::json_number;
 
@@ -43,7 +43,7 @@ impl Relation {
         expressions.into_iter().flat_map(|expression| &expression.mentions)
     }
 
-    pub(super) fn check(&self, answer: &Value, document: Option<&Source<'_>>, found: &mut Vec<Violation>) {
+    pub(super) fn check(&self, answer: &Value, document: Option<&Layout<'_>>, found: &mut Vec<Violation>) {
         for (pointer, item) in self.each.select(answer, "") {
             let outcome = self.failure(&mut Scope::new(root_of(answer, item, &pointer), item, document));
             if let Some(message) =
@@ -106,7 +106,7 @@ impl Computed {
     }
 
     /// Sets the member wherever its inputs are there, and removes it elsewhere.
-    pub(super) fn apply(&self, answer: &mut Value, document: Option<&Source<'_>>) {
+    pub(super) fn apply(&self, answer: &mut Value, document: Option<&Layout<'_>>) {
         self.set(answer, |root, parent| {
             Scope::new(root, parent, document).evaluate(&self.expression).ok().and_then(to_json)
         });

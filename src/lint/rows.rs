@@ -2,12 +2,12 @@
 
 use serde_json::Value;
 
-use super::grounding::{Source, line_around};
 use super::{Violation, rules};
+use crate::layout::{Layout, line_around};
 use crate::shape::FieldPath;
 
 /// The items of `list` that are not the next row: a place with the item's first text, and its numbers on that line.
-pub(super) fn broken_rows(list: &FieldPath, answer: &Value, document: &Source<'_>) -> Vec<Violation> {
+pub(super) fn broken_rows(list: &FieldPath, answer: &Value, document: &Layout<'_>) -> Vec<Violation> {
     let (text, mut from, mut found) = (document.text, 0, Vec::new());
     for (pointer, item) in list.select(answer, "") {
         let values = || item.as_object().into_iter().flat_map(|members| members.values());

@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
-use super::grounding::letters;
+use crate::layout::loose;
 
 /// The most entries that go into a prompt.
 const SHOWN: usize = 30;
@@ -79,7 +79,7 @@ fn features(text: &str) -> Box<[u32]> {
     let hash = |kind: u8, bytes: &[u8]| FxBuildHasher.hash_one((kind, bytes)) as u32;
     let mut found = Vec::new();
     for word in
-        text.split(|c: char| c.is_whitespace() || ",;:=()\"".contains(c)).map(letters).filter(|word| !word.is_empty())
+        text.split(|c: char| c.is_whitespace() || ",;:=()\"".contains(c)).map(loose).filter(|word| !word.is_empty())
     {
         found.extend([hash(0, word.as_bytes()); WORD_WEIGHT]);
         found.extend(word.as_bytes().windows(3).map(|trigram| hash(1, trigram)));

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use serde_json::Value;
 
-use super::grounding::{Source, letters};
+use crate::layout::{Layout, loose};
 use crate::shape::print::decimal_of;
 
 /// Parts of captions, since OCR often runs their words together.
@@ -14,16 +14,16 @@ const CHANGE: [&str; 7] = ["change", "kembali", "rückgeld", "zurück", "rendu",
 const FOLLOWING_AMOUNTS: usize = 3;
 
 /// Whether the field `name` asks for a total, and `value` is only printed as cash that change was given on.
-pub(super) fn is_cash_for_total(name: &str, value: &Value, document: &Source<'_>) -> bool {
-    let name = letters(name);
+pub(super) fn is_cash_for_total(name: &str, value: &Value, document: &Layout<'_>) -> bool {
+    let name = loose(name);
     if !name.contains("total") || TENDERED.iter().any(|word| name.contains(word)) {
         return false;
     }
     let Some(cash) = value.as_number().and_then(decimal_of) else { return false };
     let has_caption = |place: &Range<usize>, captions: &[&str]| {
         let before = document.text[..place.start].rsplit(|c: char| c == '\n' || c.is_numeric()).next();
-        let printed = letters(before.unwrap_or_default());
-        captions.iter().any(|caption| printed.contains(&letters(caption)))
+        let printed = loose(before.unwrap_or_default());
+        captions.iter().any(|caption| printed.contains(&loose(caption)))
     };
     let places = document.places_of(cash);
     let Some(first) = places.first() else { return false };

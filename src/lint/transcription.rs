@@ -5,9 +5,9 @@ use std::ops::Range;
 use rustc_hash::FxHashMap;
 use serde_json::Value;
 
-use super::grounding::{Source, letters, line_around};
 use super::places::Place;
 use super::{Violation, excerpt, rules};
+use crate::layout::{Layout, line_around, loose};
 use crate::shape::Locale;
 use crate::shape::print::{Misprint, PrintedNumber, parse_number};
 
@@ -16,21 +16,21 @@ const NOTHING: [&str; 7] = ["", "null", "none", "nil", "na", "unknown", "notfoun
 
 /// A draft, with the stretch of text that follows each `name:` in it.
 pub(crate) struct Draft<'a> {
-    source: Source<'a>,
+    source: Layout<'a>,
     /// By the letters of the name.
     stretches: FxHashMap<String, Vec<&'a str>>,
 }
 
 impl<'a> Draft<'a> {
     pub fn new(text: &'a str, locale: Locale, field_names: impl Iterator<Item = &'a str>) -> Self {
-        let mut stretches: FxHashMap<_, Vec<_>> = field_names.map(|name| (letters(name), Vec::new())).collect();
+        let mut stretches: FxHashMap<_, Vec<_>> = field_names.map(|name| (loose(name), Vec::new())).collect();
         let mut labels: Vec<(String, Range<usize>)> = Vec::new();
         let mut previous = 0;
         for (colon, _) in text.match_indices([':', '=']) {
             let start =
                 text[previous..colon].rfind(['\n', '{', '[', ',', ';', '(']).map_or(previous, |at| previous + at + 1);
             let label = text[start..colon].trim();
-            let name = letters(label.trim_start_matches(|c: char| c.is_ascii_digit()));
+            let name = loose(label.trim_start_matches(|c: char| c.is_ascii_digit()));
             if stretches.contains_key(&name) || (label.len() > 2 && label.starts_with('"') && label.ends_with('"')) {
                 labels.push((name, start..colon + 1));
             }
@@ -43,19 +43,19 @@ impl<'a> Draft<'a> {
                 stretches.entry(name.clone()).or_default().push(stretch.trim_start_matches(['*', ' ']));
             }
         }
-        Self { source: Source::new(text, locale), stretches }
+        Self { source: Layout::new(text, locale), stretches }
     }
 
     /// Whether the draft has `name:` in it.
     pub fn labels(&self, name: &str) -> bool {
-        self.stretches.get(&letters(name)).is_some_and(|stretches| !stretches.is_empty())
+        self.stretches.get(&loose(name)).is_some_and(|stretches| !stretches.is_empty())
     }
 
     /// `places` are those of the transcript. `field_names` has each asked field's name and pointer.
     pub(super) fn violations(&self, places: &[Place<'_>], field_names: &[(String, String)]) -> Vec<Violation> {
         let mut by_name: FxHashMap<String, Vec<&Place<'_>>> = FxHashMap::default();
         for place in places.iter().filter(|place| place.value.is_some_and(|value| !value.is_null())) {
-            by_name.entry(letters(place.path.0.last().map_or("", String::as_str))).or_default().push(place);
+            by_name.entry(loose(place.path.0.last().map_or("", String::as_str))).or_default().push(place);
         }
         let mut found = Vec::new();
         for (name, places) in &by_name {
@@ -74,7 +74,7 @@ impl<'a> Draft<'a> {
                 let is_text = place.value.is_some_and(Value::is_string) && !place.shape.has_format("date");
                 let gives = |stretch: &&str| {
                     let stretch = if is_text { stretch } else { first_line(stretch) };
-                    supports(&Source::new(stretch, self.source.locale), place, true)
+                    supports(&Layout::new(stretch, self.source.locale), place, true)
                 };
                 let is_held = match own {
                     [] => supports(&self.source, place, false) && self.keeps_order(place, &mut from),
@@ -88,9 +88,9 @@ impl<'a> Draft<'a> {
             }
         }
         for (name, pointer) in field_names {
-            let kept = by_name.get(&letters(name)).map_or(&[][..], Vec::as_slice);
+            let kept = by_name.get(&loose(name)).map_or(&[][..], Vec::as_slice);
             let is_reported = kept.iter().any(|place| found.iter().any(|violation| violation.field == place.pointer));
-            if !is_reported && drops_something(&self.filled_stretches(&letters(name)), kept) {
+            if !is_reported && drops_something(&self.filled_stretches(&loose(name)), kept) {
                 let pointer = kept.first().map_or(pointer, |place| &place.pointer);
                 found.push(Violation::new(
                     rules::ALTERED_VALUE,
@@ -123,7 +123,7 @@ impl<'a> Draft<'a> {
             .find(|place| place.in_list && place.value.is_some_and(Value::is_number) && is_unlabelled(place))?;
         let transcript: Vec<_> = places.iter().filter_map(|place| place.value).map(Value::to_string).collect();
         let transcript = transcript.join("\n");
-        let kept = Source::new(&transcript, "en".parse().ok()?);
+        let kept = Layout::new(&transcript, "en".parse().ok()?);
         let text = self.source.text;
         let is_bullet = |number: &PrintedNumber| {
             text[number.range.end..].starts_with(['.', ')'])
@@ -138,7 +138,7 @@ impl<'a> Draft<'a> {
     fn filled_stretches(&self, name: &str) -> Vec<&'a str> {
         let is_filled = |stretch: &&str| {
             let value = if stretch.starts_with('[') { stretch } else { first_line(stretch) };
-            !NOTHING.contains(&letters(value.split(['}', ']']).next().unwrap_or("")).as_str())
+            !NOTHING.contains(&loose(value.split(['}', ']']).next().unwrap_or("")).as_str())
         };
         self.stretches.get(name).into_iter().flatten().copied().filter(is_filled).collect()
     }
@@ -149,8 +149,8 @@ fn drops_something(stretches: &[&str], kept: &[&Place<'_>]) -> bool {
     let delimited = |stretch: &&str| {
         let line = first_line(stretch);
         match stretch.chars().next() {
-            Some('[') => letters(&stretch[..stretch.find(']').unwrap_or(0)]).len(),
-            Some('"') => letters(&line[..line.rfind('"').unwrap_or(0)].replace("\\n", " ")).len(),
+            Some('[') => loose(&stretch[..stretch.find(']').unwrap_or(0)]).len(),
+            Some('"') => loose(&line[..line.rfind('"').unwrap_or(0)].replace("\\n", " ")).len(),
             _ => 0,
         }
     };
@@ -158,12 +158,12 @@ fn drops_something(stretches: &[&str], kept: &[&Place<'_>]) -> bool {
     let stretches = if first.in_list || kept.len() > 1 { stretches } else { &stretches[..stretches.len().min(1)] };
     let is_verbatim = |place: &&Place<'_>| !place.shape.has_format("date") && !place.is_choice();
     let kept_letters: Option<usize> =
-        kept.iter().map(|place| Some(letters(place.value?.as_str().filter(|_| is_verbatim(place))?).len())).sum();
+        kept.iter().map(|place| Some(loose(place.value?.as_str().filter(|_| is_verbatim(place))?).len())).sum();
     stretches.len() > kept.len() || kept_letters.is_some_and(|kept| kept < stretches.iter().map(delimited).sum())
 }
 
 /// Whether `source` gives the value at `place`. `is_own` says that all of it is about this field.
-fn supports(source: &Source<'_>, place: &Place<'_>, is_own: bool) -> bool {
+fn supports(source: &Layout<'_>, place: &Place<'_>, is_own: bool) -> bool {
     let text = source.text;
     let find_words =
         |words: &str| source.find_text(words, 0).or_else(|| source.find_text(&words.replace(['_', '-'], " "), 0));

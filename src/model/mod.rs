@@ -1,9 +1,11 @@
 //! What a tier is: one trait for local and remote models, and the catalog that names them.
 
 mod catalog;
+mod none;
 mod request;
 
 pub use catalog::{Catalog, CatalogError, Entry, LocalEntry, Provider, RemoteEntry, SchemaMode};
+pub use none::NoModel;
 pub use request::{Cancel, Completion, Finish, Message, Request, Role, TokenScore, Usage};
 
 use serde::Deserialize;
@@ -24,6 +26,11 @@ pub trait Model: Send + Sync {
     /// Where requests go, or `None` if they stay in this process.
     fn endpoint(&self) -> Option<&str> {
         None
+    }
+
+    /// When a cascade asks it, as its first tier.
+    fn asked(&self) -> Asked {
+        Asked::Always
     }
 
     /// What tokens cost.
@@ -50,6 +57,17 @@ pub trait Model: Send + Sync {
     fn count_tokens(&self, text: &str) -> usize {
         text.len().div_ceil(2)
     }
+}
+
+/// How a first tier shares the work with the readers that are code or examples.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Asked {
+    /// For every document. Its answer is judged, and never replaced.
+    Always,
+    /// Only if the readers leave something in doubt. A value that they are sure of replaces its own.
+    WhenInDoubt,
+    Never,
 }
 
 /// US dollars per million tokens.

@@ -89,6 +89,11 @@ impl Gate {
         Err(GateError::Mismatch { calibrated, running })
     }
 
+    /// As [`check`](Self::check), for a run of `task` on `model`.
+    pub(crate) fn check_run(&self, task: &super::Task, model: &dyn crate::model::Model) -> Result<(), GateError> {
+        self.check(task.id(), model.name(), task.examples().map(super::Examples::hash))
+    }
+
     /// Whether an answer with this confidence passes. No evidence counts as 0.
     pub fn admits(&self, confidence: Option<f64>) -> bool {
         confidence.unwrap_or(0.0) >= self.threshold

@@ -4,7 +4,6 @@
 pub(crate) mod chat;
 mod conversation;
 mod coverage;
-pub(crate) mod examples;
 mod file;
 mod gate;
 mod guidance;
@@ -21,9 +20,9 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+pub(crate) use crate::read::examples::Reading;
+pub use crate::read::examples::{Examples, ExamplesError};
 pub use coverage::FieldCoverage;
-pub(crate) use examples::Reading;
-pub use examples::{Examples, ExamplesError};
 pub use gate::{Gate, GateError};
 pub use policy::{Disclosure, Policy};
 #[cfg(feature = "cli")]
@@ -104,6 +103,11 @@ impl Task {
 
     pub fn id(&self) -> &TaskId {
         &self.id
+    }
+
+    /// The hash that this ready task had in the release that wrote gates of format 1, if it has changed since.
+    pub(crate) fn former_hash(&self) -> Option<String> {
+        None
     }
 
     pub fn schema(&self) -> &Value {

@@ -11,9 +11,9 @@ use super::statistics::{Share, percent};
 use super::table::{Table, dollars};
 use super::tally::ENDINGS;
 use crate::cascade::Record;
+use crate::layout::loose;
 use crate::shape::FieldPath;
 use crate::task::Task;
-use crate::task::examples::letters_and_digits;
 
 /// The runs of one model under one strategy. Each has a record for every case, in order.
 pub(crate) struct Entry {
@@ -26,7 +26,7 @@ pub(crate) fn split_by_novelty(task: &Task, cases: &[Case], field: &str) -> Resu
     let path = task.outline().locate(task.outline().root, &FieldPath::parse(field))?.path;
     let label = |case: &Case| {
         let values = path.select(case.labels.as_ref()?, "");
-        values.first().map(|(_, value)| value.as_str().map_or_else(|| value.to_string(), letters_and_digits))
+        values.first().map(|(_, value)| value.as_str().map_or_else(|| value.to_string(), loose))
     };
     let examples = task.examples().map(|examples| examples.documents().to_vec()).unwrap_or_default();
     let known: BTreeSet<_> = Case::all(task, examples).iter().filter_map(label).collect();

@@ -8,7 +8,7 @@ use super::calibration::{ASSURANCE, CalibrationError, certify};
 use super::score::Case;
 use crate::cascade::{Cascade, Options, Path, Record, RunFile, Stage, Status, Step, for_each};
 use crate::document::Document;
-use crate::task::examples::text_key;
+use crate::read::examples::text_key;
 use crate::task::{Examples, Gate, Task};
 
 /// A record for each case, in order. Those that `kept` holds are reused, and new ones are added to it.

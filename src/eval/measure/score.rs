@@ -11,10 +11,11 @@ use super::statistics::Share;
 use super::tally::{Tally, ending, is_accepted_locally};
 use crate::cascade::{Path, Record, Stage};
 use crate::document::Document;
+use crate::layout::loose;
 use crate::lint::rules;
+use crate::read::examples::labels;
 use crate::shape::{Types, child_pointer, same_value};
 use crate::task::Task;
-use crate::task::examples::{labels, letters_and_digits};
 
 /// A document with its normalised labels, if it has any.
 #[derive(Clone)]
@@ -204,9 +205,9 @@ impl Score {
 /// Strings compare on their letters and digits, ignoring case; lists in order; objects on the labelled members.
 fn agrees(answer: &Value, label: &Value) -> bool {
     match (answer, label) {
-        (Value::String(answer), Value::String(label)) => match letters_and_digits(label) {
+        (Value::String(answer), Value::String(label)) => match loose(label) {
             letters if letters.is_empty() => answer.trim() == label.trim(),
-            letters => letters_and_digits(answer) == letters,
+            letters => loose(answer) == letters,
         },
         (Value::Array(answers), Value::Array(labels)) => {
             answers.len() == labels.len() && answers.iter().zip(labels).all(|(answer, label)| agrees(answer, label))

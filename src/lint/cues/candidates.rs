@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use serde_json::Value;
 
-use crate::lint::grounding::{Source, letters};
+use crate::layout::{Layout, loose};
 use crate::shape::print::{PrintedDate, PrintedNumber, currency, json_number};
 use crate::shape::{FieldKind, same_value};
 
@@ -18,7 +18,7 @@ pub(super) struct Candidate {
 impl Candidate {
     pub fn holds(&self, value: &Value) -> bool {
         self.values.iter().any(|own| match (own, value) {
-            (Value::String(own), Value::String(value)) => letters(own) == letters(value),
+            (Value::String(own), Value::String(value)) => loose(own) == loose(value),
             _ => same_value(own, value),
         })
     }
@@ -35,7 +35,7 @@ impl Candidate {
 }
 
 /// In the order of the text.
-pub(super) fn candidates(kind: FieldKind, source: &Source<'_>) -> Vec<Candidate> {
+pub(super) fn candidates(kind: FieldKind, source: &Layout<'_>) -> Vec<Candidate> {
     let text = source.text;
     let is_money = |number: &PrintedNumber| {
         number.readings.iter().any(|value| value.scale() == 2) || currency::beside(text, &number.range).is_some()

@@ -7,7 +7,7 @@ use unicode_normalization::char::is_combining_mark;
 
 use super::Cues;
 use super::candidates::Candidate;
-use crate::lint::grounding::{Source, line_around};
+use crate::layout::{Layout, line_around};
 use crate::shape::FieldKind;
 
 /// A currency, or a word such as `du` or `vom`.
@@ -35,7 +35,7 @@ pub(super) struct Labels<'a> {
 
 impl<'a> Labels<'a> {
     /// Where two labels overlap, the longer one counts: `due date`, not `date`.
-    pub fn find(cues: &'a Cues, source: &'a Source<'_>) -> Self {
+    pub fn find(cues: &'a Cues, source: &'a Layout<'_>) -> Self {
         let mut found = Vec::new();
         for (strength, labels) in
             [(Strength::Against, &cues.against), (Strength::Weak, &cues.weak), (Strength::Strong, &cues.strong)]

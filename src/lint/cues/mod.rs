@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use self::candidates::{Candidate, candidates};
 use self::labels::{Labels, Strength};
-use super::grounding::{Source, letters};
+use crate::layout::{Layout, loose};
 use crate::shape::FieldKind;
 
 /// How many amounts after a total may be its tax or discount and the result.
@@ -40,7 +40,7 @@ enum Cued {
 
 impl Cues {
     /// Where the labels put `value`, if they put it anywhere; or why they speak against it.
-    pub(super) fn check(&self, value: &Value, source: &Source<'_>) -> Result<Option<Range<usize>>, &'static str> {
+    pub(super) fn check(&self, value: &Value, source: &Layout<'_>) -> Result<Option<Range<usize>>, &'static str> {
         let labels = Labels::find(self, source);
         if self.kind == FieldKind::Text && self.strong.is_empty() && self.weak.is_empty() {
             let places = source.find_all(value.as_str().unwrap_or_default());
@@ -59,7 +59,7 @@ impl Cues {
     }
 
     /// The place and value that the labels point to most.
-    pub(super) fn likeliest(&self, source: &Source<'_>) -> Option<(Range<usize>, Value)> {
+    pub(super) fn likeliest(&self, source: &Layout<'_>) -> Option<(Range<usize>, Value)> {
         match self.read(&Labels::find(self, source), source) {
             Cued::One(candidate) | Cued::Several(candidate) => {
                 Some((candidate.range, candidate.values.into_iter().next()?))
@@ -73,7 +73,7 @@ impl Cues {
         let Some(own) = unclaimed.iter().find(|candidate| candidate.holds(value)) else { return false };
         let mut rivals = unclaimed.iter().filter(|other| !other.holds(value) && other.is_money >= own.is_money);
         let abbreviates =
-            |cue: &String| letters(cue).get(..3).is_some_and(|start| letters(&value.to_string()).starts_with(start));
+            |cue: &String| loose(cue).get(..3).is_some_and(|start| loose(&value.to_string()).starts_with(start));
         match self.kind {
             _ if self.strong.is_empty() && self.weak.is_empty() => true,
             FieldKind::Number if self.largest => rivals.all(|other| other.size() < own.size()),
@@ -83,7 +83,7 @@ impl Cues {
         }
     }
 
-    fn read(&self, labels: &Labels<'_>, source: &Source<'_>) -> Cued {
+    fn read(&self, labels: &Labels<'_>, source: &Layout<'_>) -> Cued {
         let candidates = candidates(self.kind, source);
         let mut labelled = labels.attach(&candidates);
         let starts = |wanted: fn(Strength) -> bool| -> FxHashSet<_> {

@@ -7,7 +7,7 @@ use rust_decimal::{Decimal, RoundingStrategy};
 use serde_json::Value;
 
 use super::{Datum, Expression, FieldTerm, Function, Operator, Term};
-use crate::lint::grounding::{Source, line_around};
+use crate::layout::{Layout, line_around};
 use crate::shape::FieldKind;
 use crate::shape::print::decimal_of;
 
@@ -17,11 +17,11 @@ const OVERFLOW: &str = "a number is too large or is divided by zero";
 pub(crate) struct Scope<'a, 'text> {
     /// The root, then each nested item.
     values: Vec<&'a Value>,
-    document: Option<&'a Source<'text>>,
+    document: Option<&'a Layout<'text>>,
 }
 
 impl<'a, 'text> Scope<'a, 'text> {
-    pub fn new(root: &'a Value, item: &'a Value, document: Option<&'a Source<'text>>) -> Self {
+    pub fn new(root: &'a Value, item: &'a Value, document: Option<&'a Layout<'text>>) -> Self {
         Self { values: vec![root, item], document }
     }
 

@@ -5,19 +5,19 @@ use std::ops::Range;
 
 use serde_json::Value;
 
-use super::Source;
+use super::Layout;
 use crate::shape::print::{PrintedNumber, currency, decimal_of};
 
-impl Source<'_> {
+impl Layout<'_> {
     /// Where an ISO currency stands, as its code or as a sign that can mean nothing else here.
-    pub(in crate::lint) fn find_currency(&self, code: &str) -> Option<Range<usize>> {
+    pub fn find_currency(&self, code: &str) -> Option<Range<usize>> {
         let mut signs = currency::SIGNS.iter().map(|(sign, _)| *sign);
         self.find_named(code)
             .or_else(|| signs.find_map(|sign| self.find_sign(sign).filter(|_| self.currency_of(sign) == Some(code))))
     }
 
     /// The code that `sign` stands for in this text.
-    pub(in crate::lint) fn currency_of(&self, sign: &str) -> Option<&'static str> {
+    pub fn currency_of(&self, sign: &str) -> Option<&'static str> {
         let codes = currency::codes_of(sign)?;
         let has_own_sign =
             |code: &&str| currency::SIGNS.iter().any(|(own, only)| *only == [*code] && self.find_sign(own).is_some());
@@ -29,7 +29,7 @@ impl Source<'_> {
     }
 
     /// The codes of the currencies that are printed beside `amount`, or, if it has none, beside any number.
-    pub(in crate::lint) fn currencies_beside(&self, amount: Option<&Value>) -> BTreeSet<&str> {
+    pub fn currencies_beside(&self, amount: Option<&Value>) -> BTreeSet<&str> {
         let amount = amount.and_then(Value::as_number).and_then(decimal_of);
         let signs = |is_wanted: &dyn Fn(&PrintedNumber) -> bool| -> BTreeSet<_> {
             let numbers = self.numbers().iter().filter(|number| is_wanted(number));

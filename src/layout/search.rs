@@ -2,9 +2,9 @@
 
 use std::ops::Range;
 
-use unicode_normalization::UnicodeNormalization;
-use unicode_normalization::char::{decompose_compatible, is_combining_mark};
+use unicode_normalization::char::is_combining_mark;
 
+use super::compare::{fold, is_invisible, is_mark, loose, plain_mark};
 use crate::shape::print::{digit, is_unspaced};
 
 /// A text reduced to its letters and digits, in lower case and without ligatures.
@@ -15,30 +15,11 @@ pub(super) struct Words<'a> {
     origins: Vec<usize>,
 }
 
-/// The letters and digits of `text`, folded as matching folds them.
-pub(in crate::lint) fn letters(text: &str) -> String {
-    Words::new(text).letters
-}
-
 impl<'a> Words<'a> {
     pub fn new(text: &'a str) -> Self {
         let (mut letters, mut origins) = (String::with_capacity(text.len()), Vec::with_capacity(text.len()));
         for (origin, c) in text.char_indices() {
-            if c.is_ascii_alphanumeric() {
-                letters.push(c.to_ascii_lowercase());
-            } else if let Some(value) = digit(c) {
-                letters.push(char::from(b'0' + value));
-            } else if !c.is_ascii() && is_word_char(c) {
-                decompose_compatible(c, |part| {
-                    for lower in part.to_lowercase() {
-                        match lower {
-                            'ß' => letters.push_str("ss"),
-                            'ς' => letters.push('σ'),
-                            _ => letters.push(lower),
-                        }
-                    }
-                });
-            }
+            fold(c, &mut letters);
             origins.resize(letters.len(), origin);
         }
         Self { text, letters, origins }
@@ -64,7 +45,7 @@ impl<'a> Words<'a> {
     /// Every place that has the letters of `label` from one word's start to another's end.
     pub fn find_loosely(&self, label: &str) -> Vec<Range<usize>> {
         const MAX_EXTRA_BYTES: usize = 8;
-        let needle = letters(label);
+        let needle = loose(label);
         let place = |(start, _)| {
             let (before, after) = (self.gap(start), self.gap(start + needle.len()));
             let range = *self.origins.get(start)?..after.start;
@@ -181,29 +162,6 @@ fn matched_length(written: impl Iterator<Item = char>, mut printed: impl Iterato
 
 fn marks(gap: &str) -> impl Iterator<Item = char> {
     gap.chars().filter(|&c| is_mark(c)).map(plain_mark)
-}
-
-fn is_word_char(c: char) -> bool {
-    (c.is_alphanumeric() || is_combining_mark(c)) && !is_invisible(c) && !matches!(c, 'ʼ' | 'º')
-}
-
-fn is_mark(c: char) -> bool {
-    !c.is_whitespace() && !is_invisible(c) && !matches!(c, '™' | '®')
-}
-
-fn is_invisible(c: char) -> bool {
-    matches!(c, '\u{ad}' | '\u{200b}'..='\u{200f}' | '\u{2060}' | '\u{fe00}'..='\u{fe0f}' | '\u{feff}')
-}
-
-fn plain_mark(c: char) -> char {
-    match c {
-        '‘' | '’' | '‚' | '´' | '`' | 'ʼ' | '′' => '\'',
-        '“' | '”' | '„' | '«' | '»' | '″' => '"',
-        '‐'..='―' | '−' => '-',
-        'º' => '°',
-        _ if c.is_ascii() => c,
-        _ => std::iter::once(c).nfkc().next().unwrap_or(c),
-    }
 }
 
 #[cfg(test)]

@@ -17,11 +17,11 @@ use serde_json::Value;
 pub(crate) use labels::labels;
 pub(crate) use reading::Reading;
 use reading::{Covered, Example, Kind, Page, SpanModel};
-pub(crate) use words::letters_and_digits;
+use words::letters_and_digits;
 
-use super::Task;
 use crate::document::Document;
 use crate::shape::{FieldInfo, FieldKind, FieldPath, Locale};
+use crate::task::Task;
 use crate::text::sha256;
 
 /// Part of the hash: raise it when probabilities or hints change, so that old gates are refused.

@@ -1,8 +1,9 @@
 //! Finds values in a text, as whole tokens and however they are printed.
 
+mod compare;
 mod currencies;
+mod search;
 mod spelled;
-mod words;
 
 use std::cell::OnceCell;
 use std::ops::Range;
@@ -12,8 +13,8 @@ use rust_decimal::Decimal;
 use rustc_hash::FxHashMap;
 use serde_json::Value;
 
-use words::Words;
-pub(super) use words::letters;
+pub(crate) use compare::{loose, strict};
+use search::Words;
 
 use crate::shape::Locale;
 use crate::shape::print::{
@@ -21,7 +22,7 @@ use crate::shape::print::{
 };
 
 /// A document or a draft, indexed on first use. All ranges are in bytes.
-pub(crate) struct Source<'a> {
+pub(crate) struct Layout<'a> {
     pub text: &'a str,
     /// The task's locale, completed from the text.
     pub locale: Locale,
@@ -35,13 +36,13 @@ pub(crate) struct Source<'a> {
 
 /// Why a text does not support a value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Miss {
+pub enum Miss {
     Absent,
     /// It is one of two readings of a printed date.
     DateReadsTwoWays,
 }
 
-impl<'a> Source<'a> {
+impl<'a> Layout<'a> {
     pub fn new(text: &'a str, locale: Locale) -> Self {
         Self {
             text,
@@ -61,7 +62,7 @@ impl<'a> Source<'a> {
         [range.start, range.end].map(|byte| starts.partition_point(|&start| start < byte))
     }
 
-    pub(super) fn numbers(&self) -> &[PrintedNumber] {
+    pub fn numbers(&self) -> &[PrintedNumber] {
         self.numbers.get_or_init(|| {
             let mut numbers = find_numbers(self.text, self.locale);
             numbers.retain(|number| !self.is_in_date(number.range.start));
@@ -70,17 +71,17 @@ impl<'a> Source<'a> {
     }
 
     /// Whether the byte at `at` is part of a date. Eight bare digits may as well be a number or a code.
-    pub(super) fn is_in_date(&self, at: usize) -> bool {
+    pub fn is_in_date(&self, at: usize) -> bool {
         let date = self.dates().get(self.dates().partition_point(|date| date.range.end <= at));
         date.is_some_and(|date| date.range.contains(&at) && !date.is_compact)
     }
 
-    pub(super) fn dates(&self) -> &[PrintedDate] {
+    pub fn dates(&self) -> &[PrintedDate] {
         self.dates.get_or_init(|| find_dates(self.text, self.locale))
     }
 
     /// Where a scalar stands: at or after `from` if it can, so that the rows of a list get their own spans.
-    pub(super) fn find(&self, value: &Value, from: usize) -> Result<Range<usize>, Miss> {
+    pub fn find(&self, value: &Value, from: usize) -> Result<Range<usize>, Miss> {
         let text = match value {
             Value::Number(number) => {
                 let number = decimal_of(number).ok_or(Miss::Absent)?;
@@ -107,20 +108,20 @@ impl<'a> Source<'a> {
         }
     }
 
-    pub(super) fn find_text(&self, text: &str, from: usize) -> Option<Range<usize>> {
+    pub fn find_text(&self, text: &str, from: usize) -> Option<Range<usize>> {
         let words = self.words.get_or_init(|| Words::new(self.text));
         words.find(text, from).or_else(|| words.find(text, 0).filter(|_| from > 0))
     }
 
     /// Every place where `text` stands, in order.
-    pub(super) fn find_all(&self, text: &str) -> Vec<Range<usize>> {
+    pub fn find_all(&self, text: &str) -> Vec<Range<usize>> {
         let words = self.words.get_or_init(|| Words::new(self.text));
         std::iter::successors(words.find(text, 0), |last| words.find(text, last.end).filter(|next| next.end > last.end))
             .collect()
     }
 
     /// Every place, within one cell, that has the words of `label` however they are punctuated.
-    pub(super) fn find_label(&self, label: &str) -> Vec<Range<usize>> {
+    pub fn find_label(&self, label: &str) -> Vec<Range<usize>> {
         let words = self.words.get_or_init(|| Words::new(self.text));
         // A closing mark, as in `invoice #`, is what makes such a label.
         let mut places = if label.ends_with(|c: char| c.is_alphanumeric() && c != 'º') {
@@ -132,7 +133,7 @@ impl<'a> Source<'a> {
         places
     }
 
-    pub(super) fn places_of(&self, number: Decimal) -> &[Range<usize>] {
+    pub fn places_of(&self, number: Decimal) -> &[Range<usize>] {
         let places = self.places.get_or_init(|| {
             let mut places: FxHashMap<_, Vec<_>> = FxHashMap::default();
             for printed in self.numbers() {
@@ -143,7 +144,7 @@ impl<'a> Source<'a> {
         places.get(&number).map_or(&[], Vec::as_slice)
     }
 
-    pub(super) fn find_number(&self, number: Decimal, from: usize) -> Option<Range<usize>> {
+    pub fn find_number(&self, number: Decimal, from: usize) -> Option<Range<usize>> {
         let ranges = self.places_of(number);
         ranges.get(ranges.partition_point(|range| range.start < from)).or(ranges.first()).cloned()
     }
@@ -171,7 +172,7 @@ impl<'a> Source<'a> {
 }
 
 /// The line that holds the byte at `at`, without its line end.
-pub(super) fn line_around(text: &str, at: usize) -> Range<usize> {
+pub fn line_around(text: &str, at: usize) -> Range<usize> {
     text[..at].rfind('\n').map_or(0, |end| end + 1)..text[at..].find('\n').map_or(text.len(), |length| at + length)
 }
 
