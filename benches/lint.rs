@@ -9,10 +9,13 @@ fn main() {
     let receipt = Document::new("receipt", include_str!("../grammars/receipt/sample.txt"));
     let answer =
         format!("Here it is:\n```json\n{}\n```", include_str!("../grammars/receipt/sample.json").replace('}', ",}"));
-    report("receipt", "receipt", &receipt, &answer);
-    for rows in [10, 100, 1000] {
+    report("receipt", "receipt", &receipt, &answer, true);
+    for rows in [10, 100, 1000, 4000] {
         let (document, answer) = invoice(rows);
-        report(&format!("invoice, {rows} rows"), "invoice", &document, &answer);
+        report(&format!("invoice, {rows} rows"), "invoice", &document, &answer, true);
+        let swapped = answer.replace("amount: '$", "amount: '$1");
+        report(&format!("{rows} wrong amounts"), "invoice", &document, &swapped, false);
+        report(&format!("{rows} wrong names"), "invoice", &document, &answer.replace("size", "no"), false);
     }
 }
 
@@ -30,10 +33,10 @@ fn invoice(rows: usize) -> (Document, String) {
     (Document::new("invoice", text), format!("```json\n{{{head}, total: '{total}.00', line_items: [{items}]}}\n```"))
 }
 
-fn report(name: &str, task: &str, document: &Document, answer: &str) {
+fn report(name: &str, task: &str, document: &Document, answer: &str, is_right: bool) {
     let task = Task::load(task).expect("a ready task");
     let record = triage(&task, answer, Some(document));
-    assert!(record.is_accepted(), "{name}: {:?}", record.violations);
+    assert_eq!(record.is_accepted(), is_right, "{name}: {:?}", record.violations);
     let (started, mut times) = (Instant::now(), Vec::new());
     while started.elapsed() < Duration::from_millis(500) {
         let start = Instant::now();
@@ -43,7 +46,7 @@ fn report(name: &str, task: &str, document: &Document, answer: &str) {
     times.sort();
     let median = times[times.len() / 2].as_secs_f64() * 1e6;
     println!(
-        "{name:20} {:7} bytes of answer, {:6} of document: median {median:8.1} µs",
+        "{name:24} {:7} bytes of answer, {:6} of document: median {median:8.1} µs",
         answer.len(),
         document.text.len()
     );

@@ -20,6 +20,7 @@ mod read;
 mod references;
 #[cfg(feature = "remote")]
 pub mod remote;
+pub mod run;
 #[cfg(feature = "cli")]
 mod serve;
 pub mod shape;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use rightshape::Document;
 use rightshape::cascade::Tier;
-use rightshape::model::{Completion, Finish, Model, ModelError, Request, Usage};
+use rightshape::model::{Asked, Completion, Finish, Model, ModelError, Request, Usage};
 use serde_json::json;
 
 pub struct KeptDrafts {
@@ -30,7 +30,14 @@ impl Model for KeptDrafts {
         let key = json!([self.model.fingerprint(), messages, request.schema, request.max_tokens]);
         let path = self.folder.join(Document::new("request", key.to_string()).hash());
         let kept = std::fs::read(&path).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok());
-        if let Some::<(String, Finish, Usage)>((text, finish, usage)) = kept {
+        // A draft that was ended at a known list will not do once that list is wanted.
+        let is_whole = |(text, finish, _): &(String, Finish, Usage)| {
+            *finish != Finish::Complete
+                || !text.contains('[')
+                || text.contains(']')
+                || request.stop.as_ref().is_none_or(|stop| stop(text))
+        };
+        if let Some((text, finish, usage)) = kept.filter(is_whole) {
             let mut completion = Completion::new(text);
             (completion.finish, completion.usage) = (finish, usage);
             return Ok(completion);
@@ -39,6 +46,10 @@ impl Model for KeptDrafts {
         let entry = json!([completion.text, completion.finish, completion.usage]).to_string();
         std::fs::write(&path, entry).map_err(|error| ModelError::Failed(format!("{}: {error}", path.display())))?;
         Ok(completion)
+    }
+
+    fn asked(&self) -> Asked {
+        self.model.asked()
     }
 
     fn context_tokens(&self) -> Option<usize> {

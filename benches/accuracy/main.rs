@@ -1,7 +1,8 @@
-//! Accuracy on a labelled set, with no examples and no upper tier. See docs/accuracy.md.
+//! Accuracy on a labelled set, or on all of them, with no upper tier. See docs/accuracy.md.
 
 mod drafts;
 mod score;
+mod table;
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -13,27 +14,40 @@ use rightshape::document::Reader;
 use rightshape::local::LocalOptions;
 use rightshape::model::Catalog;
 use rightshape::shape::Locale;
+use rightshape::task::Examples;
 use rightshape::{Cascade, Task};
 
 use drafts::KeptDrafts;
 use score::Score;
 
-#[derive(Parser)]
-struct Args {
-    /// Labelled documents, as JSON Lines
+#[derive(clap::Args)]
+struct Set {
+    /// Labelled documents, as JSON Lines; with --table, the folder of the sets
     labelled: PathBuf,
     /// A ready task, or a task's file [default: the schema.json beside the documents]
     #[arg(long)]
     task: Option<PathBuf>,
     #[arg(long)]
     locale: Option<Locale>,
+    /// Labelled documents to learn from
+    #[arg(long)]
+    examples: Option<PathBuf>,
+    /// How many documents to pass over
+    #[arg(long, default_value_t = 0)]
+    skip: usize,
+}
+
+#[derive(Parser)]
+struct Args {
+    #[command(flatten)]
+    set: Set,
+    /// Print the table of all sets
+    #[arg(long)]
+    table: bool,
     #[arg(long, default_value = Catalog::DEFAULT_MODEL)]
     model: String,
     #[arg(long, default_value = "reshape", value_parser = ["reshape", "constrained", "free"])]
     strategy: String,
-    /// How many documents to pass over
-    #[arg(long, default_value_t = 0)]
-    skip: usize,
     #[arg(long, default_value_t = 30)]
     count: usize,
     #[arg(long, default_value_t = 16)]
@@ -50,13 +64,26 @@ struct Args {
 
 fn main() -> anyhow::Result<()> {
     let args = Args::parse();
-    let mut task = Task::load(args.task.unwrap_or(args.labelled.with_file_name("schema.json")))?;
-    if let Some(locale) = args.locale {
+    if args.table {
+        return table::print(&args.set.labelled, &args);
+    }
+    println!("{}", measure(&args.set, &args.model, args.count, &args)?);
+    Ok(())
+}
+
+fn measure(set: &Set, model: &str, count: usize, args: &Args) -> anyhow::Result<Score> {
+    let read = |path: &PathBuf| Reader::new().read(std::slice::from_ref(path));
+    let mut task = Task::load(set.task.clone().unwrap_or(set.labelled.with_file_name("schema.json")))?;
+    if let Some(locale) = set.locale {
         task = task.with_locale(locale);
+    }
+    if let Some(path) = &set.examples {
+        let examples = Examples::learn(&task, read(path).collect::<Result<_, _>>()?)?;
+        task = task.with_examples(examples);
     }
     let mut local = LocalOptions::default();
     local.batch = Some(args.batch);
-    let model = KeptDrafts::new(Tier::new(&args.model, &Catalog::default(), local)?, args.drafts)?;
+    let model = KeptDrafts::new(Tier::new(model, &Catalog::default(), local)?, args.drafts.clone())?;
     let cascade = Cascade::new(Arc::new(model));
     let mut options = Options::default();
     options.strategy = match args.strategy.as_str() {
@@ -65,7 +92,7 @@ fn main() -> anyhow::Result<()> {
         _ => Strategy::Reshape,
     };
 
-    let documents = Reader::new().read(&[args.labelled]).skip(args.skip).take(args.count);
+    let documents = read(&set.labelled).skip(set.skip).take(count);
     let documents: Vec<_> = documents.collect::<Result<_, _>>()?;
     let mut total = Score::default();
     let extract = |document| cascade.extract_with(&task, document, &options);
@@ -82,6 +109,5 @@ fn main() -> anyhow::Result<()> {
         }
         anyhow::Ok(())
     })?;
-    println!("{total}");
-    Ok(())
+    Ok(total)
 }

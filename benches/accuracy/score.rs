@@ -49,6 +49,15 @@ impl Score {
         mistakes
     }
 
+    /// The figures of one line of the table.
+    pub fn cells(&self) -> [String; 6] {
+        let percent = |part: usize, whole: usize| format!("{:.1}%", 100.0 * part as f64 / whole.max(1) as f64);
+        let rows = (self.expected_rows > 0).then(|| percent(2 * self.right_rows, self.expected_rows + self.given_rows));
+        let [documents, accepted, wrong, refused] =
+            [self.documents, self.accepted, self.accepted_wrong, self.refused_right].map(|count| count.to_string());
+        [documents, percent(self.right_fields, self.fields), rows.unwrap_or_default(), accepted, wrong, refused]
+    }
+
     fn add_rows(&mut self, expected: &[Value], given: &[Value]) -> Vec<String> {
         self.expected_rows += expected.len();
         self.given_rows += given.len();

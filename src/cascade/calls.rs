@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::job::Job;
-use super::verdict::Verdict;
+use super::verdict::{Lists, Verdict};
 use super::{Attempt, Stage};
 use crate::lint::{Violation, rules};
 use crate::model::{Completion, Finish, Model, ModelError, Request, Usage};
@@ -34,7 +34,11 @@ impl Job<'_> {
         let outcome = self.fit_token_cap(model, &mut request).and_then(|()| self.call(model, &request));
 
         let (mut verdict, completion) = match outcome {
-            Ok(completion) => (self.judge.completion(&completion), completion),
+            Ok(mut completion) => {
+                let closed = self.lists().closed(&completion.text).filter(|_| stage == Stage::Draft);
+                completion.text = closed.unwrap_or(completion.text);
+                (self.judge.completion(&completion, Lists::Fill), completion)
+            }
             Err(capped) if [rules::TOKEN_CAPPED, rules::SPEND_CAPPED].contains(&capped.rule.as_str()) => {
                 return Verdict::failed(capped);
             }
@@ -45,10 +49,32 @@ impl Job<'_> {
                 verdict.with(Violation::new(rules::TOKEN_CAPPED, "", "the document's token cap cut the answer off"));
         }
         verdict.model = Some(model.name().to_owned());
+        self.note(model, stage, completion, verdict.violations.clone(), started);
+        verdict
+    }
+
+    /// Puts a question to the first tier whose answer is not the task's. `None` if it gave none.
+    pub fn ask(&mut self, stage: Stage, mut request: Request) -> Option<String> {
+        let (model, started) = (&*self.cascade.first, Instant::now());
+        request.cancel = self.options.cancel.clone();
+        let completion = self.fit_token_cap(model, &mut request).and_then(|()| self.call(model, &request)).ok()?;
+        let text = completion.text.clone();
+        self.note(model, stage, completion, Vec::new(), started);
+        Some(text)
+    }
+
+    fn note(
+        &mut self,
+        model: &dyn Model,
+        stage: Stage,
+        completion: Completion,
+        violations: Vec<Violation>,
+        started: Instant,
+    ) {
         self.attempts.push(Attempt {
             stage,
-            model: verdict.model.clone(),
-            violations: verdict.violations.clone(),
+            model: Some(model.name().to_owned()),
+            violations,
             input_tokens: completion.usage.input_tokens,
             output_tokens: completion.usage.output_tokens,
             seconds: started.elapsed().as_secs_f64(),
@@ -56,7 +82,6 @@ impl Job<'_> {
             mask_seconds: completion.mask_seconds,
             output: completion.text,
         });
-        verdict
     }
 
     fn fit_token_cap(&self, model: &dyn Model, request: &mut Request) -> Result<(), Violation> {

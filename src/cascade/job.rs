@@ -4,11 +4,12 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
+use super::known_lists::KnownLists;
 use super::verdict::{Judge, Verdict};
 use super::{Attempt, Cascade, Options, Path, Stage, Strategy};
 use crate::document::Document;
 use crate::lint::{Violation, rules};
-use crate::model::{Model, Request};
+use crate::model::{Asked, Model, Request};
 use crate::shape::{is_complete, without_thinking};
 use crate::task::{Disclosure, Task};
 
@@ -17,6 +18,8 @@ pub(super) struct Job<'a> {
     pub options: &'a Options,
     pub judge: Judge<'a>,
     pub attempts: &'a mut Vec<Attempt>,
+    /// The keys of the lists that a draft need not copy.
+    pub known_lists: Vec<String>,
 }
 
 impl<'a> Job<'a> {
@@ -27,39 +30,22 @@ impl<'a> Job<'a> {
         options: &'a Options,
         attempts: &'a mut Vec<Attempt>,
     ) -> Self {
-        Self { cascade, options, judge: Judge::new(task, document), attempts }
-    }
-
-    pub fn first_tier(&mut self) -> Verdict {
-        let Judge { task, document, .. } = self.judge;
-        if let Some(Err(foreign)) = task.gate().map(|gate| gate.check_run(task, &*self.cascade.first)) {
-            return Verdict::failed(Violation::new(rules::BAD_INPUT, "", foreign.to_string()));
-        }
-        let notes = task.notes(document, &self.judge.subject, self.judge.reading.as_ref());
-        let verdict = self.draft_from_passages(&notes).unwrap_or_else(|| match self.parts(&notes) {
-            Some(parts) => self.draft_in_parts(&parts, &notes),
-            None => self.draft(&document.text, &notes),
-        });
-        match task.gate().filter(|gate| verdict.violations.is_empty() && !gate.admits(verdict.confidence)) {
-            Some(gate) => {
-                let verdict = verdict.below(gate);
-                self.amend_last_attempt(&verdict);
-                verdict
-            }
-            None => verdict,
-        }
+        Self { cascade, options, judge: Judge::new(task, document), attempts, known_lists: Vec::new() }
     }
 
     /// Drafts from `text`, and mends the draft's shape.
     pub fn draft(&mut self, text: &str, notes: &str) -> Verdict {
         let task = self.judge.task;
-        let mut request = Request::new(task.shared_messages(), task.max_tokens());
+        let mut request = Request::new(task.shared_messages(self.is_hinted()), task.max_tokens());
         request.shared_messages = request.messages.len();
         request.messages.push(task.question(text, notes));
         (request.temperature, request.seed) = (self.options.temperature, self.options.seed);
         match self.options.strategy {
             Strategy::Constrained => request.schema = Some(task.answer_schema()),
-            _ => request.stop = Some(Arc::new(is_complete)),
+            _ => {
+                let lists = self.lists();
+                request.stop = Some(Arc::new(move |text| is_complete(text) || lists.opening(text).is_some()));
+            }
         }
         let verdict = self.attempt(&*self.cascade.first, Stage::Draft, request);
         if verdict.breaks(rules::UNREADABLE) && self.options.strategy == Strategy::Reshape {
@@ -67,6 +53,15 @@ impl<'a> Job<'a> {
         } else {
             verdict
         }
+    }
+
+    /// A model that the readers may overrule reads for itself, so that agreeing with them means something.
+    pub fn is_hinted(&self) -> bool {
+        self.cascade.first.asked() == Asked::Always
+    }
+
+    pub fn lists(&self) -> KnownLists {
+        KnownLists { keys: self.judge.task.keys(), known: self.known_lists.clone() }
     }
 
     fn reshape(&mut self, unreadable: Verdict) -> Verdict {

@@ -1,16 +1,20 @@
-//! The way of one document: draft, repair, reshape, check, and at most one escalation.
+//! The way of one document: readers, draft, repair, reshape, check, and at most one escalation.
 
 mod alert;
 mod batch;
 mod budget;
 mod calls;
+mod first_tier;
 mod job;
+mod known_lists;
 mod ledger;
 mod parts;
 mod passages;
 mod record;
 mod resume;
 mod run_file;
+#[cfg(all(feature = "local", feature = "remote"))]
+mod safety;
 #[cfg(feature = "cli")]
 mod shared;
 #[cfg(all(feature = "local", feature = "remote"))]
@@ -23,12 +27,12 @@ use std::sync::Arc;
 pub use alert::Alert;
 pub use batch::for_each;
 #[cfg(feature = "cli")]
-pub(crate) use budget::max_share;
-#[cfg(feature = "cli")]
 pub(crate) use ledger::{Ledger, LedgerStore};
 pub use record::{Attempt, Field, Path, Record, Setup, Stage, Status};
 pub use resume::Step;
 pub use run_file::{Records, RunFile};
+#[cfg(all(feature = "local", feature = "remote"))]
+pub use safety::{PolicyError, Tiers};
 #[cfg(all(feature = "local", feature = "remote"))]
 pub use tier::{Tier, TierError};
 pub use verdict::triage;
@@ -38,8 +42,8 @@ use self::job::Job;
 use self::verdict::Verdict;
 use crate::document::Document;
 use crate::lint::{Violation, rules};
-use crate::model::{Cancel, Model};
-use crate::task::{Gate, Task};
+use crate::model::{Cancel, Model, ModelError};
+use crate::task::{Gate, GateError, Task};
 
 /// A first tier, perhaps an upper one, and the budget between them. Share it across threads.
 pub struct Cascade {
@@ -47,6 +51,16 @@ pub struct Cascade {
     upper: Option<Arc<dyn Model>>,
     budget: Budget,
     journal: Option<Arc<RunFile>>,
+}
+
+/// Why a cascade cannot take documents of a task.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum NotReady {
+    #[error(transparent)]
+    Model(#[from] ModelError),
+    #[error(transparent)]
+    Gate(#[from] GateError),
 }
 
 /// How the first tier decodes.
@@ -109,6 +123,12 @@ impl Cascade {
         self.first.concurrency() + self.upper.as_ref().map_or(0, |upper| upper.concurrency())
     }
 
+    /// Loads the tiers, and checks that the gate of `task` is theirs. Without it, such a fault fails each document.
+    pub fn ready(&self, task: &Task) -> Result<(), NotReady> {
+        std::iter::once(&self.first).chain(&self.upper).try_for_each(|tier| tier.ready())?;
+        Ok(task.gate().map_or(Ok(()), |gate| gate.check_run(task, &*self.first))?)
+    }
+
     /// Takes one document through the cascade. Every failure is a record, with its reasons.
     pub fn extract(&self, task: &Task, document: &Document) -> Record {
         self.extract_with(task, document, &Options::default())
@@ -141,8 +161,16 @@ impl Cascade {
         steps: impl FnOnce(&mut Job<'_>) -> Verdict,
     ) -> Record {
         let mut attempts = Vec::new();
-        let verdict =
-            catch_unwind(AssertUnwindSafe(|| steps(&mut Job::new(self, task, document, options, &mut attempts))));
+        let mut readers = Vec::new();
+        let verdict = catch_unwind(AssertUnwindSafe(|| {
+            let mut job = Job::new(self, task, document, options, &mut attempts);
+            let verdict = steps(&mut job);
+            readers = job.judge.readers();
+            verdict
+        }));
+        if !attempts.is_empty() {
+            readers.push(crate::read::MODEL.into());
+        }
         let verdict = verdict.unwrap_or_else(|_| {
             Verdict::failed(Violation::new(
                 rules::INTERNAL_ERROR,
@@ -150,7 +178,7 @@ impl Cascade {
                 "rightshape failed on this document; please report it",
             ))
         });
-        Record { setup: Some(self.setup(task)), ..verdict.into_record(task, document, attempts) }
+        Record { setup: Some(self.setup(task)), readers, ..verdict.into_record(task, document, attempts) }
     }
 
     fn setup(&self, task: &Task) -> Setup {

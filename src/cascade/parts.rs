@@ -26,7 +26,7 @@ impl Job<'_> {
     pub fn parts(&self, notes: &str) -> Option<Vec<Range<usize>>> {
         let (model, task, document) = (&*self.cascade.first, self.judge.task, self.judge.document);
         let context = model.context_tokens().filter(|_| !task.is_chat())?;
-        let mut frame = Request::new(task.shared_messages(), 0);
+        let mut frame = Request::new(task.shared_messages(self.is_hinted()), 0);
         frame.messages.push(task.question("", notes));
         let room = context.checked_sub(prompt_tokens(model, &frame) + task.max_tokens().min(context / 4))?;
         let count = |text: &str| model.count_tokens(text);
@@ -69,17 +69,17 @@ impl Job<'_> {
             let Some(mut value) = verdict.value else { continue };
             let not_found = verdict.violations.iter().filter(|violation| NOT_FOUND.contains(&violation.rule.as_str()));
             clear(&mut value, String::new(), &not_found.map(|violation| violation.field.as_str()).collect());
-            for (pointer, field) in
-                verdict.fields.into_iter().filter(|(pointer, _)| value.pointer(pointer).is_some_and(|v| !v.is_null()))
-            {
-                probabilities.entry(pointer).or_insert(field.confidence);
+            for (pointer, probability) in verdict.own_probabilities {
+                if value.pointer(&pointer).is_some_and(|value| !value.is_null()) {
+                    probabilities.entry(pointer).or_insert(probability);
+                }
             }
             merge(&mut merged, self.judge.task.without_computed(&value), "", &mut faults, &mut remarks);
         }
         let model = Some(self.cascade.first.name().to_owned());
         let verdict = match self.judge.task.read(&merged.to_string(), &self.judge.subject) {
             Ok(Answer { value, .. }) if !value.is_null() => {
-                self.judge.answer(&Answer { value, ..Answer::default() }, |pointer| *probabilities.get(pointer)?)
+                self.judge.answer(&Answer { value, ..Answer::default() }, |pointer| probabilities.get(pointer).copied())
             }
             _ => Verdict::failed(Violation::new(rules::UNREADABLE, "", "no part of the document gave an answer")),
         };

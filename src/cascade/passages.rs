@@ -8,6 +8,7 @@ use serde_json::Value;
 use super::job::Job;
 use super::verdict::Verdict;
 use crate::document::split;
+use crate::layout::loose_words;
 use crate::lint::Violation;
 use crate::shape::{FieldInfo, FieldKind};
 
@@ -97,7 +98,7 @@ fn join(text: &str, passages: &[Range<usize>], chosen: &BTreeSet<usize>) -> Stri
 
 /// In lower case and without a plural's `s`. Short words are left out, as they say nothing of a field.
 fn words(text: &str) -> BTreeSet<String> {
-    let words = text.split(|c: char| !c.is_alphabetic()).filter(|word| word.len() > 2).map(str::to_lowercase);
+    let words = loose_words(text).filter(|word| word.len() > 2 && word.starts_with(char::is_alphabetic));
     let words = words.filter(|word| !["the", "and", "for", "else", "with", "one", "that"].contains(&word.as_str()));
     words.map(|word| word.trim_end_matches('s').to_owned()).collect()
 }

@@ -6,6 +6,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::document::PageBox;
 use crate::lint::Violation;
 use crate::task::TaskId;
 
@@ -29,6 +30,9 @@ pub struct Record {
     pub candidate: Option<Value>,
     /// Evidence for the value or the candidate, by JSON Pointer.
     pub fields: BTreeMap<String, Field>,
+    /// The readers that ran: `captions`, `tables`, `examples` and `model`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub readers: Vec<String>,
     pub violations: Vec<Violation>,
     pub attempts: Vec<Attempt>,
     pub cost_usd: f64,
@@ -49,10 +53,11 @@ pub enum Status {
     Failed,
 }
 
-#[derive(Clone, Copy, Debug, Deserialize, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[derive(Clone, Copy, Debug, Default, Deserialize, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Path {
+    #[default]
     FirstPass,
     Repaired,
     Reshaped,
@@ -92,6 +97,9 @@ pub struct Field {
     pub span: Option<[usize; 2]>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub page: Option<usize>,
+    /// Where the pages show it: a box for each line. Empty if the format has no geometry.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub boxes: Vec<PageBox>,
     /// From 0 to 1; `None` where there is no evidence to weigh.
     pub confidence: Option<f64>,
 }
@@ -103,6 +111,8 @@ pub enum Stage {
     Draft,
     Reshape,
     Escalation,
+    /// A short question about a table's columns.
+    Question,
 }
 
 /// One model call and its verdict.

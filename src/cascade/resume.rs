@@ -21,7 +21,7 @@ impl Cascade {
     /// `any_first_tier` trusts a record from whatever model, to finish a run that was made elsewhere.
     pub fn next_step(&self, task: &Task, document: &Document, previous: &Record, any_first_tier: bool) -> Step {
         let is_current = previous.document_hash == document.hash()
-            && previous.task.hash == task.id().hash
+            && task.had_hash(&previous.task.hash)
             && previous.setup.as_ref().is_some_and(|setup| self.continues(task, setup, any_first_tier));
         let mut escalations = previous.attempts.iter().filter(|attempt| attempt.stage == Stage::Escalation).peekable();
         let was_escalated = escalations.peek().is_some();
@@ -34,8 +34,9 @@ impl Cascade {
         match &self.upper {
             _ if !is_current
                 || previous.violations.iter().any(|violation| {
-                    violation.rule == rules::INTERNAL_ERROR
-                        || (first_tier_was_stopped && violation.rule == rules::MODEL_ERROR)
+                    let is_fault = violation.rule == rules::INTERNAL_ERROR
+                        || (first_tier_was_stopped && violation.rule == rules::MODEL_ERROR);
+                    is_fault && !violation.is_content_failure()
                 }) =>
             {
                 Step::Extract
@@ -58,7 +59,10 @@ impl Cascade {
     }
 
     fn continues(&self, task: &Task, earlier: &Setup, any_first_tier: bool) -> bool {
-        let now = self.setup(task);
+        let mut now = self.setup(task);
+        if task.examples().is_some_and(|examples| earlier.examples_hash.as_deref() == Some(examples.former_hash())) {
+            now.examples_hash.clone_from(&earlier.examples_hash);
+        }
         if self.upper.is_none() {
             return now == *earlier;
         }
@@ -79,7 +83,7 @@ impl Cascade {
         // Calls that got no answer would pile up from run to run.
         previous.attempts.retain(|attempt| attempt.stage != Stage::Escalation || attempt.input_tokens > 0);
         let Record { path, model, candidate, fields, confidence, violations, attempts, setup, .. } = previous;
-        let failed = Verdict { path, model, value: candidate, fields, confidence, violations, notes: Vec::new() };
+        let failed = Verdict { path, model, value: candidate, fields, confidence, violations, ..Verdict::default() };
         let record = self.run(task, document, &Options::default(), |job| {
             *job.attempts = attempts;
             if job.should_escalate(&failed) { job.escalate(upper, Some(failed)) } else { failed }

@@ -3,7 +3,7 @@
 use std::sync::{Arc, OnceLock};
 
 use crate::local::{LocalModel, LocalOptions};
-use crate::model::{Catalog, Completion, Entry, Model, ModelError, Prices, Request};
+use crate::model::{Asked, Catalog, Completion, Entry, Model, ModelError, NoModel, Prices, Request};
 use crate::remote::RemoteModel;
 
 /// Vendors count hidden reasoning against the token limit.
@@ -12,7 +12,8 @@ const REASONING_TOKENS: usize = 4096;
 /// A named model. A local one is not loaded until [`Tier::load`] or its first call.
 pub struct Tier {
     name: String,
-    entry: Entry,
+    /// `None` for `none`.
+    entry: Option<Entry>,
     options: LocalOptions,
     model: OnceLock<Result<Arc<dyn Model>, TierError>>,
 }
@@ -30,11 +31,14 @@ impl Tier {
         Ok(tier)
     }
 
-    /// Looks `name` up. With `options.offline`, a remote model must be marked as on site.
+    /// Looks `name` up; `none` is [`NoModel`]. With `options.offline`, a remote model must be marked as on site.
     pub fn new(name: &str, catalog: &Catalog, options: LocalOptions) -> Result<Arc<Self>, TierError> {
-        let entry = catalog.resolve(name).map_err(|error| TierError(error.to_string()))?;
+        let is_none = name.eq_ignore_ascii_case(NoModel.name());
+        let name = if is_none { NoModel.name() } else { name };
+        let entry =
+            (!is_none).then(|| catalog.resolve(name)).transpose().map_err(|error| TierError(error.to_string()))?;
         let tier = Self { name: name.to_owned(), entry, options, model: OnceLock::new() };
-        if let Entry::Remote(_) = tier.entry {
+        if let Some(Entry::Remote(_)) = tier.entry {
             if tier.options.offline && tier.is_off_site() {
                 return Err(TierError(format!(
                     "`{name}` is a remote model, which --offline forbids. If it runs inside the site, set `on_site = true` for it in models.toml"
@@ -49,17 +53,24 @@ impl Tier {
     pub fn load(&self) -> Result<&dyn Model, TierError> {
         let failed = |cause: &dyn std::fmt::Display| TierError(format!("model `{}`: {cause}", self.name));
         let model = self.model.get_or_init(|| match &self.entry {
-            Entry::Local(entry) => {
+            Some(Entry::Local(entry)) => {
                 Ok(Arc::new(LocalModel::load(&self.name, entry, &self.options).map_err(|error| failed(&error))?))
             }
-            Entry::Remote(entry) => Ok(Arc::new(RemoteModel::new(&self.name, entry).map_err(|error| failed(&error))?)),
+            None => Ok(Arc::new(NoModel)),
+            Some(Entry::Remote(entry)) => {
+                Ok(Arc::new(RemoteModel::new(&self.name, entry).map_err(|error| failed(&error))?))
+            }
         });
         model.as_deref().map_err(Clone::clone)
     }
 
     /// Whether its requests leave the site.
     pub fn is_off_site(&self) -> bool {
-        matches!(&self.entry, Entry::Remote(entry) if !entry.on_site)
+        matches!(&self.entry, Some(Entry::Remote(entry)) if !entry.on_site)
+    }
+
+    pub(super) fn is_offline(&self) -> bool {
+        self.options.offline
     }
 
     fn loaded(&self) -> Option<&dyn Model> {
@@ -78,7 +89,7 @@ impl Model for Tier {
 
     fn fingerprint(&self) -> String {
         let parts = match &self.entry {
-            Entry::Local(entry) => {
+            Some(Entry::Local(entry)) => {
                 let file = entry.path.as_ref().and_then(|path| path.metadata().ok()).filter(|file| file.is_file());
                 let changed = file.map(|file| (file.len(), file.modified().ok()));
                 let path = entry
@@ -87,13 +98,34 @@ impl Model for Tier {
                     .map(|path| path.canonicalize().unwrap_or(path.clone()).to_string_lossy().into_owned());
                 serde_json::json!([entry.repo, entry.revision, entry.file, entry.quantization, path, changed])
             }
-            Entry::Remote(entry) => serde_json::json!([entry.model, entry.effort]),
+            None => serde_json::Value::Null,
+            Some(Entry::Remote(entry)) => serde_json::json!([entry.model, entry.effort]),
         };
         crate::text::sha256(parts.to_string())
     }
 
     fn endpoint(&self) -> Option<&str> {
         self.loaded()?.endpoint()
+    }
+
+    fn weights(&self) -> String {
+        match self.entry {
+            Some(Entry::Local(_)) => self.load().map(Model::weights).unwrap_or_default(),
+            Some(Entry::Remote(_)) => self.fingerprint(),
+            None => NoModel.weights(),
+        }
+    }
+
+    fn ready(&self) -> Result<(), ModelError> {
+        self.load().map(drop).map_err(|error| ModelError::Denied(error.0))
+    }
+
+    fn asked(&self) -> Asked {
+        match self.entry {
+            Some(Entry::Local(_)) => Asked::WhenInDoubt,
+            Some(Entry::Remote(_)) => Asked::Always,
+            None => Asked::Never,
+        }
     }
 
     fn prices(&self) -> Prices {
@@ -110,7 +142,7 @@ impl Model for Tier {
 
     fn reasoning_tokens(&self) -> usize {
         match &self.entry {
-            Entry::Remote(entry) if entry.base_url.is_none() || entry.effort.is_some() => REASONING_TOKENS,
+            Some(Entry::Remote(entry)) if entry.base_url.is_none() || entry.effort.is_some() => REASONING_TOKENS,
             _ => 0,
         }
     }

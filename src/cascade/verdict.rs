@@ -1,5 +1,6 @@
 //! What the content check made of one answer, and the record that follows from it.
 
+use std::cell::OnceCell;
 use std::collections::BTreeMap;
 
 use serde_json::Value;
@@ -8,16 +9,19 @@ use super::{Attempt, Field, Path, Record, Status};
 use crate::document::Document;
 use crate::lint::{Subject, Violation, rules};
 use crate::model::{Completion, Finish};
+use crate::read::{Evidence, Question};
 use crate::shape::{Answer, RepairError};
-use crate::task::{Gate, Reading, Task};
+use crate::task::{Gate, Task};
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub(super) struct Verdict {
     pub path: Path,
     pub model: Option<String>,
     /// The normalised answer, if there was one.
     pub value: Option<Value>,
     pub fields: BTreeMap<String, Field>,
+    /// How sure the language model was of each value, by JSON Pointer.
+    pub own_probabilities: BTreeMap<String, f64>,
     pub confidence: Option<f64>,
     pub violations: Vec<Violation>,
     pub notes: Vec<String>,
@@ -28,8 +32,15 @@ pub(super) struct Judge<'a> {
     pub task: &'a Task,
     pub document: &'a Document,
     pub subject: Subject<'a>,
-    /// What the task's examples make of the document.
-    pub reading: Option<Reading>,
+    evidence: OnceCell<Evidence<'a>>,
+}
+
+/// What becomes of a list that an answer leaves out altogether.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Lists {
+    /// It gets the rows that the readers are sure of.
+    Fill,
+    Leave,
 }
 
 /// Repairs and checks an answer from any source, with no model. Without a document, nothing is grounded.
@@ -44,17 +55,38 @@ pub(super) struct Judge<'a> {
 pub fn triage(task: &Task, answer: &str, document: Option<&Document>) -> Record {
     let no_document = Document::new("answer", "");
     let document = document.unwrap_or(&no_document);
-    Judge::new(task, document).completion(&Completion::new(answer)).into_record(task, document, Vec::new())
+    let judge = Judge::new(task, document);
+    let verdict = judge.completion(&Completion::new(answer), Lists::Leave);
+    Record { readers: judge.readers(), ..verdict.into_record(task, document, Vec::new()) }
 }
 
 impl<'a> Judge<'a> {
     pub fn new(task: &'a Task, document: &'a Document) -> Self {
-        let reading = task.examples().filter(|_| !document.text.is_empty()).map(|examples| examples.read(document));
-        Self { task, document, subject: task.subject(document), reading }
+        Self { task, document, subject: task.subject(document), evidence: OnceCell::new() }
     }
 
-    pub fn completion(&self, completion: &Completion) -> Verdict {
-        let answer = self.task.read(&completion.text, &self.subject);
+    /// What the readers make of the document.
+    pub fn evidence(&self) -> &Evidence<'a> {
+        self.evidence.get_or_init(|| Evidence::gather(self.task, &self.subject))
+    }
+
+    /// Tells the table reader the heading that was given for each of its questions.
+    pub fn hear(&mut self, answers: &[(String, Question)]) {
+        if let Some(evidence) = self.evidence.get_mut() {
+            evidence.hear(answers, &self.subject);
+        }
+    }
+
+    pub fn readers(&self) -> Vec<String> {
+        self.evidence.get().filter(|_| !self.document.text.is_empty()).map(Evidence::readers).unwrap_or_default()
+    }
+
+    pub fn completion(&self, completion: &Completion, lists: Lists) -> Verdict {
+        let mut answer = self.task.read(&completion.text, &self.subject);
+        if let (Ok(answer), Lists::Fill) = (&mut answer, lists) {
+            let notes = self.evidence().fill_lists(&mut answer.value);
+            answer.notes.extend(notes);
+        }
         let verdict = match &answer {
             Ok(answer) => self.answer(answer, |pointer| token_probability(completion, answer, pointer)),
             Err(error) => Verdict::failed(unmendable(*error)),
@@ -74,21 +106,27 @@ impl<'a> Judge<'a> {
     pub fn answer(&self, answer: &Answer, own_probability: impl Fn(&str) -> Option<f64>) -> Verdict {
         let mut findings = self.task.check(answer, self.document, &self.subject);
         self.task.restore_order(&mut findings.value);
-        let evidence = |pointer: &str| {
-            self.reading.as_ref()?.evidence(pointer, findings.value.pointer(pointer).unwrap_or(&Value::Null))
-        };
-        let field = |(pointer, span): (String, Option<[usize; 2]>)| {
-            let evidence = evidence(&pointer);
-            let span = evidence.as_ref().and_then(|evidence| evidence.span).or(span);
+        let layout = &self.subject.layout;
+        let mut support: BTreeMap<_, _> = self.evidence().support(&findings.value, &self.subject).into_iter().collect();
+        let (mut fields, mut own_probabilities) = (BTreeMap::new(), BTreeMap::new());
+        for (pointer, place) in findings.places {
+            let (own, read) = (own_probability(&pointer), support.remove(&pointer));
+            let confidence = match (&read, own) {
+                // Two readers that agree are both wrong only if each is.
+                (Some(read), Some(own)) if !read.is_learned => Some(1.0 - (1.0 - read.probability) * (1.0 - own)),
+                (Some(read), _) => Some(read.probability),
+                (None, own) => own,
+            };
+            let place = read.and_then(|read| read.place).or(place);
+            let span = place.as_ref().map(|place| layout.span(place));
             let page = span.and_then(|[start, _]| self.document.page_of(start));
-            let confidence = evidence.map(|evidence| evidence.probability).or_else(|| own_probability(&pointer));
-            (pointer, Field { span, page, confidence })
-        };
-        let mut fields: BTreeMap<_, _> = findings.spans.into_iter().map(field).collect();
-        // Leaving a field out is a claim too.
-        let left_out = self.reading.iter().flat_map(Reading::pointers).filter(|pointer| !fields.contains_key(*pointer));
-        let absences = left_out.filter_map(evidence).map(|evidence| evidence.probability);
-        let confidence = fields.values().filter_map(|field| field.confidence).chain(absences).reduce(|a, b| a * b);
+            let boxes = place.map(|place| layout.boxes(&place)).unwrap_or_default();
+            own_probabilities.extend(own.map(|own| (pointer.clone(), own)));
+            fields.insert(pointer, Field { span, page, boxes, confidence });
+        }
+        // Leaving a field out is a claim too, and so is a list that the examples would have read otherwise.
+        let others = support.into_values().map(|support| support.probability);
+        let confidence = fields.values().filter_map(|field| field.confidence).chain(others).reduce(|a, b| a * b);
         // A computed field is as sure as all that it may have been computed from.
         fields.values_mut().for_each(|field| field.confidence = field.confidence.or(confidence));
         Verdict {
@@ -96,6 +134,7 @@ impl<'a> Judge<'a> {
             model: None,
             value: Some(findings.value),
             fields,
+            own_probabilities,
             confidence,
             violations: findings.violations,
             notes: answer.notes.clone(),
@@ -122,15 +161,7 @@ fn unmendable(error: RepairError) -> Violation {
 
 impl Verdict {
     pub fn failed(violation: Violation) -> Self {
-        Self {
-            path: Path::FirstPass,
-            model: None,
-            value: None,
-            fields: BTreeMap::new(),
-            confidence: None,
-            violations: vec![violation],
-            notes: Vec::new(),
-        }
+        Self { violations: vec![violation], ..Self::default() }
     }
 
     pub fn with(mut self, violation: Violation) -> Self {
@@ -174,6 +205,7 @@ impl Verdict {
             value,
             candidate,
             fields: self.fields,
+            readers: Vec::new(),
             violations: self.violations,
             cost_usd: attempts.iter().fold(0.0, |cost, attempt| cost + attempt.cost_usd),
             attempts,

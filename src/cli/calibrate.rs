@@ -6,17 +6,18 @@ use std::process::ExitCode;
 
 use anyhow::{Context, ensure};
 
+use super::progress::Progress;
 use super::report::share;
 use super::setup::{EvidenceArgs, ModelArgs, ReaderArgs, TaskArgs, read_all};
-use crate::cascade::Options;
-use crate::eval::measure::{self, Case};
+use crate::cascade::RunFile;
+use crate::eval::{Calibration, CalibrationError};
 
 #[derive(clap::Args)]
 pub(super) struct Args {
     /// Documents with `expected`, drawn from those that the gate will meet
     #[arg(value_name = "LABELLED.jsonl")]
     labelled: PathBuf,
-    /// The share of accepted documents that may have a wrong field, such as 0.05 or 5%
+    /// The share of accepted documents that may have a wrong field or row, such as 0.05 or 5%
     #[arg(long, value_name = "P", value_parser = share)]
     max_error: f64,
     /// The gate to write
@@ -53,35 +54,25 @@ pub(super) fn run(mut args: Args) -> anyhow::Result<ExitCode> {
     }
     args.models.settle_default(None, args.records.as_deref())?;
     let reader = args.reading.reader()?;
+    let tiers = args.models.tiers()?;
     let task = args.evidence.apply(args.task.load()?, args.models.first_tier_name(), &reader)?;
-    let mut documents = read_all(&reader, &args.labelled)?;
-    if let Some(examples) = task.examples().filter(|_| !args.no_cross_fit) {
-        // The two files may use the same ids for different documents.
-        let mark = |mut example: crate::Document| {
-            example.id.insert_str(0, "example:");
-            example
-        };
-        documents.extend(examples.documents().iter().cloned().map(mark));
-    }
-    let cases = measure::distinct_labelled(Case::all(&task, documents));
-    measure::ensure_enough(cases.len(), args.max_error)?;
+    let task = args.models.govern(task, &tiers)?;
+    let calibration = Calibration::new(&task, read_all(&reader, &args.labelled)?, args.max_error, !args.no_cross_fit)?;
 
     // An unwritable place should not come to light after the model has run.
     let cannot_write = || format!("cannot write {}", args.out.display());
     let folder = std::path::absolute(&args.out)?.with_file_name("");
     drop(tempfile::tempfile_in(folder).with_context(cannot_write)?);
 
-    let tiers = args.models.tiers()?;
-    let task = args.models.govern(task, &tiers)?;
-    tiers.load()?;
-    let records = super::eval::answer(&tiers.cascade(), &task, &cases, &Options::default(), args.records.as_deref())?;
-    let stopped = records.iter().filter(|record| record.is_retryable()).count();
-    let gate = match measure::gate(&task, args.models.first_tier_name(), &cases, &records, args.max_error) {
-        _ if stopped > 0 => {
-            Err(format!("an outage or a cap stopped {stopped} answers; with --records, another run does only those"))
-        }
-        gate => gate.map_err(|error| error.to_string()),
+    tiers.cascade().ready(&task)?;
+    let kept = args.records.as_ref().map(RunFile::open).transpose()?;
+    let mut progress = Progress::new(Some(calibration.documents() as u64));
+    let gate = match calibration.run(tiers.first, kept.as_ref(), |record, is_new| progress.count(record, is_new)) {
+        Err(CalibrationError::Batch(error)) => return Err(error.into()),
+        gate => gate,
     };
+    progress.finish(true);
+    kept.map(|kept| kept.finish()).transpose()?;
     let Ok(gate) = gate.inspect_err(|cause| eprintln!("error: no gate was written: {cause}")) else {
         return Ok(ExitCode::FAILURE);
     };

@@ -15,6 +15,7 @@ use super::setup::{EvidenceArgs, ModelArgs, ReaderArgs, TaskArgs, read_all};
 use crate::cascade::{Cascade, Options, Record, RunFile, Strategy};
 use crate::eval::measure::{self, Case, Comparison, Entry};
 use crate::model::Model;
+use crate::run::Batch;
 use crate::task::Task;
 
 const FORMAT: u32 = 1;
@@ -148,7 +149,7 @@ fn run_models(args: &Args, task: &Task, cases: &[Case]) -> anyhow::Result<Vec<En
     let mut entries: Vec<Entry> = Vec::new();
     for (models, tiers) in args.models.0.iter().zip(tiers) {
         let task = models.govern(task.clone(), &tiers)?;
-        tiers.load()?;
+        tiers.cascade().ready(&task)?;
         let (cascade, model, first) = (tiers.cascade(), tiers.first.name(), entries.len());
         for &(name, strategy) in &strategies {
             // The free strategy makes the same drafts as the default, and stops before reshaping them.
@@ -186,7 +187,7 @@ fn records_path(args: &Args, model: &str, strategy: &str, run: u64) -> Option<Pa
 }
 
 /// Answers every case behind a progress bar, and keeps the records at `path`.
-pub(super) fn answer(
+fn answer(
     cascade: &Cascade,
     task: &Task,
     cases: &[Case],
@@ -196,7 +197,8 @@ pub(super) fn answer(
     let kept = path.map(RunFile::open).transpose()?;
     let mut progress = Progress::new(Some(cases.len() as u64));
     let count = |record: &Record, is_new| progress.count(record, is_new);
-    let records = measure::answer(cascade, task, cases, options, kept.as_ref(), count)?;
+    let batch = kept.iter().fold(Batch::new(cascade, task).with_options(options.clone()), Batch::kept_in);
+    let records = measure::answer(&batch, cascade.concurrency(), cases, count)?;
     progress.finish(true);
     kept.map(|kept| kept.finish()).transpose()?;
     Ok(records)

@@ -6,14 +6,13 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::Arc;
 
-use anyhow::{bail, ensure};
+use anyhow::ensure;
 
 use super::progress::Progress;
 use super::setup::{EvidenceArgs, ModelArgs, ReaderArgs, TaskArgs, ensure_an_input_exists};
 use super::{exit_status, files, table};
-use crate::cascade::{Record, RunFile, Step, for_each};
-use crate::document::{Document, ReadError};
-use crate::task::Task;
+use crate::cascade::{RunFile, for_each};
+use crate::run::{Batch, Outcome};
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -39,12 +38,6 @@ pub(super) struct Args {
     models: ModelArgs,
 }
 
-/// A document's current record, and whether this run made it.
-struct Outcome {
-    record: Record,
-    is_new: bool,
-}
-
 pub(super) fn run(mut args: Args) -> anyhow::Result<ExitCode> {
     if args.inputs.is_empty() {
         ensure!(!io::stdin().is_terminal(), "there is no input; name files or folders, or pipe a document in");
@@ -61,7 +54,7 @@ pub(super) fn run(mut args: Args) -> anyhow::Result<ExitCode> {
     let run = args.out.as_ref().map(RunFile::open).transpose()?.map(Arc::new);
     // A resumed run may have nothing left for the first tier, so that is loaded only on demand.
     if !is_resumed {
-        tiers.load()?;
+        tiers.cascade().ready(&task)?;
     }
     let total = reader.count(&args.inputs);
     let mut progress = Progress::new(total);
@@ -71,45 +64,18 @@ pub(super) fn run(mut args: Args) -> anyhow::Result<ExitCode> {
         .fold(tiers.cascade(), |cascade, run| cascade.journal_in(run))
         .on_alert(progress.alert_printer());
 
-    let is_finishing = args.models.model.is_none() && args.models.escalate_to.is_some();
-    let work = |document: Result<Document, ReadError>| -> anyhow::Result<Outcome> {
-        let id = document.as_ref().map_or_else(|error| &error.id, |document| &document.id);
-        let previous = run.as_ref().map(|run| run.current(id)).transpose()?.flatten();
-        let document = match document {
-            Ok(document) => document,
-            Err(error) => {
-                let record = Record::bad_input(&task, &error.id, &error.message);
-                let is_new = previous.is_none_or(|previous| previous.violations != record.violations);
-                return Ok(Outcome { record, is_new });
-            }
-        };
-        let step = previous
-            .map(|previous| (cascade.next_step(&task, &document, &previous, args.models.model.is_none()), previous));
-        let record = match step {
-            Some((Step::Done, record)) => return Ok(Outcome { record, is_new: false }),
-            Some((Step::Finish, previous)) => cascade.finish(&task, &document, previous),
-            Some((_, previous))
-                if is_finishing && is_from_elsewhere(&previous, &task, args.models.first_tier_name()) =>
-            {
-                bail!(
-                    "{}: its record was made with another model and another task or locale. Give the same ones to finish that run, or --model to start over",
-                    previous.id
-                )
-            }
-            _ => tiers.load().map(|()| cascade.extract(&task, &document))?,
-        };
-        Ok(Outcome { record, is_new: true })
-    };
+    let mut batch = run.as_deref().into_iter().fold(Batch::new(&cascade, &task), Batch::kept_in);
+    if args.models.model.is_none() {
+        batch = batch.after_any_first_tier();
+    }
+    let work = |input| batch.process(input);
 
     let as_table = total == Some(1) && !args.json && io::stdout().is_terminal();
     let (mut early, mut printed) = (BTreeMap::new(), 0);
     for_each(reader.read(&args.inputs), cascade.concurrency(), work, |index, outcome| {
         let Outcome { record, is_new } = outcome?;
         progress.count(&record, is_new);
-        if let Some(run) = &run {
-            if is_new {
-                run.append(&record)?;
-            }
+        if run.is_some() {
             return anyhow::Ok(());
         }
         // Standard output keeps the order of the inputs.
@@ -130,8 +96,4 @@ pub(super) fn run(mut args: Args) -> anyhow::Result<ExitCode> {
     }
     ensure!(progress.documents() > 0, "the inputs hold no documents");
     Ok(exit_status(progress.finish(!as_table)))
-}
-
-fn is_from_elsewhere(record: &Record, task: &Task, first_tier: &str) -> bool {
-    record.task.hash != task.id().hash && record.setup.as_ref().is_some_and(|setup| setup.model != first_tier)
 }

@@ -33,7 +33,8 @@ pub(super) fn run(args: &Args) -> anyhow::Result<ExitCode> {
             default_model::former_if_needed(None, None, &catalog, args.offline).unwrap_or(Catalog::DEFAULT_MODEL),
         );
     }
-    for name in names {
+    // `none` has no files, and a script may pull whatever model it is about to use.
+    for name in names.into_iter().filter(|name| !name.eq_ignore_ascii_case("none")) {
         let Entry::Local(entry) = catalog.resolve(name)? else {
             bail!("`{name}` is a remote model, which has no files to pull")
         };

@@ -11,9 +11,9 @@ use std::time::Duration;
 use anyhow::{Context, bail, ensure};
 use serde_json::json;
 
-use super::setup::{EvidenceArgs, ModelArgs, ReaderArgs, Tiers};
+use super::setup::{EvidenceArgs, ModelArgs, ReaderArgs};
 use super::{default_model, signal};
-use crate::cascade::RunFile;
+use crate::cascade::{RunFile, Tiers};
 use crate::document::{Document, Reader};
 use crate::eval::bucket::Forecaster;
 use crate::serve::{Config, Limits, Server, Tasks};
@@ -103,6 +103,7 @@ pub(super) fn run(mut args: Args) -> anyhow::Result<ExitCode> {
     }
     let (tiers, reader) = (args.models.tiers()?, args.reading.reader()?);
     let tasks = args.tasks(&tiers, &reader)?;
+    let named = tasks.named.clone();
     let run = args.out.as_ref().map(RunFile::open).transpose()?;
     let server = Arc::new(Server::new(Config {
         cascade: tiers.cascade(),
@@ -128,7 +129,8 @@ pub(super) fn run(mut args: Args) -> anyhow::Result<ExitCode> {
         let stop = signal::stop_request()?;
         eprintln!("listening on http://{}", listener.local_addr()?);
         let load = async {
-            tokio::task::spawn_blocking(move || tiers.load()).await??;
+            tokio::task::spawn_blocking(move || named.iter().try_for_each(|task| tiers.cascade().ready(task)))
+                .await??;
             server.set_ready();
             eprintln!("ready");
             std::future::pending::<anyhow::Result<()>>().await

@@ -1,22 +1,22 @@
 //! The options that several commands share, and what they set up.
 
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
-use anyhow::{Context, bail, ensure};
+use anyhow::{Context, bail};
 
 use super::default_model;
-use crate::cascade::{Cascade, Tier, max_share};
+use crate::cascade::{Tier, Tiers};
 use crate::document::{Document, Reader};
+use crate::eval::renew_gate;
 use crate::local::{Device, LocalOptions};
-use crate::model::{Catalog, Model, Prices};
+use crate::model::Catalog;
 use crate::shape::{DateOrder, Locale};
 use crate::task::{Disclosure, Examples, Gate, Task};
 
 #[derive(Clone, clap::Args)]
 #[command(next_help_heading = "Task")]
 pub(super) struct TaskArgs {
-    /// A ready task (receipt, invoice, ticket, tool-call, math), a task.toml or its folder
+    /// A ready task (receipt, invoice, payable, ticket, tool-call, math), a task.toml or its folder
     #[arg(long, value_name = "NAME|PATH", required_unless_present = "schema", conflicts_with = "schema")]
     task: Option<PathBuf>,
     /// A bare JSON Schema
@@ -64,18 +64,31 @@ impl EvidenceArgs {
         }
         if let Some(path) = &self.gate {
             let gate = Gate::load(path)?;
-            gate.check(task.id(), model, task.examples().map(Examples::hash))
-                .with_context(|| path.display().to_string())?;
+            gate.check_task(&task, model).with_context(|| path.display().to_string())?;
+            let gate = if gate.is_current() { gate } else { renewed(gate, &task, path) };
             task = task.with_gate(gate);
         }
         Ok(task)
     }
 }
 
+fn renewed(gate: Gate, task: &Task, path: &Path) -> Gate {
+    let renewed = renew_gate(&gate, task);
+    let outcome = match &renewed {
+        Some(renewed) => format!("so it was calibrated again on its examples: {renewed}"),
+        None => "so its threshold is used, but its promise is only an estimate.".into(),
+    };
+    eprintln!(
+        "note: {} was calibrated with earlier readers and checks, {outcome} To renew the file, run `rightshape calibrate`.",
+        path.display()
+    );
+    renewed.unwrap_or(gate)
+}
+
 #[derive(Clone, clap::Args)]
 #[command(next_help_heading = "Models")]
 pub(super) struct ModelArgs {
-    /// The first tier: a name from models.toml, a hub id, a folder or a GGUF file [default: smollm3-3b]
+    /// The first tier: a name from models.toml, a hub id, a folder, a GGUF file, or `none` for no language model [default: smollm3-3b]
     #[arg(long, value_name = "NAME|PATH")]
     pub model: Option<String>,
     /// The tier that content failures go to, once
@@ -133,12 +146,6 @@ struct PolicyArgs {
     max_spend: Option<f64>,
 }
 
-/// The tiers of a run. Local ones are not loaded yet.
-pub(super) struct Tiers {
-    pub first: Arc<Tier>,
-    pub upper: Option<Arc<Tier>>,
-}
-
 impl ModelArgs {
     pub fn first_tier_name(&self) -> &str {
         self.model.as_deref().or(self.kept_model).unwrap_or(Catalog::DEFAULT_MODEL)
@@ -168,7 +175,7 @@ impl ModelArgs {
             ..LocalOptions::default()
         };
         let tier = |name: &str| Tier::new(name, &catalog, options.clone());
-        Ok(Tiers { first: tier(self.first_tier_name())?, upper: self.escalate_to.as_deref().map(tier).transpose()? })
+        Ok(Tiers::new(tier(self.first_tier_name())?, self.escalate_to.as_deref().map(tier).transpose()?))
     }
 
     /// Lays the policy flags over the task's own policy, checks it against the tiers, and says what will go where.
@@ -181,66 +188,10 @@ impl ModelArgs {
         policy.webhook = flags.webhook.or(policy.webhook);
         policy.max_document_tokens = flags.max_document_tokens.or(policy.max_document_tokens);
         policy.max_spend = flags.max_spend.or(policy.max_spend);
-        ensure!(
-            !self.offline || policy.webhook.is_none(),
-            "a webhook needs the network, which --offline forbids; drop one of the two"
-        );
-        if let Some(unpriced) = tiers.each().find(|tier| tier.is_off_site() && tier.prices() == Prices::default())
-            && policy.max_spend.is_some()
-        {
-            bail!(
-                "a spending cap needs the prices of `{}`: add `prices = {{ input = …, output = … }}` to it in models.toml",
-                unpriced.name()
-            );
-        }
-        if let Some(switch) = &policy.kill_switch {
-            let has_folder = std::path::absolute(switch)?.parent().is_some_and(Path::is_dir);
-            ensure!(has_folder, "{}: the kill switch's folder does not exist; create it", switch.display());
-        }
         let task = task.with_policy(policy)?;
-        tiers.announce(&task);
+        tiers.check(&task)?;
+        eprintln!("{}", tiers.describe(&task));
         Ok(task)
-    }
-}
-
-impl Tiers {
-    fn each(&self) -> impl Iterator<Item = &Arc<Tier>> {
-        std::iter::once(&self.first).chain(&self.upper)
-    }
-
-    pub fn load(&self) -> anyhow::Result<()> {
-        Ok(self.each().try_for_each(|tier| tier.load().map(drop))?)
-    }
-
-    pub fn cascade(&self) -> Cascade {
-        let cascade = Cascade::new(self.first.clone());
-        self.upper.clone().into_iter().fold(cascade, |cascade, upper| cascade.escalate_to(upper))
-    }
-
-    fn announce(&self, task: &Task) {
-        let place = |tier: &Tier| format!("{} ({})", tier.name(), tier.endpoint().unwrap_or("on this machine"));
-        let (name, first, policy) = (&task.id().name, place(&self.first), task.policy());
-        let Some(upper) = &self.upper else { return eprintln!("{name}: documents go to {first}, and nowhere else.") };
-        let what = match policy.send {
-            Disclosure::Document => "the document and its failed answer go",
-            Disclosure::Object => "the failed answer goes, without the document,",
-        };
-        let share = max_share(task, &**upper)
-            .map(|share| format!(" Once {} documents have run, at most {:.0}% go up.", policy.window, share * 100.0));
-        let spend = policy.max_spend.map(|dollars| format!(" The run spends at most ${dollars}."));
-        let limits = share.unwrap_or_default() + &spend.unwrap_or_default();
-        eprintln!("{name}: documents go to {first}. On a content failure, {what} to {}.{limits}", place(upper));
-        match &policy.kill_switch {
-            Some(switch) if switch.exists() => {
-                eprintln!(
-                    "The kill switch is tripped: every document goes to {} until {} is deleted.",
-                    upper.name(),
-                    switch.display()
-                );
-            }
-            Some(_) => eprintln!("The kill switch is armed: over the cap for a full window, every document goes up."),
-            None => {}
-        }
     }
 }
 

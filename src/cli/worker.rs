@@ -32,7 +32,7 @@ pub(super) fn run(mut args: Args) -> anyhow::Result<ExitCode> {
     let runtime = signal::runtime()?;
     let broker = Arc::new(runtime.block_on(Broker::connect(&args.address))?);
     let task = args.models.govern(args.evidence.apply(task, args.models.first_tier_name(), &reader)?, &tiers)?;
-    tiers.load()?;
+    tiers.cascade().ready(&task)?;
     let fleet = Fleet::new(broker.clone(), runtime.handle().clone());
     if tiers.upper.is_some() || task.policy().max_spend.is_some() {
         eprintln!("In this fleet, {}", fleet.state()?);

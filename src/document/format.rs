@@ -4,9 +4,9 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use super::Limits;
 use super::guard::Clock;
 use super::limits::too_large;
+use super::{Limits, PlacedWord};
 
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
 pub(super) struct Options {
@@ -20,6 +20,7 @@ pub(super) struct Parsed {
     pub text: String,
     pub page_starts: Vec<usize>,
     pub notes: Vec<String>,
+    pub words: Vec<PlacedWord>,
 }
 
 impl From<String> for Parsed {
@@ -119,5 +120,5 @@ pub(super) fn plain_text(bytes: &[u8], limits: &Limits) -> Result<Parsed, String
         let feeds = text.trim_end().chars().zip(1..).filter(|&(character, _)| character == '\x0c');
         page_starts = [0].into_iter().chain(feeds.map(|(_, next)| next)).collect();
     }
-    Ok(Parsed { text, page_starts, notes: Vec::new() })
+    Ok(Parsed { text, page_starts, ..Parsed::default() })
 }

@@ -45,6 +45,7 @@ pub struct Document {
     pub page_starts: Vec<usize>,
     /// What the user should know about the reading, such as an attachment that was left out.
     pub notes: Vec<String>,
+    pub(crate) placement: placement::Placement,
     /// In place of the text, if parsing is left to another machine.
     pub(crate) unparsed: Option<Unparsed>,
 }

@@ -1,7 +1,9 @@
 //! Where the words of a document stand on its pages.
 
+use std::hash::BuildHasher;
 use std::ops::Range;
 
+use rustc_hash::FxBuildHasher;
 use serde::{Deserialize, Serialize};
 
 use super::Document;
@@ -28,9 +30,23 @@ pub(crate) struct PlacedWord {
     pub confidence: Option<f32>,
 }
 
+/// The words of a text, which hold only as long as that text does.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Placement {
+    text_hash: u64,
+    words: Vec<PlacedWord>,
+}
+
+impl Placement {
+    pub(super) fn new(text: &str, words: Vec<PlacedWord>) -> Self {
+        if words.is_empty() { Self::default() } else { Self { text_hash: FxBuildHasher.hash_one(text), words } }
+    }
+}
+
 impl Document {
     /// In the order of the text. Empty if the format has no geometry, or if `text` was changed since it was read.
     pub(crate) fn placed_words(&self) -> &[PlacedWord] {
-        &[]
+        let Placement { text_hash, words } = &self.placement;
+        if !words.is_empty() && *text_hash == FxBuildHasher.hash_one(self.text.as_str()) { words } else { &[] }
     }
 }

@@ -10,6 +10,7 @@ use super::format::{self, Format, Options};
 use super::guard::{self, Isolation};
 use super::ids::{self, Ids};
 use super::limits::too_large;
+use super::placement::Placement;
 use super::rows::{self, Content, Row, Rows, Source};
 use super::table::{self, Stream};
 use super::walk::Walk;
@@ -105,7 +106,13 @@ impl Reader {
             ReadError::new(&document.id, if name == document.id { message } else { format!("{name}: {message}") })
         })?;
         let notes = [parsed.notes, document.notes].concat();
-        Ok(Document { text: parsed.text, page_starts: parsed.page_starts, notes, ..document })
+        Ok(Document {
+            text: parsed.text,
+            page_starts: parsed.page_starts,
+            notes,
+            placement: parsed.placement,
+            ..document
+        })
     }
 
     /// Streams the documents of files, folders and `-` (standard input), in a stable order and with unique ids.
@@ -237,7 +244,14 @@ impl Reader {
         if parsed.text.trim().is_empty() {
             return Err("the document is empty: no text was found in it; check that it is the right file".into());
         }
-        Ok(Document { text: parsed.text, page_starts: parsed.page_starts, notes: parsed.notes, ..Document::default() })
+        let placement = Placement::new(&parsed.text, parsed.words);
+        Ok(Document {
+            text: parsed.text,
+            page_starts: parsed.page_starts,
+            notes: parsed.notes,
+            placement,
+            ..Document::default()
+        })
     }
 }
 

@@ -14,6 +14,8 @@ use serde_json::Value;
 use crate::cascade::{Cascade, Options, Path, Record, Stage, triage};
 use crate::document::{Document, fingerprint};
 use crate::lint::Violation;
+use crate::read::Evidence;
+use crate::shape::FieldPath;
 use crate::task::{Examples, Gate, Task};
 
 const MAX_TASKS: usize = 64;
@@ -194,9 +196,10 @@ fn outcome(task: &Task, model: &str, record: &Record) -> Option<bool> {
 }
 
 fn rehearse(task: &Task, document: &Document) -> Option<(Rehearsal, String)> {
-    let reading = task.examples()?.read(document);
-    let record = triage(task, &reading.best().to_string(), Some(document));
-    let broken = record.violations.iter().find(|violation| reading.pointers().any(|field| field == violation.field));
+    let examples = task.examples()?;
+    let learned = Evidence::gather(task, &task.subject(document)).learned_values()?;
+    let record = triage(task, &learned.to_string(), Some(document));
+    let broken = record.violations.iter().find(|violation| examples.covers(&FieldPath::parse(&violation.field)));
     let confidence = record.confidence.unwrap_or(0.0);
     let found = format!("the values that the examples find have a confidence of {confidence:.2}");
     Some(match (broken, task.gate()) {

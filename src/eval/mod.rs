@@ -3,7 +3,8 @@
 #[cfg(feature = "cli")]
 pub(crate) mod bucket;
 mod export;
-#[cfg(feature = "cli")]
+#[cfg_attr(not(feature = "cli"), allow(dead_code, reason = "only the command prints these figures"))]
 pub(crate) mod measure;
 
 pub use export::export_csv;
+pub use measure::{Accuracy, Calibration, CalibrationError, Score, Share, renew_gate};

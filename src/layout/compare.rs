@@ -3,7 +3,7 @@
 use unicode_normalization::UnicodeNormalization;
 use unicode_normalization::char::{decompose_compatible, is_combining_mark};
 
-use crate::shape::print::digit;
+use crate::layout::print::digit;
 
 /// The letters and digits of `text`, in lower case and without ligatures.
 pub(crate) fn loose(text: &str) -> String {

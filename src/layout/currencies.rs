@@ -6,7 +6,7 @@ use std::ops::Range;
 use serde_json::Value;
 
 use super::Layout;
-use crate::shape::print::{PrintedNumber, currency, decimal_of};
+use crate::layout::print::{PrintedNumber, currency, decimal_of};
 
 impl Layout<'_> {
     /// Where an ISO currency stands, as its code or as a sign that can mean nothing else here.
@@ -42,6 +42,14 @@ impl Layout<'_> {
             .into_iter()
             .filter_map(|sign| Some(sign).filter(|sign| currency::is_code(sign)).or_else(|| self.currency_of(sign)))
             .collect()
+    }
+
+    /// The currency whose code the text prints, if it prints one only.
+    pub fn only_currency(&self) -> Option<&str> {
+        let words = self.grid().words.iter().map(|word| &self.text[word.range.clone()]);
+        let codes: BTreeSet<_> = words.filter(|word| word.len() == 3 && currency::is_code(word)).collect();
+        let mut named = codes.into_iter().filter(|code| self.find_sign(code).is_some());
+        named.next().filter(|_| named.next().is_none())
     }
 
     fn find_named(&self, code: &str) -> Option<Range<usize>> {

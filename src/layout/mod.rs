@@ -1,9 +1,17 @@
-//! Finds values in a text, as whole tokens and however they are printed.
+//! A document as pages, lines, cells and words, with its numbers, dates, captions and table.
+//!
+//! Every rule and every reader finds values through one [`Layout`].
 
+pub(crate) mod captions;
 mod compare;
 mod currencies;
+mod geometry;
+pub(crate) mod print;
 mod search;
 mod spelled;
+pub(crate) mod table;
+mod words;
+mod wrapped;
 
 use std::cell::OnceCell;
 use std::ops::Range;
@@ -14,23 +22,26 @@ use rustc_hash::FxHashMap;
 use serde_json::Value;
 
 pub(crate) use compare::{loose, strict};
-use search::Words;
+use print::{Locale, PrintedDate, PrintedNumber, SpelledNumber, decimal_of, find_dates, find_numbers, parse_number};
+use search::Letters;
+use table::Statement;
+pub(crate) use words::{Grid, Line, loose_words, name_as_phrase, trimmed};
 
-use crate::shape::Locale;
-use crate::shape::print::{
-    PrintedDate, PrintedNumber, SpelledNumber, decimal_of, find_dates, find_numbers, parse_number,
-};
+use crate::document::{Document, PlacedWord};
 
-/// A document or a draft, indexed on first use. All ranges are in bytes.
+/// A document or a draft. Each index is built on first use, and all ranges are in bytes.
 pub(crate) struct Layout<'a> {
     pub text: &'a str,
     /// The task's locale, completed from the text.
     pub locale: Locale,
-    words: OnceCell<Words<'a>>,
+    placed: &'a [PlacedWord],
+    grid: OnceCell<Grid>,
+    letters: OnceCell<Letters>,
     numbers: OnceCell<Vec<PrintedNumber>>,
     places: OnceCell<FxHashMap<Decimal, Vec<Range<usize>>>>,
     spelled: OnceCell<Vec<SpelledNumber>>,
     dates: OnceCell<Vec<PrintedDate>>,
+    statement: OnceCell<Statement>,
     char_starts: OnceCell<Vec<usize>>,
 }
 
@@ -47,13 +58,43 @@ impl<'a> Layout<'a> {
         Self {
             text,
             locale: locale.or_inferred(text),
-            words: OnceCell::new(),
+            placed: &[],
+            grid: OnceCell::new(),
+            letters: OnceCell::new(),
+            statement: OnceCell::new(),
             numbers: OnceCell::new(),
             places: OnceCell::new(),
             spelled: OnceCell::new(),
             dates: OnceCell::new(),
             char_starts: OnceCell::new(),
         }
+    }
+
+    pub fn of(document: &'a Document, locale: Locale) -> Self {
+        Self { placed: document.placed_words(), ..Self::new(&document.text, locale) }
+    }
+
+    pub fn grid(&self) -> &Grid {
+        self.grid.get_or_init(|| Grid::new(self.text))
+    }
+
+    pub fn line(&self, index: usize) -> Option<&Line> {
+        self.grid().lines.get(index)
+    }
+
+    /// The table of items, and the sums around it.
+    pub fn statement(&self) -> &Statement {
+        self.statement.get_or_init(|| Statement::new(self))
+    }
+
+    /// The text of `pieces` on one line.
+    pub fn joined(&self, pieces: &[Range<usize>]) -> String {
+        let words = pieces.iter().flat_map(|piece| self.text[piece.clone()].split_whitespace());
+        words.collect::<Vec<_>>().join(" ")
+    }
+
+    fn letters(&self) -> &Letters {
+        self.letters.get_or_init(|| Letters::new(self.text))
     }
 
     /// A byte range in Unicode characters.
@@ -98,39 +139,45 @@ impl<'a> Layout<'a> {
             let time: Time = text.parse().ok().filter(|_| text.get(2..3) == Some(":"))?;
             times(self.text).find(|(printed, _)| *printed == (time.hour(), time.minute())).map(|(_, range)| range)
         };
+        let as_wrapped = || {
+            let pieces = self.find_wrapped(text, from)?;
+            Some(pieces.first()?.start..pieces.last()?.end)
+        };
         match text.parse::<DateTime>().ok().or_else(|| text.strip_suffix('Z')?.parse().ok()) {
             _ if let Some(range) = self.find_text(text, from) => Ok(range),
             Some(moment) if text.get(4..5) == Some("-") => {
                 let date = self.find_date(moment.date(), from)?;
                 if text.len() == "2031-12-25".len() { Ok(date) } else { self.find_moment(moment).ok_or(Miss::Absent) }
             }
-            _ => as_amount().or_else(as_time).or_else(|| self.find_count(text)).ok_or(Miss::Absent),
+            _ => as_amount().or_else(as_time).or_else(|| self.find_count(text)).or_else(as_wrapped).ok_or(Miss::Absent),
         }
     }
 
     pub fn find_text(&self, text: &str, from: usize) -> Option<Range<usize>> {
-        let words = self.words.get_or_init(|| Words::new(self.text));
-        words.find(text, from).or_else(|| words.find(text, 0).filter(|_| from > 0))
+        let letters = self.letters();
+        letters.find(text, from).or_else(|| letters.find(text, 0))
     }
 
     /// Every place where `text` stands, in order.
     pub fn find_all(&self, text: &str) -> Vec<Range<usize>> {
-        let words = self.words.get_or_init(|| Words::new(self.text));
-        std::iter::successors(words.find(text, 0), |last| words.find(text, last.end).filter(|next| next.end > last.end))
-            .collect()
+        self.letters().find_all(text)
     }
 
-    /// Every place, within one cell, that has the words of `label` however they are punctuated.
-    pub fn find_label(&self, label: &str) -> Vec<Range<usize>> {
-        let words = self.words.get_or_init(|| Words::new(self.text));
-        // A closing mark, as in `invoice #`, is what makes such a label.
-        let mut places = if label.ends_with(|c: char| c.is_alphanumeric() && c != 'º') {
-            words.find_loosely(label)
-        } else {
-            self.find_all(label)
-        };
-        places.retain(|range| !self.text[range.clone()].contains(['\n', '\t']));
-        places
+    /// Every run of whole words that has the letters and digits of `text`, however it is punctuated.
+    pub fn find_loosely(&self, text: &str) -> Vec<Range<usize>> {
+        self.letters().find_loosely(text)
+    }
+
+    /// The numbers that start in `range`.
+    pub fn numbers_in(&self, range: &Range<usize>) -> &[PrintedNumber] {
+        let index = |at| self.numbers().partition_point(|number| number.range.start < at);
+        self.numbers().get(index(range.start)..index(range.end)).unwrap_or_default()
+    }
+
+    /// The dates that start in `range`.
+    pub fn dates_in(&self, range: &Range<usize>) -> &[PrintedDate] {
+        let index = |at| self.dates().partition_point(|date| date.range.start < at);
+        self.dates().get(index(range.start)..index(range.end)).unwrap_or_default()
     }
 
     pub fn places_of(&self, number: Decimal) -> &[Range<usize>] {

@@ -1,62 +1,101 @@
 //! Finds a string in print: letters and digits must match, and what lies between them must mean the same.
 
+use std::cell::OnceCell;
 use std::ops::Range;
 
 use unicode_normalization::char::is_combining_mark;
 
 use super::compare::{fold, is_invisible, is_mark, loose, plain_mark};
-use crate::shape::print::{digit, is_unspaced};
+use super::print::{digit, is_unspaced};
+use super::words::split_words;
+
+/// A value is first looked for in this many letters ahead, which spares most documents their index.
+const NEARBY: usize = 4096;
+/// The index sorts words by this many letters from their start.
+const KEY_LENGTH: usize = 64;
 
 /// A text reduced to its letters and digits, in lower case and without ligatures.
-pub(super) struct Words<'a> {
-    text: &'a str,
+pub(super) struct Letters {
+    text: Box<str>,
     letters: String,
     /// For each byte of `letters`, where its character starts in `text`.
     origins: Vec<usize>,
+    /// Where each word starts in `letters`, sorted by what follows: a sparse suffix array.
+    index: OnceCell<Vec<usize>>,
 }
 
-impl<'a> Words<'a> {
-    pub fn new(text: &'a str) -> Self {
+impl Letters {
+    pub fn new(text: &str) -> Self {
         let (mut letters, mut origins) = (String::with_capacity(text.len()), Vec::with_capacity(text.len()));
         for (origin, c) in text.char_indices() {
             fold(c, &mut letters);
             origins.resize(letters.len(), origin);
         }
-        Self { text, letters, origins }
+        Self { text: text.into(), letters, origins, index: OnceCell::new() }
     }
 
     /// The first place at or after byte `from` where `value` stands as whole tokens.
     pub fn find(&self, value: &str, from: usize) -> Option<Range<usize>> {
-        let needle = Words::new(value);
+        let needle = Letters::new(value);
         if needle.letters.is_empty() {
             let start = from + self.text.get(from..)?.find(value)?;
             return Some(start..start + value.len());
         }
-        let mut start = self.origins.partition_point(|&origin| origin < from);
-        loop {
-            start += self.letters[start..].find(&needle.letters)?;
-            if let Some(range) = self.confirm(&needle, start) {
+        let first = self.origins.partition_point(|&origin| origin < from);
+        let horizon = self.letters.ceil_char_boundary((first + NEARBY).min(self.letters.len()));
+        let mut start = first;
+        while let Some(offset) = self.letters[start..horizon].find(&needle.letters) {
+            if let Some(range) = self.confirm(&needle, start + offset) {
                 return Some(range);
             }
-            start = self.letters.ceil_char_boundary(start + 1);
+            start = self.letters.ceil_char_boundary(start + offset + 1);
         }
+        if horizon == self.letters.len() {
+            return None;
+        }
+        let later = self.starts_of(&needle.letters).into_iter().filter(|&start| start >= first);
+        later.filter_map(|start| self.confirm(&needle, start)).next()
     }
 
-    /// Every place that has the letters of `label` from one word's start to another's end.
-    pub fn find_loosely(&self, label: &str) -> Vec<Range<usize>> {
-        const MAX_EXTRA_BYTES: usize = 8;
-        let needle = loose(label);
-        let place = |(start, _)| {
-            let (before, after) = (self.gap(start), self.gap(start + needle.len()));
-            let range = *self.origins.get(start)?..after.start;
-            (!before.joins(false) && !after.joins(false) && range.len() <= label.len() + MAX_EXTRA_BYTES)
-                .then_some(range)
+    /// Every place where `value` stands as whole tokens, in order.
+    pub fn find_all(&self, value: &str) -> Vec<Range<usize>> {
+        let needle = Letters::new(value);
+        self.starts_of(&needle.letters).into_iter().filter_map(|start| self.confirm(&needle, start)).collect()
+    }
+
+    /// Every run of whole words that has the letters and digits of `value`, in order.
+    pub fn find_loosely(&self, value: &str) -> Vec<Range<usize>> {
+        let needle = loose(value);
+        let place = |start: usize| {
+            let after = self.gap(start + needle.len());
+            after.parts_words().then(|| self.origins[start]..after.start)
         };
-        self.letters.match_indices(&needle).filter_map(place).collect()
+        self.starts_of(&needle).into_iter().filter_map(place).collect()
+    }
+
+    /// The starts of the words from which the letters spell `needle`, in order.
+    fn starts_of(&self, needle: &str) -> Vec<usize> {
+        if needle.is_empty() {
+            return Vec::new();
+        }
+        let letters = self.letters.as_bytes();
+        let key = |start: usize, length: usize| &letters[start..letters.len().min(start + length)];
+        let index = self.index.get_or_init(|| {
+            let start = |word: Range<usize>| self.origins.partition_point(|&origin| origin < word.start);
+            let mut starts: Vec<_> = split_words(&self.text).map(start).collect();
+            starts.sort_unstable_by_key(|&start| key(start, KEY_LENGTH));
+            starts
+        });
+        let prefix = &needle.as_bytes()[..needle.len().min(KEY_LENGTH)];
+        let first = index.partition_point(|&start| key(start, prefix.len()) < prefix);
+        let alike = index[first..].iter().copied().take_while(|&start| key(start, prefix.len()) == prefix);
+        let mut starts: Vec<_> = alike.filter(|&start| letters[start..].starts_with(needle.as_bytes())).collect();
+        starts.sort_unstable();
+        starts
     }
 
     /// What lies before the letter at `index`, with the characters on either side.
-    fn gap(&self, index: usize) -> Gap<'a> {
+    fn gap(&self, index: usize) -> Gap<'_> {
         let end = self.origins.get(index).copied().unwrap_or(self.text.len());
         let previous = index.checked_sub(1).map(|index| self.origins[index]);
         let left = previous.and_then(|origin| self.text[origin..].chars().next());
@@ -64,7 +103,7 @@ impl<'a> Words<'a> {
         Gap { left, text: &self.text[start..end], right: self.text[end..].chars().next(), start }
     }
 
-    fn confirm(&self, needle: &Words<'_>, start: usize) -> Option<Range<usize>> {
+    fn confirm(&self, needle: &Letters, start: usize) -> Option<Range<usize>> {
         let length = needle.letters.len();
         let (before, after) = (self.gap(start), self.gap(start + length));
         let is_address = needle.text.contains(['@', '/']) && !needle.text.contains(' ');
@@ -105,6 +144,13 @@ impl Gap<'_> {
 
     fn is_in_unspaced_script(&self) -> bool {
         [self.left, self.right].into_iter().flatten().any(is_unspaced)
+    }
+
+    /// Whether the word splitter cuts here.
+    fn parts_words(&self) -> bool {
+        let (Some(left), Some(right)) = (self.left, self.right) else { return true };
+        let changes_kind = digit(left).is_some() != digit(right).is_some();
+        !self.text.is_empty() || (!is_combining_mark(right) && (changes_kind || self.is_in_unspaced_script()))
     }
 
     fn is_line_end_hyphen(&self) -> bool {
@@ -169,7 +215,7 @@ mod tests {
     use super::*;
 
     fn found<'a>(text: &'a str, value: &str) -> Option<&'a str> {
-        Words::new(text).find(value, 0).map(|range| &text[range])
+        Letters::new(text).find(value, 0).map(|range| &text[range])
     }
 
     #[test]
@@ -188,6 +234,14 @@ mod tests {
         ] {
             assert_eq!(found(text, value), Some(print), "{value}");
         }
+    }
+
+    #[test]
+    fn the_index_finds_what_is_far_ahead() {
+        let text = format!("{}No.41, Jalan Seri\r\nBINTANG 2\nno 412", "filler ".repeat(NEARBY));
+        assert_eq!(found(&text, "jalan seri bintang"), Some("Jalan Seri\r\nBINTANG"));
+        assert_eq!(Letters::new(&text).find_loosely("no41").len(), 1);
+        assert!(Letters::new(&text).find_loosely("").is_empty());
     }
 
     #[test]

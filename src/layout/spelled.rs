@@ -4,26 +4,38 @@ use std::ops::Range;
 
 use rust_decimal::Decimal;
 
-use super::{Layout, loose};
-use crate::shape::print::{SpelledNumber, find_spelled, is_among};
+use super::{Layout, loose, loose_words};
+use crate::layout::print::{SpelledNumber, find_spelled, is_among};
 
 /// `one` is mostly a pronoun, so it is a number only before one of these.
 const PERIODS: &str = "year month week day hour calendar business working full night";
 
 impl Layout<'_> {
+    pub fn spelled(&self) -> &[SpelledNumber] {
+        self.spelled.get_or_init(|| find_spelled(self.text))
+    }
+
     fn cardinals(&self, value: Decimal) -> impl Iterator<Item = &SpelledNumber> {
-        let spelled = self.spelled.get_or_init(|| find_spelled(self.text));
-        spelled.iter().filter(move |number| !number.is_ordinal && Decimal::from(number.value) == value)
+        self.spelled().iter().filter(move |number| !number.is_ordinal && Decimal::from(number.value) == value)
+    }
+
+    /// A term of years often ends on `the second anniversary`.
+    pub fn is_anniversary(&self, number: &SpelledNumber) -> bool {
+        loose_words(&self.text[number.range.end..]).take(3).any(|word| word == "anniversary")
     }
 
     /// 6, in `six months`.
     pub fn find_in_words(&self, value: Decimal) -> Option<Range<usize>> {
         let counts_something = |number: &&SpelledNumber| {
-            let mut next =
-                self.text[number.range.end..].split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
-            number.value != 1 || next.next().is_some_and(|word| is_among(PERIODS, word))
+            number.value != 1
+                || loose_words(&self.text[number.range.end..]).next().is_some_and(|word| is_among(PERIODS, &word))
         };
-        self.cardinals(value).find(counts_something).map(|number| number.range.clone())
+        let is_anniversary =
+            |number: &&SpelledNumber| Decimal::from(number.value) == value && self.is_anniversary(number);
+        self.cardinals(value)
+            .find(counts_something)
+            .or_else(|| self.spelled().iter().find(is_anniversary))
+            .map(|number| number.range.clone())
     }
 
     /// `3 years` or `three years`, in `three (3) years`, `3 (three) years` or either of those two.

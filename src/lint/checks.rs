@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 
-use crate::shape::print::currency;
+use crate::layout::print::currency;
 
 #[derive(Clone, Copy, Debug, Deserialize, PartialEq, Eq)]
 #[serde(rename_all = "lowercase")]

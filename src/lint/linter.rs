@@ -1,5 +1,6 @@
 //! Runs every rule of a task on one answer.
 
+use std::cell::OnceCell;
 use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
@@ -7,19 +8,19 @@ use std::sync::Arc;
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde_json::Value;
 
+use super::captions::{Captioned, Captions, Cues, Printed, Strength};
 use super::checks::Check;
-use super::cues::Cues;
+use super::lists::{List, ListKind, lists};
 use super::places::{Place, places};
 use super::relations::{Computed, Relation};
-use super::rows::broken_rows;
 use super::source_set::SourceSet;
-use super::tender::is_cash_for_total;
 use super::transcription::Draft;
 use super::validator::Validator;
-use super::{Violation, excerpt, rules};
+use super::{Violation, excerpt, reconcile, rows, rules};
+use crate::layout::print::{currency, decimal_of};
+use crate::layout::table::Column;
 use crate::layout::{Layout, Miss};
-use crate::shape::print::currency;
-use crate::shape::{Answer, FieldInfo, FieldPath, Locale, Outline, Placeholders, Snag, Types};
+use crate::shape::{Answer, FieldInfo, FieldPath, Locale, Outline, Placeholders, Snag, Types, child_pointer};
 
 const DATE_READS_TWO_WAYS: &str =
     "reads two ways, day first or month first, and no other date settles it; set the task's `locale`, or --locale";
@@ -49,8 +50,8 @@ pub(crate) struct Linter {
     /// In the order that they depend on each other.
     pub computed: Vec<Computed>,
     pub relations: Vec<Relation>,
-    /// Lists whose items are the rows of a printed table.
-    pub tabular: Vec<FieldPath>,
+    pub lists: Vec<List>,
+    pub captions: Captions,
     pub placeholders: Placeholders,
     /// With a bare schema and no document, nothing says that a string must have content.
     pub is_bare_schema: bool,
@@ -60,10 +61,20 @@ pub(crate) struct Linter {
 
 /// What an answer is checked against.
 pub(crate) struct Subject<'a> {
-    pub document: Option<Layout<'a>>,
+    pub layout: Layout<'a>,
+    /// Whether values must stand in the layout.
+    grounds: bool,
+    captions: OnceCell<Printed>,
     pub locale: Locale,
     /// The task's source sets, with the request's laid over them.
     pub sources: BTreeMap<&'a str, Arc<SourceSet>>,
+}
+
+impl<'a> Subject<'a> {
+    /// The document, if there is one that values must stand in.
+    pub fn document(&self) -> Option<&Layout<'a>> {
+        self.grounds.then_some(&self.layout)
+    }
 }
 
 /// The outcome of the check.
@@ -71,8 +82,8 @@ pub(crate) struct Findings {
     /// The answer with its computed fields.
     pub value: Value,
     pub violations: Vec<Violation>,
-    /// Every scalar by JSON Pointer, with where the document holds it, in Unicode characters.
-    pub spans: Vec<(String, Option<[usize; 2]>)>,
+    /// Every scalar by JSON Pointer, with where the document holds it, in bytes.
+    pub places: Vec<(String, Option<Range<usize>>)>,
 }
 
 impl Linter {
@@ -87,25 +98,33 @@ impl Linter {
             sources: BTreeMap::new(),
             computed: Vec::new(),
             relations: Vec::new(),
-            tabular: Vec::new(),
+            lists: Vec::new(),
+            captions: Captions::default(),
             placeholders: Placeholders::default(),
             is_bare_schema: false,
             may_be_empty: false,
         })
     }
 
+    /// Works out the captions and the lists, once the fields have their rules.
+    pub fn survey(&mut self) {
+        self.captions = Captions::new(self);
+        self.lists = lists(self);
+    }
+
     pub fn subject<'a>(
         &'a self,
-        text: Option<&'a str>,
+        layout: Layout<'a>,
+        grounds: bool,
         context: &'a BTreeMap<String, Vec<String>>,
-        locale: Locale,
     ) -> Subject<'a> {
-        let document = text.map(|text| Layout::new(text, locale));
         let own = self.sources.iter().map(|(name, set)| (name.as_str(), set.clone()));
         let requested = context.iter().map(|(name, ids)| (name.as_str(), Arc::new(SourceSet::of_ids(ids))));
         Subject {
-            locale: document.as_ref().map_or(locale, |source| source.locale),
-            document,
+            locale: layout.locale,
+            grounds: grounds && !layout.text.is_empty(),
+            layout,
+            captions: OnceCell::new(),
             sources: own.chain(requested).collect(),
         }
     }
@@ -131,14 +150,13 @@ impl Linter {
             || self.leaves.iter().any(|field| field.path.0.last().is_some_and(|last| last == name))
     }
 
-    /// The text that follows the field's label in the document, or the currency of the amount that does.
-    pub fn cued_text<'s>(&self, path: &FieldPath, subject: &'s Subject<'_>) -> Option<&'s str> {
-        let (document, rules) = (subject.document.as_ref()?, self.fields.get(path)?);
-        let likeliest = |rules: &FieldRules| rules.cues.as_ref()?.likeliest(document);
-        let Some(amount) = &rules.currency_of else { return likeliest(rules).map(|(range, _)| &document.text[range]) };
-        let amount = self.fields.get(amount).and_then(likeliest).map(|(_, value)| value);
-        let codes = document.currencies_beside(amount.as_ref());
-        codes.first().copied().filter(|_| codes.len() == 1)
+    /// The values that the document prints under the captions of the field at `path`, or of its look-alikes.
+    pub fn captioned(&self, path: &FieldPath, subject: &Subject<'_>) -> Vec<Captioned> {
+        self.captions.read(path, &subject.layout, self.printed_captions(subject))
+    }
+
+    fn printed_captions<'s>(&self, subject: &'s Subject<'_>) -> &'s Printed {
+        subject.captions.get_or_init(|| self.captions.find(&subject.layout))
     }
 
     pub fn draft<'a>(&'a self, text: &'a str, locale: Locale) -> Draft<'a> {
@@ -161,7 +179,7 @@ impl Linter {
         {
             let code = |(pointer, sign): (String, &Value)| {
                 let upper = sign.as_str()?.to_ascii_uppercase();
-                let code = subject.document.as_ref().unwrap_or(&no_document).currency_of(sign.as_str()?);
+                let code = subject.document().unwrap_or(&no_document).currency_of(sign.as_str()?);
                 Some((pointer, if currency::is_code(&upper) { upper } else { code?.to_owned() }))
             };
             for (pointer, code) in path.select(&value, "").into_iter().filter_map(code).collect::<Vec<_>>() {
@@ -173,7 +191,7 @@ impl Linter {
 
     pub fn check(&self, answer: &Answer, subject: &Subject<'_>) -> Findings {
         let mut value = self.with_currency_codes(answer.value.clone(), subject);
-        self.computed.iter().for_each(|field| field.apply(&mut value, subject.document.as_ref()));
+        self.computed.iter().for_each(|field| field.apply(&mut value, subject.document()));
         let places = places(&value, &self.outline);
 
         // A value that is hollow or unreadable gets that one violation, and no others that follow from it.
@@ -187,7 +205,7 @@ impl Linter {
             self.validator.violations(&value).into_iter().filter(|violation| !settled.contains(&violation.field)),
         );
 
-        let mut spans = Vec::new();
+        let mut found = Vec::new();
         let mut row_start = 0;
         for place in &places {
             let Some(value) = place.value else { continue };
@@ -205,19 +223,53 @@ impl Linter {
                 range = self.ground(place, value, subject, if place.in_list { row_start } else { 0 }, &mut report);
                 row_start = range.as_ref().filter(|_| place.in_list).map_or(row_start, |range| range.end);
             }
-            spans.push((
-                place.pointer.clone(),
-                subject.document.as_ref().zip(range).map(|(source, range)| source.span(&range)),
-            ));
+            found.push((place.pointer.clone(), range));
         }
         violations.extend(self.foreign_currencies(&value, subject, &violations));
-        for field in &self.tabular {
-            violations.extend(subject.document.iter().flat_map(|document| broken_rows(field, &value, document)));
+        let seated: FxHashMap<_, _> =
+            self.lists.iter().flat_map(|list| self.check_rows(list, &answer.value, subject, &mut violations)).collect();
+        for (pointer, range) in &mut found {
+            *range = seated.get(pointer).cloned().or(range.take());
         }
-        self.relations.iter().for_each(|relation| relation.check(&value, subject.document.as_ref(), &mut violations));
+        self.relations.iter().for_each(|relation| relation.check(&value, subject.document(), &mut violations));
         let misplaced = |pointer| Violation::new(rules::UNREADABLE, pointer, "is misnamed or wrongly nested");
         violations.extend(answer.misplaced.iter().map(misplaced));
-        Findings { value, violations, spans }
+        Findings { value, violations, places: found }
+    }
+
+    /// Checks that each item of `list` stands together and that none is missing. Returns where their numbers stand.
+    fn check_rows(
+        &self,
+        list: &List,
+        answer: &Value,
+        subject: &Subject<'_>,
+        violations: &mut Vec<Violation>,
+    ) -> Vec<(String, Range<usize>)> {
+        let is_grounded = list.members.iter().all(|member| self.needs_grounding(&member.field.path));
+        let is_checked = list.is_table || (list.kind == ListKind::Items && is_grounded);
+        let Some(layout) = subject.document().filter(|_| is_checked) else { return Vec::new() };
+        let items = list.path.select(answer, "");
+        let seats = rows::seat(&items, layout, violations);
+
+        let pointer = list.path.pointer();
+        let amount = list.member(Column::Amount).and_then(|member| member.key.as_ref());
+        if let Some(key) = amount.filter(|_| answer.pointer(&pointer).is_some_and(Value::is_array)) {
+            let amounts: Vec<_> = items.iter().filter_map(|(_, item)| decimal_of(item[key].as_number()?)).collect();
+            let total = list.adds_up_to.as_ref().and_then(|total| answer.pointer(&total.pointer()));
+            let is_judged = list.adds_up_to.is_some() || list.kind == ListKind::Items;
+            let fault = is_judged.then(|| reconcile::fault(&amounts, &seats, total, layout)).flatten();
+            violations.extend(fault.map(|message| Violation::new(rules::AGGREGATE_MISMATCH, pointer, message)));
+        }
+
+        let mut places = Vec::new();
+        for ((pointer, item), seat) in items.iter().zip(&seats) {
+            for (key, value) in item.as_object().into_iter().flatten() {
+                let place =
+                    value.as_number().and_then(decimal_of).and_then(|number| seat.as_ref()?.numbers.get(&number));
+                places.extend(place.map(|place| (child_pointer(pointer, key), place.clone())));
+            }
+        }
+        places
     }
 
     /// An object with none of the schema's keys says nothing, even where each of them is optional.
@@ -237,7 +289,11 @@ impl Linter {
             let pointer = field.path.pointer();
             let code =
                 answer.pointer(&pointer)?.as_str().filter(|_| found.iter().all(|other| other.field != pointer))?;
-            let printed = subject.document.as_ref()?.currencies_beside(answer.pointer(&amount.pointer()));
+            let is_named = |own: &Captioned| own.strength > Strength::Doubtful && own.print.holds(&code.into());
+            if self.captioned(&field.path, subject).iter().any(is_named) {
+                return None;
+            }
+            let printed = subject.document()?.currencies_beside(answer.pointer(&amount.pointer()));
             let message = format!("\"{code}\" is not the one currency that the document prints with `{amount}`");
             printed.iter().any(|other| *other != code).then(|| Violation::new(rules::UNCUED, pointer, message))
         };
@@ -254,7 +310,7 @@ impl Linter {
             {
                 "is null"
             }
-            Some(Value::String(text)) if text.is_empty() && self.is_bare_schema && subject.document.is_none() => {
+            Some(Value::String(text)) if text.is_empty() && self.is_bare_schema && subject.document().is_none() => {
                 return None;
             }
             Some(Value::String(text)) if self.placeholders.contains(text) => "is blank or a placeholder",
@@ -296,10 +352,8 @@ impl Linter {
         report: &mut impl FnMut(&'static str, &str),
     ) -> Option<Range<usize>> {
         let is_blank = value.as_str().is_some_and(|text| text.trim().is_empty());
-        let document = subject
-            .document
-            .as_ref()
-            .filter(|_| !is_blank && !place.is_choice() && self.needs_grounding(&place.path))?;
+        let document =
+            subject.document().filter(|_| !is_blank && !place.is_choice() && self.needs_grounding(&place.path))?;
         let rules = self.fields.get(&place.path);
         let by_label = || {
             let set = subject.sources.get(self.source_name(&place.path, subject)?)?;
@@ -319,13 +373,11 @@ impl Linter {
             Err(Miss::DateReadsTwoWays) => {
                 report(rules::AMBIGUOUS, &format!("is printed as a date that {DATE_READS_TWO_WAYS}"))
             }
-            Ok(_) => match rules.and_then(|rules| rules.cues.as_ref()).map(|cues| cues.check(value, document)) {
-                Some(Ok(Some(labelled))) => return Some(labelled),
-                Some(Err(reason)) => report(rules::UNCUED, reason),
-                None if place.path.0.last().is_some_and(|name| is_cash_for_total(name, value, document)) => {
-                    report(rules::UNCUED, "is the cash that was handed over, not the total")
-                }
-                _ => {}
+            Ok(_) if place.in_list => {}
+            Ok(_) => match self.captions.check(&place.path, value, document, self.printed_captions(subject)) {
+                Ok(Some(captioned)) => return Some(captioned),
+                Ok(None) => {}
+                Err(reason) => report(rules::UNCUED, reason),
             },
         }
         found.ok()

@@ -2,29 +2,31 @@
 //!
 //! A [`Task`](crate::Task) declares the rules, and [`triage`](crate::triage) runs them on an answer from any source.
 
+pub(crate) mod captions;
 mod checks;
-mod cues;
 mod expression;
 mod linter;
+mod lists;
 mod places;
+mod reconcile;
 mod relations;
 mod rows;
 mod source_set;
-mod tender;
 mod transcription;
 mod validator;
 mod violation;
 
+pub(crate) use captions::Cues;
 pub(crate) use checks::Check;
-pub(crate) use cues::Cues;
 pub(crate) use expression::{Expression, Type};
+pub(crate) use lists::{List, ListKind, Member};
 
 #[cfg(feature = "cli")]
 pub(crate) use linter::id_of;
 pub(crate) use linter::{FieldRules, Findings, Linter, Subject};
 pub(crate) use relations::{Computed, Relation, Test};
 pub(crate) use source_set::SourceSet;
-pub use violation::{Violation, rules};
+pub use violation::{Violation, ViolationClass, rules};
 
 /// The start of `text`, short enough for a message.
 fn excerpt(text: &str) -> String {

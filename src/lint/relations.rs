@@ -6,8 +6,8 @@ use serde_json::Value;
 use super::expression::{Datum, Expression, Scope};
 use super::{Violation, rules};
 use crate::layout::Layout;
+use crate::layout::print::json_number;
 use crate::shape::FieldPath;
-use crate::shape::print::json_number;
 
 /// A rule that holds for each value at `each`: the root, an object, or the items of a list.
 #[derive(Debug)]
@@ -54,7 +54,7 @@ impl Relation {
                 let mut values =
                     self.field.0.iter().scan(item, |value, name| value.get(name).inspect(|member| *value = member));
                 field.0.truncate(values.position(Value::is_array).map_or(usize::MAX, |index| index + 1));
-                found.push(Violation::new(self.rule(), pointer + &field.pointer(), message));
+                found.push(Violation::of_content(self.rule(), pointer + &field.pointer(), message));
             }
         }
     }

@@ -7,9 +7,9 @@ use serde_json::Value;
 
 use super::places::Place;
 use super::{Violation, excerpt, rules};
+use crate::layout::print::{Misprint, PrintedNumber, parse_number};
 use crate::layout::{Layout, line_around, loose};
 use crate::shape::Locale;
-use crate::shape::print::{Misprint, PrintedNumber, parse_number};
 
 const NEGATIONS: [&str; 9] = ["not", "no", "never", "t", "false", "nicht", "pas", "niet", "without"];
 const NOTHING: [&str; 7] = ["", "null", "none", "nil", "na", "unknown", "notfound"];

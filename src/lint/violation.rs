@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 /// One broken rule.
 #[derive(Clone, Debug, Deserialize, PartialEq, Eq, Serialize)]
+#[serde(from = "Stored", into = "Stored")]
 #[non_exhaustive]
 pub struct Violation {
     /// A name from [`rules`], or one that the task gave.
@@ -11,24 +12,83 @@ pub struct Violation {
     /// A JSON Pointer into the answer; empty for the answer as a whole.
     pub field: String,
     pub message: String,
+    pub class: ViolationClass,
+}
+
+/// What can be done about a violation.
+#[derive(Clone, Copy, Debug, Deserialize, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum ViolationClass {
+    /// The answer is at fault. Only this class goes up to a bigger model.
+    Content,
+    /// A tier gave no answer, and may on another try.
+    Outage,
+    /// A limit of the policy stopped the document, and may not on another run.
+    Cap,
+    /// The input or the set-up is at fault, and no other try or tier would do better.
+    Final,
+}
+
+/// The class of each built-in rule that is not about content.
+const CLASSES: [(&str, ViolationClass); 9] = [
+    (rules::TIER_UNAVAILABLE, ViolationClass::Outage),
+    (rules::CANCELLED, ViolationClass::Outage),
+    (rules::ESCALATION_CAPPED, ViolationClass::Cap),
+    (rules::SPEND_CAPPED, ViolationClass::Cap),
+    (rules::TOKEN_CAPPED, ViolationClass::Cap),
+    (rules::BAD_INPUT, ViolationClass::Final),
+    (rules::CONTEXT_OVERFLOW, ViolationClass::Final),
+    (rules::MODEL_ERROR, ViolationClass::Final),
+    (rules::INTERNAL_ERROR, ViolationClass::Final),
+];
+
+/// A violation in a record. Its class is written only where it is not that of the built-in rule of its name.
+#[derive(Deserialize, Serialize)]
+struct Stored {
+    rule: String,
+    field: String,
+    message: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    class: Option<ViolationClass>,
 }
 
 impl Violation {
+    /// A violation of a built-in rule, with that rule's class. Any other name is a rule about content.
     pub fn new(rule: impl Into<String>, field: impl Into<String>, message: impl Into<String>) -> Self {
-        Self { rule: rule.into(), field: field.into(), message: message.into() }
+        let rule = rule.into();
+        Self { class: built_in_class(&rule), rule, field: field.into(), message: message.into() }
+    }
+
+    /// A violation of a task's own rule, which is about content whatever its name.
+    pub(crate) fn of_content(rule: impl Into<String>, field: impl Into<String>, message: impl Into<String>) -> Self {
+        Self { class: ViolationClass::Content, ..Self::new(rule, field, message) }
     }
 
     /// Whether it is an outage or a cap, so that another try may do better.
     pub fn is_retryable(&self) -> bool {
-        use rules::{CANCELLED, ESCALATION_CAPPED, SPEND_CAPPED, TIER_UNAVAILABLE, TOKEN_CAPPED};
-        [TIER_UNAVAILABLE, ESCALATION_CAPPED, SPEND_CAPPED, TOKEN_CAPPED, CANCELLED].contains(&self.rule.as_str())
+        matches!(self.class, ViolationClass::Outage | ViolationClass::Cap)
     }
 
     /// Whether it is about what a model answered, rather than about the input or the machinery.
     pub fn is_content_failure(&self) -> bool {
-        use rules::{BAD_INPUT, CONTEXT_OVERFLOW, INTERNAL_ERROR, MODEL_ERROR};
-        !self.is_retryable()
-            && ![BAD_INPUT, CONTEXT_OVERFLOW, MODEL_ERROR, INTERNAL_ERROR].contains(&self.rule.as_str())
+        self.class == ViolationClass::Content
+    }
+}
+
+fn built_in_class(rule: &str) -> ViolationClass {
+    CLASSES.iter().find(|(name, _)| *name == rule).map_or(ViolationClass::Content, |(_, class)| *class)
+}
+
+impl From<Stored> for Violation {
+    fn from(Stored { rule, field, message, class }: Stored) -> Self {
+        Self { class: class.unwrap_or(built_in_class(&rule)), rule, field, message }
+    }
+}
+
+impl From<Violation> for Stored {
+    fn from(Violation { rule, field, message, class }: Violation) -> Self {
+        Self { class: (class != built_in_class(&rule)).then_some(class), rule, field, message }
     }
 }
 

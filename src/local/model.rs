@@ -1,5 +1,6 @@
 //! [`LocalModel`]: requests are prepared on their callers' threads, and decoded together on one.
 
+use std::path::PathBuf;
 use std::sync::mpsc::{Sender, channel};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::thread::JoinHandle;
@@ -12,7 +13,7 @@ use super::decoder::{Backend, Config, Decoder, ModelFile, STEP_OUTPUTS, cannot_r
 use super::scheduler::{Event, Limits, Scheduler, Sequence, failed};
 use super::{LoadError, LocalOptions, UseDecoder, store};
 use crate::mask::{Grammar, Matcher, Mode, Vocabulary, Whitespace};
-use crate::model::{Completion, LocalEntry, Model, ModelError, Request};
+use crate::model::{Asked, Completion, LocalEntry, Model, ModelError, Request};
 
 const DEFAULT_BATCH: usize = 8;
 const DEFAULT_MEMORY_BUDGET: usize = 3 << 29;
@@ -24,6 +25,9 @@ const GRAMMARS: usize = 16;
 /// A model that runs in this process. Calls from many threads are decoded in one batch.
 pub struct LocalModel {
     name: String,
+    path: PathBuf,
+    /// The hash of that file, worked out on first use.
+    weights: OnceLock<String>,
     chat: Arc<Chat>,
     engine: Engine,
     /// Built on first use, since most runs never mask.
@@ -56,7 +60,8 @@ impl LocalModel {
     pub fn load(name: &str, entry: &LocalEntry, options: &LocalOptions) -> Result<Self, LoadError> {
         // A device that is not there should not cost a download.
         options.device.open()?;
-        let file = ModelFile::open(&store::gguf_path(entry, options.offline)?)?;
+        let path = store::gguf_path(entry, options.offline)?;
+        let file = ModelFile::open(&path)?;
         let mut config = Config::read(&file)?;
         config.context = config.context.min(entry.context.unwrap_or(usize::MAX));
         let (chat, engine) = std::thread::scope(|scope| {
@@ -65,7 +70,15 @@ impl LocalModel {
             (chat.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)), engine)
         });
         let (engine, chat) = (engine?, Arc::new(chat?));
-        Ok(Self { name: name.into(), chat, engine, vocabulary: OnceLock::new(), grammars: Mutex::default() })
+        Ok(Self {
+            name: name.into(),
+            path,
+            weights: OnceLock::new(),
+            chat,
+            engine,
+            vocabulary: OnceLock::new(),
+            grammars: Mutex::default(),
+        })
     }
 
     /// What the model runs on, such as `AVX2` or `CUDA`.
@@ -106,6 +119,14 @@ impl LocalModel {
 impl Model for LocalModel {
     fn name(&self) -> &str {
         &self.name
+    }
+
+    fn weights(&self) -> String {
+        self.weights.get_or_init(|| store::checksum(&self.path).unwrap_or_default()).clone()
+    }
+
+    fn asked(&self) -> Asked {
+        Asked::WhenInDoubt
     }
 
     fn generate(&self, request: &Request) -> Result<Completion, ModelError> {

@@ -23,6 +23,16 @@ pub trait Model: Send + Sync {
         String::new()
     }
 
+    /// Identifies the weights, wherever they are stored. A gate is bound to it.
+    fn weights(&self) -> String {
+        self.fingerprint()
+    }
+
+    /// Loads the model, if that was put off until it is needed.
+    fn ready(&self) -> Result<(), ModelError> {
+        Ok(())
+    }
+
     /// Where requests go, or `None` if they stay in this process.
     fn endpoint(&self) -> Option<&str> {
         None

@@ -213,7 +213,7 @@ impl Submission {
         let payload = job::encode(&document)?;
         let key = format!("{}.{}", self.run, &sha256([&self.task.id().hash, &*sha256(&payload)].concat())[..32]);
         let job = Arc::new(Job { id: document.id.clone(), key, payload });
-        let Some(previous) = previous.filter(|previous| previous.task.hash == self.task.id().hash) else {
+        let Some(previous) = previous.filter(|previous| self.task.had_hash(&previous.task.hash)) else {
             return Ok(Item::Due(job));
         };
         // A record that this very run collected needs no parsing to show that it is current.

@@ -62,7 +62,7 @@ impl ApiError {
             rule @ (rules::INTERNAL_ERROR | rules::CANCELLED) => (StatusCode::INTERNAL_SERVER_ERROR, rule),
             rule => (StatusCode::UNPROCESSABLE_ENTITY, rule),
         };
-        let describe = |Violation { rule, field, message }: &Violation| match field.as_str() {
+        let describe = |Violation { rule, field, message, .. }: &Violation| match field.as_str() {
             "" => format!("{rule}: {message}"),
             _ => format!("{rule} at {field}: {message}"),
         };

@@ -7,7 +7,6 @@ mod normalise;
 mod outline;
 mod path;
 mod placeholders;
-pub(crate) mod print;
 mod prose;
 mod repair;
 mod snap;
@@ -16,11 +15,11 @@ mod transcript;
 
 use serde_json::Value;
 
+pub use crate::layout::print::{DateOrder, DecimalMark, Locale, UnknownLocale};
 pub(crate) use normalise::{Answer, Context, Snag};
 pub(crate) use outline::{Outline, Property, Shape, ShapeId, Types, same_name};
 pub(crate) use path::{FieldInfo, FieldKind, FieldPath, child_pointer};
 pub(crate) use placeholders::Placeholders;
-pub use print::{DateOrder, DecimalMark, Locale, UnknownLocale};
 pub(crate) use prose::without_thinking;
 pub use repair::RepairError;
 pub(crate) use repair::{is_complete, read_answer, same_value};

@@ -9,9 +9,10 @@ use super::keys::{self, Strays, same_key};
 use super::outline::{Outline, Property, Shape, ShapeId, Types, Variant, same_choice};
 use super::path::child_pointer;
 use super::placeholders::Placeholders;
-use super::print::{Locale, Misprint, json_number, parse_date, parse_number};
 use super::snap::Page;
 use super::syntax::{Drafted, Node, is_json_number};
+use crate::layout::Layout;
+use crate::layout::print::{Locale, Misprint, json_number, parse_date, parse_number};
 
 /// A normalised answer.
 #[derive(Clone, Debug, Default)]
@@ -34,7 +35,7 @@ pub(crate) struct Answer {
 /// What is known about an answer, besides its schema.
 pub(crate) struct Context<'a> {
     pub locale: Locale,
-    pub document: Option<&'a str>,
+    pub document: Option<&'a Layout<'a>>,
     pub placeholders: &'a Placeholders,
     /// The names of the fields that the model is not asked for.
     pub computed: &'a [&'a str],
@@ -50,7 +51,7 @@ pub(crate) enum Snag {
 }
 
 pub(super) fn normalise(node: &Node, outline: &Outline, context: &Context<'_>) -> Answer {
-    let page = context.document.map(|text| Page::new(text, context.locale));
+    let page = context.document.map(Page::new);
     let mut normaliser = Normaliser { outline, context, page, answer: Answer::default() };
     let value = normaliser.value(node, outline.root, String::new());
     Answer { value, ..normaliser.answer }

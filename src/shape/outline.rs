@@ -125,6 +125,7 @@ impl Variant {
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Shape {
     pub variants: Vec<Variant>,
+    pub title: Option<String>,
     pub description: Option<String>,
 }
 
@@ -243,11 +244,10 @@ impl<'a> Builder<'a> {
 
     fn shape(&mut self, schemas: &[&'a Value]) -> Shape {
         let alternatives = schemas.iter().fold(vec![Vec::new()], |all, schema| product(all, &self.expand(schema, 0)));
-        let description = alternatives.iter().flatten().find_map(|schema| schema.get("description")?.as_str());
-        Shape {
-            description: description.map(str::to_owned),
-            variants: alternatives.iter().map(|schemas| self.variant(schemas)).collect(),
-        }
+        let text =
+            |key: &str| alternatives.iter().flatten().find_map(|schema| Some(schema.get(key)?.as_str()?.to_owned()));
+        let (title, description) = (text("title"), text("description"));
+        Shape { title, description, variants: alternatives.iter().map(|schemas| self.variant(schemas)).collect() }
     }
 
     fn expand(&mut self, schema: &'a Value, depth: usize) -> Alternatives<'a> {

@@ -5,11 +5,11 @@ use serde_json::Value;
 use super::keys::same_key;
 use super::normalise::{Answer, Context, normalise};
 use super::outline::{Outline, ShapeId, Types};
-use super::print::decimal_of;
 use super::prose::{
     END_OF_TURN, THINKING, comment_length, extent, has_ellipsis, is_fragment, runs_on, takes_back, without_thinking,
 };
 use super::syntax::{Drafted, Fault, Node, Parser};
+use crate::layout::print::decimal_of;
 
 const MAX_ANSWER_BYTES: usize = 16 << 20;
 

@@ -1,12 +1,10 @@
 //! Reads a drafted value against the print that it was copied from.
 
-use std::cell::OnceCell;
-
 use jiff::civil::Date;
 use rust_decimal::Decimal;
-use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::print::{Locale, PrintedNumber, find_dates, find_numbers, find_spelled, is_among};
+use crate::layout::print::{Locale, find_dates, find_numbers, find_spelled, is_among};
+use crate::layout::{Layout, loose_words};
 
 /// Words beside which a number or a date is a bound or a guess, not the value.
 const HEDGES: &str = "about approx approximately around ca circa over under up least most min max more less than \
@@ -17,31 +15,24 @@ const MAX_CAPTION_WORDS: usize = 4;
 
 /// The document that an answer is about.
 pub(super) struct Page<'a> {
+    layout: &'a Layout<'a>,
     text: &'a str,
     locale: Locale,
-    numbers: OnceCell<Vec<PrintedNumber>>,
-    cells: OnceCell<FxHashSet<String>>,
-    /// What stands between spaces, by its lower case.
-    tokens: OnceCell<FxHashMap<String, &'a str>>,
 }
 
 impl<'a> Page<'a> {
-    pub fn new(text: &'a str, locale: Locale) -> Self {
-        Self { text, locale, numbers: OnceCell::new(), cells: OnceCell::new(), tokens: OnceCell::new() }
-    }
-
-    fn numbers(&self) -> &[PrintedNumber] {
-        self.numbers.get_or_init(|| find_numbers(self.text, self.locale))
+    pub fn new(layout: &'a Layout<'a>) -> Self {
+        Self { layout, text: layout.text, locale: layout.locale }
     }
 
     pub fn has_number(&self, value: Decimal) -> bool {
-        self.numbers().iter().any(|number| number.readings.contains(&value))
+        !self.layout.places_of(value).is_empty()
     }
 
     /// The values that the document allows for a number that it prints just so.
     pub fn readings_of(&self, print: &str) -> Vec<Decimal> {
         let digits = print.trim_start_matches('-');
-        let places = self.numbers().iter().filter(|number| self.text[number.range.clone()] == *digits);
+        let places = self.layout.numbers().iter().filter(|number| self.text[number.range.clone()] == *digits);
         let signed = |value: &Decimal| if digits == print { value.abs() } else { -value.abs() };
         let mut readings: Vec<_> = places.flat_map(|number| &number.readings).map(signed).collect();
         readings.sort();
@@ -51,11 +42,14 @@ impl<'a> Page<'a> {
 
     /// Whether `text` fills a cell, or all that follows a caption, as in `Allergies: None`.
     pub fn prints_as_value(&self, text: &str) -> bool {
-        let folded = |cell: &str| cell.trim().trim_end_matches('.').to_lowercase();
-        let cells = self.cells.get_or_init(|| {
-            self.text.split(['\n', '\t', ':', '|', ';', ',']).flat_map(|cell| cell.split("  ")).map(folded).collect()
-        });
-        text.contains(char::is_alphanumeric) && cells.contains(&folded(text))
+        const EDGES: [char; 7] = ['\n', '\r', '\t', ':', '|', ';', ','];
+        let is_alone = |place: &std::ops::Range<usize>| {
+            let (before, after) = (&self.text[..place.start], self.text[place.end..].trim_start_matches('.'));
+            let (left, right) = (before.trim_end_matches(' '), after.trim_start_matches(' '));
+            (left.is_empty() || left.ends_with(EDGES) || before.ends_with("  "))
+                && (right.is_empty() || right.starts_with(EDGES) || after.starts_with("  "))
+        };
+        self.layout.find_all(text).iter().any(is_alone)
     }
 
     /// The one number in a copied stretch such as `Total 16.50`, `2 pcs` or `six months`.
@@ -89,7 +83,7 @@ impl<'a> Page<'a> {
         });
         is_printed
             && !rest.contains(|c: char| c.is_numeric() || "<>≤≥~+%".contains(c))
-            && !words_of(&rest).any(|word| is_among(HEDGES, &word))
+            && !loose_words(&rest).any(|word| is_among(HEDGES, &word))
     }
 
     /// `IcedTea`, for `Iced Tea`, where the document prints only the former.
@@ -97,24 +91,21 @@ impl<'a> Page<'a> {
         if !copied.contains(' ') || !copied.contains(char::is_alphabetic) {
             return None;
         }
-        let index = || self.text.split_whitespace().map(|token| (token.to_lowercase(), token)).collect();
-        let token = *self.tokens.get_or_init(index).get(&copied.replace(' ', "").to_lowercase())?;
+        let glued = copied.replace(' ', "");
+        let place = self.layout.find_text(&glued, 0)?;
+        let token = Some(&self.text[place]).filter(|token| token.to_lowercase() == glued.to_lowercase())?;
         (!self.text.contains(copied)).then_some(token)
     }
 
     /// `4471`, for `Invoice No: 4471` in the field `invoice_number`.
     pub fn without_caption<'t>(&self, copied: &'t str, field: &str) -> Option<&'t str> {
         let (caption, value) = copied.split_once([':', '\t'])?;
-        let caption: Vec<_> = words_of(caption).collect();
-        let is_of_field = |word: &String| words_of(field).any(|own| own == *word);
+        let caption: Vec<_> = loose_words(caption).collect();
+        let is_of_field = |word: &String| loose_words(field).any(|own| own == *word);
         let is_caption = caption.len() <= MAX_CAPTION_WORDS
             && caption.iter().any(is_of_field)
             && caption.iter().all(|word| is_of_field(word) || is_among(CAPTION_ENDS, word));
         let value = value.trim();
         (is_caption && !value.is_empty() && self.text.contains(value)).then_some(value)
     }
-}
-
-fn words_of(text: &str) -> impl Iterator<Item = String> {
-    text.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).map(str::to_lowercase)
 }

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
-use super::print::{Locale, Misprint, parse_date, parse_number};
+use crate::layout::print::{Locale, Misprint, parse_date, parse_number};
 
 pub(crate) const MAX_DEPTH: usize = 100;
 

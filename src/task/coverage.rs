@@ -1,7 +1,8 @@
 //! Which rules look at each field.
 
 use super::Task;
-use crate::lint::rules;
+use crate::layout::table::Column;
+use crate::lint::{List, rules};
 use crate::shape::FieldKind;
 
 /// The content rules, beyond the schema and hollow values, that can fail for one field.
@@ -22,10 +23,15 @@ impl Task {
             let own = linter.fields.get(&field.path);
             let is_copied =
                 !matches!(field.kind, FieldKind::Choice | FieldKind::Boolean) && linter.needs_grounding(&field.path);
+            let is_captioned = linter.captions.field(&field.path).is_some_and(|own| own.is_known || own.role.is_some());
+            let is_amount =
+                |list: &List| list.member(Column::Amount).is_some_and(|amount| amount.field.path == field.path);
+            let is_summed = linter.lists.iter().any(|list| list.adds_up_to.is_some() && is_amount(list));
             let single = [
                 linter.is_computed(&field.path).then_some("computed"),
                 (self.grounds && is_copied).then_some(rules::UNGROUNDED),
-                own.filter(|own| own.cues.is_some() || own.currency_of.is_some()).map(|_| rules::UNCUED),
+                (is_captioned || own.is_some_and(|own| own.currency_of.is_some())).then_some(rules::UNCUED),
+                is_summed.then_some(rules::AGGREGATE_MISMATCH),
                 own.and_then(|own| own.source.as_ref()).map(|_| rules::UNKNOWN_REFERENCE),
                 own.and_then(|own| own.check).map(|check| check.name()),
             ];

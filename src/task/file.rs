@@ -48,6 +48,7 @@ pub(super) struct FieldTable {
     pub other_labels: Vec<String>,
     pub largest: bool,
     pub table: bool,
+    pub adds_up_to: Option<Text>,
 }
 
 #[derive(Default, Deserialize)]

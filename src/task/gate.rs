@@ -4,8 +4,11 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
+use serde_json::json;
 
-use super::TaskId;
+use super::{Examples, Task, TaskId};
+use crate::model::Model;
+use crate::read::REVISION;
 use crate::text;
 
 /// A threshold below which the first tier's answers are not accepted. `docs/learning.md` states its promise.
@@ -14,6 +17,11 @@ pub struct Gate {
     pub(crate) format: u32,
     pub(crate) task: TaskId,
     pub(crate) model: String,
+    /// What [`Model::weights`] gave, and the revision of the readers and checks. Format 1 has neither.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) weights: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) revision: Option<u32>,
     /// Whether it was calibrated on guided drafts. If not, its task drafts unguided, so that its promise holds.
     /// It is left out when false, as records hold the hash of their gate.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
@@ -21,13 +29,16 @@ pub struct Gate {
     /// The hash of the examples.
     pub(crate) examples: Option<String>,
     pub(crate) threshold: f64,
-    /// With probability `assurance`, at most this share of accepted documents has a wrong field.
+    /// With probability `assurance`, at most this share of accepted documents has a wrong field or row.
     pub(crate) max_error: f64,
     pub(crate) assurance: f64,
     /// The labelled documents that it was calibrated on, those of them that it accepts, and the wrong among those.
     pub(crate) documents: usize,
     pub(crate) accepted: usize,
     pub(crate) wrong: usize,
+    /// The hash of the older gate that this one stands in for, so that the runs made with that one still resume.
+    #[serde(skip)]
+    pub(crate) renews: Option<String>,
 }
 
 /// Why a gate cannot be used.
@@ -42,7 +53,7 @@ pub enum GateError {
 
 impl Gate {
     /// The version of the gate format that this release writes.
-    pub const FORMAT: u32 = 1;
+    pub const FORMAT: u32 = 2;
 
     pub fn load(path: impl AsRef<Path>) -> Result<Self, GateError> {
         let path = path.as_ref();
@@ -57,8 +68,8 @@ impl Gate {
         }
         let not_a_gate = |error| format!("this is not a gate ({error})");
         let Header { format } = serde_json::from_str(text).map_err(not_a_gate)?;
-        if format != Self::FORMAT {
-            return Err(format!("the gate has format {format}, and this release reads format {}", Self::FORMAT));
+        if !(1..=Self::FORMAT).contains(&format) {
+            return Err(format!("the gate has format {format}, and this release reads formats 1 to {}", Self::FORMAT));
         }
         let gate: Self = serde_json::from_str(text).map_err(not_a_gate)?;
         if !(0.0..=1.0).contains(&gate.threshold) {
@@ -66,6 +77,12 @@ impl Gate {
         }
         if !(1..=gate.documents).contains(&gate.accepted) {
             return Err("`accepted` must be from 1 to `documents`".into());
+        }
+        if format > 1 && (gate.weights.is_none() || gate.revision.is_none()) {
+            return Err(format!("a gate that has format {format} names its `weights` and `revision`"));
+        }
+        if gate.revision > Some(REVISION) {
+            return Err("the gate was calibrated with the readers of a later release".into());
         }
         Ok(gate)
     }
@@ -89,9 +106,31 @@ impl Gate {
         Err(GateError::Mismatch { calibrated, running })
     }
 
-    /// As [`check`](Self::check), for a run of `task` on `model`.
-    pub(crate) fn check_run(&self, task: &super::Task, model: &dyn crate::model::Model) -> Result<(), GateError> {
-        self.check(task.id(), model.name(), task.examples().map(super::Examples::hash))
+    /// As [`check`](Self::check), but a gate of format 1 is held to the hashes that its release gave.
+    pub(crate) fn check_task(&self, task: &Task, model: &str) -> Result<(), GateError> {
+        let id = if task.had_hash(&self.task.hash) { &self.task } else { task.id() };
+        let is_former =
+            |examples: &Examples| self.format == 1 && self.examples.as_deref() == Some(examples.former_hash());
+        let examples = task.examples().map(|own| if is_former(own) { own.former_hash() } else { own.hash() });
+        self.check(id, model, examples)
+    }
+
+    /// Refuses a run of any other task, examples or weights. A local model is loaded for it.
+    pub fn check_run(&self, task: &Task, model: &dyn Model) -> Result<(), GateError> {
+        self.check_task(task, model.name())?;
+        // A model that cannot be loaded says so itself.
+        let Some(weights) = self.weights.as_ref().filter(|_| model.ready().is_ok()) else { return Ok(()) };
+        if *weights == model.weights() {
+            return Ok(());
+        }
+        let calibrated = format!("for other weights than model {} has now", self.model);
+        Err(GateError::Mismatch { calibrated, running: "with these".into() })
+    }
+
+    /// Whether it was calibrated with the readers and checks of this release. If not, its promise is only an estimate:
+    /// see [`renew_gate`](crate::eval::renew_gate).
+    pub fn is_current(&self) -> bool {
+        self.revision == Some(REVISION)
     }
 
     /// Whether an answer with this confidence passes. No evidence counts as 0.
@@ -110,7 +149,14 @@ impl Gate {
 
     /// Changes whenever the verdict on an answer could.
     pub fn hash(&self) -> String {
-        text::sha256(serde_json::json!([self.task.hash, self.model, self.examples, self.threshold]).to_string())
+        if let Some(hash) = &self.renews {
+            return hash.clone();
+        }
+        let mut parts = vec![json!(self.task.hash), json!(self.model), json!(self.examples), json!(self.threshold)];
+        if self.format > 1 {
+            parts.extend([json!(self.weights), json!(self.revision)]);
+        }
+        text::sha256(json!(parts).to_string())
     }
 }
 
@@ -121,7 +167,7 @@ impl fmt::Display for Gate {
         write!(
             formatter,
             "a threshold of {threshold:.4} accepts {accepted} of {documents} labelled documents, {wrong} of them wrong. \
-             With {}% confidence, at most {}% of the documents that it accepts have a wrong field.",
+             With {}% confidence, at most {}% of the documents that it accepts have a wrong field or row.",
             percent(self.assurance),
             percent(self.max_error),
         )

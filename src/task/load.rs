@@ -15,6 +15,8 @@ use crate::shape::{Amounts, FieldKind, Locale};
 use crate::text;
 
 const MAX_FILE_BYTES: u64 = 16 << 20;
+/// The fingerprint of `invoice` before its rows were checked by arithmetic. Stored runs and gates hold it.
+const FORMER_INVOICE: &str = "8032b33a9a4fcf09b0e3088fd55746ccb175541d6fdadbec9e0cb85e2ad1631d";
 
 macro_rules! ready {
     ($($name:literal),*) => {
@@ -27,7 +29,7 @@ macro_rules! ready {
 }
 
 /// Name, `task.toml` and `schema.json`.
-const READY: &[(&str, &str, &str)] = &ready!["receipt", "invoice", "ticket", "tool-call", "math"];
+const READY: &[(&str, &str, &str)] = &ready!["receipt", "invoice", "payable", "ticket", "tool-call", "math"];
 
 impl Task {
     /// The names of the tasks that come with the library.
@@ -45,7 +47,13 @@ impl Task {
                 Self::from_schema_file(path)
             }
             _ if path.is_file() => from_toml(&read(&path)?, &path, None),
-            Some((_, toml, schema)) => from_toml(toml, &path, Some(schema)),
+            Some((name, toml, schema)) => {
+                let mut task = from_toml(toml, &path, Some(schema))?;
+                if let Some(definition) = Arc::get_mut(&mut task.definition).filter(|_| *name == "invoice") {
+                    definition.former_fingerprint = Some(FORMER_INVOICE);
+                }
+                Ok(task)
+            }
             None => Err(TaskError(format!(
                 "unknown task `{}`: there is no {}. Use one of {}, or write a task with `rightshape init`",
                 given.display(),
@@ -155,6 +163,7 @@ fn assemble(name: &str, schema: Value, linter: Linter, file: &TaskFile, table: &
     let sources: Vec<_> = linter.sources.values().map(|set| set.entries()).collect();
     let definition = Definition {
         fingerprint: text::sha256(json!([schema, fields, rules, sources]).to_string()),
+        former_fingerprint: None,
         instructions: file.instructions.as_deref().map(|text| text.trim().to_owned()),
         fields,
         demonstrations: demonstrations.collect::<Result<_, _>>()?,

@@ -20,7 +20,6 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-pub(crate) use crate::read::examples::Reading;
 pub use crate::read::examples::{Examples, ExamplesError};
 pub use coverage::FieldCoverage;
 pub use gate::{Gate, GateError};
@@ -29,6 +28,7 @@ pub use policy::{Disclosure, Policy};
 pub(crate) use starter::{schema_of_fields, schema_of_sample, starter_toml};
 
 use crate::document::Document;
+use crate::layout::Layout;
 use crate::lint::{Findings, Linter, Subject, Violation};
 use crate::shape::{Answer, Context, FieldInfo, FieldPath, Locale, Outline, RepairError, read_answer};
 
@@ -61,6 +61,7 @@ struct Definition {
     transcript_schema: Arc<Value>,
     answer_schema: Arc<Value>,
     fingerprint: String,
+    former_fingerprint: Option<&'static str>,
 }
 
 /// Names a task's schema, prompt and rules together.
@@ -95,19 +96,24 @@ impl Task {
     }
 
     fn rehashed(mut self) -> Self {
-        let own_rules: Vec<_> = self.own_rules.iter().map(|(name, _)| name).collect();
-        let parts = json!([self.definition.fingerprint, self.system_prompt(), self.locale, own_rules, self.grounds]);
-        self.id.hash = crate::text::sha256(parts.to_string());
+        self.id.hash = self.hash_with(&self.definition.fingerprint);
         self
+    }
+
+    fn hash_with(&self, fingerprint: &str) -> String {
+        let own_rules: Vec<_> = self.own_rules.iter().map(|(name, _)| name).collect();
+        crate::text::sha256(
+            json!([fingerprint, self.system_prompt(), self.locale, own_rules, self.grounds]).to_string(),
+        )
     }
 
     pub fn id(&self) -> &TaskId {
         &self.id
     }
 
-    /// The hash that this ready task had in the release that wrote gates of format 1, if it has changed since.
-    pub(crate) fn former_hash(&self) -> Option<String> {
-        None
+    /// Whether `hash` is this task's, or the one that this ready task had in an earlier release.
+    pub(crate) fn had_hash(&self, hash: &str) -> bool {
+        self.id.hash == hash || self.definition.former_fingerprint.is_some_and(|former| self.hash_with(former) == hash)
     }
 
     pub fn schema(&self) -> &Value {
@@ -131,9 +137,13 @@ impl Task {
         Ok(Self { policy, ..self })
     }
 
-    /// Puts the likely values that `examples` teach into each prompt, and weighs each answer against them.
+    /// Reads each document with what `examples` teach, and weighs each answer against that.
     pub fn with_examples(self, examples: Examples) -> Self {
         Self { examples: Some(Arc::new(examples)), ..self }
+    }
+
+    pub(crate) fn without_examples(&self) -> Self {
+        Self { examples: None, gate: None, ..self.clone() }
     }
 
     pub fn examples(&self) -> Option<&Examples> {
@@ -144,6 +154,10 @@ impl Task {
     /// not the gate's own fails every document; [`Gate::check`] says so beforehand.
     pub fn with_gate(self, gate: Gate) -> Self {
         Self { gate: Some(Arc::new(gate)), ..self }
+    }
+
+    pub(crate) fn without_gate(&self) -> Self {
+        Self { gate: None, ..self.clone() }
     }
 
     pub fn gate(&self) -> Option<&Gate> {
@@ -224,15 +238,14 @@ impl Task {
 
     /// Prepares `document` for checking. One with no text only brings its source sets.
     pub(crate) fn subject<'a>(&'a self, document: &'a Document) -> Subject<'a> {
-        let text = Some(document.text.as_str()).filter(|text| self.grounds && !text.is_empty());
-        self.linter().subject(text, &document.context, self.locale)
+        self.linter().subject(Layout::of(document, self.locale), self.grounds, &document.context)
     }
 
     pub(crate) fn read(&self, text: &str, subject: &Subject<'_>) -> Result<Answer, RepairError> {
         let computed: Vec<_> = self.linter().computed.iter().map(|field| field.name.as_str()).collect();
         let context = Context {
             locale: subject.locale,
-            document: subject.document.as_ref().map(|document| document.text),
+            document: subject.document(),
             placeholders: &self.linter().placeholders,
             computed: &computed,
         };
@@ -253,7 +266,7 @@ impl Task {
             let broken = rule(&findings.value, document);
             findings
                 .violations
-                .extend(broken.into_iter().map(|(pointer, message)| Violation::new(name, pointer, message)));
+                .extend(broken.into_iter().map(|(pointer, message)| Violation::of_content(name, pointer, message)));
         }
         findings
     }

@@ -7,10 +7,12 @@ use std::fmt::Write;
 
 use serde_json::Value;
 
-use super::{Disclosure, Reading, Task};
+use super::{Disclosure, Task};
 use crate::document::Document;
+use crate::layout::Layout;
 use crate::lint::{Linter, Subject, Violation};
 use crate::model::{Message, Role};
+use crate::read::Evidence;
 use crate::shape::{FieldKind, FieldPath, Property, ShapeId, Types};
 
 const MAX_LISTED_CHOICES: usize = 40;
@@ -45,11 +47,14 @@ impl ListOrder {
 }
 
 impl Task {
-    /// The chat that the first tier drafts from, for a document that fits its context.
+    /// The chat that a first tier which is always asked drafts from, for a document that fits its context.
     pub fn messages(&self, document: &Document) -> Vec<Message> {
-        let mut messages = self.shared_messages();
-        let reading = self.examples().map(|examples| examples.read(document));
-        messages.push(self.question(&document.text, &self.notes(document, &self.subject(document), reading.as_ref())));
+        let mut messages = self.shared_messages(true);
+        let subject = self.subject(document);
+        let likely = self
+            .examples()
+            .map(|_| Evidence::gather(self, &subject).learned_values().unwrap_or_else(|| serde_json::json!({})));
+        messages.push(self.question(&document.text, &self.notes(&subject, likely.as_ref())));
         messages
     }
 
@@ -63,18 +68,15 @@ impl Task {
     }
 
     /// The part of the draft's chat that is the same for every document.
-    pub(crate) fn shared_messages(&self) -> Vec<Message> {
+    pub(crate) fn shared_messages(&self, is_hinted: bool) -> Vec<Message> {
         if self.is_guided() {
             return self.guided_messages();
         }
         let mut messages = vec![Message::new(Role::System, self.system_prompt())];
         for example in &self.definition.demonstrations {
-            let subject = self.linter().subject(Some(&example.text), &example.context, self.locale);
-            let hint = self.examples().map_or_else(
-                || self.cue_notes(&subject),
-                |examples| examples.hint_for(&example.value) + &self.unhinted_note(),
-            );
-            let notes = self.source_notes(&example.text, &subject) + &hint;
+            let subject = self.linter().subject(Layout::new(&example.text, self.locale), true, &example.context);
+            let likely = self.examples().filter(|_| is_hinted).map(|examples| examples.covered_values(&example.value));
+            let notes = self.notes(&subject, likely.as_ref());
             messages.push(self.question(&example.text, &notes));
             messages.push(Message::new(Role::Assistant, &example.answer));
         }
@@ -95,10 +97,11 @@ impl Task {
         Message::new(Role::User, format!("{}{notes}{reminder}", text.trim()))
     }
 
-    /// What code knows about the document before the model reads it.
-    pub(crate) fn notes(&self, document: &Document, subject: &Subject<'_>, reading: Option<&Reading>) -> String {
-        self.source_notes(&document.text, subject)
-            + &reading.map_or_else(|| self.cue_notes(subject), |reading| reading.hint() + &self.unhinted_note())
+    /// What code knows about the document before the model reads it. One `likely` value a field: offered two, a small
+    /// model copies both.
+    pub(crate) fn notes(&self, subject: &Subject<'_>, likely: Option<&Value>) -> String {
+        let hint = likely.map(|values| format!("\n\nLikely values: {}{}", spaced(values), self.unhinted_note()));
+        self.source_notes(subject.layout.text, subject) + &hint.unwrap_or_default()
     }
 
     /// Shown likely values for some fields, a small model leaves the others out unless it is told of them.
@@ -151,7 +154,7 @@ impl Task {
         }
         if let Some((answer, violations)) = failed {
             let _ = write!(question, "This answer failed its checks:\n{answer}\n\nViolations:\n");
-            for Violation { rule, field, message } in violations.iter().take(MAX_LISTED_VIOLATIONS) {
+            for Violation { rule, field, message, .. } in violations.iter().take(MAX_LISTED_VIOLATIONS) {
                 let _ =
                     writeln!(question, "- {} ({rule}): {message}", if field.is_empty() { "the answer" } else { field });
             }
@@ -163,6 +166,11 @@ impl Task {
         question.push_str("Answer in JSON only.");
         messages.push(Message::new(Role::User, question));
         messages
+    }
+
+    /// The top-level keys that the model is asked for.
+    pub(crate) fn keys(&self) -> Vec<String> {
+        self.asked_keys(ListOrder::AsDeclared).into_iter().map(str::to_owned).collect()
     }
 
     pub(super) fn asked_keys(&self, order: ListOrder) -> Vec<&str> {
@@ -189,11 +197,15 @@ impl Task {
         };
         fields.into_iter().filter_map(note).collect()
     }
+}
 
-    fn cue_notes(&self, subject: &Subject<'_>) -> String {
-        let note = |path: &FieldPath| Some(format!("\n{path}: {}", self.linter().cued_text(path, subject)?));
-        let notes: String = self.linter().leaves.iter().filter_map(|field| note(&field.path)).collect();
-        if notes.is_empty() { notes } else { format!("\n\nValues after their labels:{notes}") }
+/// JSON with a space after each colon and comma, as models write it, so that an answer can repeat it token for token.
+fn spaced(value: &Value) -> String {
+    let member = |(name, member): (&String, &Value)| format!("{}: {}", Value::from(name.as_str()), spaced(member));
+    match value {
+        Value::Object(members) => format!("{{{}}}", members.iter().map(member).collect::<Vec<_>>().join(", ")),
+        Value::Array(items) => format!("[{}]", items.iter().map(spaced).collect::<Vec<_>>().join(", ")),
+        _ => value.to_string(),
     }
 }
 

@@ -9,7 +9,9 @@ use toml::Spanned;
 
 use super::file::{FieldTable, RuleTables, SourceTable, TaskFile, plain};
 use crate::document::read_column;
-use crate::lint::{Check, Computed, Cues, Expression, FieldRules, Linter, Relation, SourceSet, Test, Type};
+use crate::layout::table::Column;
+use crate::layout::{loose_words, name_as_phrase};
+use crate::lint::{Check, Computed, Cues, Expression, FieldRules, Linter, List, Relation, SourceSet, Test, Type};
 use crate::shape::{FieldInfo, FieldKind, FieldPath, Placeholders};
 
 /// What is wrong, and at which bytes of the file.
@@ -47,31 +49,51 @@ pub(super) fn add_rules(linter: &mut Linter, file: &TaskFile, folder: &Path) -> 
             }
             (rules.check, rules.currency_of) = (Some(Check::Currency), Some(amount.path));
         }
-        if table.table {
-            if !field.in_list || field.kind != FieldKind::Object {
-                return Err(fault_at(name, "`table` applies to a list of objects"));
-            }
-            linter.tabular.push(field.path.clone());
-        }
         linter.fields.insert(field.path, rules);
     }
     linter.computed = in_dependency_order(computed)?;
     linter.relations = relations(linter, &file.rules)?;
+    linter.survey();
+    file.fields.iter().try_for_each(|(name, table)| list_rules(linter, name, table))
+}
+
+fn list_rules(linter: &mut Linter, name: &Spanned<String>, table: &FieldTable) -> Result<(), Fault> {
+    if !table.table && table.adds_up_to.is_none() {
+        return Ok(());
+    }
+    let field = locate(linter, name)?;
+    if !field.in_list || field.kind != FieldKind::Object {
+        return Err(fault_at(name, "`table` and `adds_up_to` apply to a list of objects"));
+    }
+    let total = table.adds_up_to.as_ref().map(|total| locate(linter, total)).transpose()?;
+    if !linter.lists.iter().any(|list| list.path == field.path) {
+        linter.lists.push(List::nested(field.path.clone()));
+    }
+    for list in linter.lists.iter_mut().filter(|list| list.path == field.path) {
+        let is_sum = |total: &FieldInfo| total.kind == FieldKind::Number && !total.in_list;
+        if total.as_ref().is_some_and(|total| !is_sum(total) || list.member(Column::Amount).is_none()) {
+            return Err(fault_at(
+                name,
+                "`adds_up_to` ties a list whose items have an `amount` to a number outside lists",
+            ));
+        }
+        list.is_table = true;
+        list.adds_up_to = total.as_ref().map(|total| total.path.clone());
+    }
     Ok(())
 }
 
 /// With no rules to go by, a field that asks for a currency's code takes it from a printed sign too.
 pub(super) fn add_implied_rules(linter: &mut Linter) {
     for field in linter.leaves.iter().filter(|field| field.kind == FieldKind::Text) {
-        let name = field.path.0.last().map_or_else(String::new, |name| name.to_lowercase());
-        let description = linter.outline[field.shape].description.as_deref().unwrap_or("").to_lowercase();
-        let words: Vec<_> =
-            [&name, &description].iter().flat_map(|text| text.split(|c: char| !c.is_alphabetic())).collect();
-        let has = |word| words.contains(&word);
+        let name = name_as_phrase(field.path.0.last().map_or("", String::as_str));
+        let description = linter.outline[field.shape].description.as_deref().unwrap_or("");
+        let has = |word| loose_words(&name).chain(loose_words(description)).any(|own| own == word);
         if name.contains("currency") && (has("iso") || has("code")) && !has("symbol") && !has("sign") {
             linter.fields.entry(field.path.clone()).or_default().reads_currency_signs = true;
         }
     }
+    linter.survey();
 }
 
 pub(super) fn locate(linter: &Linter, name: &Spanned<String>) -> Result<FieldInfo, Fault> {
@@ -118,7 +140,6 @@ fn field_rules(field: &FieldInfo, table: &FieldTable) -> Result<FieldRules, &'st
         currency_of: None,
         reads_currency_signs: false,
         cues: has_cues.then(|| Cues {
-            kind: field.kind,
             strong: table.cues.clone(),
             weak: table.weak_cues.clone(),
             against: table.other_labels.clone(),

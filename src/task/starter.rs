@@ -3,7 +3,7 @@
 use serde_json::{Map, Value, json};
 
 use super::{Task, TaskError};
-use crate::shape::print::{Misprint, parse_date};
+use crate::layout::print::{Misprint, parse_date};
 use crate::shape::{FieldKind, Locale};
 
 /// Reads `vendor,date:date,total:number,note?,items[].sku,status:paid|open`.

@@ -12,6 +12,8 @@ mod mask;
 #[cfg(all(feature = "cli", unix))]
 mod queue;
 #[cfg(feature = "remote")]
+mod readers;
+#[cfg(feature = "remote")]
 mod remote;
 #[cfg(all(feature = "cli", unix))]
 mod serve;

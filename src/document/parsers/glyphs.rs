@@ -183,7 +183,7 @@ impl<'a> Device<'a> for Collector {
             if !text.is_empty() {
                 let (left, y) = (along.dot(origin(glyph).to_vec2()), along.cross(origin(glyph).to_vec2()));
                 let right = left + scale * advance_of(glyph);
-                self.push(Word { text, left, right, y, size, angle, follows_space: false });
+                self.push(Word { text, left, right, y, size, angle, follows_space: false, scanned: None });
             }
         }
     }

@@ -3,8 +3,12 @@
 //! Distances are in font sizes.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
-use super::{columns, is_value};
+use hayro::kurbo::{Affine, Rect, Size};
+
+use super::{Parsed, columns, is_value};
+use crate::document::{PageBox, PlacedWord};
 
 /// The least gap that parts two words with no space character between them.
 pub(super) const WORD_GAP: f64 = 0.13;
@@ -28,6 +32,8 @@ pub(super) struct Word {
     /// In degrees.
     pub angle: i16,
     pub follows_space: bool,
+    /// If OCR read it: its box in the picture before that was straightened, and how sure OCR was, out of 100.
+    pub scanned: Option<(Rect, f64)>,
 }
 
 impl Word {
@@ -36,7 +42,24 @@ impl Word {
     }
 
     pub fn scaled(self, by: f64) -> Self {
-        Self { left: self.left * by, right: self.right * by, y: self.y * by, size: self.size * by, ..self }
+        let scanned = self.scanned.map(|(area, confidence)| (area.scale_from_origin(by), confidence));
+        Self { left: self.left * by, right: self.right * by, y: self.y * by, size: self.size * by, scanned, ..self }
+    }
+
+    fn placed(&self, range: Range<usize>, page: Size) -> PlacedWord {
+        // Letters rise about four fifths of their size above the baseline.
+        let level = Rect::new(self.left, self.y - 0.8 * self.size, self.right, self.y + 0.2 * self.size);
+        let drawn = Affine::rotate(f64::from(self.angle).to_radians()).transform_rect_bbox(level);
+        let area = self.scanned.map_or(drawn, |(area, _)| area);
+        // `max` also turns a coordinate that is not a number into 0.
+        let share = |edge: f64, whole: f64| (((edge / whole).max(0.0) * 1e4).round().min(1e4) / 1e4) as f32;
+        let [left, right] = [area.x0, area.x1].map(|x| share(x, page.width));
+        let [top, bottom] = [area.y0, area.y1].map(|y| share(y, page.height));
+        PlacedWord {
+            range,
+            area: PageBox { page: 1, left, top, right, bottom },
+            confidence: self.scanned.map(|(_, confidence)| (confidence / 100.0).clamp(0.0, 1.0) as f32),
+        }
     }
 }
 
@@ -46,12 +69,15 @@ pub(super) struct Cell {
     pub span: Word,
     /// When its first word was drawn.
     pub order: usize,
+    /// When each of its words was drawn, from the left.
+    words: Vec<usize>,
 }
 
 impl Cell {
     fn append(&mut self, joint: &str, next: Self) {
         self.span.text.extend([joint, &next.span.text]);
         self.span.right = self.span.right.max(next.span.right);
+        self.words.extend(next.words);
         self.order = self.order.min(next.order);
     }
 }
@@ -66,20 +92,43 @@ pub(super) fn fill_in(words: &mut Vec<Word>, mut others: Vec<Word>) {
 }
 
 /// `words` come in drawing order. Text that runs another way than most, such as a note in the margin, comes last.
-pub(super) fn text(words: Vec<Word>) -> String {
+pub(super) fn page(words: Vec<Word>, size: Size) -> Parsed {
     let mut by_angle: BTreeMap<i16, Vec<Cell>> = BTreeMap::new();
-    for (order, span) in words.into_iter().enumerate() {
+    for (order, span) in words.iter().cloned().enumerate() {
         let cells = by_angle.entry(span.angle).or_default();
         match cells.last_mut().filter(|last| is_next_in_phrase(&last.span, &span)) {
-            Some(last) => last.append(" ", Cell { span, order }),
-            None => cells.push(Cell { span, order }),
+            Some(last) => last.append(" ", Cell { span, order, words: vec![order] }),
+            None => cells.push(Cell { span, order, words: vec![order] }),
         }
     }
     let mut directions: Vec<Vec<Cell>> = by_angle.into_values().collect();
     directions.sort_by_key(|words| std::cmp::Reverse(words.len()));
     let blocks =
         directions.into_iter().flat_map(|words| columns::blocks(lines(words).into_iter().map(join_words).collect()));
-    blocks.map(block_text).collect::<Vec<_>>().join("\n\n")
+    let mut order = Vec::new();
+    let text = blocks.map(|block| block_text(block, &mut order)).collect::<Vec<_>>().join("\n\n");
+    Parsed { words: place(&text, order.into_iter().map(|index| &words[index]), size), ..text.into() }
+}
+
+/// Finds `words`, which are in the order of `text`, in it. A word that lost its row of dots is found without it.
+fn place<'a>(text: &str, words: impl Iterator<Item = &'a Word>, page: Size) -> Vec<PlacedWord> {
+    let mut placed = Vec::new();
+    let mut end = 0;
+    for word in words {
+        for piece in between_leaders(&word.text) {
+            let piece = piece.trim();
+            let skipped = text[end..].len() - text[end..].trim_start().len();
+            let near = &text[end..text.ceil_char_boundary(end + skipped + piece.len() + LEADER_MARKS)];
+            let found = near.find(piece).filter(|&offset| !near[..offset].contains(char::is_alphanumeric));
+            let kept = piece.trim_matches(['.', '·', '…', '_']);
+            let found = found.map(|offset| (offset, piece)).or_else(|| near.find(kept).map(|offset| (offset, kept)));
+            if let Some((offset, piece)) = found.filter(|(_, piece)| piece.contains(|c| !".·…_".contains(c))) {
+                placed.push(word.placed(end + offset..end + offset + piece.len(), page));
+                end += offset + piece.len();
+            }
+        }
+    }
+    placed
 }
 
 /// A phrase stays whole even where other text is printed over it.
@@ -138,7 +187,8 @@ pub(super) fn are_apart(above: &Line, below: &Line) -> bool {
     below[0].span.y - above[0].span.y > BLOCK_STEP * size_of(above).max(size_of(below))
 }
 
-fn block_text(lines: Vec<Line>) -> String {
+/// Adds the words to `order` as they are written.
+fn block_text(lines: Vec<Line>, order: &mut Vec<usize>) -> String {
     let rows = join_rows(lines);
     let mut text = String::new();
     let mut index = 0;
@@ -156,10 +206,15 @@ fn block_text(lines: Vec<Line>) -> String {
                 let pairs =
                     row.iter().zip(values).map(|(label, value)| format!("{} {}", label.span.text, value.span.text));
                 text.push_str(&pairs.collect::<Vec<_>>().join("\n"));
+                order.extend(row.iter().zip(values).flat_map(|(label, value)| label.words.iter().chain(&value.words)));
                 index += 1;
             }
-            None => text
-                .push_str(&row.iter().flat_map(|cell| between_leaders(&cell.span.text)).collect::<Vec<_>>().join("\t")),
+            None => {
+                order.extend(row.iter().flat_map(|cell| &cell.words));
+                text.push_str(
+                    &row.iter().flat_map(|cell| between_leaders(&cell.span.text)).collect::<Vec<_>>().join("\t"),
+                );
+            }
         }
         index += 1;
     }

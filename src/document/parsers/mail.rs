@@ -43,6 +43,9 @@ fn read(message: &Message, job: &mut Job) -> Result<Parsed, String> {
             Attachment::Read(mut parsed) => {
                 let title = format!("Attachment: {name}\n");
                 parsed.page_starts.iter_mut().for_each(|start| *start += title.chars().count());
+                for word in &mut parsed.words {
+                    word.range = word.range.start + title.len()..word.range.end + title.len();
+                }
                 parsed.text.insert_str(0, &title);
                 parsed.notes.iter_mut().for_each(|note| *note = placed(note));
                 pages.push(parsed, job.limits())?;

@@ -94,10 +94,15 @@ struct Pages {
 impl Pages {
     /// Adds one page, or several.
     fn push(&mut self, part: Parsed, limits: &Limits) -> Result<(), String> {
-        let Parsed { text, page_starts, notes } = &mut self.parsed;
+        let Parsed { text, page_starts, notes, words } = &mut self.parsed;
         if !text.is_empty() && !part.text.is_empty() {
             text.push_str("\n\n");
             self.characters += 2;
+        }
+        for mut word in part.words {
+            word.range = text.len() + word.range.start..text.len() + word.range.end;
+            word.area.page += page_starts.len();
+            words.push(word);
         }
         page_starts.push(self.characters);
         page_starts.extend(part.page_starts.iter().skip(1).map(|start| self.characters + start));

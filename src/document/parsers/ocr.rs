@@ -5,7 +5,7 @@ use std::io::{self, Read, Seek, Write};
 use std::process::{Child, Command};
 use std::time::Duration;
 
-use hayro::kurbo::{Rect, Vec2};
+use hayro::kurbo::{Rect, Size, Vec2};
 
 use super::super::guard::{TICK, resident_bytes};
 use super::super::limits::size;
@@ -27,6 +27,7 @@ const BY_LINES: &str = "6";
 pub(super) struct Scan {
     pub words: Vec<Word>,
     confidence: f64,
+    size: Size,
 }
 
 impl Scan {
@@ -52,7 +53,7 @@ pub(super) fn parse(image: &[u8], job: &Job) -> Result<Parsed, String> {
     let mut pages = Pages::default();
     for (scan, number) in scans.into_iter().zip(1..) {
         let notes = scan.note().map(|note| format!("page {number}: {note}")).into_iter().collect();
-        pages.push(Parsed { notes, ..layout::text(scan.words).into() }, job.limits())?;
+        pages.push(Parsed { notes, ..layout::page(scan.words, scan.size) }, job.limits())?;
     }
     Ok(pages.parsed)
 }
@@ -80,10 +81,14 @@ fn count_pages(image: &[u8], limits: &Limits) -> Option<usize> {
 pub(super) fn recognise(image: &[u8], dots_per_inch: Option<u32>, job: &Job) -> Result<Vec<Scan>, String> {
     let by_blocks = read_table(&tesseract(image, BY_BLOCKS, dots_per_inch, job)?);
     let by_lines = read_table(&tesseract(image, BY_LINES, dots_per_inch, job)?);
-    Ok(by_blocks.into_iter().zip(by_lines).map(|(by_blocks, by_lines)| combine(&by_blocks, by_lines)).collect())
+    Ok(by_blocks
+        .into_iter()
+        .zip(by_lines)
+        .map(|((size, by_blocks), (_, by_lines))| combine(&by_blocks, by_lines, size))
+        .collect())
 }
 
-fn combine(by_blocks: &[FoundLine], mut by_lines: Vec<FoundLine>) -> Scan {
+fn combine(by_blocks: &[FoundLine], mut by_lines: Vec<FoundLine>, size: Size) -> Scan {
     let along = direction(by_blocks);
     let mut words = straighten(by_blocks, along);
     if along.x > 0.9 {
@@ -91,7 +96,7 @@ fn combine(by_blocks: &[FoundLine], mut by_lines: Vec<FoundLine>) -> Scan {
         layout::fill_in(&mut words, straighten(&by_lines, along));
     }
     let all: Vec<f64> = by_blocks.iter().flatten().map(|found| found.confidence).collect();
-    Scan { words, confidence: all.iter().sum::<f64>() / all.len().max(1) as f64 }
+    Scan { words, size, confidence: all.iter().sum::<f64>() / all.len().max(1) as f64 }
 }
 
 /// The table of words that Tesseract finds in a page segmentation `mode`.
@@ -167,15 +172,15 @@ struct Found {
 }
 
 /// Reads Tesseract's TSV, whose first column is 1 for a page, 4 for a line and 5 for a word.
-fn read_table(table: &str) -> Vec<Vec<FoundLine>> {
-    let mut pages: Vec<Vec<FoundLine>> = Vec::new();
+fn read_table(table: &str) -> Vec<(Size, Vec<FoundLine>)> {
+    let mut pages: Vec<(Size, Vec<FoundLine>)> = Vec::new();
     for row in table.lines() {
         let cells: Vec<&str> = row.splitn(12, '\t').collect();
         let numbers: Vec<f64> = cells.iter().take(11).map_while(|cell| cell.parse().ok()).collect();
         match (&numbers[..], pages.last_mut()) {
-            ([1.0, ..], _) => pages.push(Vec::new()),
-            ([4.0, ..], Some(lines)) => lines.push(Vec::new()),
-            (&[5.0, .., left, top, width, height, confidence], Some(lines)) => {
+            (&[1.0, .., width, height, _], _) => pages.push((Size::new(width, height), Vec::new())),
+            ([4.0, ..], Some((_, lines))) => lines.push(Vec::new()),
+            (&[5.0, .., left, top, width, height, confidence], Some((_, lines))) => {
                 let (text, area) =
                     (cells.get(11).map_or("", |text| text.trim()), Rect::new(left, top, left + width, top + height));
                 if let Some(line) = lines.last_mut().filter(|_| !text.is_empty()) {
@@ -223,6 +228,7 @@ fn straighten(lines: &[FoundLine], along: Vec2) -> Vec<Word> {
                 size,
                 angle: 0,
                 follows_space: true,
+                scanned: Some((found.area, found.confidence)),
             }
         }));
     }

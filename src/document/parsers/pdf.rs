@@ -100,7 +100,7 @@ fn read_page<'a>(
         notes.push("symbols with no known character appear as \u{fffd}".into());
     }
     words.extend(undrawn_fields(page));
-    Ok(Parsed { notes, ..layout::text(words).into() })
+    Ok(Parsed { notes, ..layout::page(words, area.size()) })
 }
 
 fn has_lost_content(page: &Page) -> bool {
@@ -171,6 +171,7 @@ fn undrawn_fields(page: &Page) -> Vec<Word> {
             size,
             angle: 0,
             follows_space: true,
+            scanned: None,
         })
     };
     const HIDDEN: u32 = 2;

@@ -30,7 +30,16 @@ pub(super) struct Cut {
 
 /// Why no gate could be written.
 #[derive(Debug, thiserror::Error)]
-pub(crate) enum CalibrationError {
+#[non_exhaustive]
+pub enum CalibrationError {
+    #[error("--max-error must lie between 0 and 1, such as 0.05")]
+    NotAShare,
+    #[error("calibrating makes a gate, so the task must have none")]
+    HasGate,
+    #[error("an outage or a cap stopped {stopped} answers; with --records, another run does only those")]
+    Stopped { stopped: usize },
+    #[error(transparent)]
+    Batch(#[from] crate::run::BatchError),
     #[error(
         "too few labels: an error of at most {} needs at least {needed} labelled documents whose answers pass lint, \
          all of them right, and there are {have}. Label more, or raise --max-error",
@@ -49,7 +58,7 @@ fn fewest_needed(max_error: f64) -> usize {
     (RISK.ln() / (-max_error).ln_1p()).ceil() as usize
 }
 
-pub(crate) fn ensure_enough(have: usize, max_error: f64) -> Result<(), CalibrationError> {
+pub(super) fn ensure_enough(have: usize, max_error: f64) -> Result<(), CalibrationError> {
     let needed = fewest_needed(max_error);
     if have < needed { Err(CalibrationError::TooFew { have, needed, max_error }) } else { Ok(()) }
 }

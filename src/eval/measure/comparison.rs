@@ -5,8 +5,9 @@ use std::fmt;
 
 use serde::Serialize;
 
+use super::accuracy::Accuracy;
 use super::report::or_dash;
-use super::score::{Accuracy, Case, Score};
+use super::score::{Case, Score};
 use super::statistics::{Share, percent};
 use super::table::{Table, dollars};
 use super::tally::ENDINGS;
@@ -104,7 +105,7 @@ impl Comparison {
 
     fn content(&self) -> Table {
         let mut table = self.table("Content, after repair");
-        table.rows[0].extend(self.span_model.as_ref().map(|_| "span model alone".into()));
+        table.rows[0].extend(self.span_model.as_ref().map(|_| "examples alone".into()));
         let mut row = |name: &str, of: &dyn Fn(&Accuracy) -> Share| {
             let alone = self.span_model.as_ref().map(|accuracy| of(accuracy).to_string());
             table.row(name, self.shares(|run| of(&run.content)).into_iter().chain(alone));
@@ -112,6 +113,10 @@ impl Comparison {
         row("fields right", &|accuracy| accuracy.fields_right);
         row("documents right", &|accuracy| accuracy.documents_right);
         let first = self.runs().next().map(|run| &run.content).or(self.span_model.as_ref());
+        if first.is_some_and(|accuracy| accuracy.rows_right.of > 0) {
+            row("rows right (F1)", &|accuracy| accuracy.rows_right);
+            row("cells right", &|accuracy| accuracy.cells_right);
+        }
         for (pointer, _) in first.iter().flat_map(|accuracy| &accuracy.by_field) {
             row(pointer, &|accuracy| accuracy.of_field(pointer));
         }

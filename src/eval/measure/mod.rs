@@ -1,7 +1,9 @@
 //! What `eval`, `calibrate` and `report` compute.
 
+mod accuracy;
 mod calibration;
 mod comparison;
+mod gates;
 mod page;
 mod pricing;
 mod relabel;
@@ -12,11 +14,18 @@ mod statistics;
 mod table;
 mod tally;
 
-pub(crate) use calibration::ensure_enough;
-pub(crate) use comparison::{Comparison, Entry, split_by_novelty};
-pub(crate) use page::{Exhibit, Page};
-pub(crate) use pricing::Rates;
-pub(crate) use relabel::{example, is_teaching};
-pub(crate) use report::Report;
-pub(crate) use run::{answer, distinct_labelled, gate, without_reshape};
-pub(crate) use score::Case;
+pub use accuracy::Accuracy;
+pub use calibration::CalibrationError;
+pub use gates::{Calibration, renew_gate};
+pub use score::Score;
+pub use statistics::Share;
+#[cfg(feature = "cli")]
+pub(crate) use {
+    comparison::{Comparison, Entry, split_by_novelty},
+    page::{Exhibit, Page},
+    pricing::Rates,
+    relabel::{example, is_teaching},
+    report::Report,
+    run::{answer, without_reshape},
+    score::Case,
+};

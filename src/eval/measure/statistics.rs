@@ -32,13 +32,18 @@ pub(super) fn upper_bound(errors: usize, trials: usize, level: f64) -> f64 {
 
 /// A count out of a total.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Share {
+pub struct Share {
     pub count: usize,
     pub of: usize,
 }
 
 impl Share {
-    pub fn add(&mut self, counts: bool) {
+    pub(crate) fn merge(&mut self, other: Self) {
+        self.count += other.count;
+        self.of += other.of;
+    }
+
+    pub(crate) fn add(&mut self, counts: bool) {
         self.count += usize::from(counts);
         self.of += 1;
     }

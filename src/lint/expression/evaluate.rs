@@ -7,9 +7,9 @@ use rust_decimal::{Decimal, RoundingStrategy};
 use serde_json::Value;
 
 use super::{Datum, Expression, FieldTerm, Function, Operator, Term};
+use crate::layout::print::decimal_of;
 use crate::layout::{Layout, line_around};
 use crate::shape::FieldKind;
-use crate::shape::print::decimal_of;
 
 const OVERFLOW: &str = "a number is too large or is divided by zero";
 

@@ -133,3 +133,8 @@ fn copy_hashing(
     }
     Ok(hash.finalize().iter().map(|byte| format!("{byte:02x}")).collect())
 }
+
+/// The SHA-256 of a model file.
+pub(crate) fn checksum(path: &Path) -> Result<String, LoadError> {
+    copy_hashing(path, "Checking", |_| Ok(()))
+}

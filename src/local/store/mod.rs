@@ -14,6 +14,7 @@ mod vocabulary;
 use std::fs::File;
 use std::path::{Path, PathBuf};
 
+pub(crate) use folder::checksum;
 pub(crate) use gguf::{Metadata, integer, read_gguf_file};
 pub(crate) use vocabulary::{END_KEYS, END_LIST_KEY, PreTokenizer, token_type};
 

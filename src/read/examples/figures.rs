@@ -7,9 +7,9 @@ use rust_decimal::Decimal;
 use rustc_hash::FxHashMap;
 
 use super::lattice::{BAGS_PER_ITEM, Lattice};
-use super::words::{Symbol, Word, Words, bucket, mix, symbol};
-use crate::shape::Locale;
-use crate::shape::print::{digit, find_dates, find_numbers};
+use super::symbols::{Symbol, Word, Words, bucket, mix, symbol};
+use crate::layout::Layout;
+use crate::layout::print::digit;
 
 /// How many words of a line, other prints of a value, or figures on either side count as context.
 const CONTEXT: usize = 6;
@@ -31,14 +31,26 @@ pub(super) struct Figure {
     pattern: Symbol,
 }
 
-pub(super) fn numbers(text: &str, words: &Words, locale: Locale) -> Vec<Figure> {
-    let prints = find_numbers(text, locale).into_iter();
-    figures(text, words, prints.map(|print| (print.range, print.readings.into_iter().map(Quantity::Number).collect())))
+pub(super) fn numbers(layout: &Layout<'_>, words: &Words) -> Vec<Figure> {
+    let digits = layout
+        .numbers()
+        .iter()
+        .map(|print| (print.range.clone(), print.readings.iter().copied().map(Quantity::Number).collect()));
+    let spelled = layout.spelled().iter().filter(|number| !number.is_ordinal || layout.is_anniversary(number));
+    let mut prints: Vec<_> = digits
+        .chain(spelled.map(|number| (number.range.clone(), vec![Quantity::Number(number.value.into())])))
+        .collect();
+    prints.sort_by_key(|(range, _)| range.start);
+    figures(layout.text, words, prints.into_iter())
 }
 
-pub(super) fn dates(text: &str, words: &Words, locale: Locale) -> Vec<Figure> {
-    let prints = find_dates(text, locale).into_iter();
-    figures(text, words, prints.map(|print| (print.range, print.readings.into_iter().map(Quantity::Date).collect())))
+pub(super) fn dates(layout: &Layout<'_>, words: &Words) -> Vec<Figure> {
+    let prints = layout.dates().iter();
+    figures(
+        layout.text,
+        words,
+        prints.map(|print| (print.range.clone(), print.readings.iter().copied().map(Quantity::Date).collect())),
+    )
 }
 
 fn figures(text: &str, words: &Words, prints: impl Iterator<Item = (Range<usize>, Vec<Quantity>)>) -> Vec<Figure> {
@@ -56,12 +68,13 @@ fn figures(text: &str, words: &Words, prints: impl Iterator<Item = (Range<usize>
 }
 
 /// One item for each figure.
-pub(super) fn lattice(words: &Words, figures: &[Figure]) -> Lattice {
+pub(super) fn lattice(layout: &Layout<'_>, words: &Words, figures: &[Figure]) -> Lattice {
     let sheet = Sheet::new(words, figures);
     let mut lattice = Lattice::default();
     for (index, figure) in figures.iter().enumerate() {
         lattice.lines.push(sheet.line(figure) as u32);
         sheet.surroundings(&mut lattice, index);
+        sheet.in_statement(&mut lattice, index, layout);
         sheet.standing(&mut lattice, index);
         sheet.arithmetic(&mut lattice, index);
         (0..BAGS_PER_ITEM).for_each(|_| lattice.close_bag());
@@ -147,10 +160,43 @@ impl<'a> Sheet<'a> {
         for word in words.words[figure.words.end..].iter().take(CONTEXT).take_while(|word| word.line == line) {
             lattice.add("after", [word.form]);
         }
+        words.above(first).take(CONTEXT).for_each(|word| lattice.add("over", [word.stem]));
+        // The unit of `two (2) years`.
+        let unit = (0..3).map(|offset| words.near(figure.words.end, offset)).find(|word| !word.is_digits);
+        lattice.add_strong("unit", unit.map_or(0, |unit| unit.stem));
+        // A sentence goes on over line ends.
+        if words.line(line, 0).len() > CONTEXT && first.cell == [0, 0] {
+            for offset in 1..=3 * CONTEXT as isize {
+                lattice.add("earlier in sentence", [words.near(figure.words.start, -offset).form]);
+                lattice.add(
+                    "earlier pair",
+                    [words.near(figure.words.start, -offset - 1).stem, words.near(figure.words.start, -offset).stem],
+                );
+                lattice.add("later in sentence", [(offset > 3).into(), words.near(figure.words.end, offset - 1).form]);
+            }
+        }
         for (offset, name) in [(-2, "above"), (-1, "just above"), (1, "just below"), (2, "below")] {
             let near = words.line(line, offset).iter().take(2 * CONTEXT);
             near.filter(|word| !word.is_digits).take(CONTEXT).for_each(|word| lattice.add(name, [word.stem]));
         }
+    }
+
+    /// What the readers that are code make of the figure and its line.
+    fn in_statement(&self, lattice: &mut Lattice, index: usize, layout: &Layout<'_>) {
+        let figure = &self.figures[index];
+        let proposals = self.words.proposals(figure.words.start, 0);
+        proposals.iter().for_each(|&proposal| lattice.add_strong("proposed", proposal));
+        self.words
+            .answered
+            .iter()
+            .filter(|answered| !proposals.contains(answered))
+            .for_each(|&other| lattice.add_strong("passed over", other));
+        let (statement, line) = (layout.statement(), self.line(figure));
+        let is_item = statement.table.as_ref().is_some_and(|table| table.row_at(line).is_some());
+        let own = statement.line(line);
+        let is_amount = own.and_then(|own| own.amount(0)).is_some_and(|amount| amount.range == figure.bytes);
+        let role = own.and_then(|own| own.role).map_or(0, |role| 1 + role as Symbol);
+        lattice.add("role", [role, is_item.into(), is_amount.into()]);
     }
 
     /// How the figure compares with the others, and what is said where its value repeats.

@@ -2,7 +2,9 @@
 
 use std::ops::Range;
 
-use super::words::{Symbol, mix};
+use rustc_hash::FxHashMap;
+
+use super::symbols::{Symbol, mix};
 
 /// The bags of an item: for a candidate that starts with it, ends with it, and holds it.
 pub(super) const BAGS_PER_ITEM: usize = 3;
@@ -25,6 +27,11 @@ impl Lattice {
         self.features.push(values.into_iter().fold(name, mix));
     }
 
+    /// Adds a feature in several copies, so that a few examples give it more weight, and dropout seldom hides it all.
+    pub fn add_strong(&mut self, name: &str, value: Symbol) {
+        (0..4).for_each(|copy| self.add(name, [copy, value]));
+    }
+
     pub fn close_bag(&mut self) {
         self.ends.push(self.features.len() as u32);
     }
@@ -32,6 +39,24 @@ impl Lattice {
     pub fn bag(&self, index: usize) -> &[Symbol] {
         let start = index.checked_sub(1).map_or(0, |previous| self.ends[previous]);
         &self.features[start as usize..self.ends[index] as usize]
+    }
+
+    /// Numbers the features of all `lattices` from `first`. Returns their ids, and how many lattices hold each.
+    pub fn number_features(lattices: &mut [Self], first: usize) -> (FxHashMap<Symbol, u32>, Vec<u32>) {
+        let mut ids = FxHashMap::default();
+        let (mut spread, mut last_seen) = (vec![0; first], vec![0; first]);
+        for (lattice, number) in lattices.iter_mut().zip(1u32..) {
+            lattice.rename(|feature| {
+                let id = *ids.entry(feature).or_insert_with(|| {
+                    spread.push(0);
+                    last_seen.push(0);
+                    spread.len() as u32 - 1
+                });
+                spread[id as usize] += u32::from(std::mem::replace(&mut last_seen[id as usize], number) != number);
+                Some(id)
+            });
+        }
+        (ids, spread)
     }
 
     /// Replaces each feature by what `rename` gives, and drops those that it gives nothing for.

@@ -1,31 +1,43 @@
-//! Labelled examples, and the span model that they teach.
+//! Labelled examples, and the models that they teach: spans for single values, and a tagger for rows.
 
 mod figures;
 mod labels;
 mod lattice;
+mod page;
 mod phrases;
 mod reading;
+mod rows;
 mod scorer;
-mod words;
+mod spans;
+mod survey;
+mod symbols;
+mod tagger;
+mod tokens;
 
 use std::fmt;
 use std::sync::OnceLock;
 
 use rustc_hash::FxHashMap;
-use serde_json::Value;
+use serde_json::{Value, json};
+use unicode_normalization::UnicodeNormalization;
 
 pub(crate) use labels::labels;
+use page::{Kind, Page};
+use reading::FieldReading;
 pub(crate) use reading::Reading;
-use reading::{Covered, Example, Kind, Page, SpanModel};
-use words::letters_and_digits;
+use rows::RowModel;
+use spans::Family;
+use survey::{Sample, survey};
 
+use super::table::of_rows;
+use super::{EXAMPLES, Proposal, Slot, propose};
 use crate::document::Document;
-use crate::shape::{FieldInfo, FieldKind, FieldPath, Locale};
+use crate::layout::Layout;
+use crate::lint::{List, Subject};
+use crate::shape::FieldPath;
 use crate::task::Task;
 use crate::text::sha256;
 
-/// Part of the hash: raise it when probabilities or hints change, so that old gates are refused.
-const REVISION: u32 = 1;
 /// An example is read by a model that was fitted without its fold.
 const FOLDS: usize = 10;
 /// The features of this many words take about 500 MB.
@@ -33,20 +45,49 @@ const MAX_TOTAL_WORDS: usize = 2_000_000;
 
 /// What labelled documents teach about where each field's value stands.
 ///
-/// A task that has examples shows the model the likeliest values, and weighs each drafted value by its probability.
+/// A task that has examples reads each document with them, and weighs a language model's values against theirs.
 /// Its `Display` says which labels were not found and which fields are not covered.
 pub struct Examples {
+    /// The task that they were learned for, without examples of its own.
+    task: Task,
     documents: Vec<Document>,
-    examples: Vec<Example>,
+    /// Each document's label for each covered field: `None` where it has none.
+    labels: Vec<Vec<Option<Value>>>,
     /// The fold of each example, and of each text that an example has.
     folds: Vec<usize>,
     fold_of_text: FxHashMap<String, usize>,
     fields: Vec<Covered>,
-    locale: Locale,
-    model: SpanModel,
-    fold_models: [OnceLock<SpanModel>; FOLDS],
+    models: Models,
+    fold_models: [OnceLock<Models>; FOLDS],
     hash: String,
+    former_hash: String,
     remarks: Vec<String>,
+}
+
+/// A field or a list that the examples teach.
+struct Covered {
+    path: FieldPath,
+    method: Method,
+}
+
+enum Method {
+    Field(Kind),
+    /// A list of single values, each perhaps under a key.
+    Values(Kind, Option<String>),
+    Rows,
+}
+
+/// A training example.
+struct Example<'a> {
+    subject: &'a Subject<'a>,
+    page: &'a Page,
+    labels: &'a [Option<Value>],
+}
+
+struct Models {
+    families: Vec<Family>,
+    /// By the index of the covered field.
+    rows: Vec<(usize, RowModel)>,
 }
 
 /// Why nothing could be learned.
@@ -64,7 +105,7 @@ pub enum ExamplesError {
 impl Examples {
     /// Learns from the documents that have `expected`. The result does not depend on their order.
     pub fn learn(task: &Task, documents: Vec<Document>) -> Result<Self, ExamplesError> {
-        let (locale, rows) = (task.locale(), documents.len());
+        let (task, rows) = (&task.without_examples(), documents.len());
         let labels = labels(task, &documents);
         let mut labelled: Vec<_> =
             documents.into_iter().zip(labels).filter_map(|(document, labels)| Some((document, labels?))).collect();
@@ -72,27 +113,35 @@ impl Examples {
             return Err(ExamplesError::NoLabels);
         }
         labelled.sort_by_cached_key(|(document, labels)| (text_key(document), labels.to_string()));
+        let (documents, all_labels): (Vec<_>, Vec<_>) = labelled.into_iter().unzip();
         let mut words = 0;
-        let pages = labelled.iter().map(|(document, _)| {
-            let page = Page::new(&document.text, locale);
-            words += page.word_count();
-            if words > MAX_TOTAL_WORDS { Err(ExamplesError::TooLarge) } else { Ok(page) }
-        });
-        let pages = pages.collect::<Result<Vec<_>, _>>()?;
+        let mut pages = Vec::new();
+        for document in &documents {
+            pages.push(prepare(task, document));
+            words += pages[pages.len() - 1].1.words.words.len();
+            if words > MAX_TOTAL_WORDS {
+                return Err(ExamplesError::TooLarge);
+            }
+        }
 
-        let (fields, mut remarks) = survey(task, &labelled, &pages);
+        let samples = documents.iter().zip(&all_labels).zip(&pages);
+        let samples = samples.map(|((document, labels), (subject, page))| Sample {
+            document,
+            labels,
+            layout: &subject.layout,
+            page,
+        });
+        let (fields, mut remarks) = survey(task, &samples.collect::<Vec<_>>());
         if fields.is_empty() {
             return Err(ExamplesError::NothingCovered(remarks.join("\n")));
         }
-        if rows > labelled.len() {
-            remarks.push(format!("  rows without labels, left out: {}", rows - labelled.len()));
+        if rows > documents.len() {
+            remarks.push(format!("  rows without labels, left out: {}", rows - documents.len()));
         }
-        let example = |(page, (_, labels)): (Page, &(Document, Value))| Example {
-            page,
-            labels: fields.iter().map(|field| labels::label_at(labels, &field.path).cloned()).collect(),
-        };
-        let examples: Vec<_> = pages.into_iter().zip(&labelled).map(example).collect();
-        let documents: Vec<_> = labelled.into_iter().map(|(document, _)| document).collect();
+        let covered = |all: &Value| fields.iter().map(|field| labels::label_at(all, &field.path).cloned()).collect();
+        let labels: Vec<Vec<_>> = all_labels.iter().map(covered).collect();
+        let models = Models::fit(task, &fields, pages.iter().zip(&labels));
+        drop(pages);
 
         let mut fold_of_text = FxHashMap::default();
         let fold = |document| {
@@ -100,18 +149,40 @@ impl Examples {
             *fold_of_text.entry(text_key(document)).or_insert(next)
         };
         let folds = documents.iter().map(fold).collect();
-        let content = documents.iter().zip(&examples);
-        let content: Vec<_> =
-            content.map(|(document, example)| (document.text.replace('\r', ""), &example.labels)).collect();
-        let hash = sha256(serde_json::json!([REVISION, content]).to_string());
-        let model = SpanModel::fit(&fields, &examples.iter().collect::<Vec<_>>());
-        let fold_models = Default::default();
-        Ok(Self { documents, examples, folds, fold_of_text, fields, locale, model, fold_models, hash, remarks })
+        let hash_of = |counts: &dyn Fn(&Covered) -> bool| {
+            let content = documents.iter().zip(&labels).map(|(document, labels)| {
+                let counted = labels.iter().zip(&fields).filter(|(_, field)| counts(field));
+                json!([document.text.replace('\r', ""), counted.map(|(label, _)| label).collect::<Vec<_>>()])
+            });
+            sha256(json!([1, content.collect::<Vec<_>>()]).to_string())
+        };
+        let hash = hash_of(&|_| true);
+        let former_hash =
+            hash_of(&|field| matches!(field.method, Method::Field(Kind::Phrase | Kind::Number | Kind::Date)));
+        let (task, fold_models) = (task.clone(), Default::default());
+        Ok(Self {
+            task,
+            documents,
+            labels,
+            folds,
+            fold_of_text,
+            fields,
+            models,
+            fold_models,
+            hash,
+            former_hash,
+            remarks,
+        })
     }
 
     /// Changes whenever a text or a label does.
     pub fn hash(&self) -> &str {
         &self.hash
+    }
+
+    /// The hash that gates of format 1 hold: it leaves out the labels of lists, enums and booleans.
+    pub(crate) fn former_hash(&self) -> &str {
+        &self.former_hash
     }
 
     /// The labelled documents.
@@ -120,87 +191,134 @@ impl Examples {
     }
 
     pub(crate) fn covers(&self, path: &FieldPath) -> bool {
-        self.fields.iter().any(|field| field.path == *path)
+        self.fields.iter().any(|field| path.starts_with(&field.path))
     }
 
-    /// Scores a document's candidates. An example's own labels take no part in its reading.
-    pub(crate) fn read(&self, document: &Document) -> Reading {
-        let model = self.fold_of_text.get(&text_key(document)).map_or(&self.model, |&fold| {
-            self.fold_models[fold].get_or_init(|| {
-                let others = self.examples.iter().zip(&self.folds).filter(|(_, other)| **other != fold);
-                SpanModel::fit(&self.fields, &others.map(|(example, _)| example).collect::<Vec<_>>())
-            })
-        });
-        model.read(&self.fields, Page::new(&document.text, self.locale))
+    /// Reads a document, given what the other readers propose. An example's own labels take no part in its reading.
+    pub(crate) fn read(&self, subject: &Subject<'_>, proposals: &[(Slot<'_>, Option<Proposal>)]) -> Reading {
+        let layout = &subject.layout;
+        let models = self.fold_of_text.get(&key_of(layout.text)).map_or(&self.models, |&fold| self.without_fold(fold));
+        let page = Page::new(layout, proposals);
+        // A few examples know less than the model does; a few hundred know much more.
+        let model_weight = 3.0 + 200.0 / self.documents.len() as f64;
+        let mut fields = Vec::new();
+        let mut add = |index: usize, mut proposal: Proposal, scores| {
+            let is_list = !matches!(self.fields[index].method, Method::Field(_));
+            let least = if is_list { Proposal::LIKELY } else { model_weight / (1.0 + model_weight) };
+            proposal.is_sure = proposal.probability > least;
+            fields.push((index, FieldReading { path: self.fields[index].path.clone(), proposal, scores }));
+        };
+        let as_rows = |index: usize, rows, probability| {
+            Some(of_rows(
+                EXAMPLES,
+                list_at(&self.task, &self.fields[index].path)?,
+                self.task.linter(),
+                rows,
+                probability,
+            ))
+        };
+        for (index, scores) in models.families.iter().flat_map(|family| family.score(&page, layout)) {
+            match &self.fields[index].method {
+                Method::Field(kind) => {
+                    let best = spans::best(kind, &scores, &page, layout);
+                    let proposal = Proposal::new(EXAMPLES, best.value, best.probability);
+                    add(index, best.place.into_iter().fold(proposal, Proposal::at), Some((kind.clone(), scores)));
+                }
+                Method::Values(kind, _) => {
+                    let (values, probability) = spans::best_list(kind, &scores, &page, layout);
+                    let rows =
+                        values.into_iter().map(|choice| vec![Some((choice.value, choice.place.unwrap_or_default()))]);
+                    as_rows(index, rows.collect(), probability)
+                        .into_iter()
+                        .for_each(|proposal| add(index, proposal, None));
+                }
+                Method::Rows => {}
+            }
+        }
+        for (index, model) in &models.rows {
+            let Some(list) = list_at(&self.task, &self.fields[*index].path) else { continue };
+            let (rows, probability) = model.read(list, self.task.linter(), &page, layout);
+            as_rows(*index, rows, probability).into_iter().for_each(|proposal| add(*index, proposal, None));
+        }
+        fields.sort_by_key(|(index, _)| *index);
+        let mut reading = Reading { page, fields: fields.into_iter().map(|(_, field)| field).collect(), model_weight };
+        reading.tie_units(layout);
+        reading
     }
 
-    /// The hint that a document with this answer would get, for the demonstrations in a prompt.
-    pub(crate) fn hint_for(&self, answer: &Value) -> String {
+    fn without_fold(&self, fold: usize) -> &Models {
+        self.fold_models[fold].get_or_init(|| {
+            let others: Vec<_> = (0..self.documents.len()).filter(|&index| self.folds[index] != fold).collect();
+            let pages: Vec<_> = others.iter().map(|&index| prepare(&self.task, &self.documents[index])).collect();
+            Models::fit(&self.task, &self.fields, pages.iter().zip(others.iter().map(|&index| &self.labels[index])))
+        })
+    }
+
+    /// The covered part of `answer`: the hint of a demonstration in a prompt.
+    pub(crate) fn covered_values(&self, answer: &Value) -> Value {
         let value = |field: &Covered| labels::label_at(answer, &field.path).cloned().unwrap_or_default();
-        reading::hint(&reading::nest(self.fields.iter().map(|field| (&field.path, value(field)))))
+        reading::nest(self.fields.iter().map(|field| (&field.path, value(field))))
     }
+}
+
+impl Models {
+    fn fit<'a>(
+        task: &Task,
+        fields: &[Covered],
+        labelled: impl Iterator<Item = (&'a (Subject<'a>, Page), &'a Vec<Option<Value>>)>,
+    ) -> Self {
+        let examples: Vec<_> = labelled.map(|((subject, page), labels)| Example { subject, page, labels }).collect();
+        let examples: Vec<_> = examples.iter().collect();
+        let tables = fields.iter().enumerate().filter(|(_, field)| matches!(field.method, Method::Rows));
+        let rows = tables
+            .filter_map(|(index, field)| Some((index, RowModel::fit(list_at(task, &field.path)?, index, &examples))));
+        Self { rows: rows.collect(), families: Family::fit_all(fields, &examples) }
+    }
+}
+
+impl Covered {
+    fn kind(&self) -> Option<&Kind> {
+        match &self.method {
+            Method::Field(kind) | Method::Values(kind, _) => Some(kind),
+            Method::Rows => None,
+        }
+    }
+
+    /// The values in the label of a list of single values.
+    fn listed<'v>(&self, label: &'v Value) -> impl Iterator<Item = &'v Value> {
+        let key = if let Method::Values(_, key) = &self.method { key.clone() } else { None };
+        let items = label.as_array().into_iter().flatten();
+        items.map(move |item| key.as_ref().map_or(item, |key| &item[key])).filter(|value| !value.is_null())
+    }
+}
+
+impl Example<'_> {
+    fn layout(&self) -> &Layout<'_> {
+        &self.subject.layout
+    }
+}
+
+fn list_at<'t>(task: &'t Task, path: &FieldPath) -> Option<&'t List> {
+    task.linter().lists.iter().find(|list| list.path == *path)
+}
+
+/// A document with the features of what the other readers propose for it.
+fn prepare<'a>(task: &'a Task, document: &'a Document) -> (Subject<'a>, Page) {
+    let subject = task.subject(document);
+    let fields = Slot::all(task.linter()).into_iter().filter(|slot| matches!(slot, Slot::Field(_)));
+    let proposals: Vec<_> = fields.map(|slot| (slot, propose(slot, task.linter(), &subject))).collect();
+    let page = Page::new(&subject.layout, &proposals);
+    (subject, page)
 }
 
 /// The same for two copies of a document that differ in spacing, case or punctuation.
 pub(crate) fn text_key(document: &Document) -> String {
-    sha256(letters_and_digits(&document.text))
+    key_of(&document.text)
 }
 
-/// The fields that the examples can teach, and a line for each thing that they cannot.
-fn survey(task: &Task, labelled: &[(Document, Value)], pages: &[Page]) -> (Vec<Covered>, Vec<String>) {
-    const IDS_SHOWN: usize = 10;
-    let copied = task.copied_fields();
-    let (mut covered, mut remarks) = (Vec::new(), Vec::new());
-    for field in task.asked_fields().iter() {
-        let kind = match kind_of(field, copied.iter().any(|other| other.path == field.path)) {
-            Ok(kind) => kind,
-            Err(reason) => {
-                remarks.push(format!("  {}: not covered, as it is {reason}", field.path));
-                continue;
-            }
-        };
-        let (mut found, mut lost) = (0, Vec::new());
-        for ((document, labels), page) in labelled.iter().zip(pages) {
-            match labels::label_at(labels, &field.path).filter(|label| !label.is_null()) {
-                Some(label) if page.find(kind, label).is_empty() => lost.push(document.id.as_str()),
-                Some(_) => found += 1,
-                None => {}
-            }
-        }
-        if !lost.is_empty() {
-            lost.sort_unstable();
-            let more = if lost.len() > IDS_SHOWN { ", ..." } else { "" };
-            let (ids, all) = (lost[..lost.len().min(IDS_SHOWN)].join(", "), found + lost.len());
-            remarks.push(format!(
-                "  {}: {} of {all} labels not found in their text: {ids}{more}",
-                field.path,
-                lost.len()
-            ));
-        }
-        match found {
-            0 if lost.is_empty() => {
-                remarks.push(format!("  {}: not covered, as no example has a value for it", field.path))
-            }
-            _ if found < lost.len() => {
-                remarks.push(format!("  {}: not covered, as most of its labels are not in the text", field.path));
-            }
-            _ => covered.push(Covered { path: field.path.clone(), pointer: field.path.pointer(), kind }),
-        }
-    }
-    (covered, remarks)
-}
-
-fn kind_of(field: &FieldInfo, is_copied: bool) -> Result<Kind, &'static str> {
-    match field.kind {
-        _ if field.in_list => Err("a list or part of one"),
-        FieldKind::Choice => Err("an enum"),
-        FieldKind::Boolean => Err("a boolean"),
-        FieldKind::Object | FieldKind::Any => Err("not of one scalar type"),
-        _ if !is_copied => Err("not copied from the document"),
-        FieldKind::Text => Ok(Kind::Phrase),
-        FieldKind::Number => Ok(Kind::Number),
-        FieldKind::Date => Ok(Kind::Date),
-    }
+/// The examples are sorted by this key before they are hashed, so stored hashes rest on how it folds letters.
+fn key_of(text: &str) -> String {
+    sha256(text.nfkc().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect::<String>())
 }
 
 impl fmt::Display for Examples {

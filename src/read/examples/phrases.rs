@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::lattice::Lattice;
-use super::words::{Spacing, Symbol, Word, Words, bucket, mix};
+use super::symbols::{Spacing, Symbol, Word, Words, bucket, mix};
 
 /// How many words of a line or beside a boundary count as context.
 const CONTEXT_WORDS: usize = 8;
@@ -72,6 +72,10 @@ fn boundary(lattice: &mut Lattice, words: &Words, outlines: &[LineOutline], inde
     let side = Symbol::from(outward > 0);
     let spacing = mix(side, cut.spacing as Symbol);
 
+    words
+        .proposals(index, side as usize)
+        .iter()
+        .for_each(|&proposal| lattice.add_strong("proposed", mix(side, proposal)));
     lattice.add("spacing", [spacing]);
     lattice.add("cut", [side, cut.gap]);
     lattice.add("cut in brackets", [side, (edge.in_brackets && outer.in_brackets).into()]);
@@ -88,6 +92,10 @@ fn boundary(lattice: &mut Lattice, words: &Words, outlines: &[LineOutline], inde
     lattice.add("outer shapes", [side, outer.shape, outer_cut.gap, beyond.shape]);
     lattice.add("beyond", [side, beyond.form]);
     lattice.add("across", [side, edge.exact, outer.exact]);
+    lattice.add_strong(
+        "capitals",
+        mix(mix(spacing, cut.gap), Symbol::from(edge.is_capitalised) + 2 * Symbol::from(outer.is_capitalised)),
+    );
     lattice.add("across shapes", [side, edge.shape, cut.gap, outer.shape]);
     lattice.add("line", [side, bucket(edge.line)]);
     lattice.add("line roughly", [side, bucket(edge.line / 4)]);
@@ -95,7 +103,11 @@ fn boundary(lattice: &mut Lattice, words: &Words, outlines: &[LineOutline], inde
     if cut.spacing == Spacing::Attached {
         return;
     }
-    if cut.spacing == Spacing::Space {
+    if cut.spacing != Spacing::Space && outward < 0 {
+        words.above(edge).take(CONTEXT_WORDS / 2).for_each(|word| lattice.add("over", [word.form]));
+        lattice.add("whole cell over", [words.above(edge).map(|word| word.form).fold(0, mix)]);
+    }
+    if cut.spacing != Spacing::Line {
         let on_line = (1..=CONTEXT_WORDS as isize / 2).map(at).take_while(|word| word.line == edge.line);
         on_line.for_each(|word| lattice.add("beside", [side, word.form]));
         return;

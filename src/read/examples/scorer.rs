@@ -3,7 +3,7 @@
 use std::ops::{Range, RangeInclusive};
 
 use super::lattice::{BAGS_PER_ITEM, Candidate, Lattice};
-use super::words::bucket;
+use super::symbols::bucket;
 
 /// The longest run that can be a candidate, in items.
 pub(super) const MAX_RUN: usize = 96;
@@ -27,6 +27,8 @@ pub(super) struct Lesson<'a> {
     pub lattice: &'a Lattice,
     /// Every candidate that spells the label.
     pub right: Vec<Candidate>,
+    /// The candidates that are right too, and so take no part.
+    pub hidden: Vec<Candidate>,
 }
 
 pub(super) struct Scorer {
@@ -35,6 +37,7 @@ pub(super) struct Scorer {
 }
 
 /// The scores of one document's candidates.
+#[derive(Clone)]
 pub(super) struct Scores {
     /// A run scores `opening[first] + closing[last]`, with the weights of its length and its count of lines.
     opening: Vec<f32>,
@@ -65,7 +68,8 @@ impl Scorer {
             random.shuffle(&mut order);
             for lesson in &order {
                 dropout.salt = random.u32(..) | 1;
-                let scores = scorer.score_with(lesson.lattice, |feature| dropout.strength(feature));
+                let mut scores = scorer.score_with(lesson.lattice, |feature| dropout.strength(feature));
+                scores.hide(&lesson.hidden);
                 descent.gather(lesson, &scores, &dropout);
                 descent.step(&mut scorer.weights);
             }
@@ -73,7 +77,17 @@ impl Scorer {
                 mean.iter_mut().zip(&scorer.weights).for_each(|(mean, weight)| *mean += weight / averaged as f32);
             }
         }
+        mean[ABSENT] -= Self::overfit(lessons);
         Self { weights: mean, longest }
+    }
+
+    /// The more features a document has, the better its own label is memorised, and the lower a new document's right
+    /// value scores beside that. "Absent" would then win too often, so it gives this much up.
+    fn overfit(lessons: &[Lesson]) -> f32 {
+        const RECEIPT_FEATURES: f32 = 2500.0;
+        let features: usize = lessons.iter().map(|lesson| lesson.lattice.features.len()).sum();
+        let mean = features as f32 / lessons.len().max(1) as f32;
+        (0.75 * (mean / RECEIPT_FEATURES).ln()).clamp(0.0, 1.5)
     }
 
     pub fn score(&self, lattice: &Lattice) -> Scores {
@@ -103,6 +117,16 @@ impl Scores {
     fn whole_run(&self, run: &Range<usize>) -> [usize; 2] {
         let breaks = (self.lines[run.end - 1] - self.lines[run.start]) as usize;
         [LENGTHS + bucket(run.len()) as usize, (LINE_COUNTS + breaks).min(FIRST_FEATURE - 1)]
+    }
+
+    /// Rules out every run that starts or ends within one of `candidates`.
+    pub fn hide(&mut self, candidates: &[Candidate]) {
+        for candidate in candidates {
+            if let Candidate::Run(run) = candidate {
+                self.opening[run.clone()].fill(f32::NEG_INFINITY);
+                self.closing[run.clone()].fill(f32::NEG_INFINITY);
+            }
+        }
     }
 
     pub fn of(&self, candidate: &Candidate) -> f32 {
@@ -145,34 +169,34 @@ fn log_sum(scores: impl Iterator<Item = f32> + Clone) -> f32 {
 }
 
 /// Hides features at random, rare ones most often, so that the scorer cannot lean on one sender's words alone.
-struct Dropout {
+pub(super) struct Dropout {
     /// Each feature's chance to stay, out of 256.
     stays: Vec<u8>,
     /// Picks the features of one step.
-    salt: u32,
+    pub salt: u32,
 }
 
 impl Dropout {
     const COMMON: f32 = 0.2;
     const RARE: f32 = 0.4;
 
-    fn new(spread: &[u32]) -> Self {
+    pub fn new(spread: &[u32]) -> Self {
         let stays = |documents: u32| 255.0 * (1.0 - Self::COMMON - Self::RARE / (documents.max(1) as f32).sqrt());
         Self { stays: spread.iter().map(|&documents| stays(documents) as u8).collect(), salt: 1 }
     }
 
-    fn keeps(&self, feature: u32) -> bool {
+    pub fn keeps(&self, feature: u32) -> bool {
         let draw = (feature ^ self.salt).wrapping_mul(0x9e37_79b9).rotate_left(15).wrapping_mul(self.salt) >> 24;
         draw < self.stays[feature as usize].into()
     }
 
-    fn strength(&self, feature: u32) -> f32 {
+    pub fn strength(&self, feature: u32) -> f32 {
         f32::from(u8::from(self.keeps(feature))) / (1.0 - Self::COMMON)
     }
 }
 
 /// AdaGrad over the few features that one lesson moves.
-struct Descent {
+pub(super) struct Descent {
     gradient: Vec<f32>,
     touched: Vec<u32>,
     squares: Vec<f32>,
@@ -183,11 +207,11 @@ impl Descent {
     /// Keeps a feature's first, slight gradient from making a full step.
     const DAMPING: f32 = 0.5;
 
-    fn new(features: usize) -> Self {
+    pub fn new(features: usize) -> Self {
         Self { gradient: vec![0.0; features], touched: Vec::new(), squares: vec![Self::DAMPING; features] }
     }
 
-    fn add(&mut self, feature: usize, amount: f32) {
+    pub fn add(&mut self, feature: usize, amount: f32) {
         if self.gradient[feature] == 0.0 {
             self.touched.push(feature as u32);
         }
@@ -199,6 +223,9 @@ impl Descent {
         const SLIGHT: f32 = 1e-3;
         let (contenders, total) = scores.contenders();
         let right_total = log_sum(lesson.right.iter().map(|candidate| scores.of(candidate)));
+        if !right_total.is_finite() {
+            return;
+        }
         let wanted = lesson.right.iter().map(|candidate| (candidate, (scores.of(candidate) - right_total).exp()));
         let expected = contenders.iter().map(|(candidate, score)| (candidate, -(score - total).exp()));
         let mut ends = vec![[0.0; 2]; lesson.lattice.lines.len()];
@@ -227,7 +254,7 @@ impl Descent {
         }
     }
 
-    fn step(&mut self, weights: &mut [f32]) {
+    pub fn step(&mut self, weights: &mut [f32]) {
         for feature in self.touched.drain(..).map(|feature| feature as usize) {
             let gradient = std::mem::take(&mut self.gradient[feature]);
             self.squares[feature] += gradient * gradient;

@@ -47,9 +47,10 @@ fn a_net_or_a_payment_is_not_the_total() {
 }
 
 #[test]
-fn labels_that_disagree_confirm_nothing() {
+fn a_balance_after_a_deposit_is_not_the_total() {
     let text = "Ossel A-17 2031-03-20\nTotal €119.00\nPaid €100.00\nAmount due €19.00";
-    assert_eq!(broken_by(text, json!({})), ["uncued /total"]);
+    assert_eq!(broken_by(text, json!({})), [""; 0]);
+    assert_eq!(broken_by(text, json!({"total": 19})), ["uncued /total"]);
     assert_eq!(broken_by(&text.replace("€19.00", "€0.00"), json!({})), [""; 0]);
 }
 

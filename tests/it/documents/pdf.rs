@@ -189,3 +189,22 @@ fn a_bad_pdf_names_the_cause() {
     let encryption = format!("/ID[<01><01>]/Encrypt<</Filter/Standard/V 1/R 2/P -4/O<{key}>/U<{key}>>>");
     assert_fails(&reader, "a.pdf", assemble(&[deflate(page.as_bytes())], "", &encryption), "encrypted");
 }
+
+#[test]
+fn a_field_has_its_box_until_the_text_is_changed() {
+    let task =
+        rightshape::Task::from_schema("sum", serde_json::json!({"properties": {"total": {"type": "number"}}})).unwrap();
+    let mut document = read(
+        "a.pdf",
+        pdf(&[&draw(&[(72, 700, "Terms")]), &draw(&[(72, 400, "Total ........"), (300, 400, "119.00")])]),
+    );
+    let boxes = |document: &rightshape::Document| {
+        rightshape::triage(&task, r#"{"total": 119}"#, Some(document)).fields["/total"].boxes.clone()
+    };
+    let [found] = boxes(&document)[..] else { panic!("{:?}", boxes(&document)) };
+    assert_eq!(found.page, 2);
+    assert!((0.48..0.51).contains(&found.left) && found.right > found.left + 0.03, "{found:?}");
+    assert!((0.47..0.53).contains(&found.top) && found.bottom > found.top, "{found:?}");
+    document.text.insert(0, ' ');
+    assert!(boxes(&document).is_empty());
+}

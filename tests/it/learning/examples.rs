@@ -75,8 +75,8 @@ fn says_what_it_could_not_learn() {
         Examples::learn(&task(), documents(&rows)).unwrap().to_string(),
         "learned guest, reference, arrival, nights, voucher from 12 examples\n  \
          guest: 1 of 12 labels not found in their text: mail-1-3\n  \
-         room: not covered, as it is an enum\n  \
-         extras: not covered, as it is a list or part of one\n  \
+         room: not covered, as no example has a value for it\n  \
+         extras: not covered, as no example has a value for it\n  \
          rows without labels, left out: 1"
     );
 }

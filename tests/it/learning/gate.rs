@@ -21,6 +21,22 @@ fn format_1_reads_and_writes_the_same() {
 }
 
 #[test]
+fn format_2_reads_and_writes_the_same() {
+    let fixture = include_str!("../../data/formats/gate-2.json");
+    assert_eq!(serde_json::to_value(load(fixture).unwrap()).unwrap(), fixture.parse::<Value>().unwrap());
+    assert!(load(&fixture.replace("\"revision\": 1", "\"revision\": 999")).unwrap_err().contains("later release"));
+}
+
+#[test]
+fn a_format_1_gate_of_the_invoice_task_still_holds() {
+    let mut file: Value = FIXTURE.parse().unwrap();
+    file["task"]["hash"] = "9b3fee12a09511b2d734f7b63d536fb81498a473a1430dd6d324a69f7ddf188f".into();
+    (file["model"], file["examples"]) = ("none".into(), Value::Null);
+    let task = rightshape::Task::load("invoice").unwrap();
+    load(&file.to_string()).unwrap().check_run(&task, &rightshape::model::NoModel).unwrap();
+}
+
+#[test]
 fn refuses_another_task_model_or_examples() {
     let (gate, file) = (load(FIXTURE).unwrap(), FIXTURE.parse::<Value>().unwrap());
     let task: TaskId = serde_json::from_value(file["task"].clone()).unwrap();
@@ -42,7 +58,8 @@ fn refuses_another_task_model_or_examples() {
 #[test]
 fn a_bad_file_is_named_with_its_fault() {
     for (text, part) in [
-        (FIXTURE.replace("\"format\": 1", "\"format\": 2"), "has format 2"),
+        (FIXTURE.replace("\"format\": 1", "\"format\": 3"), "has format 3"),
+        (FIXTURE.replace("\"format\": 1", "\"format\": 2"), "`weights`"),
         (FIXTURE.replace("0.75", "75"), "`threshold`"),
         (FIXTURE.replace("300", "0"), "`accepted`"),
         (FIXTURE[..90].to_owned(), "not a gate"),

@@ -12,21 +12,22 @@ const MILLS: &str = "kd bd ro jd dt ld dinar dinars fils baisa millimes kuwait b
 
 /// Money has no three decimals. So if the amounts have three digits after a mark, and never two, the mark groups.
 pub(super) fn has_whole_amounts(text: &str) -> bool {
-    let mut is_grouped = false;
+    let (mut grouped, mut with_cents) = (0, 0);
     for range in digit_runs(text) {
         let readings = readings(&text[range.clone()], Locale::default());
         let is_captioned = has_money_caption(text, &range);
         let is_amount = is_captioned || currency::beside(text, &range).is_some();
         match readings[..] {
-            [_, _] => is_grouped |= is_captioned,
+            [_, _] => grouped += usize::from(is_captioned),
             // `0.750` shows three decimals.
             [value] if !value.fract().is_zero() && (is_amount || value.scale() == 3) => return false,
-            [value] if value.scale() == 2 && is_amount && !value.is_zero() => return false,
+            [value] if value.scale() == 2 && is_amount && !value.is_zero() => with_cents += 1,
             _ => {}
         }
     }
     let names_mills = |word: &str| currency::has_mills(word) || is_among(MILLS, word);
-    is_grouped && !text.split(|c| !is_letter(c)).any(names_mills)
+    // OCR may drop a zero from one of many.
+    grouped > 2 * with_cents && !text.split(|c| !is_letter(c)).any(names_mills)
 }
 
 /// Whether the number follows a caption of money on its line, and no unit follows it.

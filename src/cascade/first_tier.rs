@@ -1,0 +1,135 @@
+//! The first tier: the readers, a language model where they leave doubt, and the gate.
+
+use std::sync::Arc;
+
+use serde_json::{Value, json};
+
+use super::Stage;
+use super::job::Job;
+use super::verdict::Verdict;
+use crate::lint::{Violation, rules};
+use crate::model::{Asked, Message, Request, Role};
+use crate::read::{Question, is_within};
+use crate::shape::Answer;
+
+/// What a second check of the joined answer cannot see: the faults of the draft's text, and between its parts.
+const OF_THE_DRAFT: [&str; 6] = [
+    rules::TRUNCATED,
+    rules::ALTERED_VALUE,
+    rules::AMBIGUOUS,
+    rules::UNREADABLE,
+    rules::CONFLICTING_VALUES,
+    rules::REFUSED,
+];
+/// More open columns than this mean that the table is another one.
+const MAX_QUESTIONS: usize = 4;
+const HEADING_TOKENS: usize = 48;
+
+impl Job<'_> {
+    pub fn first_tier(&mut self) -> Verdict {
+        let (task, model) = (self.judge.task, &*self.cascade.first);
+        if let Some(Err(foreign)) = task.gate().map(|gate| gate.check_run(task, model)) {
+            return Verdict::failed(Violation::new(rules::BAD_INPUT, "", foreign.to_string()));
+        }
+        let verdict = match model.asked() {
+            Asked::Never => self.readers_alone(),
+            Asked::WhenInDoubt => self.readers_then_model(),
+            Asked::Always => self.model_alone(),
+        };
+        let Some(gate) = task.gate().filter(|gate| verdict.violations.is_empty() && !gate.admits(verdict.confidence))
+        else {
+            return verdict;
+        };
+        let verdict = verdict.below(gate);
+        self.amend_last_attempt(&verdict);
+        verdict
+    }
+
+    fn readers_alone(&self) -> Verdict {
+        let evidence = self.judge.evidence();
+        let mut verdict = self.judge.answer(&Answer { value: evidence.answer(), ..Answer::default() }, |_| None);
+        // A gate knows better than a fixed bar how sure is sure enough.
+        if self.judge.task.gate().is_none() || !verdict.violations.is_empty() {
+            verdict.violations.extend(evidence.doubts());
+        }
+        verdict
+    }
+
+    fn readers_then_model(&mut self) -> Verdict {
+        self.ask_about_columns();
+        if self.judge.evidence().is_sure() {
+            let verdict = self.readers_alone();
+            if verdict.violations.is_empty() {
+                return verdict;
+            }
+        }
+        self.known_lists = self.judge.evidence().known_lists();
+        let drafted = self.model_alone();
+        if !drafted.violations.iter().all(Violation::is_content_failure) {
+            return drafted;
+        }
+        match &drafted.value {
+            Some(value) if value.is_object() || value.is_array() => self.join(&drafted, value),
+            Some(_) => drafted,
+            None => {
+                let read = self.readers_alone();
+                let has_stood_in = read.violations.is_empty() && self.judge.evidence().doubts().is_empty();
+                if has_stood_in { read } else { drafted }
+            }
+        }
+    }
+
+    fn model_alone(&mut self) -> Verdict {
+        let likely = self.judge.evidence().learned_values().filter(|_| self.is_hinted());
+        let notes = self.judge.task.notes(&self.judge.subject, likely.as_ref());
+        self.draft_from_passages(&notes).unwrap_or_else(|| match self.parts(&notes) {
+            Some(parts) => self.draft_in_parts(&parts, &notes),
+            None => self.draft(&self.judge.document.text, &notes),
+        })
+    }
+
+    /// Puts the readers' values into the model's answer where they outweigh it, and checks that.
+    fn join(&self, drafted: &Verdict, value: &Value) -> Verdict {
+        let value = self.judge.task.without_computed(value);
+        let joined = self.judge.evidence().join(&value, &drafted.violations, &self.judge.subject);
+        if joined.replaced.is_empty() {
+            return drafted.clone();
+        }
+        let is_kept = |pointer: &str| !joined.replaced.iter().any(|replaced| is_within(pointer, replaced));
+        let probability = |pointer: &str| drafted.own_probabilities.get(pointer).copied().filter(|_| is_kept(pointer));
+        let mut verdict = self.judge.answer(&Answer { value: joined.value.clone(), ..Answer::default() }, probability);
+
+        for fault in drafted
+            .violations
+            .iter()
+            .filter(|fault| OF_THE_DRAFT.contains(&fault.rule.as_str()) && is_kept(&fault.field))
+        {
+            verdict
+                .violations
+                .retain(|other| other.field != fault.field || OF_THE_DRAFT.contains(&other.rule.as_str()));
+            if !verdict.violations.contains(fault) {
+                verdict.violations.push(fault.clone());
+            }
+        }
+        let notes = [&drafted.notes[..], &joined.notes].concat();
+        Verdict { path: drafted.path, model: drafted.model.clone(), notes, ..verdict }
+    }
+
+    /// Asks which column holds each member of a list that no heading names, so that code can copy the rows.
+    fn ask_about_columns(&mut self) {
+        let questions = self.judge.evidence().questions(&self.judge.subject);
+        if questions.len() > MAX_QUESTIONS {
+            return;
+        }
+        let answers: Vec<_> =
+            questions.into_iter().filter_map(|question| Some((self.heading(&question)?, question))).collect();
+        self.judge.hear(&answers);
+    }
+
+    fn heading(&mut self, question: &Question) -> Option<String> {
+        let mut request = Request::new(vec![Message::new(Role::User, &question.text)], HEADING_TOKENS);
+        let choices: Vec<_> = question.headings.iter().map(|heading| json!(heading)).chain([Value::Null]).collect();
+        request.schema = Some(Arc::new(json!({"enum": choices})));
+        serde_json::from_str(&self.ask(Stage::Question, request)?).ok()
+    }
+}

@@ -1,0 +1,113 @@
+//! Calibrates a gate on labelled documents, or an older gate again on its examples.
+
+use std::sync::Arc;
+
+use rustc_hash::FxHashSet;
+
+use super::calibration::{ASSURANCE, CalibrationError, certify, ensure_enough};
+use super::run::answer;
+use super::score::Case;
+use crate::cascade::{Cascade, Record, RunFile};
+use crate::document::Document;
+use crate::model::{Model, NoModel};
+use crate::read::examples::text_key;
+use crate::read::{REVISION, Slot};
+use crate::run::Batch;
+use crate::task::{Examples, Gate, Task};
+
+/// The labelled documents that a gate is to be calibrated on.
+pub struct Calibration<'a> {
+    task: &'a Task,
+    cases: Vec<Case>,
+    max_error: f64,
+}
+
+impl<'a> Calibration<'a> {
+    /// `max_error` is the share of accepted documents that may have a wrong field or row. With `cross_fit`, the task's
+    /// examples count too, each read by models that were fitted without it.
+    pub fn new(
+        task: &'a Task,
+        mut labelled: Vec<Document>,
+        max_error: f64,
+        cross_fit: bool,
+    ) -> Result<Self, CalibrationError> {
+        if !(max_error > 0.0 && max_error < 1.0) {
+            return Err(CalibrationError::NotAShare);
+        }
+        if task.gate().is_some() {
+            return Err(CalibrationError::HasGate);
+        }
+        for example in task.examples().filter(|_| cross_fit).iter().flat_map(|examples| examples.documents()) {
+            // The two sets may use the same ids for different documents.
+            labelled.push(Document { id: format!("example:{}", example.id), ..example.clone() });
+        }
+        // A copy is no new evidence.
+        let mut seen = FxHashSet::default();
+        let mut cases = Case::all(task, labelled);
+        cases.retain(|case| case.labels.is_some() && seen.insert(text_key(&case.document)));
+        ensure_enough(cases.len(), max_error)?;
+        Ok(Self { task, cases, max_error })
+    }
+
+    pub fn documents(&self) -> usize {
+        self.cases.len()
+    }
+
+    /// Reads every document with `first_tier`, and certifies the lowest threshold that it can. The records in `kept`
+    /// are reused. `on_record` is told whether each record is new.
+    pub fn run(
+        &self,
+        first_tier: Arc<dyn Model>,
+        kept: Option<&RunFile>,
+        on_record: impl FnMut(&Record, bool),
+    ) -> Result<Gate, CalibrationError> {
+        let (task, cascade) = (self.task, Cascade::new(first_tier.clone()));
+        let batch = kept.into_iter().fold(Batch::new(&cascade, task), Batch::kept_in);
+        let records = answer(&batch, cascade.concurrency(), &self.cases, on_record)?;
+        let stopped = records.iter().filter(|record| record.is_retryable()).count();
+        if stopped > 0 {
+            return Err(CalibrationError::Stopped { stopped });
+        }
+        let outcomes = self.cases.iter().zip(&records).filter_map(|(case, record)| case.outcome(record));
+        let cut = certify(outcomes.collect(), self.max_error)?;
+        Ok(Gate {
+            format: Gate::FORMAT,
+            task: task.id().clone(),
+            model: first_tier.name().to_owned(),
+            weights: Some(first_tier.weights()),
+            revision: Some(REVISION),
+            guided: true,
+            examples: task.examples().map(Examples::hash).map(str::to_owned),
+            threshold: cut.threshold,
+            max_error: self.max_error,
+            assurance: ASSURANCE,
+            documents: self.cases.len(),
+            accepted: cut.accepted,
+            wrong: cut.wrong,
+            renews: None,
+        })
+    }
+}
+
+/// Calibrates a gate that is not [current](Gate::is_current) again on the examples of `task`, with no language model.
+/// `None` if they leave a field uncovered, took no part in its calibration, or are too few for its promise.
+pub fn renew_gate(gate: &Gate, task: &Task) -> Option<Gate> {
+    let examples = task.examples().filter(|examples| examples.documents().len() < gate.documents)?;
+    if !Slot::all(task.linter()).iter().all(|slot| examples.covers(slot.path())) {
+        return None;
+    }
+    let task = task.without_gate();
+    let renewed =
+        Calibration::new(&task, Vec::new(), gate.max_error, true).ok()?.run(Arc::new(NoModel), None, |_, _| {}).ok()?;
+    // Above one half, an answer can only be the examples' own, whichever model gave it.
+    let least = if gate.model == NoModel.name() { 0.0 } else { 0.5f64.next_up() };
+    let (model, weights) = (gate.model.clone(), gate.weights.clone());
+    Some(Gate {
+        model,
+        weights,
+        threshold: renewed.threshold.max(least),
+        guided: gate.guided,
+        renews: Some(gate.hash()),
+        ..renewed
+    })
+}

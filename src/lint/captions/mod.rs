@@ -1,0 +1,236 @@
+//! What the captions of a document say about a task's fields.
+//!
+//! A caption is evidence. It fails an answer only where it plainly labels another value.
+
+mod objection;
+mod phrases;
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use super::Linter;
+use crate::layout::Layout;
+use crate::layout::captions::{Pairing, Print, Wanted};
+use crate::layout::table::Role;
+use crate::shape::{FieldKind, FieldPath};
+
+/// Only so many prints of one caption are read, which keeps the time linear.
+const MAX_PRINTS: usize = 64;
+
+/// The captions that a task declares for one field.
+#[derive(Clone, Debug)]
+pub(crate) struct Cues {
+    pub strong: Vec<String>,
+    /// Captions that count only where no strong one has a value.
+    pub weak: Vec<String>,
+    /// Captions of look-alike values, such as a due date.
+    pub against: Vec<String>,
+    /// Of several captioned amounts, the largest is meant.
+    pub largest: bool,
+}
+
+impl Cues {
+    fn has_own(&self) -> bool {
+        !self.strong.is_empty() || !self.weak.is_empty()
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Strength {
+    Against,
+    /// The caption is part of a longer phrase, such as `Print date`.
+    Doubtful,
+    Weak,
+    /// The field's description names it.
+    Described,
+    Strong,
+}
+
+/// What a field is about, if a document may print that without a caption.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Topic {
+    /// The business that issued the document, and its address.
+    Issuer,
+    Address,
+    OwnNumber,
+    OwnDate,
+    Iban,
+    Other,
+}
+
+#[derive(Debug)]
+pub(crate) struct FieldCaptions {
+    pub path: FieldPath,
+    pub wanted: Wanted,
+    /// The sum under the items that it asks for.
+    pub role: Option<Role>,
+    /// Whether the task or the lexicon gives its captions, so that those of other fields speak against it.
+    pub is_known: bool,
+    pub topic: Topic,
+    /// Whether it takes the second date of a period.
+    is_last_day: bool,
+    largest: bool,
+}
+
+#[derive(Debug, Default)]
+struct Phrase {
+    /// The fields that it captions, each with its strength and its rank among that field's captions.
+    uses: BTreeMap<usize, (Strength, usize)>,
+    /// The kind of value that it claims, if it is the caption of a known kind of field.
+    claims: Option<Wanted>,
+}
+
+/// The captions of a task's fields outside lists.
+#[derive(Debug, Default)]
+pub(crate) struct Captions {
+    fields: Vec<FieldCaptions>,
+    phrases: Vec<(String, Phrase)>,
+}
+
+/// The captions that one document prints, in order, each with its phrase.
+pub(crate) struct Printed(Vec<(Range<usize>, usize)>);
+
+/// A value under one of a field's captions.
+pub(crate) struct Captioned {
+    pub print: Print,
+    pub strength: Strength,
+    rank: usize,
+}
+
+impl Captions {
+    pub fn new(linter: &Linter) -> Self {
+        let mut phrases: BTreeMap<String, Phrase> = BTreeMap::new();
+        let mut fields = Vec::new();
+        let mut of_previous: Vec<(String, Strength)> = Vec::new();
+        let mut follows_first_day = false;
+        for field in linter.leaves.iter().filter(|field| !field.in_list && linter.needs_grounding(&field.path)) {
+            if matches!(field.kind, FieldKind::Object | FieldKind::Any) {
+                continue;
+            }
+            let cues = linter.fields.get(&field.path).and_then(|rules| rules.cues.as_ref());
+            let (captions, mut own) = phrases::of_field(field, &linter.outline[field.shape], cues);
+            // A period's last day stands under the captions that were described for its first.
+            let is_date = captions.wanted == Wanted::Date;
+            let described =
+                own.iter().filter(|(_, strength)| is_date && *strength == Strength::Described).cloned().collect();
+            let before = std::mem::replace(&mut of_previous, described);
+            own.extend(before.into_iter().filter(|_| captions.is_last_day && follows_first_day));
+            follows_first_day = phrases::is_first_day(field);
+            for (rank, (text, strength)) in own.into_iter().enumerate().filter(|(_, (text, _))| !text.trim().is_empty())
+            {
+                for spelling in phrases::spellings(text.trim()) {
+                    // The captions of a kind are equals; a description gives its own in order.
+                    let rank = if captions.is_known { 0 } else { rank };
+                    phrases.entry(spelling).or_default().uses.entry(fields.len()).or_insert((strength, rank));
+                }
+            }
+            fields.push(captions);
+        }
+        if !fields.is_empty() {
+            for kind in phrases::KINDS.iter() {
+                for caption in kind.captions.iter().flat_map(|text| phrases::spellings(text)) {
+                    phrases.entry(caption).or_default().claims = Some(kind.wanted());
+                }
+            }
+        }
+        Self { fields, phrases: phrases.into_iter().collect() }
+    }
+
+    pub fn field(&self, path: &FieldPath) -> Option<&FieldCaptions> {
+        self.fields.iter().find(|field| field.path == *path)
+    }
+
+    /// Where two captions overlap, the longer one counts: `due date`, not `date`.
+    pub fn find(&self, layout: &Layout<'_>) -> Printed {
+        let mut found = Vec::new();
+        for (index, (text, _)) in self.phrases.iter().enumerate() {
+            found.extend(layout.find_caption(text).into_iter().take(MAX_PRINTS).map(|place| (place, index)));
+        }
+        found.sort_by_key(|(place, _)| (place.start, Reverse(place.end)));
+        let mut longest = 0..0;
+        found.retain(|(place, _)| {
+            // Two spellings of one caption, such as `order no` and `orderno`, both stay.
+            let is_kept = *place == longest || place.start >= longest.end;
+            if is_kept {
+                longest = place.clone();
+            }
+            is_kept
+        });
+        Printed(found)
+    }
+
+    /// The values under the captions of the field at `path`, and those that other captions claim.
+    pub fn read(&self, path: &FieldPath, layout: &Layout<'_>, printed: &Printed) -> Vec<Captioned> {
+        let Some(index) = self.fields.iter().position(|field| field.path == *path) else { return Vec::new() };
+        let field = &self.fields[index];
+        let groups: Vec<_> = printed.0.chunk_by(|(a, _), (b, _)| a == b).collect();
+        let mut values = Vec::new();
+        for (position, group) in groups.iter().enumerate() {
+            let place = &group[0].0;
+            let phrases = group.iter().map(|(_, phrase)| &self.phrases[*phrase].1);
+            let own = phrases.clone().filter_map(|phrase| phrase.uses.get(&index)).max().copied();
+            let claim =
+                phrases.clone().any(|phrase| phrase.claims == Some(field.wanted)).then_some((Strength::Against, 0));
+            let Some((strength, rank)) = own.or(claim) else { continue };
+
+            let next = groups.get(position + 1).map(|next| &next[0].0);
+            let is_on_line =
+                |next: &&Range<usize>| layout.grid().line_at(next.start) == layout.grid().line_at(place.start);
+            // A value may hold a caption's word, as the name `Client Services Ltd` does.
+            let is_caption = |next: &&Range<usize>| {
+                let (before, after) = (&layout.text[place.end..next.start], &layout.text[next.end..]);
+                let follows_value = before.contains(char::is_alphanumeric);
+                let ends_cell =
+                    after.starts_with([':', '\t', '\n', '\r']) || after.starts_with("  ") || after.is_empty();
+                let is_text = matches!(field.wanted, Wanted::Text | Wanted::Party | Wanted::Code);
+                let is_cell = before.ends_with(['\t', '|']) || before.ends_with("  ");
+                !is_text
+                    || (ends_cell && is_cell)
+                    || after.starts_with(':')
+                    || (follows_value && field.wanted == Wanted::Code)
+            };
+            let next = next.filter(is_on_line).filter(is_caption).map(|next| next.start);
+            let Some(Pairing { mut prints, is_plain }) = layout.pair(place, next, field.wanted) else { continue };
+            if strength == Strength::Against && !is_plain {
+                continue;
+            }
+            if field.largest {
+                prints.sort_by(|a, b| size(b).total_cmp(&size(a)));
+            }
+            if field.is_last_day && prints.len() < 2 && strength < Strength::Strong {
+                continue;
+            }
+            let print = if field.is_last_day { prints.pop() } else { prints.into_iter().next() };
+            let strength = if is_plain { strength } else { Strength::Doubtful };
+            values.extend(print.map(|print| Captioned { print, strength, rank }));
+        }
+        values
+    }
+}
+
+impl FieldCaptions {
+    /// The values under the best caption that has any: each once, the likeliest first.
+    pub fn likeliest<'v>(&self, values: &'v [Captioned]) -> Vec<&'v Captioned> {
+        // A paid invoice has nothing left to pay, which says nothing about its total.
+        let own = values
+            .iter()
+            .filter(|value| value.strength > Strength::Against && !(self.largest && size(&value.print) == 0.0));
+        let best = own.clone().map(|value| (value.strength, Reverse(value.rank))).max();
+        let mut distinct: Vec<&Captioned> = Vec::new();
+        for value in own.filter(|value| Some((value.strength, Reverse(value.rank))) == best) {
+            if !distinct.iter().any(|known| value.print.readings.iter().any(|reading| known.print.holds(reading))) {
+                distinct.push(value);
+            }
+        }
+        if self.largest {
+            distinct.sort_by(|a, b| size(&b.print).total_cmp(&size(&a.print)));
+            distinct.truncate(1);
+        }
+        distinct
+    }
+}
+
+fn size(print: &Print) -> f64 {
+    print.readings.iter().filter_map(serde_json::Value::as_f64).fold(0.0, |largest, value| value.abs().max(largest))
+}

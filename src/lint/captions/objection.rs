@@ -1,0 +1,99 @@
+//! When the captions fail a value.
+
+use std::ops::Range;
+
+use rust_decimal::Decimal;
+use serde_json::Value;
+
+use super::{Captioned, Captions, FieldCaptions, Printed, Strength};
+use crate::layout::Layout;
+use crate::layout::captions::Wanted;
+use crate::layout::print::decimal_of;
+use crate::layout::table::{Figure, Role, Sum};
+use crate::shape::FieldPath;
+
+const LABELS_ANOTHER: &str = "is not the value that follows the field's label in the document";
+const CLAIMED: &str = "follows the label of another field in the document";
+
+impl Captions {
+    /// Where a caption of the field puts `value`, if one does; or why the captions speak against it.
+    pub fn check(
+        &self,
+        path: &FieldPath,
+        value: &Value,
+        layout: &Layout<'_>,
+        printed: &Printed,
+    ) -> Result<Option<Range<usize>>, &'static str> {
+        let Some(field) = self.field(path) else { return Ok(None) };
+        let amount = value.as_number().and_then(decimal_of);
+        if let Some((role, amount)) = field.role.zip(amount) {
+            return check_sum(role, amount, layout);
+        }
+        if field.largest && amount.is_some_and(|amount| layout.statement().is_before_tax(amount)) {
+            return Err("is a sum that tax is added to");
+        }
+
+        let values = self.read(path, layout, printed);
+        let likeliest = field.likeliest(&values);
+        if let Some(own) = likeliest.iter().find(|own| own.print.holds(value)) {
+            return Ok(Some(own.print.range.clone()));
+        }
+        // Free text is often copied longer or shorter than its cell.
+        let is_exact = !matches!(field.wanted, Wanted::Text | Wanted::Party);
+        let least = if field.is_known { Strength::Weak } else { Strength::Strong };
+        let is_as_strong = |other: &Captioned| other.strength >= Strength::Described && other.print.holds(value);
+        let is_excused = !field.is_known && values.iter().any(is_as_strong);
+        if is_exact && !is_excused && likeliest.first().is_some_and(|best| best.strength >= least) {
+            return Err(LABELS_ANOTHER);
+        }
+        if is_claimed(field, value, &values, layout) { Err(CLAIMED) } else { Ok(None) }
+    }
+}
+
+/// Whether every print of `value` stands under another field's caption.
+fn is_claimed(field: &FieldCaptions, value: &Value, values: &[Captioned], layout: &Layout<'_>) -> bool {
+    let claimed: Vec<_> = values.iter().filter(|other| other.strength == Strength::Against).collect();
+    let is_under = |place: &Range<usize>| claimed.iter().any(|other| other.print.range.contains(&place.start));
+    let places = match (field.wanted, value) {
+        _ if claimed.is_empty() || !field.is_known => return false,
+        (Wanted::Date, Value::String(day)) => {
+            let dates = layout.dates().iter().filter(|date| date.readings.iter().any(|own| own.to_string() == *day));
+            dates.map(|date| date.range.clone()).collect()
+        }
+        (_, Value::String(text)) => layout.find_all(text),
+        (_, Value::Number(number)) => {
+            decimal_of(number).map_or_else(Vec::new, |number| layout.places_of(number).to_vec())
+        }
+        _ => return false,
+    };
+    !places.is_empty() && places.iter().all(is_under)
+}
+
+fn check_sum(role: Role, amount: Decimal, layout: &Layout<'_>) -> Result<Option<Range<usize>>, &'static str> {
+    let statement = layout.statement();
+    let sums = statement.sums();
+    let sum = sums.get(role);
+    let printed = sum.figure().filter(|figure| figure.value.abs() == amount.abs());
+    if let (Sum::Sure(_), Some(figure)) = (sum, printed) {
+        return Ok(Some(figure.range.clone()));
+    }
+
+    let line_of = |place: &Range<usize>| statement.line(layout.grid().line_at(place.start));
+    let roles: Vec<_> =
+        layout.places_of(amount).iter().map(|place| line_of(place).and_then(|line| line.plain_role())).collect();
+    if role == Role::Total {
+        if statement.is_before_tax(amount) {
+            return Err("is a sum that tax is added to, not the total");
+        }
+        let has_change = sums.get(Role::Change).figure().is_some_and(|change| !change.value.is_zero());
+        if has_change && !roles.is_empty() && roles.iter().all(|own| *own == Some(Role::Cash)) {
+            return Err("is the cash that was handed over, not the total");
+        }
+    }
+    // Of two totals, a smaller one is the rounded one, or else no total.
+    let is_lesser = |sure: &Figure| role == Role::Total && amount.abs() < sure.value.abs() - Decimal::ONE;
+    if matches!(sum, Sum::Sure(sure) if is_lesser(sure) || !roles.contains(&Some(role))) {
+        return Err(LABELS_ANOTHER);
+    }
+    Ok(printed.map(|figure| figure.range.clone()))
+}

@@ -1,0 +1,141 @@
+//! Which of a task's lists are the items or the taxes of a bill, and what their members hold.
+
+use super::Linter;
+use crate::layout::print::is_among;
+use crate::layout::table::{Caption, Column, Role};
+use crate::layout::{loose_words, name_as_phrase};
+use crate::shape::{FieldInfo, FieldKind, FieldPath, Shape};
+
+const ITEMS: &str = "items item lines line rows products articles goods services positions entries purchases charges \
+    details expenses things positionen artikel posten lignes regels líneas lineas conceptos";
+/// A description with one of these asks for some of the rows, which only a language model can pick.
+const FILTERS: &str = "only except";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum ListKind {
+    Items,
+    Taxes,
+    Other,
+}
+
+/// A list outside other lists.
+#[derive(Debug)]
+pub(crate) struct List {
+    pub path: FieldPath,
+    pub kind: ListKind,
+    /// The leaf fields of its items. A list of scalars has one, at its own path.
+    pub members: Vec<Member>,
+    /// Whether each item is one scalar or an object of scalars.
+    pub is_flat: bool,
+    /// Its description asks for some of the rows only.
+    pub is_filtered: bool,
+    pub leaves_out_discounts: bool,
+    /// The task says that its items are the rows of a printed table.
+    pub is_table: bool,
+    /// The total that its amounts must be reconciled with.
+    pub adds_up_to: Option<FieldPath>,
+}
+
+#[derive(Debug)]
+pub(crate) struct Member {
+    pub field: FieldInfo,
+    /// `None` in a list of scalars.
+    pub key: Option<String>,
+    pub required: bool,
+    pub column: Option<Column>,
+}
+
+impl List {
+    /// A list inside another, of which only the rows are checked.
+    pub fn nested(path: FieldPath) -> Self {
+        let (kind, members) = (ListKind::Other, Vec::new());
+        Self {
+            path,
+            kind,
+            members,
+            is_flat: false,
+            is_filtered: false,
+            leaves_out_discounts: false,
+            is_table: false,
+            adds_up_to: None,
+        }
+    }
+
+    pub fn member(&self, column: Column) -> Option<&Member> {
+        self.members.iter().find(|member| member.column == Some(column))
+    }
+}
+
+pub(super) fn lists(linter: &Linter) -> Vec<List> {
+    let mut lists: Vec<List> = Vec::new();
+    for leaf in linter.leaves.iter().filter(|leaf| leaf.in_list) {
+        if lists.last().is_some_and(|list| leaf.path.starts_with(&list.path)) {
+            continue;
+        }
+        let (mut path, mut shape) = (FieldPath::default(), &linter.outline[linter.outline.root]);
+        for name in &leaf.path.0 {
+            let property = shape.properties().into_iter().find(|property| property.name == *name);
+            let Some(property) = property.filter(|_| shape.list_items().is_none()) else { break };
+            (path, shape) = (path.child(name), &linter.outline[property.shape]);
+        }
+        lists.extend(list(linter, path, shape));
+    }
+    lists
+}
+
+fn list(linter: &Linter, path: FieldPath, shape: &Shape) -> Option<List> {
+    let item = &linter.outline[shape.list_items()?];
+    let properties = item.properties();
+    let nests = |shape: &Shape| shape.list_items().is_some();
+    let mut is_flat = !nests(item) && !properties.iter().any(|property| nests(&linter.outline[property.shape]));
+    let mut members: Vec<Member> = Vec::new();
+    for field in linter.leaves.iter().filter(|leaf| leaf.path.starts_with(&path) && !linter.is_computed(&leaf.path)) {
+        let key = field.path.0.get(path.0.len()).cloned();
+        is_flat &= field.path.0.len() <= path.0.len() + 1 && !matches!(field.kind, FieldKind::Object | FieldKind::Any);
+        let required = properties.iter().find(|own| Some(&own.name) == key.as_ref()).is_none_or(|own| own.required);
+        let column = column(field, &linter.outline[field.shape]);
+        let column = column.filter(|column| members.iter().all(|other| other.column != Some(*column)));
+        members.push(Member { field: field.clone(), key, required, column });
+    }
+    // A row's only price is its amount, unless a quantity multiplies it.
+    let has = |members: &[Member], column| members.iter().any(|member| member.column == Some(column));
+    let is_single = |member: &Member| member.key.as_deref().is_some_and(|key| name_as_phrase(key).contains("unit"));
+    if !has(&members, Column::Amount) && !has(&members, Column::Quantity) {
+        for member in members.iter_mut().filter(|member| member.column == Some(Column::Price) && !is_single(member)) {
+            member.column = Some(Column::Amount);
+        }
+    }
+
+    let name = name_as_phrase(path.0.last().map_or("items", String::as_str));
+    let about: Vec<_> = loose_words(shape.description.as_deref().unwrap_or("")).collect();
+    let says = |words: &str| about.iter().any(|word| is_among(words, word));
+    let has_money = has(&members, Column::Amount) || has(&members, Column::Price);
+    let names_items = name.split(' ').all(|word| is_among(ITEMS, word) || is_among("invoice order receipt bill", word));
+    let kind = match () {
+        () if !is_flat || says(FILTERS) => ListKind::Other,
+        () if Caption::new(&name).role() == Some(Role::Tax) => ListKind::Taxes,
+        () if names_items && has_money => ListKind::Items,
+        () => ListKind::Other,
+    };
+    let leaves_out_discounts = says("discount discounts") && says("not no without excluding");
+    Some(List {
+        path,
+        kind,
+        members,
+        is_flat,
+        is_filtered: says(FILTERS),
+        leaves_out_discounts,
+        is_table: false,
+        adds_up_to: None,
+    })
+}
+
+fn column(field: &FieldInfo, shape: &Shape) -> Option<Column> {
+    let name = name_as_phrase(field.path.0.last()?);
+    let column = Column::named(&name).or_else(|| Column::named(shape.title.as_deref()?))?;
+    let fits = match column {
+        Column::Name | Column::Code | Column::Unit => field.kind == FieldKind::Text,
+        _ => field.kind == FieldKind::Number,
+    };
+    fits.then_some(column)
+}

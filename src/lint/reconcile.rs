@@ -1,0 +1,95 @@
+//! Whether a list holds all the items of a bill and nothing else, by the arithmetic of the printed amounts.
+
+use rust_decimal::Decimal;
+use rustc_hash::FxHashSet;
+use serde_json::Value;
+
+use super::rows::Seat;
+use crate::layout::Layout;
+use crate::layout::print::decimal_of;
+use crate::layout::table::{FigureLine, Role, Row, Table};
+
+/// How many taxes, charges and discounts are tried between the items and the total, each with either sign.
+const MAX_ADJUSTMENTS: usize = 8;
+
+/// Why the items, with these `amounts` and `seats`, are not those of the document.
+pub(super) fn fault(
+    amounts: &[Decimal],
+    seats: &[Option<Seat>],
+    total: Option<&Value>,
+    layout: &Layout<'_>,
+) -> Option<String> {
+    let sum = amounts.iter().copied().try_fold(Decimal::ZERO, Decimal::checked_add)?;
+    let total = total.and_then(Value::as_number).and_then(decimal_of);
+    let statement = layout.statement();
+    let lines: FxHashSet<_> = seats.iter().flatten().map(|seat| layout.grid().line_at(seat.name.start)).collect();
+
+    let table = statement.table.as_ref();
+    let is_item = |line: usize| table.is_some_and(|table| table.row_at(line).is_some());
+    let is_sum = |line: &&FigureLine| {
+        matches!(line.plain_role(), Some(Role::Subtotal | Role::Net | Role::Total | Role::Due | Role::Carried))
+    };
+    let is_no_item =
+        |line: &&FigureLine| is_sum(line) || matches!(line.plain_role(), Some(Role::Tax | Role::Cash | Role::Change));
+    if let Some(line) =
+        statement.lines.iter().filter(is_no_item).find(|line| lines.contains(&line.line) && !is_item(line.line))
+    {
+        return Some(format!("\"{}\" is a sum, a tax or a payment, not an item", layout.joined(&line.name)));
+    }
+
+    if let Some(table) = table.filter(|table| table.is_confirmed()) {
+        if !amounts.is_empty() && (sum == table.sum || statement.other_sums.contains(&sum)) {
+            return None;
+        }
+        let is_listed = |row: &Row| row.lines.clone().any(|line| lines.contains(&line));
+        let is_missing = |row: &&Row| !is_listed(row) && !row.amount.value.is_zero() && !is_charge(row, table);
+        if let Some(row) = table.rows.iter().find(is_missing).filter(|_| amounts.is_empty() || Some(sum) != total) {
+            return Some(format!("the row \"{}\" is left out", layout.joined(&row.name)));
+        }
+    }
+    if amounts.is_empty() {
+        let has_header = table.is_some_and(|table| statement.header_of(table.rows[0].lines.start).is_some());
+        return has_header.then(|| "the document prints a table of items, and the list is empty".into());
+    }
+
+    let total = total?;
+    let first = lines.iter().copied().min().unwrap_or(0);
+    let last = lines.iter().copied().max().unwrap_or(0);
+    let is_left_out = |line: &FigureLine| {
+        let row = table.and_then(|table| Some((table.row_at(line.line)?, table)));
+        row.is_some_and(|(row, table)| !is_charge(row, table) && !row.lines.clone().any(|line| lines.contains(&line)))
+    };
+    let others = statement.lines.iter().filter(|line| line.line > first && !lines.contains(&line.line));
+    let is_last_sum =
+        |line: &FigureLine| !statement.lines.iter().any(|later| later.line > line.line && is_left_out(later));
+    let prints_sum =
+        |line: &&FigureLine| line.plain_role() != Some(Role::Carried) && line.money().any(|money| money.value == sum);
+    let is_printed = others.clone().filter(is_sum).filter(prints_sum).take(2).any(is_last_sum);
+
+    let may_adjust = |line: &&FigureLine| {
+        let is_charged = table.and_then(|table| table.row_at(line.line).map(|row| is_charge(row, table)));
+        !is_sum(line) && is_charged.unwrap_or(line.line > last || line.role.is_some())
+    };
+    let mut adjustments: Vec<_> =
+        others.filter(may_adjust).filter_map(|line| line.money().next_back()).map(|money| money.value.abs()).collect();
+    adjustments.retain(|amount| !amount.is_zero() && *amount != total.abs());
+    adjustments.truncate(MAX_ADJUSTMENTS);
+    let is_reconciled = is_printed || total.checked_sub(sum).is_some_and(|gap| bridges(gap, &adjustments));
+    (!is_reconciled)
+        .then(|| format!("the items add up to {sum}, and no printed taxes, charges or discounts make that the total"))
+}
+
+/// Whether a row may as well be counted among the charges: by its name, or as a short line under full rows.
+fn is_charge(row: &Row, table: &Table) -> bool {
+    let is_short = row.quantity.is_none() && row.price.is_none();
+    is_short
+        && (row.role.is_some()
+            || (table.rows[0].multiplies && table.rows.last().is_some_and(|last| last.price.is_none())))
+        || row.role == Some(Role::Discount)
+}
+
+/// Whether some of `amounts`, each added or taken off, make `gap`.
+fn bridges(gap: Decimal, amounts: &[Decimal]) -> bool {
+    let Some((first, rest)) = amounts.split_first() else { return gap.is_zero() };
+    [Some(gap), gap.checked_sub(*first), gap.checked_add(*first)].into_iter().flatten().any(|gap| bridges(gap, rest))
+}

@@ -1,0 +1,159 @@
+//! Reads a field outside lists from its caption, or from its place among the sums.
+
+use serde_json::Value;
+
+use super::{CAPTIONS, Proposal, letterhead, number};
+use crate::layout::captions::Wanted;
+use crate::layout::print::{currency, is_among};
+use crate::layout::table::{Role, Sum};
+use crate::layout::{Layout, loose};
+use crate::lint::captions::{Captioned, FieldCaptions, Strength, Topic};
+use crate::lint::{Check, Linter, Subject};
+use crate::shape::{FieldInfo, FieldKind, Types};
+
+pub(super) fn propose(field: &FieldInfo, linter: &Linter, subject: &Subject<'_>) -> Option<Proposal> {
+    let captions = linter.captions.field(&field.path)?;
+    let layout = &subject.layout;
+    let rules = linter.fields.get(&field.path);
+    let values = linter.captioned(&field.path, subject);
+    let captioned = by_caption(field, captions, &values, linter);
+
+    let other = match (captions.role, rules.and_then(|rules| rules.check)) {
+        (Some(role), _) => by_sums(role, layout),
+        (_, Some(Check::Iban)) => return iban(layout).or(captioned.filter(is_account)),
+        (_, Some(Check::Currency)) => return money(captioned, layout),
+        _ if rules.is_some_and(|rules| rules.reads_currency_signs) => return money(captioned, layout),
+        _ => match captions.topic {
+            Topic::Iban => return iban(layout).or(captioned.filter(is_account).map(doubted)),
+            Topic::Issuer => letterhead::issuer(&values, layout),
+            Topic::Address => letterhead::address(layout),
+            Topic::OwnNumber => letterhead::in_title(Wanted::Code, layout),
+            Topic::OwnDate => letterhead::in_title(Wanted::Date, layout).or_else(|| only_date(&values, layout)),
+            Topic::Other => None,
+        },
+    };
+    let best = match (captioned, other) {
+        // A line of sums can have several figures, and an item can be named `Service`. The sums know which is meant.
+        (Some(mut captioned), Some(sum)) if captions.role.is_some() && !sum.is_sure => {
+            captioned.is_sure &= captioned.value == sum.value;
+            Some(if captioned.probability > sum.probability { captioned } else { sum })
+        }
+        (_, Some(sum)) if captions.role.is_some() => Some(sum),
+        (_, Some(block)) if captions.topic == Topic::Address && block.is_sure => Some(block),
+        (Some(doubtful), Some(other))
+            if doubtful.probability < Proposal::LIKELY && other.probability > doubtful.probability =>
+        {
+            Some(other)
+        }
+        (captioned, other) => captioned.or(other),
+    };
+    let fits = |proposal: &Proposal| {
+        proposal.value.is_null() || linter.outline[field.shape].allows(Types::of(&proposal.value))
+    };
+    best.filter(fits)
+}
+
+fn by_caption(field: &FieldInfo, captions: &FieldCaptions, values: &[Captioned], linter: &Linter) -> Option<Proposal> {
+    let likeliest = captions.likeliest(values);
+    let best = likeliest.first()?;
+    let mut probability: f64 = match best.strength {
+        Strength::Strong => 0.95,
+        Strength::Described => 0.85,
+        Strength::Weak if captions.is_known => 0.8,
+        Strength::Weak => 0.7,
+        Strength::Doubtful | Strength::Against => 0.4,
+    };
+    // Free text may wrap, or share its cell with a remark.
+    if matches!(captions.wanted, Wanted::Text | Wanted::Party) {
+        probability = probability.min(0.75);
+    }
+    probability /= (likeliest.len() * best.print.readings.len()) as f64;
+    if likeliest.len() > 1 || best.print.readings.len() > 1 {
+        probability = probability.min(0.45);
+    }
+
+    let printed = best.print.readings.first()?;
+    let value = match field.kind {
+        FieldKind::Choice => {
+            let is_printed = |choice: &&Value| choice.as_str().map(loose) == printed.as_str().map(loose);
+            linter.outline[field.shape].choices().find(is_printed)?.clone()
+        }
+        FieldKind::Boolean if is_among("yes true ja oui sí", printed.as_str()?) => true.into(),
+        FieldKind::Boolean if is_among("no false nein non nee", printed.as_str()?) => false.into(),
+        FieldKind::Boolean => return None,
+        _ if printed.as_str().is_some_and(|text| linter.placeholders.contains(text)) => Value::Null,
+        _ => printed.clone(),
+    };
+    Some(Proposal::new(CAPTIONS, value, probability).at(best.print.range.clone()))
+}
+
+fn by_sums(role: Role, layout: &Layout<'_>) -> Option<Proposal> {
+    let statement = layout.statement();
+    // A discount or a payment is printed with either sign, and in many other words.
+    let most = if matches!(role, Role::Discount | Role::Rounding | Role::Paid) { 0.7 } else { 1.0 };
+    let (figure, probability) = match statement.sums().get(role) {
+        Sum::Sure(figure) => (figure, 0.95),
+        Sum::Likely(figure) => (figure, 0.6),
+        Sum::Absent => {
+            let is_item = |line: usize| statement.table.as_ref().is_some_and(|table| table.row_at(line).is_some());
+            let mut mentions = statement.lines.iter().filter(|line| line.caption.mentions(role) && !is_item(line.line));
+            let is_in_doubt = role == Role::Due || mentions.any(|line| line.runs_on && line.money().next().is_some());
+            return Some(Proposal::new(CAPTIONS, Value::Null, f64::min(most, if is_in_doubt { 0.55 } else { 0.9 })));
+        }
+        Sum::Unknown => return None,
+    };
+    Some(Proposal::new(CAPTIONS, number(figure.value), f64::min(most, probability)).at(figure.range.clone()))
+}
+
+/// The ISO code of the currency that a caption names, or that the total is printed with.
+fn money(captioned: Option<Proposal>, layout: &Layout<'_>) -> Option<Proposal> {
+    let named =
+        captioned.as_ref().and_then(|captioned| captioned.value.as_str()).filter(|code| currency::is_code(code));
+    let total = layout.statement().sums().get(Role::Total).figure().map(|total| number(total.value));
+    let beside = layout.currencies_beside(total.as_ref());
+    let (code, probability) = match (named, beside.first()) {
+        (Some(code), _) => (code, 0.95),
+        (None, Some(code)) => (*code, if beside.len() == 1 { 0.9 } else { 0.3 }),
+        (None, None) => (layout.only_currency()?, 0.7),
+    };
+    Some(Proposal::new(CAPTIONS, code.into(), probability))
+}
+
+/// Whether it is long enough for an IBAN, as a masked one is not.
+fn is_account(proposal: &Proposal) -> bool {
+    proposal.value.as_str().is_some_and(|text| loose(text).len() >= 15)
+}
+
+fn doubted(proposal: Proposal) -> Proposal {
+    Proposal { probability: 0.3, is_sure: false, ..proposal }
+}
+
+/// The account number whose check digits are right.
+fn iban(layout: &Layout<'_>) -> Option<Proposal> {
+    const LONGEST_PRINT: usize = 42;
+    let mut found = Vec::new();
+    for pair in layout.grid().words.windows(2).filter(|pair| pair[1].is_digits && pair[0].range.len() == 2) {
+        let start = pair[0].range.start;
+        let rest = &layout.text[start..layout.text.floor_char_boundary(start + LONGEST_PRINT + 1)];
+        let is_part = |c: char| c.is_ascii_uppercase() || c.is_ascii_digit() || c == ' ';
+        let print = &rest[..rest.find(|c| !is_part(c)).unwrap_or(rest.len())];
+        let ends = print.match_indices(' ').map(|(end, _)| end).chain([print.len()]);
+        let end = ends.rev().find(|&end| !print[..end].ends_with(' ') && Check::Iban.passes(&print[..end]));
+        found.extend(end.map(|end| start..start + end));
+    }
+    let first = found.first()?.clone();
+    let is_only = found.iter().all(|other| loose(&layout.text[other.clone()]) == loose(&layout.text[first.clone()]));
+    Some(Proposal::new(CAPTIONS, layout.text[first.clone()].into(), if is_only { 0.9 } else { 0.45 }).at(first))
+}
+
+/// A document's own date needs no caption if it has no other.
+fn only_date(values: &[Captioned], layout: &Layout<'_>) -> Option<Proposal> {
+    let is_claimed = |start: usize| {
+        values.iter().any(|value| value.strength == Strength::Against && value.print.range.start == start)
+    };
+    let mut free = layout.dates().iter().filter(|date| !date.is_compact && !is_claimed(date.range.start));
+    let first = free.next()?;
+    let is_only = first.readings.len() == 1 && free.all(|other| other.readings == first.readings);
+    let value = first.readings.first()?.to_string().into();
+    Some(Proposal::new(CAPTIONS, value, if is_only { 0.8 } else { 0.4 }).at(first.range.clone()))
+}

@@ -1,0 +1,120 @@
+//! What the top of a document says without a caption: who issued it, from where, and its number and date.
+
+use std::ops::Range;
+
+use super::{CAPTIONS, Proposal};
+use crate::layout::captions::Wanted;
+use crate::layout::print::is_among;
+use crate::layout::table::letter_count;
+use crate::layout::{Layout, Line, loose, loose_words};
+use crate::lint::captions::Captioned;
+
+const LEGAL_FORMS: &str = "ltd limited llc llp inc corp corporation plc gmbh ag kg ug ohg sa sas sarl bv nv sl srl spa \
+    pty bhd sdnbhd sb oy ab";
+const TITLES: [&str; 10] =
+    ["invoice", "bill", "receipt", "credit", "rechnung", "gutschrift", "facture", "avoir", "factuur", "factura"];
+/// A line with one of these is no part of an address.
+const CONTACTS: &str = "tel telephone phone fax mobile email mail www http gst vat tax reg roc co invoice receipt bill date \
+    order cash cashier table thank welcome";
+const STREETS: &str =
+    "street st road rd avenue ave lane drive suite unit lot level floor block jalan jln rue calle via";
+/// A letterhead is within this many lines of the top.
+const LINES: usize = 12;
+
+fn line_text<'t>(layout: &Layout<'t>, line: &Line) -> &'t str {
+    layout.text[line.range.clone()].trim()
+}
+
+fn has_legal_form(name: &str) -> bool {
+    name.split_whitespace().skip(1).any(|word| is_among(LEGAL_FORMS, &loose(word)))
+}
+
+fn text_proposal(place: Range<usize>, probability: f64, layout: &Layout<'_>) -> Proposal {
+    Proposal::new(CAPTIONS, layout.joined(std::slice::from_ref(&place)).into(), probability).at(place)
+}
+
+/// The first name with a legal form, or else the first line, unless it is a title or one of the `claimed` values.
+pub(super) fn issuer(claimed: &[Captioned], layout: &Layout<'_>) -> Option<Proposal> {
+    let grid = layout.grid();
+    let is_claimed =
+        |start: usize| claimed.iter().any(|value| grid.line_at(value.print.range.start) == grid.line_at(start));
+    let cells = grid.lines.iter().take(LINES).flat_map(|line| &line.cells);
+    let names = cells.filter(|cell| !is_claimed(cell.start)).filter_map(|cell| {
+        // A sender's line goes on with its address or its registration.
+        let content = &layout.text[cell.clone()];
+        let registration = content.match_indices([' ', '(']).map(|(at, _)| at).find(|&at| {
+            let next = content[at..].trim_start().split(' ').next().unwrap_or("");
+            next.contains(char::is_numeric) && (next.starts_with('(') || has_legal_form(&content[..at]))
+        });
+        let joints = [" - ", " · ", " • "].iter().filter_map(|joint| content.find(joint));
+        let name = &content[..joints.chain(registration).min().unwrap_or(content.len())];
+        let is_title = loose_words(name).any(|word| TITLES.contains(&word.as_str())) && !has_legal_form(name);
+        let is_name = letter_count(name) > 2 && !name.contains(':') && !is_title;
+        is_name.then_some(cell.start..cell.start + name.len())
+    });
+    let first = names.clone().next()?;
+    let next = layout.line(grid.line_at(first.start) + 1);
+    // Over another line of words, it may be a slogan, or half of the name.
+    let stands_alone = next.is_none_or(|next| {
+        next.follows_blank || line_text(layout, next).contains(|c: char| c.is_numeric() || c == ':')
+    });
+    let (name, probability) = match names.clone().find(|name| has_legal_form(&layout.text[name.clone()])) {
+        Some(name) if name == first => (name, 0.7),
+        Some(name) => (name, 0.45),
+        None if stands_alone && grid.line_at(first.start) < 2 => (first, 0.5),
+        None => (first, 0.3),
+    };
+    Some(text_proposal(name, probability, layout))
+}
+
+/// The lines from the street to the postcode.
+pub(super) fn address(layout: &Layout<'_>) -> Option<Proposal> {
+    let lines = &layout.grid().lines[..layout.grid().lines.len().min(LINES + 2)];
+    let is_part = |index: usize| {
+        let Some(line) = lines.get(index) else { return false };
+        let text = line_text(layout, line);
+        index > 0
+            && line.cells.len() == 1
+            && letter_count(text) > 2
+            && !has_legal_form(text)
+            && !text.contains('@')
+            && !text.starts_with('(')
+            && layout.dates_in(&line.range).is_empty()
+            && !loose_words(text).any(|word| is_among(CONTACTS, &word))
+    };
+    let has_postcode = |index: &usize| {
+        let mut tokens = line_text(layout, &lines[*index]).split([' ', ',', '.']);
+        is_part(*index) && tokens.any(|token| token.len() == 5 && token.bytes().all(|byte| byte.is_ascii_digit()))
+    };
+    let opening = (0..lines.len()).find(has_postcode)?;
+    let postcode = (opening..lines.len()).take_while(|&index| is_part(index)).filter(has_postcode).last()?;
+    let is_street = |index: &usize| {
+        loose_words(line_text(layout, &lines[*index]))
+            .any(|word| word.starts_with(char::is_numeric) || is_among(STREETS, &word))
+    };
+    let top = (0..=opening).rev().take_while(|&index| is_part(index)).last()?;
+    let first = (top..=opening).find(is_street)?;
+    let mut last = postcode;
+    while is_part(last + 1) && line_text(layout, &lines[last]).ends_with(|c: char| c == ',' || c.is_numeric()) {
+        last += 1;
+    }
+    // Words just above or below may be a district, or the name of a branch.
+    let is_bounded = first == top && !is_part(last + 1) && line_text(layout, &lines[first]).len() > 12;
+    let place = lines[first].cells[0].start..lines[last].cells[0].end;
+    Some(text_proposal(place, if is_bounded { 0.85 } else { 0.45 }, layout))
+}
+
+/// The number or the date in a title such as `Credit note (381) No. 17 of 4 May 2031`.
+pub(super) fn in_title(wanted: Wanted, layout: &Layout<'_>) -> Option<Proposal> {
+    let grid = layout.grid();
+    grid.lines.iter().take(LINES).filter(|line| line.cells.len() == 1).find_map(|line| {
+        let words = &grid.words[line.words.clone()];
+        let word = |index: usize| loose(&layout.text[words[index].range.clone()]);
+        (0..words.len().min(2)).find(|&index| TITLES.iter().any(|title| word(index).contains(title)))?;
+        let sign = (1..words.len().min(8)).find(|&index| is_among("nr no n", &word(index)))?;
+        let rest = words[sign].range.end..line.range.end;
+        let print = layout.prints_in(&rest, wanted).into_iter().next()?;
+        let [value] = &print.readings[..] else { return None };
+        Some(Proposal::new(CAPTIONS, value.clone(), 0.85).at(print.range))
+    })
+}

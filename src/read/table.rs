@@ -1,0 +1,174 @@
+//! Reads a list from the document's table: its items, its taxes by rate, or any columns that a header names.
+
+use std::ops::Range;
+
+use serde_json::{Map, Value};
+
+use super::{Proposal, TABLES, columns, number};
+use crate::layout::table::{Column, Figure, Role, Row, Sum, Table};
+use crate::layout::{Layout, name_as_phrase};
+use crate::lint::{Linter, List, ListKind, Member};
+use crate::shape::{Types, child_pointer};
+
+/// A value, and where it stands.
+pub(super) type Cell = (Value, Range<usize>);
+
+pub(super) fn propose(list: &List, linter: &Linter, layout: &Layout<'_>) -> Option<Proposal> {
+    if !list.is_flat {
+        return None;
+    }
+    let by_amounts = match list.kind {
+        ListKind::Items => items(list, linter, layout),
+        ListKind::Taxes => taxes(list, linter, layout),
+        ListKind::Other => None,
+    };
+    if by_amounts.as_ref().is_some_and(|proposal| proposal.is_sure) {
+        return by_amounts;
+    }
+    let both = [by_amounts, columns::propose(list, linter, layout, &[])];
+    both.into_iter().flatten().max_by(|a, b| a.probability.total_cmp(&b.probability))
+}
+
+/// The proposal of rows that have a cell, or none, for each member of `list`.
+pub(super) fn of_rows(
+    reader: &'static str,
+    list: &List,
+    linter: &Linter,
+    rows: Vec<Vec<Option<Cell>>>,
+    probability: f64,
+) -> Proposal {
+    let (mut items, mut places) = (Vec::new(), Vec::new());
+    for (index, cells) in rows.into_iter().enumerate() {
+        let mut item = Value::Object(Map::new());
+        for (member, cell) in list.members.iter().zip(cells) {
+            let pointer =
+                member.key.as_ref().map_or(format!("/{index}"), |key| child_pointer(&format!("/{index}"), key));
+            places.extend(cell.as_ref().map(|(_, place)| (pointer, place.clone())));
+            let may_be_null = linter.outline[member.field.shape].allows(Types::NULL);
+            match (&member.key, cell) {
+                (Some(key), Some((value, _))) => item[key] = value,
+                (Some(key), None) if may_be_null => item[key] = Value::Null,
+                (None, Some((value, _))) => item = value,
+                _ => {}
+            }
+        }
+        items.push(item);
+    }
+    // A member of an enum need not be printed.
+    places.retain(|(_, place)| !place.is_empty());
+    Proposal { places, ..Proposal::new(reader, items.into(), probability) }
+}
+
+fn figure_cell(figure: &Figure) -> Cell {
+    (number(figure.value), figure.range.clone())
+}
+
+fn items(list: &List, linter: &Linter, layout: &Layout<'_>) -> Option<Proposal> {
+    let table = layout.statement().table.as_ref()?;
+    let kept = table.rows.iter().filter(|row| !(list.leaves_out_discounts && row.role == Some(Role::Discount)));
+    let cells = |row: &Row| list.members.iter().map(|member| cell(member, row, list, linter, layout)).collect();
+    let rows: Vec<Vec<_>> = kept.map(cells).collect();
+
+    // Only a language model can fill a member that the table has no column for.
+    let is_read = |(index, member): (usize, &Member)| {
+        let filled = rows.iter().filter(|row| row[index].is_some()).count();
+        let is_understood = matches!(member.column, Some(Column::Quantity | Column::Price)) || filled > 0;
+        is_understood
+            && (filled == rows.len() || !member.required || linter.outline[member.field.shape].allows(Types::NULL))
+    };
+    let probability = if list.members.iter().enumerate().all(is_read) { certainty(table, layout) } else { 0.3 };
+    Some(of_rows(TABLES, list, linter, rows, probability))
+}
+
+fn certainty(table: &Table, layout: &Layout<'_>) -> f64 {
+    let has_header = layout.statement().header_of(table.rows[0].lines.start).is_some();
+    let has_total = layout.statement().sums().get(Role::Total).figure().is_some();
+    match () {
+        () if table.is_confirmed() && table.skipped == 0 => 0.95,
+        () if table.is_confirmed() => 0.85,
+        () if has_header && !has_total && table.skipped == 0 => 0.6,
+        () => 0.45,
+    }
+}
+
+fn cell(member: &Member, row: &Row, list: &List, linter: &Linter, layout: &Layout<'_>) -> Option<Cell> {
+    let is_first_text =
+        list.member(Column::Name).is_none() && member.column.is_none() && columns::is_first_text(member, list);
+    let by_heading = || {
+        let header = layout.statement().header_of(row.lines.start)?;
+        let headings: Vec<_> = header.headings.iter().map(|(heading, _)| heading.clone()).collect();
+        let heading = &headings[columns::heading_of(member, linter, &headings, layout)?];
+        columns::value(
+            member,
+            linter,
+            &layout.cell_in_column(heading, layout.grid().line_at(row.amount.range.start))?,
+            layout,
+        )
+    };
+    let name = || Some((layout.joined(&row.name).into(), row.name.first()?.start..row.name.last()?.end));
+    match member.column {
+        Some(Column::Name) => name(),
+        Some(Column::Quantity) => row.quantity.as_ref().map(figure_cell),
+        Some(Column::Price) => row.price.as_ref().map(figure_cell).or_else(by_heading),
+        Some(Column::Amount) if list.members.iter().filter(|other| is_amount(other)).count() > 1 => by_heading(),
+        Some(Column::Amount) => Some(figure_cell(&row.amount)),
+        Some(Column::Tax) if is_rate(member, linter) => row.percent.as_ref().map(figure_cell).or_else(by_heading),
+        _ if is_first_text => by_heading().or_else(name),
+        _ => by_heading(),
+    }
+}
+
+fn is_amount(member: &Member) -> bool {
+    let name = name_as_phrase(member.key.as_deref().unwrap_or(""));
+    Column::named(&name) == Some(Column::Amount) || name.contains("gross")
+}
+
+fn is_rate(member: &Member, linter: &Linter) -> bool {
+    let name = name_as_phrase(member.key.as_deref().unwrap_or(""));
+    let description = linter.outline[member.field.shape].description.as_deref().unwrap_or("");
+    ["rate", "percent", "%"]
+        .iter()
+        .any(|word| name.contains(word) || (description.contains(word) && !name.contains("amount")))
+}
+
+/// A row for each printed rate of tax. It is sure if the taxes are what parts the net from the total.
+fn taxes(list: &List, linter: &Linter, layout: &Layout<'_>) -> Option<Proposal> {
+    let sums = layout.statement().sums();
+    let mut taxes: Vec<_> = sums.taxes().collect();
+    if taxes.iter().any(|(line, _)| line.rate().is_some()) {
+        taxes.retain(|(line, _)| line.rate().is_some());
+    }
+    taxes.dedup_by_key(|(line, amount)| (line.rate().map(|rate| rate.value), amount.value));
+    if taxes.is_empty() {
+        return matches!(sums.get(Role::Tax), Sum::Absent)
+            .then(|| Proposal::new(TABLES, Value::Array(Vec::new()), 0.9));
+    }
+
+    let mut is_read = true;
+    let mut rows = Vec::new();
+    for (line, amount) in &taxes {
+        let base = line
+            .money()
+            .find(|money| money.range != amount.range && line.rate().is_none_or(|rate| rate.range != money.range));
+        let cell = |member: &Member| match name_as_phrase(member.key.as_deref().unwrap_or("")) {
+            name if name.contains("base") || name.contains("net") || name.contains("taxable") => base.map(figure_cell),
+            _ if is_rate(member, linter) => line.rate().map(figure_cell),
+            _ if matches!(member.column, Some(Column::Amount | Column::Tax)) => Some(figure_cell(amount)),
+            _ => {
+                is_read = false;
+                None
+            }
+        };
+        rows.push(list.members.iter().map(cell).collect());
+    }
+    let sum = taxes.iter().try_fold(rust_decimal::Decimal::ZERO, |sum, (_, tax)| sum.checked_add(tax.value))?;
+    let value = |role| sums.get(role).figure().map(|figure| figure.value);
+    let gap = value(Role::Total).zip(value(Role::Net)).and_then(|(total, net)| total.checked_sub(net));
+    let is_borne_out = gap == Some(sum) || matches!(sums.get(Role::Tax), Sum::Sure(tax) if tax.value == sum);
+    let probability = match (is_read, is_borne_out) {
+        (true, true) => 0.9,
+        (true, false) => 0.6,
+        (false, _) => 0.3,
+    };
+    Some(of_rows(TABLES, list, linter, rows, probability))
+}
