@@ -50,7 +50,7 @@ impl Job<'_> {
         let mut verdict = self.judge.answer(&Answer { value: evidence.answer(), ..Answer::default() }, |_| None);
         // A gate knows better than a fixed bar how sure is sure enough.
         if self.judge.task.gate().is_none() || !verdict.violations.is_empty() {
-            verdict.violations.extend(evidence.doubts());
+            verdict.violations.extend(evidence.doubts(&self.judge.subject));
         }
         verdict
     }
@@ -73,7 +73,8 @@ impl Job<'_> {
             Some(_) => drafted,
             None => {
                 let read = self.readers_alone();
-                let has_stood_in = read.violations.is_empty() && self.judge.evidence().doubts().is_empty();
+                let has_stood_in =
+                    read.violations.is_empty() && self.judge.evidence().doubts(&self.judge.subject).is_empty();
                 if has_stood_in { read } else { drafted }
             }
         }

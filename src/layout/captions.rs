@@ -14,11 +14,15 @@ const SHORT_WORD: usize = 3;
 const REACH: usize = 160;
 /// A name stands within this many lines under its heading.
 const BLOCK_LINES: usize = 5;
+const DEPARTMENTS: &str =
+    "accounts account payable accounting finance purchasing department dept buchhaltung einkauf comptabilité";
 
 /// The kind of value that a caption is paired with.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Wanted {
     Number,
+    /// A number, with a percent sign if there is one.
+    Rate,
     Date,
     /// A token with a digit, such as `INV/2023/08`.
     Code,
@@ -121,7 +125,7 @@ impl Layout<'_> {
             let between = self.text.get(place.end..first.range.start).unwrap_or("");
             let is_next = match wanted {
                 Wanted::Code => letter_count(between) == 0,
-                Wanted::Number => between
+                Wanted::Number | Wanted::Rate => between
                     .split(|c: char| !c.is_alphabetic())
                     .all(|word| word.is_empty() || currency::is_code_or_sign(word)),
                 _ => letter_count(between) <= SHORT_WORD,
@@ -190,6 +194,7 @@ impl Layout<'_> {
                 Some((_, rest)) if names_party => cell.end - rest.len()..cell.end,
                 Some(_) => continue,
                 None if next.is_some_and(|next| self.text[next.clone()].starts_with(':')) => continue,
+                None if loose_words(content).all(|word| is_among(DEPARTMENTS, &word)) => continue,
                 None => cell,
             };
             return self.prints_in(&value, Wanted::Party).pop();
@@ -206,10 +211,12 @@ impl Layout<'_> {
                     |date: &super::PrintedDate| date.readings.iter().map(|day| day.to_string().into()).collect();
                 dates.map(|date| Print { range: date.range.clone(), readings: readings(date) }).collect()
             }
-            Wanted::Number => {
+            Wanted::Number | Wanted::Rate => {
                 let is_rate = |end: usize| self.text[end..].trim_start_matches(' ').starts_with('%');
-                let has_amount = self.numbers_in(range).iter().any(|number| !is_rate(number.range.end));
-                let numbers = self.numbers_in(range).iter().filter(|number| !has_amount || !is_rate(number.range.end));
+                let is_preferred =
+                    |number: &&super::PrintedNumber| is_rate(number.range.end) == (wanted == Wanted::Rate);
+                let has_preferred = self.numbers_in(range).iter().any(|number| is_preferred(&number));
+                let numbers = self.numbers_in(range).iter().filter(|number| !has_preferred || is_preferred(number));
                 let print = |number: &super::PrintedNumber| Print {
                     range: number.range.clone(),
                     readings: number
@@ -264,13 +271,31 @@ impl Layout<'_> {
             start -= series.len() + 1;
         }
 
-        // It may go on, as `2031 0044` and `17 / 2031` do.
+        // It may go on in groups, as `2031 0044`, `17 / 2031`, `(555) 123-4567` and `AB 12 34 C` do.
+        start -= usize::from(
+            text[..start].ends_with(['+'])
+                || (text[..start].ends_with('(') && text[token_end(digit)..].starts_with(") ")),
+        );
         let mut end = token_end(digit);
-        while let Some(gap) = [" / ", " - ", " "].into_iter().find(|gap| text[end..].starts_with(gap)) {
+        let is_bracketed = text[start..].starts_with('(');
+        while let Some(gap) = [" / ", " - ", " ", ") "]
+            .into_iter()
+            .find(|gap| text[end..].starts_with(gap) && (*gap != ") " || is_bracketed))
+        {
             let (from, to) = (end + gap.len(), token_end(end + gap.len()));
-            let is_digits = to >= from + 3 && text[from..to].bytes().all(|byte| byte.is_ascii_digit());
-            let opens_address = text[to..].strip_prefix(' ').is_some_and(|word| word.starts_with(char::is_uppercase));
-            if !is_digits || opens_address || self.is_in_date(range.start + from) {
+            let group = text.get(from..to).unwrap_or("");
+            let is_last =
+                text[to.max(from)..].trim_start_matches(' ').chars().next().is_none_or(|c| c == '\t' || c == '|');
+            let is_digits = group.starts_with(|c: char| c.is_ascii_digit())
+                && group.bytes().all(|byte| byte.is_ascii_digit() || byte == b'-');
+            let is_suffix = is_last && group.len() == 1 && group.starts_with(char::is_uppercase);
+            let next = text[to.max(from)..].strip_prefix(' ').unwrap_or("").split(' ').next().unwrap_or("");
+            let opens_other = (next.starts_with(char::is_alphabetic) && next.len() > 1)
+                || text[to.max(from)..].starts_with([':', ',']) && group.len() < 3;
+            if !(is_digits || is_suffix)
+                || (opens_other && (group.len() < 3 || next.starts_with(char::is_uppercase)))
+                || self.is_in_date(range.start + from)
+            {
                 break;
             }
             end = to;

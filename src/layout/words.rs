@@ -114,10 +114,11 @@ impl Line {
 fn cells(text: &str, line: Range<usize>) -> Vec<Range<usize>> {
     let content = &text[line.clone()];
     // The outer bars of a Markdown table part nothing.
-    let inner = content.trim_matches(' ').trim_matches('|');
+    let inner = content.trim_matches(' ').trim_matches(['|', '│']);
     let mut start = line.start + content.find(inner).unwrap_or(0);
     let mut cells = Vec::new();
-    for piece in inner.split(['\t', '|']) {
+    for piece in inner.split_inclusive(['\t', '|', '│']) {
+        let (length, piece) = (piece.len(), piece.strip_suffix(['\t', '|', '│']).unwrap_or(piece));
         let before = cells.len();
         let mut part_start = start;
         for part in piece.split("  ") {
@@ -127,7 +128,10 @@ fn cells(text: &str, line: Range<usize>) -> Vec<Range<usize>> {
         if cells.len() == before {
             cells.push(start..start);
         }
-        start += piece.len() + 1;
+        start += length;
+    }
+    if inner.ends_with('\t') {
+        cells.push(start..start);
     }
     cells
 }

@@ -7,7 +7,7 @@ use super::Layout;
 /// A longer text is no cell of a table.
 const MAX_WORDS: usize = 60;
 /// How many prints of the first piece are tried.
-const MAX_STARTS: usize = 4;
+const MAX_STARTS: usize = 64;
 
 impl Layout<'_> {
     /// The pieces of `text`, each on its own line: at or after `from` if it can.

@@ -16,7 +16,7 @@ use super::relations::{Computed, Relation};
 use super::source_set::SourceSet;
 use super::transcription::Draft;
 use super::validator::Validator;
-use super::{Violation, excerpt, reconcile, rows, rules};
+use super::{Violation, cells, excerpt, reconcile, rows, rules};
 use crate::layout::print::{currency, decimal_of};
 use crate::layout::table::Column;
 use crate::layout::{Layout, Miss};
@@ -246,14 +246,18 @@ impl Linter {
         violations: &mut Vec<Violation>,
     ) -> Vec<(String, Range<usize>)> {
         let is_grounded = list.members.iter().all(|member| self.needs_grounding(&member.field.path));
-        let is_checked = list.is_table || (list.kind == ListKind::Items && is_grounded);
+        let is_checked = list.is_table || (list.kind != ListKind::Other && is_grounded);
         let Some(layout) = subject.document().filter(|_| is_checked) else { return Vec::new() };
-        let items = list.path.select(answer, "");
-        let seats = rows::seat(&items, layout, violations);
-
-        let pointer = list.path.pointer();
+        let (items, pointer) = (list.path.select(answer, ""), list.path.pointer());
+        let is_given = answer.pointer(&pointer).is_some_and(Value::is_array);
+        if list.kind == ListKind::Taxes && !list.is_table {
+            let fault = cells::tax_fault(list, &items, layout).filter(|_| is_given);
+            violations.extend(fault.map(|message| Violation::new(rules::AGGREGATE_MISMATCH, pointer, message)));
+            return Vec::new();
+        }
+        let seats = rows::seat(list, &items, layout, violations);
         let amount = list.member(Column::Amount).and_then(|member| member.key.as_ref());
-        if let Some(key) = amount.filter(|_| answer.pointer(&pointer).is_some_and(Value::is_array)) {
+        if let Some(key) = amount.filter(|_| is_given) {
             let amounts: Vec<_> = items.iter().filter_map(|(_, item)| decimal_of(item[key].as_number()?)).collect();
             let total = list.adds_up_to.as_ref().and_then(|total| answer.pointer(&total.pointer()));
             let is_judged = list.adds_up_to.is_some() || list.kind == ListKind::Items;
@@ -263,6 +267,13 @@ impl Linter {
 
         let mut places = Vec::new();
         for ((pointer, item), seat) in items.iter().zip(&seats) {
+            if let Some((key, reason)) = seat.as_ref().and_then(|seat| cells::misplaced(list, item, seat, layout)) {
+                violations.push(Violation::new(
+                    rules::UNCUED,
+                    child_pointer(pointer, key),
+                    format!("{} {reason}", item[key]),
+                ));
+            }
             for (key, value) in item.as_object().into_iter().flatten() {
                 let place =
                     value.as_number().and_then(decimal_of).and_then(|number| seat.as_ref()?.numbers.get(&number));

@@ -8,6 +8,7 @@ use crate::shape::{FieldInfo, FieldKind, FieldPath, Shape};
 
 const ITEMS: &str = "items item lines line rows products articles goods services positions entries purchases charges \
     details expenses things positionen artikel posten lignes regels líneas lineas conceptos";
+const BOUGHT: &str = "bought sold ordered billed invoiced purchased delivered each every all printed listed";
 /// A description with one of these asks for some of the rows, which only a language model can pick.
 const FILTERS: &str = "only except";
 
@@ -80,6 +81,12 @@ pub(super) fn lists(linter: &Linter) -> Vec<List> {
         }
         lists.extend(list(linter, path, shape));
     }
+    // Only a language model can share the items out between two lists.
+    if lists.iter().filter(|list| list.kind == ListKind::Items).count() > 1 {
+        for list in lists.iter_mut().filter(|list| list.kind == ListKind::Items) {
+            (list.kind, list.is_filtered) = (ListKind::Other, true);
+        }
+    }
     lists
 }
 
@@ -111,23 +118,16 @@ fn list(linter: &Linter, path: FieldPath, shape: &Shape) -> Option<List> {
     let says = |words: &str| about.iter().any(|word| is_among(words, word));
     let has_money = has(&members, Column::Amount) || has(&members, Column::Price);
     let names_items = name.split(' ').all(|word| is_among(ITEMS, word) || is_among("invoice order receipt bill", word));
+    let is_narrowed = names_items && !about.is_empty() && !says(ITEMS) && !says(BOUGHT);
+    let is_filtered = says(FILTERS) || is_narrowed;
     let kind = match () {
-        () if !is_flat || says(FILTERS) => ListKind::Other,
+        () if !is_flat || is_filtered => ListKind::Other,
         () if Caption::new(&name).role() == Some(Role::Tax) => ListKind::Taxes,
         () if names_items && has_money => ListKind::Items,
         () => ListKind::Other,
     };
     let leaves_out_discounts = says("discount discounts") && says("not no without excluding");
-    Some(List {
-        path,
-        kind,
-        members,
-        is_flat,
-        is_filtered: says(FILTERS),
-        leaves_out_discounts,
-        is_table: false,
-        adds_up_to: None,
-    })
+    Some(List { path, kind, members, is_flat, is_filtered, leaves_out_discounts, is_table: false, adds_up_to: None })
 }
 
 fn column(field: &FieldInfo, shape: &Shape) -> Option<Column> {

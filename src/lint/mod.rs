@@ -3,6 +3,7 @@
 //! A [`Task`](crate::Task) declares the rules, and [`triage`](crate::triage) runs them on an answer from any source.
 
 pub(crate) mod captions;
+mod cells;
 mod checks;
 mod expression;
 mod linter;

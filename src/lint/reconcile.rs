@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::rows::Seat;
 use crate::layout::Layout;
 use crate::layout::print::decimal_of;
-use crate::layout::table::{FigureLine, Role, Row, Table};
+use crate::layout::table::{FigureLine, Role, Row};
 
 /// How many taxes, charges and discounts are tried between the items and the total, each with either sign.
 const MAX_ADJUSTMENTS: usize = 8;
@@ -31,20 +31,29 @@ pub(super) fn fault(
     };
     let is_no_item =
         |line: &&FigureLine| is_sum(line) || matches!(line.plain_role(), Some(Role::Tax | Role::Cash | Role::Change));
-    if let Some(line) =
-        statement.lines.iter().filter(is_no_item).find(|line| lines.contains(&line.line) && !is_item(line.line))
+    if let Some(line) = statement
+        .lines
+        .iter()
+        .filter(is_no_item)
+        .find(|line| lines.contains(&line.line) && !is_item(line.line) && line.name.len() == 1)
     {
         return Some(format!("\"{}\" is a sum, a tax or a payment, not an item", layout.joined(&line.name)));
     }
 
     if let Some(table) = table.filter(|table| table.is_confirmed()) {
-        if !amounts.is_empty() && (sum == table.sum || statement.other_sums.contains(&sum)) {
+        let adds_up = !amounts.is_empty() && (sum == table.sum || statement.other_sums.contains(&sum));
+        // A summary above the details is a list of the items too. A row with no seat has its own violation.
+        let is_summary = lines.iter().all(|&line| line < table.rows[0].lines.start);
+        if adds_up && (is_summary || seats.iter().any(Option::is_none)) {
             return None;
         }
         let is_listed = |row: &Row| row.lines.clone().any(|line| lines.contains(&line));
-        let is_missing = |row: &&Row| !is_listed(row) && !row.amount.value.is_zero() && !is_charge(row, table);
-        if let Some(row) = table.rows.iter().find(is_missing).filter(|_| amounts.is_empty() || Some(sum) != total) {
+        let is_missing = |row: &&Row| !is_listed(row) && !row.amount.value.is_zero() && !is_charge(row);
+        if let Some(row) = table.rows.iter().find(is_missing) {
             return Some(format!("the row \"{}\" is left out", layout.joined(&row.name)));
+        }
+        if adds_up {
+            return None;
         }
     }
     if amounts.is_empty() {
@@ -56,18 +65,19 @@ pub(super) fn fault(
     let first = lines.iter().copied().min().unwrap_or(0);
     let last = lines.iter().copied().max().unwrap_or(0);
     let is_left_out = |line: &FigureLine| {
-        let row = table.and_then(|table| Some((table.row_at(line.line)?, table)));
-        row.is_some_and(|(row, table)| !is_charge(row, table) && !row.lines.clone().any(|line| lines.contains(&line)))
+        let row = table.and_then(|table| table.row_at(line.line));
+        row.is_some_and(|row| !is_charge(row) && !row.lines.clone().any(|line| lines.contains(&line)))
     };
     let others = statement.lines.iter().filter(|line| line.line > first && !lines.contains(&line.line));
     let is_last_sum =
         |line: &FigureLine| !statement.lines.iter().any(|later| later.line > line.line && is_left_out(later));
-    let prints_sum =
-        |line: &&FigureLine| line.plain_role() != Some(Role::Carried) && line.money().any(|money| money.value == sum);
+    let prints_sum = |line: &&FigureLine| {
+        line.plain_role() != Some(Role::Carried) && line.money().any(|money| money.value == sum && is_most(sum, line))
+    };
     let is_printed = others.clone().filter(is_sum).filter(prints_sum).take(2).any(is_last_sum);
 
     let may_adjust = |line: &&FigureLine| {
-        let is_charged = table.and_then(|table| table.row_at(line.line).map(|row| is_charge(row, table)));
+        let is_charged = table.and_then(|table| table.row_at(line.line).map(is_charge));
         !is_sum(line) && is_charged.unwrap_or(line.line > last || line.role.is_some())
     };
     let mut adjustments: Vec<_> =
@@ -79,17 +89,20 @@ pub(super) fn fault(
         .then(|| format!("the items add up to {sum}, and no printed taxes, charges or discounts make that the total"))
 }
 
-/// Whether a row may as well be counted among the charges: by its name, or as a short line under full rows.
-fn is_charge(row: &Row, table: &Table) -> bool {
+/// Whether a row may as well be counted among the charges.
+fn is_charge(row: &Row) -> bool {
     let is_short = row.quantity.is_none() && row.price.is_none();
-    is_short
-        && (row.role.is_some()
-            || (table.rows[0].multiplies && table.rows.last().is_some_and(|last| last.price.is_none())))
-        || row.role == Some(Role::Discount)
+    matches!(row.role, Some(Role::Discount | Role::Shipping | Role::Rounding))
+        || (is_short && matches!(row.role, Some(Role::Service | Role::Tip | Role::Tax)))
 }
 
 /// Whether some of `amounts`, each added or taken off, make `gap`.
 fn bridges(gap: Decimal, amounts: &[Decimal]) -> bool {
     let Some((first, rest)) = amounts.split_first() else { return gap.is_zero() };
     [Some(gap), gap.checked_sub(*first), gap.checked_add(*first)].into_iter().flatten().any(|gap| bridges(gap, rest))
+}
+
+/// Whether `sum` is at least half of the largest amount on `line`, as a net is and a tax is not.
+fn is_most(sum: Decimal, line: &FigureLine) -> bool {
+    line.money().all(|money| sum.abs() >= money.value.abs() / Decimal::TWO)
 }

@@ -1,22 +1,29 @@
 //! Holds each item of a list to one place in the document: a row of a table, or a stretch of a sentence.
 //!
-//! An item's first text anchors it. Its numbers must stand around that anchor, before the anchor of any other item.
+//! An item's name anchors it. Its numbers must stand around that anchor, before the anchor of any other item.
 
 use std::ops::Range;
 
 use rust_decimal::Decimal;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use serde_json::Value;
 
+use super::lists::List;
 use super::{Violation, rules};
-use crate::layout::Layout;
 use crate::layout::print::decimal_of;
+use crate::layout::table::Column;
+use crate::layout::{Layout, strict};
 
 /// A row has its figures within this many lines under its name, and this many bytes of it.
 const MAX_LINES: usize = 3;
 const REACH: usize = 600;
 /// How many prints of its name and rarest number an item tries. It keeps the time linear.
 const MAX_TRIES: usize = 16;
+/// Items in prose are compared in pairs, up to this many.
+const MAX_IN_PROSE: usize = 32;
+
+/// A name's id, and one of its places.
+type NamePrint = (usize, Range<usize>);
 
 /// One print of an item's name.
 struct Anchor {
@@ -32,94 +39,143 @@ pub(super) struct Seat {
     pub numbers: FxHashMap<Decimal, Range<usize>>,
 }
 
-/// The seat of each item, and a violation for each that has none. An item without a printed name is not judged.
-pub(super) fn seat(items: &[(String, &Value)], layout: &Layout<'_>, found: &mut Vec<Violation>) -> Vec<Option<Seat>> {
-    let mut ids: FxHashMap<String, usize> = FxHashMap::default();
-    let mut anchors = Vec::new();
-    let mut names = Vec::new();
-    let mut from = 0;
-    for (_, item) in items {
-        let name = members(item).find_map(Value::as_str).filter(|name| !name.trim().is_empty());
-        let next = ids.len();
-        let id = name.map(|name| *ids.entry(crate::layout::strict(name)).or_insert(next));
-        let mut places = name.filter(|_| id == Some(next)).map(|name| layout.find_all(name)).unwrap_or_default();
-        // A wrapped name is anchored by its first line.
-        let is_whole = name.and_then(|name| layout.find_text(name, from)).inspect(|place| from = place.end).is_some();
-        if let Some(pieces) = name.filter(|_| !is_whole).and_then(|name| layout.find_wrapped(name, from)) {
-            from = pieces[pieces.len() - 1].end;
-            places.push(pieces[0].clone());
-        } else if !is_whole {
-            names.push(None);
-            continue;
-        }
-        anchors.extend(
-            id.into_iter().flat_map(|name| places.drain(..).map(move |place| (name, place)).collect::<Vec<_>>()),
-        );
-        names.push(id);
+/// An item whose name is printed: that name's id, and the numbers that must stand with it.
+struct Claim {
+    name: usize,
+    numbers: Vec<Decimal>,
+}
+
+impl Anchor {
+    fn holds(&self, claim: &Claim) -> bool {
+        claim.numbers.iter().all(|number| self.numbers.contains_key(number))
     }
-    let mut anchors: Vec<_> = with_numbers(anchors, layout).into_iter().map(Some).collect();
+}
+
+/// The seat of each item, and a violation for each whose cells are apart. One without a printed name is not judged.
+pub(super) fn seat(
+    list: &List,
+    items: &[(String, &Value)],
+    layout: &Layout<'_>,
+    found: &mut Vec<Violation>,
+) -> Vec<Option<Seat>> {
+    let (names, places) = find_names(list, items, layout);
+    let claim = |((_, item), name): (&(String, &Value), Option<usize>)| {
+        Some(Claim { name: name?, numbers: own_numbers(list, item, layout) })
+    };
+    let claims: Vec<_> = items.iter().zip(names).map(claim).collect();
+    let anchors = with_numbers(places, layout);
+    let mut is_taken = vec![false; anchors.len()];
 
     // The prints of each name, alone and by each number that stands with them; the first last.
     let mut prints: FxHashMap<(usize, Option<Decimal>), Vec<usize>> = FxHashMap::default();
-    for (index, anchor) in anchors.iter().flatten().enumerate().collect::<Vec<_>>().into_iter().rev() {
+    for (index, anchor) in anchors.iter().enumerate().rev() {
         for number in anchor.numbers.keys().copied().map(Some).chain([None]) {
             prints.entry((anchor.name, number)).or_default().push(index);
         }
     }
+    let table = layout.statement().table.as_ref().filter(|table| table.is_confirmed());
+    let is_in_table =
+        |anchor: &&Anchor| table.is_some_and(|table| table.row_at(layout.grid().line_at(anchor.place.start)).is_some());
+    let tabled: FxHashSet<_> = anchors.iter().filter(is_in_table).map(|anchor| anchor.name).collect();
+
     let mut seats = Vec::new();
-    for ((pointer, item), name) in items.iter().zip(names) {
-        let Some(name) = name else {
+    for ((pointer, _), claim) in items.iter().zip(&claims) {
+        let Some(claim) = claim else {
             seats.push(None);
             continue;
         };
-        let wanted = own_numbers(item, items, layout);
-        let keys = wanted.iter().map(|&number| (name, Some(number))).chain([(name, None)]);
+        let keys = claim.numbers.iter().map(|&number| (claim.name, Some(number))).chain([(claim.name, None)]);
         let rarest = keys.min_by_key(|key| prints.get(key).map_or(0, Vec::len));
-        let candidates = prints.entry(rarest.unwrap_or((name, None))).or_default();
-        while candidates.pop_if(|last| anchors[*last].is_none()).is_some() {}
-        let holds_all = |anchor: &Anchor| wanted.iter().all(|number| anchor.numbers.contains_key(number));
-        let index =
-            candidates.iter().rev().take(MAX_TRIES).find(|&&index| anchors[index].as_ref().is_some_and(holds_all));
-        let anchor = index.and_then(|&index| anchors[index].take());
-        if anchor.is_none() {
+        let candidates = prints.entry(rarest.unwrap_or((claim.name, None))).or_default();
+        while candidates.pop_if(|last| is_taken[*last]).is_some() {}
+        let mut tried = candidates.iter().rev().take(MAX_TRIES).copied();
+        let index = tried.find(|&index| !is_taken[index] && anchors[index].holds(claim));
+        if let Some(index) = index {
+            is_taken[index] = true;
+        } else if list.is_table || tabled.contains(&claim.name) || is_swapped(claim, &claims, &anchors) {
             found.push(Violation::new(
                 rules::UNGROUNDED,
                 pointer,
                 "no further row of the document holds these values together",
             ));
         }
-        seats.push(anchor.map(|anchor| Seat { name: anchor.place, numbers: anchor.numbers }));
+        seats.push(
+            index.map(|index| Seat { name: anchors[index].place.clone(), numbers: anchors[index].numbers.clone() }),
+        );
     }
     seats
 }
 
-fn members(item: &Value) -> impl Iterator<Item = &Value> {
-    item.as_object().into_iter().flat_map(|members| members.values())
+/// Prose may give an item's numbers anywhere. So it fails only if they stand with another name, and its own name
+/// stands with another item's.
+fn is_swapped(claim: &Claim, claims: &[Option<Claim>], anchors: &[Anchor]) -> bool {
+    if claims.len() > MAX_IN_PROSE || claim.numbers.is_empty() {
+        return false;
+    }
+    let others = || claims.iter().flatten().filter(|other| other.name != claim.name && !other.numbers.is_empty());
+    anchors.iter().any(|anchor| anchor.name != claim.name && anchor.holds(claim))
+        && anchors.iter().any(|anchor| anchor.name == claim.name && others().any(|other| anchor.holds(other)))
 }
 
-/// The printed numbers of `item`. One that a few items all share may be printed once, as in `both at 4.50`.
-fn own_numbers(item: &Value, items: &[(String, &Value)], layout: &Layout<'_>) -> Vec<Decimal> {
-    const FEW: usize = 8;
-    let is_shared = |key: &String, number: Decimal| {
-        let is_prose = layout.places_of(number).iter().all(|place| {
-            layout
-                .line(layout.grid().line_at(place.start))
-                .is_some_and(|line| line.words.len() > FEW && line.cells.len() == 1)
-        });
-        (2..=FEW).contains(&items.len()) && items.iter().all(|(_, other)| other[key] == item[key]) && is_prose
+/// The id of each item's name if that is printed, and every print of each name.
+fn find_names(list: &List, items: &[(String, &Value)], layout: &Layout<'_>) -> (Vec<Option<usize>>, Vec<NamePrint>) {
+    let key = list.member(Column::Name).or(list.member(Column::Code)).and_then(|member| member.key.as_ref());
+    let mut ids: FxHashMap<String, usize> = FxHashMap::default();
+    let (mut places, mut from) = (Vec::new(), 0);
+    let find = |(_, item): &(String, &Value)| {
+        let name =
+            key.and_then(|key| item[key].as_str()).or_else(|| item.as_object()?.values().find_map(Value::as_str));
+        let name = name.filter(|name| !name.trim().is_empty())?;
+        let next = ids.len();
+        let id = *ids.entry(strict(name)).or_insert(next);
+        if let Some(place) = layout.find_text(name, from) {
+            from = place.end;
+            if id == next {
+                places.extend(layout.find_all(name).into_iter().map(|place| (id, place)));
+            }
+            return Some(id);
+        }
+        // A wrapped name is anchored by its first line.
+        let pieces = layout.find_wrapped(name, from)?;
+        from = pieces.last()?.end;
+        places.push((id, pieces[0].clone()));
+        Some(id)
     };
-    let numbers =
-        item.as_object().into_iter().flatten().filter_map(|(key, value)| Some((key, decimal_of(value.as_number()?)?)));
-    let own = numbers.filter(|(key, number)| {
-        !layout.places_of(*number).is_empty() && (items.len() > FEW || !is_shared(key, *number))
-    });
-    own.map(|(_, number)| number).collect()
+    (items.iter().map(find).collect(), places)
 }
 
-fn with_numbers(mut places: Vec<(usize, Range<usize>)>, layout: &Layout<'_>) -> Vec<Anchor> {
+/// The printed numbers of `item` that are its row's own. A rate may be printed once for all, and a quantity of 1 not at all.
+fn own_numbers(list: &List, item: &Value, layout: &Layout<'_>) -> Vec<Decimal> {
+    let own = |(key, value): (&String, &Value)| {
+        let number = decimal_of(value.as_number()?)?;
+        let is_own = match list
+            .members
+            .iter()
+            .find(|member| member.key.as_ref() == Some(key))
+            .and_then(|member| member.column)
+        {
+            Some(Column::Quantity) => number != Decimal::ONE,
+            Some(Column::Price | Column::Amount) => true,
+            _ => list.is_table,
+        };
+        (is_own && !layout.places_of(number).is_empty()).then_some(number)
+    };
+    item.as_object().into_iter().flatten().filter_map(own).collect()
+}
+
+fn with_numbers(mut places: Vec<NamePrint>, layout: &Layout<'_>) -> Vec<Anchor> {
     // `Tea` is no item where it is part of `Lemon Tea`.
     places.sort_by_key(|(_, place)| (place.start, std::cmp::Reverse(place.end)));
     places.dedup_by(|(_, next), (_, kept)| next.start < kept.end);
+    // Nor is `Printer` one in the row `Toner for the Printer`.
+    let row_of = |place: &Range<usize>| layout.statement().table.as_ref()?.row_at(layout.grid().line_at(place.start));
+    places.dedup_by(|(_, next), (_, kept)| {
+        row_of(next).is_some_and(|row| {
+            row.name[0].contains(&next.start)
+                && row.name[0].contains(&kept.start)
+                && layout.line(row.lines.start).is_some_and(|line| line.cells.len() > 1)
+        })
+    });
     let anchor = |index: usize| {
         let (name, place) = places[index].clone();
         let previous = index.checked_sub(1).map(|previous| &places[previous].1);

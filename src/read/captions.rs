@@ -6,7 +6,7 @@ use super::{CAPTIONS, Proposal, letterhead, number};
 use crate::layout::captions::Wanted;
 use crate::layout::print::{currency, is_among};
 use crate::layout::table::{Role, Sum};
-use crate::layout::{Layout, loose};
+use crate::layout::{Layout, loose, loose_words};
 use crate::lint::captions::{Captioned, FieldCaptions, Strength, Topic};
 use crate::lint::{Check, Linter, Subject};
 use crate::shape::{FieldInfo, FieldKind, Types};
@@ -142,7 +142,12 @@ fn iban(layout: &Layout<'_>) -> Option<Proposal> {
         found.extend(end.map(|end| start..start + end));
     }
     let first = found.first()?.clone();
-    let is_only = found.iter().all(|other| loose(&layout.text[other.clone()]) == loose(&layout.text[first.clone()]));
+    // A direct debit names the customer's own account.
+    let line = &layout.grid().lines[layout.grid().line_at(first.start)].range;
+    let is_debited = loose_words(&layout.text[line.clone()])
+        .any(|word| is_among("debit debited your lastschrift ihrem prélèvement incasso", &word));
+    let is_only = !is_debited
+        && found.iter().all(|other| loose(&layout.text[other.clone()]) == loose(&layout.text[first.clone()]));
     Some(Proposal::new(CAPTIONS, layout.text[first.clone()].into(), if is_only { 0.9 } else { 0.45 }).at(first))
 }
 

@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::table::{Cell, of_rows};
 use super::{Proposal, TABLES};
 use crate::layout::captions::Wanted;
-use crate::layout::table::{Caption, Column};
+use crate::layout::table::{Caption, Column, Role};
 use crate::layout::{Layout, Line, loose, loose_words, name_as_phrase};
 use crate::lint::{Linter, List, Member};
 use crate::shape::{FieldKind, FieldPath};
@@ -151,13 +151,16 @@ pub(super) fn propose(
     let mut index = line + 1;
     while let Some(own) = lines.get(index) {
         let first = Caption::new(&layout.text[own.cells[0].clone()]);
-        let is_sum = first.is_plain() && first.role().is_some();
+        let is_sum = matches!(first.plain_role(), Some(Role::Subtotal | Role::Total | Role::Carried));
         if own.cells.len() != header.cells.len() || is_sum || is_header(own) {
             let next_page = lines[index..].iter().take(PAGE_BREAK_LINES).position(is_header);
             // A line that breaks the table may be a wrapped cell, or a row with an empty one.
             let goes_on =
                 lines[index..].iter().take(3).any(|next| next.cells.len() == header.cells.len() && !is_header(next));
-            is_clean &= is_sum || own.follows_blank || is_header(own) || (!goes_on && own.cells.len() == 1);
+            is_clean &= is_header(own)
+                || next_page.is_some()
+                || is_sum
+                || (!goes_on && (own.follows_blank || own.cells.len() == 1));
             let Some(offset) = next_page else { break };
             index += offset + 1;
             continue;

@@ -11,7 +11,7 @@ use crate::layout::table::Role;
 use crate::layout::{loose, strict};
 use crate::lint::captions::Topic;
 use crate::lint::{ListKind, Subject, Violation, rules};
-use crate::shape::{FieldPath, Types, same_value};
+use crate::shape::{FieldKind, FieldPath, Types, same_value};
 use crate::task::Task;
 
 /// What the readers make of one document.
@@ -109,7 +109,7 @@ impl<'a> Evidence<'a> {
     }
 
     /// A violation for each slot that the readers only guess at.
-    pub fn doubts(&self) -> Vec<Violation> {
+    pub fn doubts(&self, subject: &Subject<'_>) -> Vec<Violation> {
         // An optional field is taken to be absent if the document captions most of the others, and not this one.
         let read =
             self.slots.iter().flat_map(|(_, proposal)| proposal).filter(|own| own.probability >= Proposal::LIKELY);
@@ -122,16 +122,47 @@ impl<'a> Evidence<'a> {
             let has_captions = captions.is_some_and(|field| {
                 field.role.map_or(field.is_known || field.topic == Topic::Iban, |role| !is_common(role))
             });
-            let is_bill = matches!(slot, Slot::List(list) if list.kind == ListKind::Items);
             let message = match proposal {
                 Some(proposal) if proposal.probability >= Proposal::LIKELY => return None,
                 Some(proposal) => format!("the {} reader is not sure of this value", proposal.reader),
-                None if is_form && (has_captions || is_bill) => return None,
+                None if is_form
+                    && (has_captions || matches!(slot, Slot::List(_)))
+                    && !self.may_be_printed(*slot, subject) =>
+                {
+                    return None;
+                }
                 None => "no caption, table or example gives this field; add --examples, or name a --model".into(),
             };
             Some(Violation::new(rules::LOW_CONFIDENCE, slot.path().pointer(), message))
         };
         self.slots.iter().filter_map(doubt).collect()
+    }
+
+    /// Whether the document has something left over that a slot with no proposal might be: a date, or amounts.
+    fn may_be_printed(&self, slot: Slot<'_>, subject: &Subject<'_>) -> bool {
+        let (layout, statement) = (&subject.layout, subject.layout.statement());
+        match slot {
+            Slot::List(list) if list.kind == ListKind::Items => {
+                statement.lines.iter().any(|line| line.role.is_none() && line.money().next().is_some())
+            }
+            Slot::List(_) => true,
+            Slot::Field(field) if field.kind == FieldKind::Date => {
+                let claimed = self.task.linter().captioned(&field.path, subject);
+                let proposed: Vec<_> =
+                    self.slots.iter().filter_map(|(_, own)| own.as_ref()?.value.as_str()?.parse().ok()).collect();
+                // Only a day after those that were read can be a deadline.
+                layout.dates().iter().filter(|date| !date.is_compact).any(|date| {
+                    let is_later =
+                        date.readings.iter().all(|day| proposed.iter().all(|other: &jiff::civil::Date| day > other));
+                    let is_in_row = statement
+                        .table
+                        .as_ref()
+                        .is_some_and(|table| table.row_at(layout.grid().line_at(date.range.start)).is_some());
+                    is_later && !is_in_row && claimed.iter().all(|other| other.print.range != date.range)
+                })
+            }
+            Slot::Field(_) => false,
+        }
     }
 
     /// Fills the lists that `answer` leaves out altogether with the rows that the readers are sure of.
@@ -263,7 +294,7 @@ pub(crate) fn is_within(pointer: &str, parent: &str) -> bool {
 }
 
 /// Whether `answer` gives what is `proposed`. It may have computed members besides.
-fn agree(proposed: &Value, answer: &Value) -> bool {
+pub(super) fn agree(proposed: &Value, answer: &Value) -> bool {
     match (proposed, answer) {
         (Value::String(a), Value::String(b)) => strict(a) == strict(b),
         (Value::Array(a), Value::Array(b)) => a.len() == b.len() && a.iter().zip(b).all(|(a, b)| agree(a, b)),

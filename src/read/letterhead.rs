@@ -58,8 +58,17 @@ pub(super) fn issuer(claimed: &[Captioned], layout: &Layout<'_>) -> Option<Propo
     let stands_alone = next.is_none_or(|next| {
         next.follows_blank || line_text(layout, next).contains(|c: char| c.is_numeric() || c == ':')
     });
+    let is_rival = |other: &Range<usize>, name: &Range<usize>| {
+        has_legal_form(&layout.text[other.clone()])
+            && loose(&layout.text[other.clone()]) != loose(&layout.text[name.clone()])
+    };
+    // A sender's line runs on into its address.
+    let is_sender = layout.text[first.end..].starts_with([' ']) && !layout.text[first.end..].starts_with("  ");
     let (name, probability) = match names.clone().find(|name| has_legal_form(&layout.text[name.clone()])) {
-        Some(name) if name == first => (name, 0.7),
+        // With a second business and no caption, the first may be the addressee.
+        Some(name) if name == first && (is_sender || !names.clone().any(|other| is_rival(&other, &name))) => {
+            (name, 0.7)
+        }
         Some(name) => (name, 0.45),
         None if stands_alone && grid.line_at(first.start) < 2 => (first, 0.5),
         None => (first, 0.3),

@@ -65,7 +65,11 @@ fn figure_cell(figure: &Figure) -> Cell {
 
 fn items(list: &List, linter: &Linter, layout: &Layout<'_>) -> Option<Proposal> {
     let table = layout.statement().table.as_ref()?;
-    let kept = table.rows.iter().filter(|row| !(list.leaves_out_discounts && row.role == Some(Role::Discount)));
+    // A discount that is printed without its sign would count the wrong way as a row.
+    let is_left_out = |row: &Row| {
+        row.role == Some(Role::Discount) && (list.leaves_out_discounts || row.amount.value.is_sign_positive())
+    };
+    let kept = table.rows.iter().filter(|row| !is_left_out(row));
     let cells = |row: &Row| list.members.iter().map(|member| cell(member, row, list, linter, layout)).collect();
     let rows: Vec<Vec<_>> = kept.map(cells).collect();
 
@@ -134,11 +138,7 @@ fn is_rate(member: &Member, linter: &Linter) -> bool {
 /// A row for each printed rate of tax. It is sure if the taxes are what parts the net from the total.
 fn taxes(list: &List, linter: &Linter, layout: &Layout<'_>) -> Option<Proposal> {
     let sums = layout.statement().sums();
-    let mut taxes: Vec<_> = sums.taxes().collect();
-    if taxes.iter().any(|(line, _)| line.rate().is_some()) {
-        taxes.retain(|(line, _)| line.rate().is_some());
-    }
-    taxes.dedup_by_key(|(line, amount)| (line.rate().map(|rate| rate.value), amount.value));
+    let (taxes, is_borne_out) = sums.taxes_by_rate();
     if taxes.is_empty() {
         return matches!(sums.get(Role::Tax), Sum::Absent)
             .then(|| Proposal::new(TABLES, Value::Array(Vec::new()), 0.9));
@@ -161,10 +161,6 @@ fn taxes(list: &List, linter: &Linter, layout: &Layout<'_>) -> Option<Proposal> 
         };
         rows.push(list.members.iter().map(cell).collect());
     }
-    let sum = taxes.iter().try_fold(rust_decimal::Decimal::ZERO, |sum, (_, tax)| sum.checked_add(tax.value))?;
-    let value = |role| sums.get(role).figure().map(|figure| figure.value);
-    let gap = value(Role::Total).zip(value(Role::Net)).and_then(|(total, net)| total.checked_sub(net));
-    let is_borne_out = gap == Some(sum) || matches!(sums.get(Role::Tax), Sum::Sure(tax) if tax.value == sum);
     let probability = match (is_read, is_borne_out) {
         (true, true) => 0.9,
         (true, false) => 0.6,

@@ -91,6 +91,8 @@ pub(crate) fn find_numbers(text: &str, locale: Locale) -> Vec<PrintedNumber> {
         }
         if !readings(&text[run.clone()], Locale::default()).is_empty() {
             found.extend(in_context(text, run.clone(), locale));
+        } else if let Some(value) = with_one_mark(&text[run.clone()]) {
+            found.push(PrintedNumber { range: run.clone(), readings: SmallVec::from_slice(&[value]) });
         } else if text[run.clone()].split(',').all(|listed| readings(listed, Locale::default()).len() == 1) {
             let mut start = run.start;
             for listed in text[run.clone()].split(',') {
@@ -100,6 +102,12 @@ pub(crate) fn find_numbers(text: &str, locale: Locale) -> Vec<PrintedNumber> {
         }
     }
     found
+}
+
+/// `38.500.00`: OCR takes a comma for a point, so that one mark both groups and sets off the cents.
+fn with_one_mark(run: &str) -> Option<Decimal> {
+    let (whole, cents) = run.rsplit_once('.').filter(|(whole, cents)| cents.len() == 2 && whole.ends_with('0'))?;
+    read_with(&format!("{whole},{cents}"), DecimalMark::Comma)
 }
 
 /// The mark that the amounts in `text` use, if they all but agree.

@@ -33,6 +33,8 @@ pub(crate) struct Figure {
     pub token: Range<usize>,
     pub value: Decimal,
     pub look: Look,
+    /// Whether its cell has no words besides.
+    pub fills_cell: bool,
 }
 
 /// A line that has figures.
@@ -86,6 +88,12 @@ impl FigureLine {
         let caption = near.filter(is_sum).unwrap_or(caption);
         let role = match caption.role() {
             Some(Role::Count) if last.look == Look::Money && caption.mentions(Role::Total) => Some(Role::Total),
+            None if caption.is_final()
+                && caption.is_plain()
+                && figures.iter().any(|figure| figure.look == Look::Percent) =>
+            {
+                Some(Role::Tax)
+            }
             role => role,
         };
         Some(Self { line: index, figures, name, caption, role, runs_on })
@@ -93,6 +101,9 @@ impl FigureLine {
 
     /// One for each sum, if the line has several, as `Cash 50.00  Change 5.00` does.
     pub(super) fn split(self, layout: &Layout<'_>) -> Vec<Self> {
+        if let Some(parts) = self.net_tax_and_total() {
+            return parts;
+        }
         let part = |(piece, amount): (&Range<usize>, &Figure)| {
             let caption = Caption::new(&layout.text[piece.clone()]);
             let role = caption
@@ -118,6 +129,19 @@ impl FigureLine {
         parts
             .filter(|parts| parts.len() > 1 && parts.len() == self.figures.len() && parts[0].role != parts[1].role)
             .unwrap_or_else(|| vec![self])
+    }
+
+    /// The three sums of a line such as `Total 100.00 19.00 119.00`.
+    fn net_tax_and_total(&self) -> Option<Vec<Self>> {
+        let [net, tax, total] = self.money().collect::<Vec<_>>()[..] else { return None };
+        let is_tax = !tax.value.is_zero()
+            && tax.value.is_sign_negative() == net.value.is_sign_negative()
+            && tax.value.abs() < net.value.abs();
+        let part =
+            |(figure, role): (&Figure, Role)| Self { figures: vec![figure.clone()], role: Some(role), ..self.clone() };
+        let adds_up =
+            self.plain_role() == Some(Role::Total) && is_tax && net.value.checked_add(tax.value) == Some(total.value);
+        adds_up.then(|| [(net, Role::Net), (tax, Role::Tax), (total, Role::Total)].map(part).into())
     }
 
     pub fn money(&self) -> impl DoubleEndedIterator<Item = &Figure> + Clone {
@@ -239,7 +263,8 @@ fn figure(layout: &Layout<'_>, number: &PrintedNumber, cell: &Range<usize>) -> O
         token.end = range.end + suffix.len() + after[suffix.len()..].find(next)? + next.len();
     }
     let value = if is_bracketed && look == Look::Money { -largest.abs() } else { largest };
-    Some(Figure { range, token, value, look })
+    let fills_cell = letter_count(&text[cell.clone()].replace(['x', 'X'], "")) <= letter_count(&text[token.clone()]);
+    Some(Figure { range, token, value, look, fills_cell })
 }
 
 /// The stretches of `line`, within cells and outside `figures`, that hold a word.

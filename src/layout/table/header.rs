@@ -100,6 +100,17 @@ impl Header {
         self.headings.iter().position(|(_, own)| *own == Some(column))
     }
 
+    /// The heading of the names. Beside `Description`, `Item` heads a code or a position.
+    pub(super) fn name_heading(&self, layout: &Layout<'_>) -> Option<&Range<usize>> {
+        let names =
+            self.headings.iter().filter(|(_, column)| *column == Some(Column::Name)).map(|(heading, _)| heading);
+        let is_vague = |heading: &&Range<usize>| {
+            loose_words(&layout.text[(*heading).clone()])
+                .all(|word| is_among("item items product products article artikel", &word))
+        };
+        names.min_by_key(is_vague)
+    }
+
     /// Whether it heads items, and not a block of sums such as `Net, VAT, Total`.
     pub(super) fn heads_items(&self) -> bool {
         [Column::Name, Column::Quantity].into_iter().any(|column| self.position(column).is_some())
@@ -108,6 +119,8 @@ impl Header {
     /// Whether the rows open with their number.
     pub(super) fn has_positions(&self, layout: &Layout<'_>) -> bool {
         let first = loose_words(&layout.text[self.headings[0].0.clone()]).next();
-        first.is_none_or(|word| is_among("pos position line ln no nr sl sr", &word))
+        let is_numbering =
+            self.headings[0].1 == Some(Column::Name) && self.name_heading(layout) != Some(&self.headings[0].0);
+        is_numbering || first.is_none_or(|word| is_among("pos position line ln no nr sl sr", &word))
     }
 }

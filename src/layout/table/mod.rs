@@ -64,7 +64,9 @@ impl Statement {
         statement.table = tables.pop().map(|(_, table)| table);
         let rows = statement.table.as_ref().map_or(0, |table| table.rows.len());
         let others = tables.iter().filter(|(_, other)| other.is_confirmed() && other.rows.len() >= rows);
-        statement.other_sums = others.map(|(_, other)| other.sum).collect();
+        // A column of tax adds up too, but to much less.
+        let half = statement.table.as_ref().map_or(Decimal::ZERO, |table| table.sum.abs() / Decimal::TWO);
+        statement.other_sums = others.map(|(_, other)| other.sum).filter(|sum| sum.abs() >= half).collect();
         statement
     }
 

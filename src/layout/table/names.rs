@@ -2,13 +2,14 @@
 
 use std::ops::Range;
 
-use super::figures::letter_count;
+use super::figures::{FigureLine, letter_count};
 use super::header::{Column, Header};
 use super::{Row, Statement};
 use crate::layout::print::is_among;
 use crate::layout::{Layout, loose_words, trimmed};
 
 const MAX_WRAPPED_LINES: usize = 4;
+const SHORTEST_WRAPPED: usize = 16;
 /// A name does not end in one of these.
 const CONNECTIVES: &str = "and or of for with to the in at on from incl und oder für mit von der die das et de du des \
     pour avec en voor met van y para con";
@@ -20,12 +21,32 @@ pub(super) fn choose(layout: &Layout<'_>, pieces: Vec<Range<usize>>, header: Opt
         let tokens = layout.text[piece.clone()].split_whitespace();
         tokens.map(|token| letter_count(token) * if token.contains(char::is_numeric) { 1 } else { 3 }).sum()
     };
-    let headings =
-        header.iter().flat_map(|header| &header.headings).filter(|(_, column)| *column == Some(Column::Name));
-    let columns: Vec<_> = headings.filter_map(|(heading, _)| layout.cell_in_column(heading, line)).collect();
-    let is_headed = |piece: &Range<usize>| columns.iter().any(|cell| cell.contains(&piece.start));
+    let column = header.and_then(|header| layout.cell_in_column(header.name_heading(layout)?, line));
+    let is_headed = |piece: &Range<usize>| column.as_ref().is_some_and(|cell| cell.contains(&piece.start));
     let name = pieces.into_iter().rev().max_by_key(|piece| (is_headed(piece), wordiness(piece)))?;
     Some(header.and_then(|header| without_code(layout, &name, header)).unwrap_or(name))
+}
+
+/// The cell under the heading of names, if it holds nothing else: then its numbers are part of the name.
+pub(super) fn whole_cell(layout: &Layout<'_>, header: &Header, line: &FigureLine) -> Option<Range<usize>> {
+    let cells = layout.line(line.line)?.cells.len();
+    let cell =
+        layout.cell_in_column(header.name_heading(layout)?, line.line).filter(|_| cells == header.headings.len())?;
+    let is_apart = line.amount(0).is_some_and(|amount| !cell.contains(&amount.range.start));
+    // `2 x 4.50` in that column is no name.
+    (is_apart
+        && letter_count(&layout.text[cell.clone()]) > 1
+        && !line.money().any(|money| money.fills_cell && cell.contains(&money.range.start)))
+    .then_some(cell)
+}
+
+/// `name` without bullets, rules and leading dots.
+pub(super) fn without_ornaments(layout: &Layout<'_>, name: Range<usize>) -> Range<usize> {
+    let content = &layout.text[name.clone()];
+    let rest = ["- ", "* ", "• ", "– "].iter().find_map(|bullet| content.strip_prefix(bullet)).unwrap_or(content);
+    let marks: &[char] = if rest.ends_with("....") { &['.', ' '] } else { &[' ', ':', ';', '…', '·'] };
+    let start = name.end - rest.len();
+    Some(start..start + rest.trim_end_matches(marks).len()).filter(|kept| !kept.is_empty()).unwrap_or(name)
 }
 
 /// `name` from where its column starts, if the code in the column before is printed too close to be a cell of its own.
@@ -37,7 +58,7 @@ fn without_code(layout: &Layout<'_>, name: &Range<usize>, header: &Header) -> Op
         .iter()
         .find(|word| layout.extent(&word.range).is_some_and(|extent| (extent.start - left).abs() < 0.004))?;
     let is_code = layout.text.get(name.start..first.range.start)?.contains(char::is_numeric);
-    is_code.then(|| first.range.start..name.end)
+    is_code.then_some(first.range.start..name.end)
 }
 
 impl Statement {
@@ -53,8 +74,8 @@ impl Statement {
 
             for above in (free_from..first).rev().take(MAX_WRAPPED_LINES) {
                 let Some(piece) = self.words_in_column(layout, &row.name[0], above) else { break };
-                if !is_unfinished(layout, &piece) && !(starts_in_lower_case(layout, &row.name[0]) && above == free_from)
-                {
+                let opens_row = starts_in_lower_case(layout, &row.name[0]) && above == free_from;
+                if !opens_row && !is_unfinished(layout, &piece) {
                     break;
                 }
                 row.name.insert(0, piece);
@@ -105,7 +126,8 @@ fn wraps(layout: &Layout<'_>, last: &Range<usize>, next: &Range<usize>, header: 
         return true;
     }
     let (Some(&above), Some(&below)) = (layout.boxes(last).first(), layout.boxes(next).first()) else {
-        return starts_in_lower_case(layout, next);
+        // A short name had room for more.
+        return starts_in_lower_case(layout, next) && last.len() >= SHORTEST_WRAPPED;
     };
     let height = above.bottom - above.top;
     let is_same_type =

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use rust_decimal::Decimal;
 
-use super::figures::{Figure, FigureLine, Look, letter_count, words_between};
+use super::figures::{Figure, FigureLine, Look, words_between};
 use super::header::{Column, Header};
 use super::terms::{Caption, Role};
 use super::{Statement, names};
@@ -36,7 +36,9 @@ impl Statement {
         let mut figures: Vec<_> =
             own.figures.iter().filter(|figure| before(figure) || figure.look == Look::Count).collect();
         let mut lines = own.line..own.line + 1;
-        let mut named = Some(own).filter(|own| !own.name.is_empty());
+        let headed = header.and_then(|header| names::whole_cell(layout, header, own));
+        figures.retain(|figure| headed.as_ref().is_none_or(|cell| !cell.contains(&figure.range.start)));
+        let mut named = Some(own).filter(|own| !own.name.is_empty() || headed.is_some());
 
         let above = index.checked_sub(1).map(|above| &self.lines[above]).filter(|above| above.line + 1 == own.line);
         let below = self.lines.get(index + 1).filter(|below| below.line == own.line + 1);
@@ -59,6 +61,10 @@ impl Statement {
                 (figures, lines.end) = (below.figures.iter().collect(), below.line + 1);
             } else if let Some(above) = above.filter(is_factors).filter(|above| above.figures.len() == 2) {
                 (figures, lines.start) = (above.figures.iter().collect(), above.line);
+            } else if let Some(stacked) =
+                self.stacked_factors(index).filter(|stacked| product(stacked, &amount, header).is_some())
+            {
+                (figures, named, lines.start) = (stacked, None, own.line - 2);
             }
         }
 
@@ -84,12 +90,13 @@ impl Statement {
             let is_glued = layout.text[..figure.token.start].ends_with(|c: char| !c.is_whitespace() && c != '|');
             let is_barcode = figure.look == Look::Bare && figure.range.len() >= 8;
             (used.iter().flatten().any(|used| used.range == figure.range)
-                && (!is_glued || figure.range == amount.range || fills_cell(layout, figure)))
+                && (!is_glued || figure.range == amount.range || figure.fills_cell))
                 || is_barcode
                 || figure.range.start > amount.range.start
-                || fills_cell(layout, figure)
+                || figure.fills_cell
         };
         let mut name = match named {
+            Some(_) if headed.is_some() => headed,
             Some(named) => {
                 names::choose(layout, words_between(layout, line, named.figures.iter().filter(is_cell)), header)
             }
@@ -107,7 +114,7 @@ impl Statement {
             name = names::choose(layout, words_between(layout, layout.line(above)?, opening), header);
             lines.start = above;
         }
-        let name = name?;
+        let name = names::without_ornaments(layout, name?);
         let caption = Caption::new(&layout.text[name.clone()]);
         Some(Row {
             lines,
@@ -119,6 +126,14 @@ impl Statement {
             amount,
             multiplies,
         })
+    }
+
+    /// The figures of the two lines above, where a table is written one cell a line.
+    fn stacked_factors(&self, index: usize) -> Option<Vec<&Figure>> {
+        let lines = &self.lines[index.checked_sub(2)?..=index];
+        let is_stacked = lines.iter().all(|line| line.name.is_empty() && line.figures.len() == 1)
+            && lines[0].line + 2 == lines[2].line;
+        is_stacked.then(|| vec![&lines[0].figures[0], &lines[1].figures[0]])
     }
 
     /// The line that names a row whose figures are on `line`: the first of up to two lines of words above it.
@@ -166,6 +181,8 @@ fn product<'f>(figures: &[&'f Figure], amount: &Figure, header: Option<&Header>)
             let in_order = price_first.unwrap_or(false) == (j < i);
             let rank = (
                 is_exact,
+                price_first.is_some() && in_order,
+                quantity.fills_cell,
                 quantity.look == Look::Count,
                 price.look == Look::Money,
                 quantity.look != Look::Money,
@@ -200,11 +217,16 @@ fn unmatched_factors<'f>(
     let is_times = |figure: &&Figure| layout.text[figure.token.clone()].contains(['x', 'X', '×', '@']);
     let quantity = under(Column::Quantity)
         .or_else(|| counts.clone().find(|figure| opens_line(figure)))
-        .or_else(|| counts.clone().rfind(|figure| fills_cell(layout, figure)))
-        .or_else(|| counts.clone().rfind(is_times));
+        .or_else(|| counts.clone().rfind(|figure| figure.fills_cell))
+        .or_else(|| counts.clone().rfind(is_times).filter(|figure| !is_amid_words(layout, figure)));
     let is_other = |figure: &&Figure| quantity.is_none_or(|quantity| quantity.range != figure.range);
-    let price = under(Column::Price)
-        .or_else(|| figures.iter().copied().filter(is_other).find(|figure| figure.look == Look::Money));
+    let price = under(Column::Price).or_else(|| {
+        figures
+            .iter()
+            .copied()
+            .filter(is_other)
+            .find(|figure| figure.look == Look::Money && !is_amid_words(layout, figure))
+    });
     (quantity, price)
 }
 
@@ -215,10 +237,10 @@ fn is_count(figure: &Figure) -> bool {
         || (figure.look != Look::Percent && is_small && (figure.look == Look::Bare || figure.value < 10.into()))
 }
 
-fn fills_cell(layout: &Layout<'_>, figure: &Figure) -> bool {
-    layout.line(layout.grid().line_at(figure.range.start)).is_some_and(|line| {
-        let cell = &line.cells[line.cell_at(figure.range.start)];
-        letter_count(&layout.text[cell.clone()].replace(['x', 'X'], ""))
-            <= letter_count(&layout.text[figure.token.clone()])
-    })
+/// Whether more of its cell follows the figure, as in `PHP 8.10 upgrade` or `Screw 4 x 40`.
+fn is_amid_words(layout: &Layout<'_>, figure: &Figure) -> bool {
+    let line = layout.line(layout.grid().line_at(figure.range.start)).filter(|line| line.cells.len() > 1);
+    let rest =
+        line.and_then(|line| layout.text.get(figure.token.end..line.cells[line.cell_at(figure.range.start)].end));
+    !figure.fills_cell && rest.is_some_and(|rest| rest.contains(char::is_alphanumeric) && !rest.contains(['.', ',']))
 }

@@ -167,7 +167,8 @@ impl Statement {
             {
                 0.3
             }
-            _ if lacks_cents => -1.0,
+            Look::Money if lacks_cents => -1.0,
+            _ if lacks_cents => -2.5,
             Look::Money => 1.0,
             _ if row.amount.range.len() > 7 => -1.0,
             _ if row.amount.value >= 100.into() || row.multiplies => 0.4,
@@ -221,6 +222,8 @@ impl Statement {
             Some(Role::Carried) => None,
             Some(Role::Subtotal) if prints(path.sum) => Some(CONFIRMED + resumed + 1.0),
             _ if is_sum && prints(path.sum) => Some(CONFIRMED + resumed),
+            // A subtotal is of the items: what stands above it is seldom a charge.
+            Some(Role::Subtotal) if prints(adjusted) => Some(CONFIRMED - 2.0),
             _ if is_sum && prints(adjusted) => Some(CONFIRMED - 0.5),
             _ if prints(path.sum) && path.items > 1 => Some(CONFIRMED - 1.0),
             _ if is_payment && prints(adjusted.checked_add(change)?) => Some(CONFIRMED - 2.0),

@@ -42,6 +42,7 @@ struct Entry<'a> {
 }
 
 pub(crate) struct Sums<'a> {
+    statement: &'a Statement,
     entries: Vec<Entry<'a>>,
     table: Option<&'a Table>,
     total: Option<usize>,
@@ -73,7 +74,7 @@ impl Statement {
             entries.retain(|entry| entry.amount.look == Look::Money || entry.amount.value.is_zero());
         }
         entries.truncate(MAX_LINES);
-        let mut sums = Sums { entries, table, total: None };
+        let mut sums = Sums { statement: self, entries, table, total: None };
         sums.rename_by_place();
         sums.check_arithmetic();
         sums.total = sums.choose_total();
@@ -269,7 +270,11 @@ impl<'a> Sums<'a> {
                     && !is_of_columns(entry)
             }
         };
-        if is_sure && !self.is_built_on(total) { Sum::Sure(entry.amount) } else { Sum::Likely(entry.amount) }
+        if is_sure && !self.is_built_on(total) && !self.statement.is_before_tax(value) {
+            Sum::Sure(entry.amount)
+        } else {
+            Sum::Likely(entry.amount)
+        }
     }
 
     /// The net is the sum that the tax is added to: a subtotal is one only if no charge follows it.
@@ -277,30 +282,62 @@ impl<'a> Sums<'a> {
         if self.with_role(Role::Net).next().is_some() {
             return self.first_of(&[Role::Net]);
         }
+        let subtotal = self.first_of(&[Role::Subtotal]);
+        let Some((figure, total)) = subtotal.figure().zip(self.get_total().figure()) else { return subtotal };
         let is_charge = |entry: &Entry| {
-            matches!(entry.role, Some(Role::Discount | Role::Shipping | Role::Service)) && !entry.amount.value.is_zero()
+            matches!(entry.role, Some(Role::Discount | Role::Shipping | Role::Service))
+                && entry.adds_up
+                && !entry.amount.value.is_zero()
         };
-        match self.first_of(&[Role::Subtotal]) {
-            Sum::Sure(figure) if self.entries.iter().any(is_charge) => Sum::Likely(figure),
-            sum => sum,
+        let includes_tax = figure.value == total.value && self.taxes().any(|(_, tax)| !tax.value.is_zero());
+        let mut after = self.entries.iter().filter(|entry| entry.amount.range.start > figure.range.start);
+        if includes_tax || after.any(is_charge) { Sum::Absent } else { subtotal }
+    }
+
+    /// What the printed sums leave for tax: the total less the net, or less the subtotal and its other parts.
+    fn tax_in_total(&self) -> Option<Decimal> {
+        if let Some((_, parts)) = self.parts_of(self.total?) {
+            let taxes = parts.into_iter().filter(|&part| self.entries[part].role == Some(Role::Tax));
+            let sum = taxes.map(|part| self.value(part)).try_fold(Decimal::ZERO, Decimal::checked_add);
+            if sum != Some(Decimal::ZERO) {
+                return sum;
+            }
         }
+        self.get_total().figure()?.value.checked_sub(self.get_net().figure()?.value)
+    }
+
+    /// A line for each rate, and whether they make up the tax in the total.
+    pub fn taxes_by_rate(&self) -> (Vec<(&'a FigureLine, &'a Figure)>, bool) {
+        let sum = |taxes: &[(&FigureLine, &Figure)]| {
+            taxes.iter().try_fold(Decimal::ZERO, |sum, (_, tax)| sum.checked_add(tax.value))
+        };
+        let mut taxes: Vec<_> = self.taxes().collect();
+        let is_rated = taxes.iter().any(|(line, _)| line.rate().is_some());
+        let in_total = self.tax_in_total();
+        // Unless they add up as they are, a tax is printed again, or beside its sum.
+        if sum(&taxes) != in_total {
+            taxes.retain(|(line, _)| !is_rated || line.rate().is_some());
+            taxes.dedup_by_key(|(line, tax)| (line.rate().map(|rate| rate.value), tax.value));
+        }
+        let as_one = if let Sum::Sure(tax) = self.get_tax() { Some(tax.value) } else { None };
+        let is_borne_out = sum(&taxes).is_some_and(|sum| [in_total, as_one].contains(&Some(sum)));
+        (taxes, is_borne_out)
     }
 
     /// The tax as one figure: the only one, or the sum of the others.
     fn get_tax(&self) -> Sum<'a> {
         let taxes: Vec<_> = self.taxes().map(|(_, amount)| amount).collect();
         let mut values: Vec<_> = taxes.iter().map(|tax| tax.value).filter(|value| !value.is_zero()).collect();
+        let gap = self.tax_in_total();
+        if values.len() > 1 && values.iter().copied().try_fold(Decimal::ZERO, Decimal::checked_add) == gap {
+            return Sum::Absent;
+        }
         values.sort();
         values.dedup();
         if values.len() < 2 {
             return self.first_of(&[Role::Tax]);
         }
         let all = values.iter().copied().try_fold(Decimal::ZERO, Decimal::checked_add);
-        let gap = self
-            .get_total()
-            .figure()
-            .zip(self.get_net().figure())
-            .and_then(|(total, net)| total.value.checked_sub(net.value));
         let is_sum = |tax: &&Figure| Some(tax.value) == gap || tax.value.checked_add(tax.value) == all;
         match taxes.into_iter().find(is_sum) {
             Some(tax) => Sum::Sure(tax),
@@ -310,7 +347,7 @@ impl<'a> Sums<'a> {
     }
 
     /// Each line of tax, with its amount.
-    pub fn taxes(&self) -> impl Iterator<Item = (&'a FigureLine, &'a Figure)> {
+    fn taxes(&self) -> impl Iterator<Item = (&'a FigureLine, &'a Figure)> {
         let taxes = self.entries.iter().filter(|entry| entry.role == Some(Role::Tax));
         taxes
             .filter(|entry| !entry.line.caption.is_base() || entry.line.money().count() > 1)

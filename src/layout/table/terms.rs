@@ -124,7 +124,8 @@ impl Caption {
         let mut caption = Self::default();
         // Scripts without spaces come one character a word.
         caption.terms.extend(text.contains("合計").then_some(Term::Is(Role::Total)));
-        for word in loose_words(text).take(MAX_WORDS) {
+        let text = text.replace("V.A.T", "VAT").replace("T.V.A", "TVA").replace("I.V.A", "IVA").replace("G.S.T", "GST");
+        for word in loose_words(&text).take(MAX_WORDS) {
             caption.spelling.push_str(&word);
             let is_currency = word.len() == 3 && currency::is_code(&word.to_ascii_uppercase());
             if !caption.add(&word) && word.chars().count() > 1 && !word.starts_with(char::is_numeric) && !is_currency {

@@ -68,6 +68,10 @@ pub(crate) struct FieldCaptions {
     /// Whether the task or the lexicon gives its captions, so that those of other fields speak against it.
     pub is_known: bool,
     pub topic: Topic,
+    /// Whether it is a number of the issuer, and so not one in the customer's address.
+    is_issuers: bool,
+    /// Whether it asks for what is to be paid, which a deposit may lessen.
+    may_be_due: bool,
     /// Whether it takes the second date of a period.
     is_last_day: bool,
     largest: bool,
@@ -79,6 +83,7 @@ struct Phrase {
     uses: BTreeMap<usize, (Strength, usize)>,
     /// The kind of value that it claims, if it is the caption of a known kind of field.
     claims: Option<Wanted>,
+    names_buyer: bool,
 }
 
 /// The captions of a task's fields outside lists.
@@ -130,7 +135,8 @@ impl Captions {
         if !fields.is_empty() {
             for kind in phrases::KINDS.iter() {
                 for caption in kind.captions.iter().flat_map(|text| phrases::spellings(text)) {
-                    phrases.entry(caption).or_default().claims = Some(kind.wanted());
+                    let phrase = phrases.entry(caption).or_default();
+                    (phrase.claims, phrase.names_buyer) = (Some(kind.wanted()), kind.captions[0] == "buyer");
                 }
             }
         }
@@ -166,9 +172,13 @@ impl Captions {
         let field = &self.fields[index];
         let groups: Vec<_> = printed.0.chunk_by(|(a, _), (b, _)| a == b).collect();
         let mut values = Vec::new();
+        let mut buyer = None;
         for (position, group) in groups.iter().enumerate() {
             let place = &group[0].0;
             let phrases = group.iter().map(|(_, phrase)| &self.phrases[*phrase].1);
+            if phrases.clone().any(|phrase| phrase.claims == Some(Wanted::Party)) {
+                buyer = phrases.clone().any(|phrase| phrase.names_buyer).then_some(place);
+            }
             let own = phrases.clone().filter_map(|phrase| phrase.uses.get(&index)).max().copied();
             let claim =
                 phrases.clone().any(|phrase| phrase.claims == Some(field.wanted)).then_some((Strength::Against, 0));
@@ -202,6 +212,8 @@ impl Captions {
                 continue;
             }
             let print = if field.is_last_day { prints.pop() } else { prints.into_iter().next() };
+            let is_buyers = field.is_issuers && buyer.is_some_and(|buyer| is_same_block(buyer, place, layout));
+            let is_plain = is_plain && !is_buyers && !(field.wanted == Wanted::Date && offers_discount(place, layout));
             let strength = if is_plain { strength } else { Strength::Doubtful };
             values.extend(print.map(|print| Captioned { print, strength, rank }));
         }
@@ -229,6 +241,19 @@ impl FieldCaptions {
         }
         distinct
     }
+}
+
+/// Whether `place` stands in the lines under `heading`.
+fn is_same_block(heading: &Range<usize>, place: &Range<usize>, layout: &Layout<'_>) -> bool {
+    const LINES: usize = 6;
+    let (first, last) = (layout.grid().line_at(heading.start), layout.grid().line_at(place.start));
+    last - first <= LINES && layout.grid().lines[first..=last].iter().skip(1).all(|line| !line.follows_blank)
+}
+
+/// Whether the line gives a date for early payment beside the due date.
+fn offers_discount(place: &Range<usize>, layout: &Layout<'_>) -> bool {
+    let line = &layout.grid().lines[layout.grid().line_at(place.start)].range;
+    layout.dates_in(line).len() > 1 && line.len() < 400 && layout.text[line.clone()].contains('%')
 }
 
 fn size(print: &Print) -> f64 {

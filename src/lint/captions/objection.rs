@@ -27,7 +27,7 @@ impl Captions {
         let Some(field) = self.field(path) else { return Ok(None) };
         let amount = value.as_number().and_then(decimal_of);
         if let Some((role, amount)) = field.role.zip(amount) {
-            return check_sum(role, amount, layout);
+            return check_sum(role, amount, field, layout);
         }
         if field.largest && amount.is_some_and(|amount| layout.statement().is_before_tax(amount)) {
             return Err("is a sum that tax is added to");
@@ -37,6 +37,20 @@ impl Captions {
         let likeliest = field.likeliest(&values);
         if let Some(own) = likeliest.iter().find(|own| own.print.holds(value)) {
             return Ok(Some(own.print.range.clone()));
+        }
+        // Where a code ends is not always plain.
+        let goes_on = |own: &&Captioned| {
+            value.as_str().is_some_and(|code| {
+                !code.contains(char::is_lowercase)
+                    && layout.find_all(code).iter().any(|place| {
+                        place.contains(&own.print.range.start)
+                            && place.end >= own.print.range.end
+                            && layout.dates_in(place).is_empty()
+                    })
+            })
+        };
+        if field.wanted == Wanted::Code && likeliest.iter().any(goes_on) {
+            return Ok(None);
         }
         // Free text is often copied longer or shorter than its cell.
         let is_exact = !matches!(field.wanted, Wanted::Text | Wanted::Party);
@@ -69,7 +83,12 @@ fn is_claimed(field: &FieldCaptions, value: &Value, values: &[Captioned], layout
     !places.is_empty() && places.iter().all(is_under)
 }
 
-fn check_sum(role: Role, amount: Decimal, layout: &Layout<'_>) -> Result<Option<Range<usize>>, &'static str> {
+fn check_sum(
+    role: Role,
+    amount: Decimal,
+    field: &FieldCaptions,
+    layout: &Layout<'_>,
+) -> Result<Option<Range<usize>>, &'static str> {
     let statement = layout.statement();
     let sums = statement.sums();
     let sum = sums.get(role);
@@ -82,6 +101,14 @@ fn check_sum(role: Role, amount: Decimal, layout: &Layout<'_>) -> Result<Option<
     let roles: Vec<_> =
         layout.places_of(amount).iter().map(|place| line_of(place).and_then(|line| line.plain_role())).collect();
     if role == Role::Total {
+        // A sentence may take a discount off the printed total.
+        let is_discounted = |place: &Range<usize>| {
+            line_of(place).is_some_and(|line| line.caption.mentions(Role::Discount) && !line.caption.is_plain())
+        };
+        if layout.places_of(amount).iter().any(is_discounted) || (field.may_be_due && roles.contains(&Some(Role::Due)))
+        {
+            return Ok(None);
+        }
         if statement.is_before_tax(amount) {
             return Err("is a sum that tax is added to, not the total");
         }

@@ -68,6 +68,7 @@ pub(super) fn of_field(
     let clauses = clauses(description);
     let last_word = name.rsplit(' ').next().unwrap_or("");
     let mut wanted = match field.kind {
+        FieldKind::Number if is_rate(&name) || is_rate(description) => Wanted::Rate,
         FieldKind::Number => Wanted::Number,
         FieldKind::Date => Wanted::Date,
         _ if is_among(CODES, last_word) || cues.is_some_and(Cues::has_own) => Wanted::Code,
@@ -75,7 +76,7 @@ pub(super) fn of_field(
     };
 
     let fits = |kind: &&Kind| match wanted {
-        Wanted::Number | Wanted::Date => kind.wanted() == wanted,
+        Wanted::Number | Wanted::Rate | Wanted::Date => kind.wanted() == wanted,
         _ => kind.wanted() != Wanted::Date && field.kind == FieldKind::Text,
     };
     let names = || [&name].into_iter().chain(&title).chain(clauses.first());
@@ -144,10 +145,16 @@ pub(super) fn of_field(
         role,
         is_known: exact.is_some() || cues.is_some(),
         topic,
+        is_issuers: wanted == Wanted::Code && words.iter().any(|word| is_among("supplier vendor seller", word)),
+        may_be_due: loose_words(description).any(|word| is_among("pay due owed owes", &word)),
         is_last_day,
         largest: cues.is_some_and(|cues| cues.largest),
     };
     (captions, phrases)
+}
+
+fn is_rate(text: &str) -> bool {
+    text.contains('%') || loose_words(text).any(|word| is_among("percent percentage rate", &word))
 }
 
 pub(super) fn is_first_day(field: &FieldInfo) -> bool {
@@ -157,15 +164,9 @@ pub(super) fn is_first_day(field: &FieldInfo) -> bool {
 
 /// The sum that a number field asks for, if its name says so and its description does not gainsay it.
 fn role(name: &str, description: &str, depth: usize) -> Option<Role> {
-    let is_rate =
-        |text: &str| text.contains('%') || loose_words(text).any(|word| is_among("percent percentage rate", &word));
     let plain = |text: &str| Some(Caption::new(text)).filter(Caption::is_plain)?.role();
     let named = plain(name).filter(|role| !matches!(role, Role::Count | Role::Carried))?;
-    if is_rate(name)
-        || is_rate(description)
-        || depth > 2
-        || (name == "amount" && !description.is_empty() && plain(description).is_none())
-    {
+    if depth > 2 || (name == "amount" && !loose_words(description).any(|word| word == "total")) {
         return None;
     }
     let described = plain(description.split([',', ';', '(']).next().unwrap_or(""));

@@ -85,3 +85,9 @@ pub(super) enum Candidate {
     /// It has one that no run spells.
     Unlisted,
 }
+
+impl Candidate {
+    pub fn run(&self) -> Option<&Range<usize>> {
+        if let Self::Run(run) = self { Some(run) } else { None }
+    }
+}

@@ -86,6 +86,8 @@ struct Example<'a> {
 
 struct Models {
     families: Vec<Family>,
+    /// For each covered field.
+    trust_in_code: Vec<f64>,
     /// By the index of the covered field.
     rows: Vec<(usize, RowModel)>,
 }
@@ -220,7 +222,11 @@ impl Examples {
         for (index, scores) in models.families.iter().flat_map(|family| family.score(&page, layout)) {
             match &self.fields[index].method {
                 Method::Field(kind) => {
-                    let best = spans::best(kind, &scores, &page, layout);
+                    let mut best = spans::best(kind, &scores, &page, layout);
+                    if let Some(sure) = page.sure_value(&self.fields[index].path) {
+                        let sure = spans::weigh(sure, kind, &scores, &page, layout);
+                        best = spans::with_trust(best, sure, models.trust_in_code[index]);
+                    }
                     let proposal = Proposal::new(EXAMPLES, best.value, best.probability);
                     add(index, best.place.into_iter().fold(proposal, Proposal::at), Some((kind.clone(), scores)));
                 }
@@ -272,7 +278,8 @@ impl Models {
         let tables = fields.iter().enumerate().filter(|(_, field)| matches!(field.method, Method::Rows));
         let rows = tables
             .filter_map(|(index, field)| Some((index, RowModel::fit(list_at(task, &field.path)?, index, &examples))));
-        Self { rows: rows.collect(), families: Family::fit_all(fields, &examples) }
+        let trust = fields.iter().enumerate().map(|(index, field)| spans::trust_in_code(index, field, &examples));
+        Self { rows: rows.collect(), trust_in_code: trust.collect(), families: Family::fit_all(fields, &examples) }
     }
 }
 

@@ -12,6 +12,7 @@ use super::symbols::{Symbol, Words, mix, symbol};
 use crate::layout::Layout;
 use crate::layout::print::decimal_of;
 use crate::read::{Proposal, Slot, number};
+use crate::shape::FieldPath;
 
 /// The kinds of value that have candidates.
 #[derive(Clone, Debug, PartialEq)]
@@ -25,6 +26,8 @@ pub(super) enum Kind {
 
 pub(super) struct Page {
     pub words: Words,
+    /// The values that the readers that are code are sure of.
+    sure: Vec<(FieldPath, Value)>,
     numbers: Vec<Figure>,
     dates: Vec<Figure>,
 }
@@ -43,7 +46,19 @@ impl Page {
                 }
             }
         }
-        Self { numbers: figures::numbers(layout, &words), dates: figures::dates(layout, &words), words }
+        let sure = |(slot, proposal): &(Slot, Option<Proposal>)| {
+            Some((slot.path().clone(), proposal.as_ref().filter(|own| own.is_sure)?.value.clone()))
+        };
+        Self {
+            sure: proposals.iter().filter_map(sure).collect(),
+            numbers: figures::numbers(layout, &words),
+            dates: figures::dates(layout, &words),
+            words,
+        }
+    }
+
+    pub fn sure_value(&self, path: &FieldPath) -> Option<&Value> {
+        self.sure.iter().find(|(own, _)| own == path).map(|(_, value)| value)
     }
 
     fn figures(&self, kind: &Kind) -> &[Figure] {

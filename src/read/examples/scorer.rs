@@ -45,6 +45,8 @@ pub(super) struct Scores {
     lines: Vec<u32>,
     whole: [f32; FIRST_FEATURE],
     longest: usize,
+    /// The runs that take no part, with the runs within them.
+    excused: Vec<Range<usize>>,
 }
 
 impl Scorer {
@@ -69,7 +71,12 @@ impl Scorer {
             for lesson in &order {
                 dropout.salt = random.u32(..) | 1;
                 let mut scores = scorer.score_with(lesson.lattice, |feature| dropout.strength(feature));
-                scores.hide(&lesson.hidden);
+                if lesson.right == [Candidate::Absent] {
+                    scores.hide(&lesson.hidden);
+                } else {
+                    // A run over two values stays in, as a wrong answer.
+                    scores.excused.extend(lesson.hidden.iter().filter_map(Candidate::run).cloned());
+                }
                 descent.gather(lesson, &scores, &dropout);
                 descent.step(&mut scorer.weights);
             }
@@ -108,7 +115,7 @@ impl Scorer {
             })
             .unzip();
         let whole = std::array::from_fn(|index| self.weights[index]);
-        Scores { opening, closing, lines: lattice.lines.clone(), whole, longest: self.longest }
+        Scores { opening, closing, lines: lattice.lines.clone(), whole, longest: self.longest, excused: Vec::new() }
     }
 }
 
@@ -121,11 +128,9 @@ impl Scores {
 
     /// Rules out every run that starts or ends within one of `candidates`.
     pub fn hide(&mut self, candidates: &[Candidate]) {
-        for candidate in candidates {
-            if let Candidate::Run(run) = candidate {
-                self.opening[run.clone()].fill(f32::NEG_INFINITY);
-                self.closing[run.clone()].fill(f32::NEG_INFINITY);
-            }
+        for run in candidates.iter().filter_map(Candidate::run) {
+            self.opening[run.clone()].fill(f32::NEG_INFINITY);
+            self.closing[run.clone()].fill(f32::NEG_INFINITY);
         }
     }
 
@@ -134,6 +139,11 @@ impl Scores {
             Candidate::Absent => self.whole[ABSENT],
             Candidate::Unlisted => self.whole[UNLISTED],
             Candidate::Run(run) if run.len() > self.longest => f32::NEG_INFINITY,
+            Candidate::Run(run)
+                if self.excused.iter().any(|other| other.start <= run.start && run.end <= other.end) =>
+            {
+                f32::NEG_INFINITY
+            }
             Candidate::Run(run) => {
                 let [length, lines] = self.whole_run(run);
                 self.opening[run.start] + self.closing[run.end - 1] + self.whole[length] + self.whole[lines]

@@ -11,6 +11,7 @@ use super::scorer::{FIRST_FEATURE, Lesson, Scorer, Scores};
 use super::symbols::Symbol;
 use super::{Covered, Example, Method};
 use crate::layout::Layout;
+use crate::read::evidence::agree;
 
 /// A list that the span model reads has at most this many values.
 const MAX_LISTED: usize = 12;
@@ -110,6 +111,28 @@ pub(super) fn best(kind: &Kind, scores: &Scores, page: &Page, layout: &Layout<'_
         }
     }
     best
+}
+
+/// How many times likelier a value becomes if code is sure of it: by how often code was right on the examples. It is
+/// the root of those odds, since the scorer has the same proposals as features.
+pub(super) fn trust_in_code(index: usize, field: &Covered, examples: &[&Example<'_>]) -> f64 {
+    let (mut right, mut wrong) = (1.0, 1.0);
+    for example in examples {
+        if let Some((label, value)) = example.labels[index].as_ref().zip(example.page.sure_value(&field.path)) {
+            *(if agree(value, label) { &mut right } else { &mut wrong }) += 1.0;
+        }
+    }
+    f64::sqrt(right / wrong).max(1.0)
+}
+
+/// The likelier of the scorer's `best` and of `sure`, once that is made `trust` times likelier.
+pub(super) fn with_trust(best: Choice, sure: Choice, trust: f64) -> Choice {
+    let total = 1.0 + (trust - 1.0) * sure.probability;
+    if trust * sure.probability > best.probability {
+        Choice { probability: trust * sure.probability / total, ..sure }
+    } else {
+        Choice { probability: best.probability / total, ..best }
+    }
 }
 
 /// The best values one after the other, until "none" is likelier than the next; and the probability of that list.

@@ -120,3 +120,38 @@ fn the_cells_of_a_row_stand_together_in_a_sentence() {
         );
     }
 }
+
+#[test]
+fn prose_may_give_an_items_numbers_anywhere() {
+    let mut ticket = Document::new("ticket", "");
+    ticket.context = serde_json::from_value(json!({"customers": ["C-1"], "skus": ["LM-7", "BX-1"]})).unwrap();
+    let answer = json!({"customer_id": "C-1", "priority": "low", "discount": 10, "total": 63, "items": [
+        {"sku": "LM-7", "quantity": 4, "unit_price": 2.5}, {"sku": "BX-1", "quantity": 2, "unit_price": 30},
+    ]});
+    for order in [
+        "I need 4 LM-7 and 2 BX-1. The LM-7 costs 2.50 and the BX-1 costs 30.00.",
+        "LM-7 and BX-1: 4 at 2.50 and 2 at 30.00.",
+    ] {
+        ticket.text = format!("Customer C-1\n{order}\nDiscount 10%\t-7.00\nTotal 63.00");
+        assert_eq!(
+            broken(&triage(&Task::load("ticket").unwrap(), &answer.to_string(), Some(&ticket))),
+            NONE,
+            "{order}"
+        );
+    }
+}
+
+#[test]
+fn a_payable_with_a_cell_or_a_tax_out_of_place_fails() {
+    let document = Document::new("test", include_str!("../../../grammars/payable/sample.txt"));
+    for (pointer, value, violation) in [
+        ("/line_items/0/unit_price", json!(249), "uncued /line_items/0/unit_price"),
+        ("/taxes/0/rate", json!(5), "aggregate_mismatch /taxes"),
+        ("/taxes", json!([{"rate": 20, "amount": 65.8}]), "aggregate_mismatch /taxes"),
+        ("/total", json!(315.8), "uncued /total"),
+    ] {
+        let mut answer: Value = include_str!("../../../grammars/payable/sample.json").parse().unwrap();
+        *answer.pointer_mut(pointer).unwrap() = value;
+        assert_eq!(broken(&triage(&Task::load("payable").unwrap(), &answer.to_string(), Some(&document))), [violation]);
+    }
+}

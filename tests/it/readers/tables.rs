@@ -80,3 +80,10 @@ fn odd_text_fails_no_reader() {
         }
     }
 }
+
+#[test]
+fn the_header_settles_names_and_factors() {
+    let table = "Item\tDescription\tHours\tRate\tAmount\nBLUE-LARGE\tBox\t2.50\t80\t200.00\nH-1\t12 months hosting\t\t\t20.00\nTotal\t220.00";
+    let value = accepted(&Task::load("payable").unwrap(), &format!("{HEAD}{table}"));
+    assert_eq!(rows(&value["line_items"]), ["Box|2.5|80|200", "12 months hosting|||20"]);
+}
