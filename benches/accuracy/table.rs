@@ -18,6 +18,8 @@ struct Named {
     locale: Option<String>,
     #[serde(default)]
     skip: usize,
+    /// Fewer than `--count` documents for the language model.
+    most: Option<usize>,
 }
 
 /// Prints Markdown. Only the language model is held to `--count` documents.
@@ -30,7 +32,11 @@ pub fn print(folder: &Path, args: &Args) -> anyhow::Result<()> {
         let folder = folder.join(&named.name);
         let examples = Some(folder.join("examples.jsonl")).filter(|examples| examples.exists());
         let mut runs = vec![(None, "none", usize::MAX)];
-        runs.extend((args.model != "none").then_some((None, args.model.as_str(), args.count)));
+        runs.extend((args.model != "none").then_some((
+            None,
+            args.model.as_str(),
+            args.count.min(named.most.unwrap_or(usize::MAX)),
+        )));
         runs.extend(examples.map(|examples| (Some(examples), "none", usize::MAX)));
         for (examples, model, count) in runs {
             let labels = if examples.is_some() { "`examples`" } else { "none" };

@@ -302,6 +302,7 @@ impl Layout<'_> {
         }
         let code = range.start + start..range.start + end;
         let is_amount = currency::beside(self.text, &code).is_some()
+            || text[end..].trim_start_matches(' ').starts_with('%')
             || self
                 .numbers_in(&code)
                 .iter()

@@ -6,7 +6,7 @@ use crate::layout::table::{Caption, Column, Role};
 use crate::layout::{loose_words, name_as_phrase};
 use crate::shape::{FieldInfo, FieldKind, FieldPath, Shape};
 
-const ITEMS: &str = "items item lines line rows products articles goods services positions entries purchases charges \
+const ITEMS: &str = "items item lines line rows products articles goods services positions purchases charges \
     details expenses things positionen artikel posten lignes regels líneas lineas conceptos";
 const BOUGHT: &str = "bought sold ordered billed invoiced purchased delivered each every all printed listed";
 /// A description with one of these asks for some of the rows, which only a language model can pick.

@@ -42,9 +42,13 @@ pub(super) fn fault(
 
     if let Some(table) = table.filter(|table| table.is_confirmed()) {
         let adds_up = !amounts.is_empty() && (sum == table.sum || statement.other_sums.contains(&sum));
-        // A summary above the details is a list of the items too. A row with no seat has its own violation.
-        let is_summary = lines.iter().all(|&line| line < table.rows[0].lines.start);
-        if adds_up && (is_summary || seats.iter().any(Option::is_none)) {
+        // Other items that make the same sum may be a summary, a kit for its parts, or what a void leaves. Sums of
+        // sections and instalments are not. A row with no seat has its own violation.
+        let end = table.rows[table.rows.len() - 1].lines.end;
+        let may_be_item = |own: &FigureLine| !matches!(own.role, Some(Role::Subtotal | Role::Total));
+        let are_items =
+            lines.iter().all(|&line| line < end && (is_item(line) || statement.line(line).is_some_and(may_be_item)));
+        if adds_up && (are_items || seats.iter().any(Option::is_none)) {
             return None;
         }
         let is_listed = |row: &Row| row.lines.clone().any(|line| lines.contains(&line));
@@ -57,8 +61,9 @@ pub(super) fn fault(
         }
     }
     if amounts.is_empty() {
-        let has_header = table.is_some_and(|table| statement.header_of(table.rows[0].lines.start).is_some());
-        return has_header.then(|| "the document prints a table of items, and the list is empty".into());
+        let is_printed = table
+            .is_some_and(|table| table.closing.is_some() || statement.header_of(table.rows[0].lines.start).is_some());
+        return is_printed.then(|| "the document prints a table of items, and the list is empty".into());
     }
 
     let total = total?;

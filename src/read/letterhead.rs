@@ -20,6 +20,8 @@ const STREETS: &str =
     "street st road rd avenue ave lane drive suite unit lot level floor block jalan jln rue calle via";
 /// A letterhead is within this many lines of the top.
 const LINES: usize = 12;
+/// With its address, in bytes.
+const LONGEST_NAME: usize = 200;
 
 fn line_text<'t>(layout: &Layout<'t>, line: &Line) -> &'t str {
     layout.text[line.range.clone()].trim()
@@ -33,12 +35,12 @@ fn text_proposal(place: Range<usize>, probability: f64, layout: &Layout<'_>) -> 
     Proposal::new(CAPTIONS, layout.joined(std::slice::from_ref(&place)).into(), probability).at(place)
 }
 
-/// The first name with a legal form, or else the first line, unless it is a title or one of the `claimed` values.
+/// The first name with a legal form, or else with a web site, or else the first line, unless it is a title or one of the `claimed` values.
 pub(super) fn issuer(claimed: &[Captioned], layout: &Layout<'_>) -> Option<Proposal> {
     let grid = layout.grid();
     let is_claimed =
         |start: usize| claimed.iter().any(|value| grid.line_at(value.print.range.start) == grid.line_at(start));
-    let cells = grid.lines.iter().take(LINES).flat_map(|line| &line.cells);
+    let cells = grid.lines.iter().take(LINES).flat_map(|line| &line.cells).filter(|cell| cell.len() <= LONGEST_NAME);
     let names = cells.filter(|cell| !is_claimed(cell.start)).filter_map(|cell| {
         // A sender's line goes on with its address or its registration.
         let content = &layout.text[cell.clone()];
@@ -49,7 +51,8 @@ pub(super) fn issuer(claimed: &[Captioned], layout: &Layout<'_>) -> Option<Propo
         let joints = [" - ", " · ", " • "].iter().filter_map(|joint| content.find(joint));
         let name = &content[..joints.chain(registration).min().unwrap_or(content.len())];
         let is_title = loose_words(name).any(|word| TITLES.contains(&word.as_str())) && !has_legal_form(name);
-        let is_name = letter_count(name) > 2 && !name.contains(':') && !is_title;
+        let is_street = name.starts_with(char::is_numeric) && !has_legal_form(name);
+        let is_name = letter_count(name) > 2 && !is_street && !name.contains(':') && !is_title;
         is_name.then_some(cell.start..cell.start + name.len())
     });
     let first = names.clone().next()?;
@@ -70,10 +73,20 @@ pub(super) fn issuer(claimed: &[Captioned], layout: &Layout<'_>) -> Option<Propo
             (name, 0.7)
         }
         Some(name) => (name, 0.45),
+        None if let Some(name) = names.clone().find(|name| is_site(name, layout)) => (name, 0.85),
         None if stands_alone && grid.line_at(first.start) < 2 => (first, 0.5),
         None => (first, 0.3),
     };
     Some(text_proposal(name, probability, layout))
+}
+
+/// Whether the document prints a web address that spells `name`.
+fn is_site(name: &Range<usize>, layout: &Layout<'_>) -> bool {
+    let is_domain = |site: &Range<usize>| {
+        layout.text[site.end..].strip_prefix('.').is_some_and(|rest| rest.starts_with(char::is_lowercase))
+    };
+    !layout.text[name.clone()].contains('.')
+        && layout.find_loosely(&format!("www{}", &layout.text[name.clone()])).iter().any(is_domain)
 }
 
 /// The lines from the street to the postcode.

@@ -42,6 +42,8 @@ pub(crate) struct Table {
     pub closing: Option<usize>,
     /// How many lines that look like items had to be left out.
     pub skipped: usize,
+    /// Whether its rows have names. Under captions such as `Price`, the amounts are those of blocks, not of rows.
+    is_named: bool,
 }
 
 impl Statement {
@@ -84,7 +86,7 @@ impl Statement {
 impl Table {
     /// Whether the document prints its sum. Leaving out many lines can make any sum.
     pub fn is_confirmed(&self) -> bool {
-        self.closing.is_some() && self.skipped <= 1 + self.rows.len() / 10
+        self.closing.is_some() && self.skipped <= 1 + self.rows.len() / 10 && self.is_named
     }
 
     pub fn row_at(&self, line: usize) -> Option<&Row> {

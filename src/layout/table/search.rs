@@ -7,7 +7,7 @@ use rust_decimal::Decimal;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::figures::{FigureLine, Look};
-use super::terms::Role;
+use super::terms::{Caption, Role};
 use super::{Row, Statement, Table};
 use crate::layout::print::is_among;
 use crate::layout::{Layout, loose_words};
@@ -113,7 +113,12 @@ impl Statement {
         let mut rows: Vec<_> = chosen.filter_map(|link| rows[links[link].0].take()).collect();
         rows.reverse();
         self.unwrap_names(layout, &mut rows);
-        Some((path.score, Table { rows, sum: path.sum, closing, skipped: path.skipped }))
+        let is_caption = |row: &Row| {
+            (row.role == Some(Role::Count) && row.lines.len() > 1)
+                || Caption::new(&layout.text[row.name[0].clone()]).is_filler()
+        };
+        let is_named = rows.len() < 2 || !rows.iter().all(is_caption);
+        Some((path.score, Table { rows, is_named, sum: path.sum, closing, skipped: path.skipped }))
     }
 
     /// The lines whose figures belong to a row that has its amount on another line.
@@ -188,6 +193,7 @@ impl Statement {
             (Some(Role::Shipping | Role::Service | Role::Discount), true) => 1.3,
             (Some(_), true) => 3.0,
             (Some(_), false) if is_full => 0.3,
+            (Some(Role::Service), false) if line.percent().is_none() && line.caption.unknown_words() > 1 => 0.2,
             (Some(Role::Tax), false) if line.percent().is_some() => 2.0,
             (Some(_), false) => 0.9,
         };
@@ -263,7 +269,7 @@ impl Path {
 
     /// Goes past `line`, which has `item_score` if it could be an item.
     fn passing(mut self, line: &FigureLine, item_score: Option<f32>) -> Option<Self> {
-        if line.amounts().any(|amount| amount == self.sum || amount == self.section) && !self.sum.is_zero() {
+        if line.amounts().any(|amount| !amount.is_zero() && (amount == self.sum || amount == self.section)) {
             // A sum that is printed twice has been carried over a page.
             self.is_summed = line.role != Some(Role::Carried) && !(self.is_summed && line.role != Some(Role::Total));
             self.section = Decimal::ZERO;

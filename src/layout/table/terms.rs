@@ -161,6 +161,10 @@ impl Caption {
         self.has(Term::Is(role))
     }
 
+    pub(super) fn unknown_words(&self) -> usize {
+        self.unknown_words
+    }
+
     /// Whether it has only words such as `Charges`, which name nothing.
     pub fn is_filler(&self) -> bool {
         self.is_plain() && !self.terms.is_empty() && self.terms.iter().all(|term| *term == Term::Filler)

@@ -89,6 +89,11 @@ fn boundary(lattice: &mut Lattice, words: &Words, outlines: &[LineOutline], inde
     lattice.add("outer stem", [side, outer.stem]);
     lattice.add("outer shape", [spacing, outer.shape]);
     lattice.add("outer pair", [side, outer.form, beyond.form]);
+    // The words around a value carry over to other documents, as its own seldom do.
+    if cut.spacing == Spacing::Space && !outer.is_digits {
+        lattice
+            .add_strong("context", mix(mix(side, outer.form), if beyond.line == edge.line { beyond.stem } else { 0 }));
+    }
     lattice.add("outer shapes", [side, outer.shape, outer_cut.gap, beyond.shape]);
     lattice.add("beyond", [side, beyond.form]);
     lattice.add("across", [side, edge.exact, outer.exact]);

@@ -88,13 +88,13 @@ impl Scorer {
         Self { weights: mean, longest }
     }
 
-    /// The more features a document has, the better its own label is memorised, and the lower a new document's right
-    /// value scores beside that. "Absent" would then win too often, so it gives this much up.
+    /// The longer the documents, the more their labels are memorised, and the lower a new document's right value
+    /// scores beside those. "Absent" would then win too often, so it gives this much up.
     fn overfit(lessons: &[Lesson]) -> f32 {
-        const RECEIPT_FEATURES: f32 = 2500.0;
-        let features: usize = lessons.iter().map(|lesson| lesson.lattice.features.len()).sum();
-        let mean = features as f32 / lessons.len().max(1) as f32;
-        (0.75 * (mean / RECEIPT_FEATURES).ln()).clamp(0.0, 1.5)
+        const RECEIPT_LINES: f32 = 30.0;
+        let lines: f32 =
+            lessons.iter().map(|lesson| lesson.lattice.lines.last().map_or(0.0, |&line| line as f32)).sum();
+        (lines / lessons.len().max(1) as f32 / RECEIPT_LINES).ln().clamp(0.0, 1.5)
     }
 
     pub fn score(&self, lattice: &Lattice) -> Scores {

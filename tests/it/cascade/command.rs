@@ -173,3 +173,22 @@ fn init_writes_a_task_that_works_and_overwrites_nothing() {
     }
     assert!(desk.run("completions bash").out.contains("--escalate-to"));
 }
+
+#[test]
+fn none_needs_no_model_and_sends_its_doubts_up() {
+    let upper = answering(&[GOOD]);
+    let desk = Desk::new(&[("big", &upper)]);
+    desk.write("invoice.txt", include_str!("../../../grammars/invoice/sample.txt"));
+    let ran = desk.run("extract --task invoice --model none --offline invoice.txt");
+    assert_eq!(ran.status, 0, "{}", ran.out);
+    assert_eq!(
+        ran.records()[0].value,
+        include_str!("../../../grammars/invoice/sample.json").parse::<serde_json::Value>().unwrap()
+    );
+
+    let ran = desk.run("extract --task receipt --model none --escalate-to big receipt.txt");
+    assert_eq!((ran.status, ran.records()[0].path.as_str()), (0, "escalated"));
+    assert!(
+        desk.run("extract --task receipt --model big --escalate-to none receipt.txt").err.contains("answers nothing")
+    );
+}

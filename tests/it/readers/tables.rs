@@ -87,3 +87,15 @@ fn the_header_settles_names_and_factors() {
     let value = accepted(&Task::load("payable").unwrap(), &format!("{HEAD}{table}"));
     assert_eq!(rows(&value["line_items"]), ["Box|2.5|80|200", "12 months hosting|||20"]);
 }
+
+#[test]
+fn details_under_their_summary_are_listed_once() {
+    let details = [("Transfer", "0.01"), ("Compute", "1.87"), ("Simple Storage Service", "0.01")];
+    let details = details.map(|(name, amount)| format!("{name}\t${amount}\nCharges\t${amount}\nVAT\t$0.00\n")).concat();
+    let text = format!(
+        "Best in town\nOssel Tools\n2 Dock Road\nInvoice no: 7\nDate: 2031-03-20\nTotal\t$1.89\n{details}www.ossel-tools.example"
+    );
+    let value = accepted(&Task::load("invoice").unwrap(), &text);
+    assert_eq!(rows(&value["line_items"]), ["Transfer|0.01", "Compute|1.87", "Simple Storage Service|0.01"]);
+    assert_eq!(value["vendor"], "Ossel Tools");
+}
