@@ -37,6 +37,13 @@ impl Statement {
             own.figures.iter().filter(|figure| before(figure) || figure.look == Look::Count).collect();
         let mut lines = own.line..own.line + 1;
         let headed = header.and_then(|header| names::whole_cell(layout, header, own));
+        // The quantity may be printed too close to the name to be a cell of its own.
+        let holds_factor = |cell: &Range<usize>| {
+            let outside: Vec<_> =
+                figures.iter().copied().filter(|figure| !cell.contains(&figure.range.start)).collect();
+            product(&outside, &amount, header).is_none() && product(&figures, &amount, header).is_some()
+        };
+        let headed = headed.filter(|cell| !holds_factor(cell));
         figures.retain(|figure| headed.as_ref().is_none_or(|cell| !cell.contains(&figure.range.start)));
         let mut named = Some(own).filter(|own| !own.name.is_empty() || headed.is_some());
 

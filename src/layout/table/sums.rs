@@ -125,7 +125,11 @@ impl<'a> Sums<'a> {
                 && matches!(entry.role, Some(Role::Net | Role::Rounding));
             let is_counted =
                 entry.line.caption.mentions(Role::Count) && matches!(entry.role, Some(Role::Count | Role::Total));
-            if is_rounded {
+            // A `net` that tax is added to give is what is to be paid.
+            let has_tax = |(_, parts): (_, Vec<usize>)| {
+                parts.iter().any(|&part| self.entries[part].role == Some(Role::Tax) && !self.value(part).is_zero())
+            };
+            if is_rounded || (entry.role == Some(Role::Net) && self.parts_of(index).is_some_and(has_tax)) {
                 self.entries[index].role = Some(Role::Total);
             } else if is_counted && has_total && self.with_role(Role::Subtotal).next().is_none() {
                 self.entries[index].role = Some(Role::Subtotal);

@@ -223,7 +223,7 @@ impl Examples {
             match &self.fields[index].method {
                 Method::Field(kind) => {
                     let mut best = spans::best(kind, &scores, &page, layout);
-                    if let Some(sure) = page.sure_value(&self.fields[index].path) {
+                    if let Some(sure) = page.sure_value(&self.fields[index].path).filter(|_| *kind != Kind::Phrase) {
                         let sure = spans::weigh(sure, kind, &scores, &page, layout);
                         best = spans::with_trust(best, sure, models.trust_in_code[index]);
                     }

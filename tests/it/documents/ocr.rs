@@ -74,3 +74,21 @@ fn a_bad_scan_names_the_cause() {
     );
     assert_fails(&limited(|limits| limits.pages = 1), "fax.tiff", bytes("fax.tiff"), "too many pages");
 }
+
+#[test]
+fn a_scanned_value_has_its_box() {
+    if !has_tesseract() {
+        return;
+    }
+    let task =
+        rightshape::Task::from_schema("sum", serde_json::json!({"properties": {"total": {"type": "number"}}})).unwrap();
+    for name in ["scan.png", "scan.pdf"] {
+        let document = read(name, fs::read(fixture(name)).unwrap());
+        let record = rightshape::triage(&task, r#"{"total": 475}"#, Some(&document));
+        let [found] = record.fields["/total"].boxes[..] else { panic!("{name}: {:?}", record.fields) };
+        assert!(
+            0.3 < found.left && found.left < found.right && found.right < 1.0 && found.top < found.bottom,
+            "{name}: {found:?}"
+        );
+    }
+}
