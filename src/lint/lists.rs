@@ -115,7 +115,7 @@ fn list(linter: &Linter, path: FieldPath, shape: &Shape) -> Option<List> {
 
     let name = name_as_phrase(path.0.last().map_or("items", String::as_str));
     let about: Vec<_> = loose_words(shape.description.as_deref().unwrap_or("")).collect();
-    let says = |words: &str| about.iter().any(|word| is_among(words, word));
+    let says = |words: &'static str| about.iter().any(|word| is_among(words, word));
     let has_money = has(&members, Column::Amount) || has(&members, Column::Price);
     let names_items = name.split(' ').all(|word| is_among(ITEMS, word) || is_among("invoice order receipt bill", word));
     let is_narrowed = names_items && !about.is_empty() && !says(ITEMS) && !says(BOUGHT);

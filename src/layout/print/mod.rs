@@ -7,6 +7,10 @@ mod locale;
 mod number;
 mod spelled;
 
+use std::cell::RefCell;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
 pub(crate) use date::{PrintedDate, find_dates, parse_date};
 pub use locale::{DateOrder, DecimalMark, Locale, UnknownLocale};
 pub(crate) use number::{PrintedNumber, decimal_of, find_numbers, json_number, parse_number};
@@ -42,13 +46,17 @@ pub(crate) fn is_unspaced(c: char) -> bool {
 }
 
 /// Whether `word` is one of the space-separated `words`, in any letter case.
-pub(crate) fn is_among(words: &str, word: &str) -> bool {
+pub(crate) fn is_among(words: &'static str, word: &str) -> bool {
+    thread_local! {
+        /// Each list as a set, by its address: this is asked of nearly every word of a document.
+        static SETS: RefCell<FxHashMap<*const str, FxHashSet<&'static str>>> = RefCell::default();
+    }
     const LONGEST: usize = 16;
     if word.is_empty() || word.len() > LONGEST {
         return false;
     }
     let word = word.to_lowercase();
-    words.split(' ').any(|known| known == word)
+    SETS.with_borrow_mut(|sets| sets.entry(words).or_insert_with(|| words.split(' ').collect()).contains(&*word))
 }
 
 /// A letter that would make one word with an adjacent digit.

@@ -90,7 +90,10 @@ fn value_of(words: &[&str]) -> Option<(u32, bool)> {
     }
 }
 
-fn index_in(words: &str, word: &str) -> Option<u32> {
+fn index_in(words: &'static str, word: &str) -> Option<u32> {
+    if !super::is_among(words, word) {
+        return None;
+    }
     words.split(' ').zip(0..).find_map(|(known, index)| known.eq_ignore_ascii_case(word).then_some(index))
 }
 

@@ -1,6 +1,9 @@
 //! A table's header, and what its headings say of their columns.
 
 use std::ops::Range;
+use std::sync::LazyLock;
+
+use rustc_hash::FxHashMap;
 
 use crate::layout::print::is_among;
 use crate::layout::{Layout, loose_words};
@@ -64,7 +67,10 @@ impl Column {
     }
 
     fn of_word(word: &str) -> Option<Self> {
-        HEADINGS.iter().find(|(_, known)| known.split(' ').any(|known| known == word)).map(|(column, _)| *column)
+        static COLUMNS: LazyLock<FxHashMap<&str, Column>> = LazyLock::new(|| {
+            HEADINGS.iter().rev().flat_map(|(column, words)| words.split(' ').map(|word| (word, *column))).collect()
+        });
+        COLUMNS.get(word).copied()
     }
 }
 
