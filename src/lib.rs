@@ -8,6 +8,7 @@ pub mod cascade;
 pub mod cli;
 pub mod document;
 pub mod eval;
+mod files;
 mod layout;
 pub mod lint;
 #[cfg(feature = "local")]

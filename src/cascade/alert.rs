@@ -1,4 +1,4 @@
-//! What a person is told when the escalation cap bites.
+//! What a person is told when the escalation cap bites, or a batch waits.
 
 use std::fmt;
 
@@ -8,7 +8,7 @@ use serde::Serialize;
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Alert {
-    /// `escalation_capped`, `kill_switch`, `kill_switch_failed` or `webhook_failed`.
+    /// `escalation_capped`, `kill_switch`, `kill_switch_failed`, `webhook_failed` or `tier_unavailable`.
     pub kind: &'static str,
     pub task: String,
     /// Chat webhooks show the key `text`.

@@ -3,18 +3,24 @@
 use std::time::Instant;
 
 use serde::{Deserialize, Serialize};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::job::Job;
+use super::journal::{Answers, Room};
+use super::spending::Charged;
 use super::verdict::{Lists, Verdict};
 use super::{Attempt, Stage};
 use crate::lint::{Violation, rules};
 use crate::model::{Completion, Finish, Model, ModelError, Request, Usage};
 
 /// What a chat template adds to each message, at most.
-const TOKENS_PER_MESSAGE: usize = 12;
+pub(super) const TOKENS_PER_MESSAGE: usize = 12;
 /// With less room than this, no answer could be complete.
 const LEAST_ANSWER_TOKENS: u64 = 16;
+
+/// The journal's room for an answer: for each of its tokens, and for its entry and those of its cost.
+const ROOM_PER_TOKEN: u64 = 5;
+const ROOM_PER_CALL: u64 = 1024;
 
 /// A remote answer, as the journal keeps it.
 #[derive(Deserialize, Serialize)]
@@ -22,65 +28,89 @@ struct Received {
     text: String,
     finish: Finish,
     usage: Usage,
+    /// With that of the tries before it.
+    #[serde(default)]
+    cost: Option<f64>,
+}
+
+/// What came of a call.
+struct Called {
+    outcome: Result<Completion, Violation>,
+    cost: f64,
+    /// If a remote model answered.
+    request_hash: Option<String>,
+}
+
+impl From<Charged> for Called {
+    fn from(Charged { outcome, cost, .. }: Charged) -> Self {
+        Self { outcome, cost, request_hash: None }
+    }
+}
+
+impl Called {
+    fn unsent(violation: Violation) -> Self {
+        Self { outcome: Err(violation), cost: 0.0, request_hash: None }
+    }
 }
 
 impl Job<'_> {
     pub fn attempt(&mut self, model: &dyn Model, stage: Stage, mut request: Request) -> Verdict {
-        request.cancel = self.options.cancel.clone();
         request.guesses = self.judge.task.skeleton();
-        request.max_tokens += model.reasoning_tokens();
+        request.reasoning_room = model.reasoning_tokens();
+        request.max_tokens += request.reasoning_room;
         let wanted = request.max_tokens;
         let started = Instant::now();
-        let outcome = self.fit_token_cap(model, &mut request).and_then(|()| self.call(model, &request));
+        let mut called = self.call(model, stage, &mut request);
 
-        let (mut verdict, completion) = match outcome {
-            Ok(mut completion) => {
-                let closed = self.lists().closed(&completion.text).filter(|_| stage == Stage::Draft);
-                completion.text = closed.unwrap_or(completion.text);
-                (self.judge.completion(&completion, Lists::Fill), completion)
+        let mut verdict = match &mut called.outcome {
+            Ok(completion) => {
+                if let Some(closed) = self.lists().closed(&completion.text).filter(|_| stage == Stage::Draft) {
+                    completion.text = closed;
+                }
+                let verdict = self.judge.completion(completion, Lists::Fill);
+                let is_cut = matches!(completion.finish, Finish::Length | Finish::ForcedClose);
+                match self.judge.task.policy().max_document_tokens {
+                    Some(cap) if is_cut && request.max_tokens < wanted => {
+                        verdict.with(token_capped("the answer was cut off", cap))
+                    }
+                    _ => verdict,
+                }
             }
-            Err(capped) if [rules::TOKEN_CAPPED, rules::SPEND_CAPPED].contains(&capped.rule.as_str()) => {
-                return Verdict::failed(capped);
-            }
-            Err(violation) => (Verdict::failed(violation), Completion::default()),
+            Err(violation) => Verdict::failed(violation.clone()),
         };
-        if request.max_tokens < wanted && matches!(completion.finish, Finish::Length | Finish::ForcedClose) {
-            verdict =
-                verdict.with(Violation::new(rules::TOKEN_CAPPED, "", "the document's token cap cut the answer off"));
+        let is_capped = verdict.breaks(rules::TOKEN_CAPPED) || verdict.breaks(rules::SPEND_CAPPED);
+        if is_capped && called.outcome.is_err() && called.cost == 0.0 {
+            return verdict;
         }
         verdict.model = Some(model.name().to_owned());
-        self.note(model, stage, completion, verdict.violations.clone(), started);
+        self.note(model, stage, called, verdict.violations.clone(), started);
         verdict
     }
 
     /// Puts a question to the first tier whose answer is not the task's. `None` if it gave none.
     pub fn ask(&mut self, stage: Stage, mut request: Request) -> Option<String> {
         let (model, started) = (&*self.cascade.first, Instant::now());
-        request.cancel = self.options.cancel.clone();
-        let completion = self.fit_token_cap(model, &mut request).and_then(|()| self.call(model, &request)).ok()?;
-        let text = completion.text.clone();
-        self.note(model, stage, completion, Vec::new(), started);
+        let called = self.call(model, stage, &mut request);
+        let text = called.outcome.as_ref().ok()?.text.clone();
+        self.note(model, stage, called, Vec::new(), started);
         Some(text)
     }
 
-    fn note(
-        &mut self,
-        model: &dyn Model,
-        stage: Stage,
-        completion: Completion,
-        violations: Vec<Violation>,
-        started: Instant,
-    ) {
+    fn note(&mut self, model: &dyn Model, stage: Stage, called: Called, violations: Vec<Violation>, started: Instant) {
+        let Called { outcome, cost, request_hash } = called;
+        let Completion { text, finish, usage, mask_seconds, .. } = outcome.unwrap_or_default();
         self.attempts.push(Attempt {
             stage,
             model: Some(model.name().to_owned()),
             violations,
-            input_tokens: completion.usage.input_tokens,
-            output_tokens: completion.usage.output_tokens,
+            input_tokens: usage.input_tokens,
+            output_tokens: usage.output_tokens,
             seconds: started.elapsed().as_secs_f64(),
-            cost_usd: model.prices().cost(&completion.usage),
-            mask_seconds: completion.mask_seconds,
-            output: completion.text,
+            cost_usd: cost,
+            mask_seconds,
+            output: text,
+            finish: (request_hash.is_some() && finish != Finish::Complete).then_some(finish),
+            request_hash,
         });
     }
 
@@ -89,43 +119,88 @@ impl Job<'_> {
         let used: u64 = self.attempts.iter().map(|attempt| attempt.input_tokens + attempt.output_tokens).sum();
         let prompt = prompt_tokens(model, request) as u64;
         match cap.checked_sub(used + prompt) {
-            Some(room @ LEAST_ANSWER_TOKENS..) => request.max_tokens = request.max_tokens.min(room as usize),
-            _ => {
-                let message =
-                    format!("{used} tokens are used and the next prompt has about {prompt}, against a cap of {cap}");
-                return Err(Violation::new(rules::TOKEN_CAPPED, "", message));
+            Some(room @ LEAST_ANSWER_TOKENS..) => {
+                let excess = request.max_tokens.saturating_sub(room as usize);
+                request.max_tokens -= excess;
+                request.reasoning_room = request.reasoning_room.saturating_sub(excess);
+                Ok(())
             }
+            _ => Err(token_capped(&format!("{used} tokens are used and the next prompt has about {prompt}"), cap)),
         }
-        Ok(())
     }
 
-    fn call(&self, model: &dyn Model, request: &Request) -> Result<Completion, Violation> {
-        let paid_call = || self.cascade.budget.spend(self.judge.task.policy(), model, request);
-        let Some(journal) = self.cascade.journal.as_ref().filter(|_| model.endpoint().is_some()) else {
-            return paid_call();
-        };
-        let contents: Vec<_> = request.messages.iter().map(|message| &message.content).collect();
-        let key = json!([
-            self.judge.document.id,
-            model.name(),
-            model.fingerprint(),
-            contents,
-            request.schema,
-            request.max_tokens
-        ]);
-        let key = crate::text::sha256(key.to_string());
-        if let Some(Received { text, finish, usage }) =
-            journal.recall(&key).ok().flatten().and_then(|entry| serde_json::from_str(&entry).ok())
-        {
-            return Ok(Completion { text, finish, usage, ..Completion::default() });
+    fn call(&self, model: &dyn Model, stage: Stage, request: &mut Request) -> Called {
+        request.cancel = self.options.cancel.clone();
+        if let Err(capped) = self.fit_token_cap(model, request) {
+            return Called::unsent(capped);
         }
-        let completion = paid_call()?;
-        let received =
-            Received { text: completion.text.clone(), finish: completion.finish.clone(), usage: completion.usage };
-        // If the disk is full, appending the record says so; the answer is still good.
-        let _ = journal.remember(&key, &json!(received).to_string());
-        Ok(completion)
+        if model.endpoint().is_none() {
+            return self.cascade.spending.call(self.judge.task.policy(), model, request).into();
+        }
+        let contents: Vec<_> = request.messages.iter().map(|message| &message.content).collect();
+        let key_for = |name: Value| {
+            let request =
+                json!([name, model.name(), model.fingerprint(), contents, request.schema, request.max_tokens]);
+            crate::text::sha256(request.to_string())
+        };
+        let by_id = key_for(json!(self.judge.document.id));
+        let by_source = self.options.source.as_ref().map(|source| key_for(json!(source)));
+        let received = by_source.iter().chain([&by_id]).find_map(|key| Some((key.clone(), self.received_before(key)?)));
+        if let Some((key, Received { text, finish, usage, cost })) = received {
+            let completion = Completion { text, finish, usage, ..Completion::default() };
+            let cost = cost.unwrap_or_else(|| model.prices().cost(&usage));
+            return Called { outcome: Ok(completion), cost, request_hash: Some(key) };
+        }
+
+        let key = by_source.unwrap_or(by_id);
+        let room = ROOM_PER_CALL + ROOM_PER_TOKEN * (request.max_tokens - request.reasoning_room) as u64;
+        let _room = match self.journal().map(|journal| Room::take(journal, room)).transpose() {
+            Ok(room) => room,
+            Err(error) => {
+                let message = format!("nothing was sent, since its answer could not be kept: {error}");
+                return Called::unsent(Violation::new(rules::DISK_FULL, "", message));
+            }
+        };
+        let Charged { outcome, cost, .. } = match stage {
+            Stage::Escalation => self.cascade.spending.call(self.judge.task.policy(), model, request),
+            _ => self.call_through_outage(request),
+        };
+        if let (Ok(Completion { text, finish, usage, .. }), Some(journal)) = (&outcome, self.journal()) {
+            let received = Received { text: text.clone(), finish: finish.clone(), usage: *usage, cost: Some(cost) };
+            // If it outgrew its room on a full disk, appending the record says so; the answer is still good.
+            let _ = journal.remember(&key, &json!(received).to_string());
+        }
+        Called { request_hash: outcome.is_ok().then_some(key), outcome, cost }
     }
+
+    fn journal(&self) -> Option<&dyn Answers> {
+        self.options.journal.as_deref().or(self.cascade.journal.as_deref())
+    }
+
+    /// The answer to this request in the document's earlier record, or in the journal.
+    fn received_before(&self, key: &str) -> Option<Received> {
+        let Some(attempt) = self.options.earlier.iter().find(|attempt| attempt.request_hash.as_deref() == Some(key))
+        else {
+            return serde_json::from_str(&self.journal()?.recall(key).ok()??).ok();
+        };
+        let Attempt { input_tokens, output_tokens, .. } = *attempt;
+        Some(Received {
+            text: attempt.output.clone(),
+            finish: attempt.finish.clone().unwrap_or_default(),
+            usage: Usage { input_tokens, output_tokens, ..Usage::default() },
+            cost: Some(attempt.cost_usd),
+        })
+    }
+}
+
+fn token_capped(cause: &str, cap: u64) -> Violation {
+    Violation::new(rules::TOKEN_CAPPED, "", format!("{cause}, against a cap of {cap}"))
+}
+
+/// Whether `violation` is that of a token cap no lower than `cap`. Its message ends with that cap, in every release.
+pub(super) fn is_still_token_capped(violation: &Violation, cap: u64) -> bool {
+    let earlier = violation.message.rsplit(' ').next().and_then(|cap| cap.parse::<u64>().ok());
+    violation.rule == rules::TOKEN_CAPPED && earlier.is_some_and(|earlier| cap <= earlier)
 }
 
 pub(super) fn prompt_tokens(model: &dyn Model, request: &Request) -> usize {

@@ -7,6 +7,8 @@ use std::sync::{Mutex, PoisonError};
 
 use serde::{Deserialize, Serialize};
 
+use crate::lint::{Violation, rules};
+
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
 #[serde(default)]
 pub(crate) struct Ledger {
@@ -63,7 +65,7 @@ impl Window {
     }
 }
 
-/// Keeps the ledger and the kill switch: for one process, or for a fleet.
+/// Keeps the ledger and the kill switch: for one process, for a run, or for a fleet.
 pub(crate) trait LedgerStore: Send + Sync {
     /// Applies `change` atomically. It may be called again if another writer came first.
     fn update(&self, change: &mut dyn FnMut(&mut Ledger)) -> io::Result<()>;
@@ -85,6 +87,19 @@ pub(crate) trait LedgerStore: Send + Sync {
     fn reset(&self, switch: &Path) -> io::Result<()> {
         std::fs::remove_file(switch)
     }
+}
+
+impl dyn LedgerStore {
+    /// [`update`](LedgerStore::update), with the result of the change that took effect.
+    pub(super) fn change<T>(&self, mut change: impl FnMut(&mut Ledger) -> T) -> io::Result<T> {
+        let mut result = None;
+        self.update(&mut |ledger| result = Some(change(ledger)))?;
+        result.ok_or_else(|| io::Error::other("the store did not apply the change"))
+    }
+}
+
+pub(super) fn unreachable_ledger(error: &io::Error) -> Violation {
+    Violation::new(rules::TIER_UNAVAILABLE, "", format!("the caps cannot be checked, so nothing was sent: {error}"))
 }
 
 impl LedgerStore for Mutex<Ledger> {

@@ -6,8 +6,12 @@ mod budget;
 mod calls;
 mod first_tier;
 mod job;
+mod journal;
 mod known_lists;
 mod ledger;
+mod log;
+mod merge;
+mod outage;
 mod parts;
 mod passages;
 mod record;
@@ -17,19 +21,25 @@ mod run_file;
 mod safety;
 #[cfg(feature = "cli")]
 mod shared;
+mod spending;
 #[cfg(all(feature = "local", feature = "remote"))]
 mod tier;
 mod verdict;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
 
 pub use alert::Alert;
 pub use batch::for_each;
+pub(crate) use journal::Answers;
+#[cfg(feature = "cli")]
+pub(crate) use journal::QUEUE_RUN;
 #[cfg(feature = "cli")]
 pub(crate) use ledger::{Ledger, LedgerStore};
-pub use record::{Attempt, Field, Path, Record, Setup, Stage, Status};
+pub use record::{Attempt, Field, Path, Record, Setup, Source, Stage, Status};
 pub use resume::Step;
+pub(crate) use run_file::RecordHead;
 pub use run_file::{Records, RunFile};
 #[cfg(all(feature = "local", feature = "remote"))]
 pub use safety::{PolicyError, Tiers};
@@ -39,6 +49,8 @@ pub use verdict::triage;
 
 use self::budget::Budget;
 use self::job::Job;
+use self::outage::Outage;
+use self::spending::Spending;
 use self::verdict::Verdict;
 use crate::document::Document;
 use crate::lint::{Violation, rules};
@@ -50,7 +62,9 @@ pub struct Cascade {
     first: Arc<dyn Model>,
     upper: Option<Arc<dyn Model>>,
     budget: Budget,
-    journal: Option<Arc<RunFile>>,
+    spending: Arc<Spending>,
+    journal: Option<Arc<dyn Answers>>,
+    outage: Outage,
 }
 
 /// Why a cascade cannot take documents of a task.
@@ -87,11 +101,20 @@ pub struct Options {
     pub cancel: Cancel,
     /// Passes the first tier over if the policy lets the document go up.
     pub straight_up: bool,
+    /// The calls of the document's earlier record, whose answers need not be paid for again.
+    pub(crate) earlier: Vec<Attempt>,
+    /// Names the document in the keys of its answers, which then outlast another spelling of its path.
+    pub(crate) source: Option<Source>,
+    /// In place of the cascade's own.
+    pub(crate) journal: Option<Arc<dyn Answers>>,
+    /// How long the first tier may be down before that fails documents.
+    pub(crate) outage_wait: Duration,
 }
 
 impl Cascade {
     pub fn new(first: Arc<dyn Model>) -> Self {
-        Self { first, upper: None, budget: Budget::default(), journal: None }
+        let (budget, spending, outage) = Default::default();
+        Self { first, upper: None, budget, spending, journal: None, outage }
     }
 
     /// Sends content failures to `upper`, as far as each task's [`Policy`](crate::task::Policy) allows.
@@ -99,9 +122,15 @@ impl Cascade {
         Self { upper: Some(upper), ..self }
     }
 
-    /// Notes each remote answer beside `run` before using it, so that a killed run does not pay for it again.
+    /// Notes each remote answer beside `run` before using it, and what is spent, so that a run that was killed neither
+    /// pays for an answer again nor gets its spending cap anew.
     pub fn journal_in(self, run: Arc<RunFile>) -> Self {
-        Self { journal: Some(run), ..self }
+        self.journal_of(&run)
+    }
+
+    pub(crate) fn journal_of(self, run: &RunFile) -> Self {
+        let Some(journal) = run.journal() else { return self };
+        Self { spending: Arc::new(Spending::in_store(journal.clone())), journal: Some(journal.clone()), ..self }
     }
 
     /// Receives the alerts that otherwise go to standard error.
@@ -189,4 +218,9 @@ impl Cascade {
             gate_hash: task.gate().map(Gate::hash),
         }
     }
+}
+
+/// What these mutexes guard is sound between any two steps, so another thread's panic does not spoil it.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -6,20 +6,22 @@ use std::ops::Range;
 use rustc_hash::FxHashSet;
 use serde_json::Value;
 
+use super::Path;
 use super::calls::prompt_tokens;
 use super::job::Job;
+use super::merge::Merged;
 use super::verdict::Verdict;
-use super::{Path, Stage};
 use crate::document::split;
 use crate::lint::{Violation, rules};
 use crate::model::Request;
-use crate::shape::{Answer, child_pointer, same_name, same_value};
+use crate::shape::{Answer, child_pointer};
 
 /// Longer parts cost more per token, and small models read them worse.
 const MAX_PART_TOKENS: usize = 2048;
 const MIN_PART_TOKENS: usize = 64;
 /// A part that lacks a field often makes one up, or takes a look-alike. Those rules say so.
 const NOT_FOUND: [&str; 3] = [rules::HOLLOW_FIELD, rules::UNGROUNDED, rules::UNCUED];
+const OF_ONE_PART: [&str; 4] = [rules::TRUNCATED, rules::ALTERED_VALUE, rules::AMBIGUOUS, rules::REFUSED];
 
 impl Job<'_> {
     /// The byte ranges to draft from, or `None` if one prompt will do, or nothing would fit.
@@ -36,32 +38,22 @@ impl Job<'_> {
 
     pub fn draft_in_parts(&mut self, parts: &[Range<usize>], notes: &str) -> Verdict {
         let document = self.judge.document;
-        let (mut merged, mut faults, mut path) = (Value::Null, Vec::new(), Path::FirstPass);
-        let (mut probabilities, mut remarks) = (BTreeMap::new(), Vec::new());
+        let (mut merged, mut faults, mut path) = (Merged::default(), Vec::new(), Path::FirstPass);
+        let mut probabilities = BTreeMap::new();
         for (number, range) in (1..).zip(parts).filter(|(_, range)| !document.text[(*range).clone()].trim().is_empty())
         {
             let verdict = self.draft(&document.text[range.clone()], notes);
-            let was_reshaped = self.attempts.last().is_some_and(|attempt| attempt.stage == Stage::Reshape);
-            if was_reshaped
-                && verdict.violations.iter().all(|violation| violation.rule == rules::UNREADABLE)
-                && verdict.value.is_none()
-            {
-                remarks.push(format!("part {number} of {} gave no values", parts.len()));
-                continue;
-            }
             path = path.max(verdict.path);
             let is_stopped = !verdict.violations.iter().all(Violation::is_content_failure);
             // The check of the merged answer sees neither a part that gave no answer nor what reshaping did to one.
             let lost = verdict.violations.iter().filter(|violation| {
                 verdict.value.is_none()
-                    || [rules::TRUNCATED, rules::ALTERED_VALUE, rules::AMBIGUOUS].contains(&violation.rule.as_str())
+                    || !violation.is_content_failure()
+                    || OF_ONE_PART.contains(&violation.rule.as_str())
             });
             faults.extend(lost.map(|violation| {
-                Violation::new(
-                    &violation.rule,
-                    &violation.field,
-                    format!("part {number} of {}: {}", parts.len(), violation.message),
-                )
+                let message = format!("part {number} of {}: {}", parts.len(), violation.message);
+                Violation { message, ..violation.clone() }
             }));
             if is_stopped {
                 break;
@@ -74,17 +66,27 @@ impl Job<'_> {
                     probabilities.entry(pointer).or_insert(probability);
                 }
             }
-            merge(&mut merged, self.judge.task.without_computed(&value), "", &mut faults, &mut remarks);
+            merged.add(
+                self.judge.task.without_computed(&value),
+                &document.text[range.clone()],
+                self.judge.task.schema(),
+            );
         }
         let model = Some(self.cascade.first.name().to_owned());
-        let verdict = match self.judge.task.read(&merged.to_string(), &self.judge.subject) {
+        let verdict = match self.judge.task.read(&merged.value.to_string(), &self.judge.subject) {
             Ok(Answer { value, .. }) if !value.is_null() => {
                 self.judge.answer(&Answer { value, ..Answer::default() }, |pointer| probabilities.get(pointer).copied())
             }
             _ => Verdict::failed(Violation::new(rules::UNREADABLE, "", "no part of the document gave an answer")),
         };
-        faults.into_iter().fold(Verdict { path, model, notes: remarks, ..verdict }, Verdict::with)
+        faults.extend(merged.conflicts);
+        faults.into_iter().fold(Verdict { path, model, notes: merged.notes, ..verdict }, Verdict::with)
     }
+}
+
+/// Whether it was met while a part was drafted.
+pub(super) fn is_of_a_part(violation: &Violation) -> bool {
+    violation.message.starts_with("part ")
 }
 
 /// Nulls the scalars at `pointers`, outside lists: a faulty row stays, and fails the merged answer.
@@ -96,33 +98,5 @@ fn clear(value: &mut Value, pointer: String, pointers: &FxHashSet<&str>) {
         Value::Array(_) => {}
         _ if pointers.contains(pointer.as_str()) => *value = Value::Null,
         _ => {}
-    }
-}
-
-fn merge(merged: &mut Value, part: Value, pointer: &str, conflicts: &mut Vec<Violation>, remarks: &mut Vec<String>) {
-    match (merged, part) {
-        (_, Value::Null) => {}
-        (merged @ Value::Null, part) => *merged = part,
-        (Value::Object(merged), Value::Object(part)) => {
-            for (name, member) in part {
-                let pointer = child_pointer(pointer, &name);
-                merge(merged.entry(name).or_insert(Value::Null), member, &pointer, conflicts, remarks);
-            }
-        }
-        (Value::Array(merged), Value::Array(part)) => {
-            // Equal rows within one part are real; a row that an earlier part gave is a repeat.
-            let earlier: FxHashSet<_> = merged.iter().cloned().collect();
-            let (repeats, new): (Vec<_>, Vec<_>) = part.into_iter().partition(|row| earlier.contains(row));
-            remarks.extend(
-                repeats.iter().map(|row| format!("{pointer}: {row} was given by two parts, and is listed once")),
-            );
-            merged.extend(new);
-        }
-        (Value::String(merged), Value::String(part)) if same_name(merged, &part) => {}
-        (merged, part) if same_value(merged, &part) => {}
-        (merged, part) => {
-            let message = format!("one part of the document gives {merged} and another {part}");
-            conflicts.push(Violation::new(rules::CONFLICTING_VALUES, pointer, message));
-        }
     }
 }

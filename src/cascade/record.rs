@@ -8,6 +8,7 @@ use serde_json::Value;
 
 use crate::document::PageBox;
 use crate::lint::Violation;
+use crate::model::Finish;
 use crate::task::TaskId;
 
 #[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
@@ -22,6 +23,9 @@ pub struct Record {
     pub model: Option<String>,
     pub time: Timestamp,
     pub document_hash: String,
+    /// Where the document was read from, in a record that a batch keeps in a run file.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub source: Option<Source>,
     pub task: TaskId,
     /// The checked answer; null in a failed record.
     pub value: Value,
@@ -44,6 +48,17 @@ pub struct Record {
     /// What the reader passed over or changed, such as an attachment that it cannot read.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub notes: Vec<String>,
+}
+
+/// A file, or a row of one, however its path was typed.
+#[derive(Clone, Debug, Deserialize, PartialEq, Eq, Hash, Serialize)]
+#[non_exhaustive]
+pub struct Source {
+    /// Relative to the run file's folder, unless the two share only the root. `-` is standard input.
+    pub file: String,
+    /// The `id` that the row has in its file; empty for a row with none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub row: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, Deserialize, PartialEq, Eq, Serialize)]
@@ -131,6 +146,12 @@ pub struct Attempt {
     /// The part of `seconds` spent on token masks.
     #[serde(default)]
     pub mask_seconds: f64,
+    /// Of a request that a remote model answered. A later run that has to make it again takes this answer.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub request_hash: Option<String>,
+    /// Why that answer ended, unless it was complete.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub finish: Option<Finish>,
 }
 
 impl Record {

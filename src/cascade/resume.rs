@@ -1,7 +1,9 @@
 //! Picks up from an earlier run's record.
 
+use super::calls::is_still_token_capped;
+use super::parts::is_of_a_part;
 use super::verdict::Verdict;
-use super::{Cascade, Options, Path, Record, Setup, Stage};
+use super::{Attempt, Cascade, Options, Path, Record, Setup, Stage};
 use crate::document::Document;
 use crate::lint::{Violation, rules};
 use crate::task::Task;
@@ -20,42 +22,47 @@ pub enum Step {
 impl Cascade {
     /// `any_first_tier` trusts a record from whatever model, to finish a run that was made elsewhere.
     pub fn next_step(&self, task: &Task, document: &Document, previous: &Record, any_first_tier: bool) -> Step {
-        let is_current = previous.document_hash == document.hash()
-            && task.had_hash(&previous.task.hash)
-            && previous.setup.as_ref().is_some_and(|setup| self.continues(task, setup, any_first_tier));
-        let mut escalations = previous.attempts.iter().filter(|attempt| attempt.stage == Stage::Escalation).peekable();
-        let was_escalated = escalations.peek().is_some();
-        let has_local_answer =
-            previous.path != Path::Escalated && previous.violations.iter().any(Violation::is_content_failure);
-        let first_tier_was_stopped = previous.attempts.iter().any(|attempt| {
-            attempt.stage != Stage::Escalation
-                && attempt.violations.iter().any(|violation| !violation.is_content_failure())
-        });
-        match &self.upper {
-            _ if !is_current
-                || previous.violations.iter().any(|violation| {
-                    let is_fault = violation.rule == rules::INTERNAL_ERROR
-                        || (first_tier_was_stopped && violation.rule == rules::MODEL_ERROR);
-                    is_fault && !violation.is_content_failure()
-                }) =>
-            {
-                Step::Extract
-            }
-            _ if previous.is_accepted() => Step::Done,
-            _ if previous.is_retryable() && (first_tier_was_stopped || !has_local_answer) => Step::Extract,
-            Some(_) if has_local_answer && !first_tier_was_stopped => Step::Finish,
-            Some(upper)
-                if was_escalated
-                    && !first_tier_was_stopped
-                    && escalations.all(|attempt| {
-                        attempt.model.as_deref() != Some(upper.name())
-                            || attempt.violations.iter().any(Violation::is_retryable)
-                    }) =>
-            {
-                Step::Finish
-            }
-            _ => Step::Done,
+        if !self.is_current(task, document, previous, any_first_tier) {
+            return Step::Extract;
         }
+        if previous.is_accepted() {
+            return Step::Done;
+        }
+        let violations = &previous.violations;
+        let cap = task.policy().max_document_tokens;
+        if cap.is_some_and(|cap| violations.iter().any(|violation| is_still_token_capped(violation, cap))) {
+            return Step::Done;
+        }
+
+        let is_escalation = |attempt: &&Attempt| attempt.stage == Stage::Escalation;
+        let mut first_tier = previous.attempts.iter().filter(|attempt| !is_escalation(attempt));
+        // A cap that stops a part before its call leaves no attempt.
+        let was_stopped = first_tier.any(|attempt| !attempt.violations.iter().all(Violation::is_content_failure))
+            || violations.iter().any(|violation| violation.is_retryable() && is_of_a_part(violation));
+        let is_our_fault = |violation: &Violation| {
+            let rule = &violation.rule;
+            !violation.is_content_failure()
+                && (rule == rules::INTERNAL_ERROR || (was_stopped && rule == rules::MODEL_ERROR))
+        };
+        let has_local_answer = previous.path != Path::Escalated && violations.iter().any(Violation::is_content_failure);
+        if violations.iter().any(is_our_fault) || (previous.is_retryable() && (was_stopped || !has_local_answer)) {
+            return Step::Extract;
+        }
+
+        let Some(upper) = self.upper.as_ref().filter(|_| !was_stopped) else { return Step::Done };
+        let is_answer_of_upper = |attempt: &Attempt| {
+            attempt.model.as_deref() == Some(upper.name()) && !attempt.violations.iter().any(Violation::is_retryable)
+        };
+        let mut escalations = previous.attempts.iter().filter(is_escalation).peekable();
+        let is_new_to_upper = escalations.peek().is_some() && !escalations.any(is_answer_of_upper);
+        if has_local_answer || is_new_to_upper { Step::Finish } else { Step::Done }
+    }
+
+    /// Whether `previous` is of this text, this task and this set-up.
+    pub(crate) fn is_current(&self, task: &Task, document: &Document, previous: &Record, any_first_tier: bool) -> bool {
+        previous.document_hash == document.hash()
+            && task.had_hash(&previous.task.hash)
+            && previous.setup.as_ref().is_some_and(|setup| self.continues(task, setup, any_first_tier))
     }
 
     fn continues(&self, task: &Task, earlier: &Setup, any_first_tier: bool) -> bool {
@@ -77,17 +84,29 @@ impl Cascade {
     }
 
     /// Sends a failed record of `document` to the upper tier, under the spending cap alone. The first tier is not used.
-    pub fn finish(&self, task: &Task, document: &Document, mut previous: Record) -> Record {
+    pub fn finish(&self, task: &Task, document: &Document, previous: Record) -> Record {
+        self.finish_with(task, document, previous, &Options::default())
+    }
+
+    pub(crate) fn finish_with(
+        &self,
+        task: &Task,
+        document: &Document,
+        mut previous: Record,
+        options: &Options,
+    ) -> Record {
         let Some(upper) = self.upper.as_deref().filter(|_| !previous.is_accepted()) else { return previous };
         previous.violations.retain(Violation::is_content_failure);
-        // Calls that got no answer would pile up from run to run.
-        previous.attempts.retain(|attempt| attempt.stage != Stage::Escalation || attempt.input_tokens > 0);
-        let Record { path, model, candidate, fields, confidence, violations, attempts, setup, .. } = previous;
+        // Calls that got no answer and cost nothing would pile up from run to run.
+        previous
+            .attempts
+            .retain(|attempt| attempt.stage != Stage::Escalation || attempt.input_tokens > 0 || attempt.cost_usd > 0.0);
+        let Record { path, model, candidate, fields, confidence, violations, attempts, setup, source, .. } = previous;
         let failed = Verdict { path, model, value: candidate, fields, confidence, violations, ..Verdict::default() };
-        let record = self.run(task, document, &Options::default(), |job| {
+        let record = self.run(task, document, options, |job| {
             *job.attempts = attempts;
             if job.should_escalate(&failed) { job.escalate(upper, Some(failed)) } else { failed }
         });
-        Record { setup, ..record }
+        Record { setup, source, ..record }
     }
 }

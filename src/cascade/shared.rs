@@ -7,6 +7,7 @@ use std::time::Instant;
 use super::budget::max_share;
 use super::calls::prompt_tokens;
 use super::ledger::{LedgerStore, Window};
+use super::spending::{Charged, Spending};
 use super::{Attempt, Cascade, Stage};
 use crate::lint::{Violation, rules};
 use crate::model::{Finish, Request};
@@ -26,8 +27,14 @@ pub(crate) struct Caps {
 
 impl Cascade {
     pub(crate) fn with_ledger(mut self, store: Arc<dyn LedgerStore>) -> Self {
+        self.spending = Arc::new(Spending::in_store(store.clone()));
         self.budget.store = store;
         self
+    }
+
+    /// Puts this cascade's calls under one spending cap with those of `other`.
+    pub(crate) fn spending_with(self, other: &Self) -> Self {
+        Self { spending: other.spending.clone(), ..self }
     }
 
     pub(crate) fn caps(&self, task: &Task) -> io::Result<Caps> {
@@ -40,8 +47,8 @@ impl Cascade {
             let window = ledger.windows.get(&task.id().name);
             caps.asking_share = window.map_or(0.0, Window::asking_share);
             caps.is_over = window.is_some_and(|window| window.over_for > 0);
-            caps.committed = ledger.committed;
         })?;
+        caps.committed = self.spending.committed()?;
         Ok(caps)
     }
 
@@ -62,7 +69,8 @@ impl Cascade {
                 return Err(Violation::new(rules::TOKEN_CAPPED, "", message));
             }
         }
-        let completion = self.budget.spend(policy, model, &request)?;
+        let Charged { outcome, cost, .. } = self.spending.call(policy, model, &request);
+        let completion = outcome?;
         let attempt = Attempt {
             stage: Stage::Draft,
             model: Some(model.name().to_owned()),
@@ -70,9 +78,11 @@ impl Cascade {
             input_tokens: completion.usage.input_tokens,
             output_tokens: completion.usage.output_tokens,
             seconds: started.elapsed().as_secs_f64(),
-            cost_usd: model.prices().cost(&completion.usage),
+            cost_usd: cost,
             mask_seconds: completion.mask_seconds,
             output: completion.text,
+            request_hash: None,
+            finish: None,
         };
         Ok((attempt, completion.finish))
     }

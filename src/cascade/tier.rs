@@ -6,7 +6,7 @@ use crate::local::{LocalModel, LocalOptions};
 use crate::model::{Asked, Catalog, Completion, Entry, Model, ModelError, NoModel, Prices, Request};
 use crate::remote::RemoteModel;
 
-/// Vendors count hidden reasoning against the token limit.
+/// Servers count hidden reasoning against the token limit.
 const REASONING_TOKENS: usize = 4096;
 
 /// A named model. A local one is not loaded until [`Tier::load`] or its first call.
@@ -128,6 +128,10 @@ impl Model for Tier {
         }
     }
 
+    fn meters_itself(&self) -> bool {
+        self.loaded().is_some_and(Model::meters_itself)
+    }
+
     fn prices(&self) -> Prices {
         self.loaded().map(Model::prices).unwrap_or_default()
     }
@@ -142,7 +146,7 @@ impl Model for Tier {
 
     fn reasoning_tokens(&self) -> usize {
         match &self.entry {
-            Some(Entry::Remote(entry)) if entry.base_url.is_none() || entry.effort.is_some() => REASONING_TOKENS,
+            Some(Entry::Remote(entry)) if entry.may_reason() => REASONING_TOKENS,
             _ => 0,
         }
     }

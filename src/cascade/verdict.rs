@@ -201,6 +201,7 @@ impl Verdict {
             model: self.model,
             time: jiff::Timestamp::from_second(jiff::Timestamp::now().as_second()).unwrap_or_default(),
             document_hash: document.hash(),
+            source: None,
             task: task.id().clone(),
             value,
             candidate,

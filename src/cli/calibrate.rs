@@ -8,7 +8,7 @@ use anyhow::{Context, ensure};
 
 use super::progress::Progress;
 use super::report::share;
-use super::setup::{EvidenceArgs, ModelArgs, ReaderArgs, TaskArgs, read_all};
+use super::setup::{EvidenceArgs, ModelArgs, ReaderArgs, TaskArgs, read_labelled};
 use crate::cascade::RunFile;
 use crate::eval::{Calibration, CalibrationError};
 
@@ -57,7 +57,8 @@ pub(super) fn run(mut args: Args) -> anyhow::Result<ExitCode> {
     let tiers = args.models.tiers()?;
     let task = args.evidence.apply(args.task.load()?, args.models.first_tier_name(), &reader)?;
     let task = args.models.govern(task, &tiers)?;
-    let calibration = Calibration::new(&task, read_all(&reader, &args.labelled)?, args.max_error, !args.no_cross_fit)?;
+    let calibration =
+        Calibration::new(&task, read_labelled(&reader, &task, &args.labelled)?, args.max_error, !args.no_cross_fit)?;
 
     // An unwritable place should not come to light after the model has run.
     let cannot_write = || format!("cannot write {}", args.out.display());
@@ -77,7 +78,7 @@ pub(super) fn run(mut args: Args) -> anyhow::Result<ExitCode> {
         return Ok(ExitCode::FAILURE);
     };
     let json = serde_json::to_string_pretty(&gate)?;
-    std::fs::File::create(&args.out).and_then(|mut file| writeln!(file, "{json}")).with_context(cannot_write)?;
+    crate::files::replace(&args.out, |file| writeln!(file, "{json}")).with_context(cannot_write)?;
     eprintln!("{}: {gate}", args.out.display());
     Ok(ExitCode::SUCCESS)
 }

@@ -3,6 +3,7 @@
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
+use std::sync::Arc;
 
 use anyhow::{Context, ensure};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
@@ -11,10 +12,10 @@ use rustc_hash::FxHashMap;
 
 use super::exit_status;
 use super::progress::Progress;
-use super::setup::{EvidenceArgs, ModelArgs, ReaderArgs, TaskArgs, read_all};
+use super::setup::{EvidenceArgs, ModelArgs, ReaderArgs, TaskArgs, read_labelled};
 use crate::cascade::{Cascade, Options, Record, RunFile, Strategy};
 use crate::eval::measure::{self, Case, Comparison, Entry};
-use crate::model::Model;
+use crate::model::{Model, NoModel};
 use crate::run::Batch;
 use crate::task::Task;
 
@@ -106,7 +107,7 @@ pub(super) fn run(mut args: Args) -> anyhow::Result<ExitCode> {
     ensure!((0.0..=10.0).contains(&args.temperature), "--temperature must be from 0 to 10");
     let reader = args.reading.reader()?;
     let task = args.task.load()?;
-    let cases = Case::all(&task, read_all(&reader, &args.labelled)?);
+    let cases = Case::all(&task, read_labelled(&reader, &task, &args.labelled)?);
     ensure!(!cases.is_empty(), "{}: it holds no documents", args.labelled.display());
     let runs_a_model = args.from.is_empty() && !args.no_model;
     if runs_a_model {
@@ -147,10 +148,17 @@ fn run_models(args: &Args, task: &Task, cases: &[Case]) -> anyhow::Result<Vec<En
     let tiers = args.models.0.iter().map(ModelArgs::tiers).collect::<Result<Vec<_>, _>>()?;
     let strategies: Vec<_> = STRATEGIES.into_iter().filter(|strategy| args.strategy.contains(strategy)).collect();
     let mut entries: Vec<Entry> = Vec::new();
+    // One spending cap covers every model and run. It is kept beside the first file, which therefore ends last.
+    let mut payer = Cascade::new(Arc::new(NoModel));
+    let first_path = records_path(args, tiers[0].first.name(), strategies[0].0, 1);
+    let first_file = first_path.as_ref().map(RunFile::open).transpose()?.map(Arc::new);
+    if let Some(file) = &first_file {
+        payer = payer.journal_of(file);
+    }
     for (models, tiers) in args.models.0.iter().zip(tiers) {
         let task = models.govern(task.clone(), &tiers)?;
         tiers.cascade().ready(&task)?;
-        let (cascade, model, first) = (tiers.cascade(), tiers.first.name(), entries.len());
+        let (cascade, model, first) = (tiers.cascade().spending_with(&payer), tiers.first.name(), entries.len());
         for &(name, strategy) in &strategies {
             // The free strategy makes the same drafts as the default, and stops before reshaping them.
             let shares_drafts =
@@ -163,13 +171,21 @@ fn run_models(args: &Args, task: &Task, cases: &[Case]) -> anyhow::Result<Vec<En
                 }
                 let options =
                     Options { strategy, temperature: args.temperature, seed: number - 1, ..Options::default() };
-                answer(&cascade, &task, cases, &options, records_path(args, model, name, number).as_deref())
+                let path = records_path(args, model, name, number);
+                if path == first_path {
+                    return answer(&cascade, &task, cases, &options, first_file.as_deref());
+                }
+                let file = path.map(RunFile::open).transpose()?;
+                let records = answer(&cascade, &task, cases, &options, file.as_ref())?;
+                file.iter().try_for_each(RunFile::finish)?;
+                Ok(records)
             };
             let runs = (1..=args.runs).map(run).collect::<anyhow::Result<_>>()?;
             let is_default = strategies == STRATEGIES[..1];
             entries.push(Entry { name: if is_default { model.to_owned() } else { format!("{model} {name}") }, runs });
         }
     }
+    first_file.as_deref().map(RunFile::finish).transpose()?;
     Ok(entries)
 }
 
@@ -186,31 +202,33 @@ fn records_path(args: &Args, model: &str, strategy: &str, run: u64) -> Option<Pa
     Some(if parts.is_empty() { out.clone() } else { out.with_extension(format!("{}.jsonl", parts.join("."))) })
 }
 
-/// Answers every case behind a progress bar, and keeps the records at `path`.
+/// Answers every case behind a progress bar, and keeps the records in `kept`.
 fn answer(
     cascade: &Cascade,
     task: &Task,
     cases: &[Case],
     options: &Options,
-    path: Option<&Path>,
+    kept: Option<&RunFile>,
 ) -> anyhow::Result<Vec<Record>> {
-    let kept = path.map(RunFile::open).transpose()?;
     let mut progress = Progress::new(Some(cases.len() as u64));
     let count = |record: &Record, is_new| progress.count(record, is_new);
-    let batch = kept.iter().fold(Batch::new(cascade, task).with_options(options.clone()), Batch::kept_in);
+    let batch = kept.into_iter().fold(Batch::new(cascade, task).with_options(options.clone()), Batch::kept_in);
     let records = measure::answer(&batch, cascade.concurrency(), cases, count)?;
     progress.finish(true);
-    kept.map(|kept| kept.finish()).transpose()?;
     Ok(records)
 }
 
 fn read_run(path: &Path, task: &Task, cases: &[Case]) -> anyhow::Result<Entry> {
-    let records = RunFile::read(path)?.map(|record| record.map(|record| (record.id.clone(), record)));
-    let mut records: FxHashMap<_, _> = records.collect::<Result<_, _>>()?;
+    let records: Vec<_> = RunFile::read(path)?.collect::<Result<_, _>>()?;
+    let by_id: FxHashMap<_, _> = records.iter().map(|record| (&record.id, record)).collect();
+    let by_text: FxHashMap<_, _> = records.iter().map(|record| (&record.document_hash, record)).collect();
     let record = |Case { document, .. }: &Case| {
-        let (run, id) = (path.display(), &document.id);
-        let record =
-            records.remove(id).with_context(|| format!("{run}: no record for `{id}`; finish the run first"))?;
+        let (run, id, hash) = (path.display(), &document.id, document.hash());
+        // A run may know the document under another id: by another path, or from before its row moved.
+        let named = by_id.get(id);
+        let record = named.filter(|record| record.document_hash == hash).or(by_text.get(&hash)).or(named);
+        let record = record.with_context(|| format!("{run}: no record for `{id}`; finish the run first"))?;
+        let record = Record { id: id.clone(), ..(*record).clone() };
         ensure!(record.document_hash == document.hash(), "{run}: `{id}` was answered for another text; run it again");
         ensure!(record.task.name == task.id().name, "{run}: `{id}` is a record of task `{}`", record.task.name);
         Ok(record)

@@ -5,14 +5,15 @@ use std::io::{self, IsTerminal, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::ensure;
 
 use super::progress::Progress;
 use super::setup::{EvidenceArgs, ModelArgs, ReaderArgs, TaskArgs, ensure_an_input_exists};
-use super::{exit_status, files, table};
-use crate::cascade::{RunFile, for_each};
-use crate::run::{Batch, Outcome};
+use super::{csv, exit_status, table};
+use crate::cascade::RunFile;
+use crate::run::Batch;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -28,6 +29,9 @@ pub(super) struct Args {
     /// Print JSON even for a single document on a terminal
     #[arg(long)]
     json: bool,
+    /// How long to wait for a first tier that is down, before documents fail
+    #[arg(long, value_name = "SECONDS", default_value_t = Batch::OUTAGE_WAIT.as_secs())]
+    outage_wait: u64,
     #[command(flatten)]
     task: TaskArgs,
     #[command(flatten)]
@@ -45,6 +49,10 @@ pub(super) fn run(mut args: Args) -> anyhow::Result<ExitCode> {
     }
     let task = args.task.load()?;
     ensure_an_input_exists(&args.inputs)?;
+    if let Some((out, csv)) = args.out.as_ref().zip(args.csv.as_ref()) {
+        let evidence = args.evidence.examples.iter().chain(&args.evidence.gate);
+        csv::ensure_harmless(csv, out, args.inputs.iter().chain(evidence).chain(args.task.file()))?;
+    }
     args.models.settle_default(&args.evidence.gate, args.out.as_deref())?;
     let tiers = args.models.tiers()?;
     let reader = args.out.iter().chain(&args.csv).fold(args.reading.reader()?, |reader, own| reader.exclude(own));
@@ -68,18 +76,17 @@ pub(super) fn run(mut args: Args) -> anyhow::Result<ExitCode> {
     if args.models.model.is_none() {
         batch = batch.after_any_first_tier();
     }
-    let work = |input| batch.process(input);
+    let batch = batch.with_outage_wait(Duration::from_secs(args.outage_wait));
 
     let as_table = total == Some(1) && !args.json && io::stdout().is_terminal();
     let (mut early, mut printed) = (BTreeMap::new(), 0);
-    for_each(reader.read(&args.inputs), cascade.concurrency(), work, |index, outcome| {
-        let Outcome { record, is_new } = outcome?;
-        progress.count(&record, is_new);
+    batch.read(&reader, &args.inputs, |index, outcome| {
+        progress.count_outcome(&outcome);
         if run.is_some() {
             return anyhow::Ok(());
         }
         // Standard output keeps the order of the inputs.
-        early.insert(index, record);
+        early.insert(index, outcome.record);
         while let Some(record) = early.remove(&printed) {
             let text = if as_table { table::render(&record) } else { serde_json::to_string(&record)? };
             progress.suspend(|| writeln!(io::stdout(), "{text}"))?;
@@ -92,7 +99,7 @@ pub(super) fn run(mut args: Args) -> anyhow::Result<ExitCode> {
         run.finish()?;
     }
     if let Some((out, csv)) = args.out.as_ref().zip(args.csv.as_ref()) {
-        files::write_csv(out, csv)?;
+        csv::write(out, csv)?;
     }
     ensure!(progress.documents() > 0, "the inputs hold no documents");
     Ok(exit_status(progress.finish(!as_table)))

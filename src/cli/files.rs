@@ -1,10 +1,8 @@
 //! `rightshape text` and `rightshape export`.
 
 use std::io::{self, Write};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
-
-use anyhow::{Context, ensure};
 
 use super::exit_status;
 use super::setup::{ReaderArgs, ensure_an_input_exists};
@@ -55,19 +53,8 @@ pub(super) struct ExportArgs {
 
 pub(super) fn export(args: &ExportArgs) -> anyhow::Result<ExitCode> {
     match &args.out {
-        Some(csv) => write_csv(&args.run, csv)?,
+        Some(csv) => super::csv::write(&args.run, csv)?,
         None => export_csv(&args.run, io::stdout().lock())?,
     }
     Ok(ExitCode::SUCCESS)
-}
-
-pub(super) fn write_csv(run: &Path, csv: &Path) -> anyhow::Result<()> {
-    let run_file = run.canonicalize().with_context(|| format!("cannot read {}", run.display()))?;
-    ensure!(
-        csv.canonicalize().ok() != Some(run_file),
-        "{}: the CSV would overwrite the run; name another file",
-        csv.display()
-    );
-    let file = std::fs::File::create(csv).with_context(|| format!("cannot write {}", csv.display()))?;
-    Ok(export_csv(run, file)?)
 }

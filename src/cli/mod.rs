@@ -2,6 +2,7 @@
 
 mod calibrate;
 mod check;
+mod csv;
 mod default_model;
 mod eval;
 mod extract;

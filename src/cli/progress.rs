@@ -6,6 +6,8 @@ use std::time::Duration;
 use indicatif::{ProgressBar, ProgressStyle};
 
 use crate::cascade::{Alert, Path, Record};
+use crate::lint::rules;
+use crate::run::Outcome;
 
 pub(super) struct Progress {
     /// It hides itself unless standard error is a terminal.
@@ -14,6 +16,8 @@ pub(super) struct Progress {
     failed: u64,
     done_before: u64,
     spent: f64,
+    /// For each outage or cap, how many documents it stopped and what it said of the first.
+    stopped: BTreeMap<String, (u64, String)>,
 }
 
 impl Progress {
@@ -26,7 +30,7 @@ impl Progress {
         if !bar.is_hidden() {
             bar.enable_steady_tick(Duration::from_millis(500));
         }
-        Self { bar, accepted: BTreeMap::new(), failed: 0, done_before: 0, spent: 0.0 }
+        Self { bar, accepted: BTreeMap::new(), failed: 0, done_before: 0, spent: 0.0, stopped: BTreeMap::new() }
     }
 
     pub fn alert_printer(&self) -> impl Fn(&Alert) + Send + Sync + 'static {
@@ -34,14 +38,28 @@ impl Progress {
         move |alert| bar.suspend(|| eprintln!("alert: {alert}"))
     }
 
+    pub fn count_outcome(&mut self, outcome: &Outcome) {
+        if let Some(warning) = &outcome.warning {
+            self.suspend(|| eprintln!("warning: {warning}"));
+        }
+        self.add(&outcome.record, outcome.is_new, outcome.cost_usd);
+    }
+
     pub fn count(&mut self, record: &Record, is_new: bool) {
+        self.add(record, is_new, record.cost_usd);
+    }
+
+    fn add(&mut self, record: &Record, is_new: bool, cost: f64) {
+        if let Some(stop) = record.violations.iter().find(|violation| violation.is_retryable()) {
+            self.stopped.entry(stop.rule.clone()).or_insert_with(|| (0, stop.message.clone())).0 += 1;
+        }
         match record.is_accepted() {
             true => *self.accepted.entry(record.path).or_default() += 1,
             false => self.failed += 1,
         }
         self.bar.inc(1);
         if is_new {
-            self.spent += record.cost_usd;
+            self.spent += cost;
         } else {
             self.done_before += 1;
             self.bar.reset_eta();
@@ -61,6 +79,14 @@ impl Progress {
     pub fn finish(self, with_count: bool) -> bool {
         self.bar.finish_and_clear();
         if with_count {
+            for (rule, (count, message)) in &self.stopped {
+                let remedy = match rule.as_str() {
+                    rules::SPEND_CAPPED => "; the spending cap is --max-spend",
+                    rules::TOKEN_CAPPED => "; the token cap is --max-document-tokens",
+                    _ => "",
+                };
+                eprintln!("{count} stopped as {rule}: {message}{remedy}");
+            }
             let before =
                 if self.done_before > 0 { format!(" ({} done before)", self.done_before) } else { String::new() };
             let noun = if self.documents() == 1 { "document" } else { "documents" };

@@ -13,10 +13,10 @@ use serde_json::json;
 
 use super::setup::{EvidenceArgs, ModelArgs, ReaderArgs};
 use super::{default_model, signal};
-use crate::cascade::{RunFile, Tiers};
+use crate::cascade::{Cascade, RunFile, Tiers};
 use crate::document::{Document, Reader};
 use crate::eval::bucket::Forecaster;
-use crate::serve::{Config, Limits, Server, Tasks};
+use crate::serve::{Config, Keeper, Limits, Server, Tasks};
 use crate::shape::{DateOrder, Locale};
 use crate::task::Task;
 
@@ -106,11 +106,11 @@ pub(super) fn run(mut args: Args) -> anyhow::Result<ExitCode> {
     let named = tasks.named.clone();
     let run = args.out.as_ref().map(RunFile::open).transpose()?;
     let server = Arc::new(Server::new(Config {
-        cascade: tiers.cascade(),
+        cascade: run.iter().fold(tiers.cascade(), Cascade::journal_of),
         forecaster: args.forecaster(&tasks.named, &reader)?,
         tasks,
         reader,
-        run,
+        keeper: run.map(Keeper::new),
         key: key.map(str::to_owned),
         aliases: args.alias.clone(),
         corrections: args.corrections.clone(),

@@ -10,6 +10,7 @@ use crate::document::{Document, Reader};
 use crate::eval::renew_gate;
 use crate::local::{Device, LocalOptions};
 use crate::model::Catalog;
+use crate::read::examples::label_faults;
 use crate::shape::{DateOrder, Locale};
 use crate::task::{Disclosure, Examples, Gate, Task};
 
@@ -31,6 +32,10 @@ pub(super) struct TaskArgs {
 }
 
 impl TaskArgs {
+    pub fn file(&self) -> Option<&PathBuf> {
+        self.task.iter().chain(&self.schema).find(|path| path.is_file())
+    }
+
     pub fn load(&self) -> anyhow::Result<Task> {
         let task = match (&self.task, &self.schema) {
             (Some(task), _) => Task::load(task)?,
@@ -57,8 +62,8 @@ impl EvidenceArgs {
     /// Teaches `task` the examples, and sets the gate if it was made for them and for `model`.
     pub fn apply(&self, mut task: Task, model: &str, reader: &Reader) -> anyhow::Result<Task> {
         if let Some(path) = &self.examples {
-            let examples =
-                Examples::learn(&task, read_all(reader, path)?).with_context(|| path.display().to_string())?;
+            let examples = Examples::learn(&task, read_labelled(reader, &task, path)?)
+                .with_context(|| path.display().to_string())?;
             eprintln!("{examples}");
             task = task.with_examples(examples);
         }
@@ -216,6 +221,20 @@ pub(super) fn catalog(own: Option<&Path>) -> anyhow::Result<Catalog> {
 /// Every document of a file that must be readable as a whole.
 pub(super) fn read_all(reader: &Reader, path: &Path) -> anyhow::Result<Vec<Document>> {
     Ok(reader.read(&[path.to_owned()]).collect::<Result<_, _>>()?)
+}
+
+/// [`read_all`], which also says which labels cannot be used.
+pub(super) fn read_labelled(reader: &Reader, task: &Task, path: &Path) -> anyhow::Result<Vec<Document>> {
+    const SHOWN: usize = 10;
+    let documents = read_all(reader, path)?;
+    let faults = label_faults(task, &documents);
+    for fault in faults.iter().take(SHOWN) {
+        eprintln!("warning: {}: {fault}", path.display());
+    }
+    if faults.len() > SHOWN {
+        eprintln!("warning: {}: {} more labels cannot be used", path.display(), faults.len() - SHOWN);
+    }
+    Ok(documents)
 }
 
 /// A mistyped path should not cost a model's start. Among good inputs it is just a failed record.

@@ -11,9 +11,10 @@ use anyhow::ensure;
 
 use super::progress::Progress;
 use super::setup::{ReaderArgs, TaskArgs, ensure_an_input_exists};
-use super::{exit_status, files, signal};
+use super::{csv, exit_status, signal};
 use crate::cascade::RunFile;
-use crate::queue::{Address, Broker, Outcome, Submission};
+use crate::queue::{Address, Broker, Submission};
+use crate::run::Outcome;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -43,6 +44,9 @@ pub(super) struct Args {
 pub(super) fn run(args: &Args) -> anyhow::Result<ExitCode> {
     let task = args.task.load()?;
     ensure_an_input_exists(&args.inputs)?;
+    if let Some((out, csv)) = args.out.as_ref().zip(args.csv.as_ref()) {
+        csv::ensure_harmless(csv, out, args.inputs.iter().chain(args.task.file()))?;
+    }
     let reader = args.out.iter().chain(&args.csv).fold(args.reading.reader()?, |reader, own| reader.exclude(own));
     let runtime = signal::runtime()?;
     let broker = runtime.block_on(Broker::connect(&args.address))?;
@@ -51,8 +55,9 @@ pub(super) fn run(args: &Args) -> anyhow::Result<ExitCode> {
 
     let mut progress = Progress::new(reader.count(&args.inputs));
     let (mut early, mut printed) = (BTreeMap::new(), 0);
-    let sink = |index, Outcome { record, is_new }| {
-        progress.count(&record, is_new);
+    let sink = |index, outcome: Outcome| {
+        progress.count_outcome(&outcome);
+        let Outcome { record, is_new, .. } = outcome;
         if let Some(run) = &run {
             return if is_new { Ok(run.append(&record)?) } else { Ok(()) };
         }
@@ -65,13 +70,13 @@ pub(super) fn run(args: &Args) -> anyhow::Result<ExitCode> {
         Ok(())
     };
     let ahead = (!args.no_wait).then_some(args.ahead.get().into());
-    let due = runtime.block_on(submission.run(reader.deferring().read(&args.inputs), ahead, sink));
+    let due = runtime.block_on(submission.run(reader.deferring().trace(&args.inputs), ahead, sink));
     // After an error, the reading thread may still be waiting for standard input.
     runtime.shutdown_background();
     let due = due?;
     ensure!(progress.documents() > 0 || due > 0, "the inputs hold no documents");
     if let Some((out, csv)) = args.out.as_ref().zip(args.csv.as_ref()) {
-        files::write_csv(out, csv)?;
+        csv::write(out, csv)?;
     }
     let all_went_well = progress.finish(due == 0);
     if due > 0 {

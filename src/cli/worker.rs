@@ -35,6 +35,8 @@ pub(super) fn run(mut args: Args) -> anyhow::Result<ExitCode> {
     tiers.cascade().ready(&task)?;
     let fleet = Fleet::new(broker.clone(), runtime.handle().clone());
     if tiers.upper.is_some() || task.policy().max_spend.is_some() {
+        // From now on this worker knows the sum, should the broker lose it.
+        fleet.change(|_| {})?;
         eprintln!("In this fleet, {}", fleet.state()?);
     }
     // `tiers` outlives the runtime: a remote tier's client must not be dropped on an async thread.
@@ -63,7 +65,7 @@ pub(super) fn fleet(args: &FleetArgs) -> anyhow::Result<ExitCode> {
         fleet.change(|state| state.tripped.clear())?;
     }
     if args.reset_spending {
-        fleet.change(|state| (state.ledger.committed, state.ledger.dearest) = (0.0, None))?;
+        fleet.change(|state| state.reset_spending())?;
     }
     std::io::Write::write_all(&mut std::io::stdout(), format!("{}\n", fleet.state()?).as_bytes())?;
     Ok(ExitCode::SUCCESS)

@@ -11,6 +11,31 @@ pub(crate) fn fingerprint(key: &(impl Hash + ?Sized)) -> u64 {
     hasher.finish()
 }
 
+/// Where a document was read from.
+#[derive(Clone, Debug)]
+pub(crate) struct Origin {
+    /// As typed; `-` for standard input.
+    pub path: PathBuf,
+    pub row: Option<RowOrigin>,
+    /// It could not be opened, as when a share is away.
+    pub is_away: bool,
+    /// A row names it, and another row may name it again with another context.
+    pub is_repeatable: bool,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct RowOrigin {
+    /// Counted from 1.
+    pub number: u64,
+    pub id: Option<String>,
+}
+
+impl Origin {
+    pub(super) fn file(path: &Path) -> Self {
+        Self { path: path.into(), row: None, is_away: false, is_repeatable: false }
+    }
+}
+
 /// The path as typed, but the same for `./inbox//a.pdf` and `inbox/a.pdf`.
 pub(super) fn of_path(path: &Path) -> String {
     if path == Path::new("-") {

@@ -7,6 +7,8 @@ pub(crate) struct Line {
     pub number: u64,
     /// The offset of its first byte.
     pub start: u64,
+    /// The offset of the next line.
+    pub end: u64,
     /// With its line end, if it has one.
     pub bytes: Vec<u8>,
     /// The line was longer than the limit, and `bytes` is only its start.
@@ -44,7 +46,7 @@ impl<R: BufRead> Lines<R> {
                 bytes.drain(.."\u{feff}".len());
             }
             if is_cut || !bytes.trim_ascii().is_empty() {
-                return Ok(Some(Line { number: self.number, start, bytes, is_cut }));
+                return Ok(Some(Line { number: self.number, start, end: self.offset, bytes, is_cut }));
             }
         }
     }

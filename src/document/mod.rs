@@ -2,6 +2,7 @@
 
 mod format;
 mod guard;
+mod header;
 mod ids;
 mod limits;
 mod lines;
@@ -19,11 +20,13 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 
 pub use guard::parse_for_parent;
+pub(crate) use ids::Origin;
 pub(crate) use ids::fingerprint;
 pub use limits::Limits;
 pub(crate) use lines::{Line, Lines};
 pub use placement::PageBox;
 pub(crate) use placement::PlacedWord;
+pub(crate) use reader::holds_rows;
 pub use reader::{ReadError, Reader};
 #[cfg(feature = "cli")]
 pub(crate) use rows::read_context;

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use super::format::{self, Format, Options};
 use super::guard::{self, Isolation};
-use super::ids::{self, Ids};
+use super::ids::{self, Ids, Origin, RowOrigin};
 use super::limits::too_large;
 use super::placement::Placement;
 use super::rows::{self, Content, Row, Rows, Source};
@@ -50,7 +50,8 @@ impl ReadError {
     }
 }
 
-type Documents = Box<dyn Iterator<Item = Result<Document, ReadError>> + Send>;
+type Traced = (Origin, Result<Document, ReadError>);
+type Documents = Box<dyn Iterator<Item = Traced> + Send>;
 
 enum Opened {
     Rows(Rows),
@@ -117,17 +118,25 @@ impl Reader {
 
     /// Streams the documents of files, folders and `-` (standard input), in a stable order and with unique ids.
     pub fn read(&self, inputs: &[PathBuf]) -> impl Iterator<Item = Result<Document, ReadError>> + Send + use<> {
+        self.trace(inputs).map(|(_, outcome)| outcome)
+    }
+
+    /// [`read`](Self::read), with where each document lies.
+    pub(crate) fn trace(&self, inputs: &[PathBuf]) -> impl Iterator<Item = Traced> + Send + use<> {
         let (reader, mut ids) = (self.clone(), Ids::default());
         let documents = Walk::new(inputs, &self.excluded).flat_map(move |path| match path {
             Ok(path) => reader.documents(&path),
-            Err(error) => Box::new(iter::once(Err(error))),
+            Err((path, message)) => {
+                let error = ReadError::new(ids::of_path(&path), message);
+                Box::new(iter::once((Origin { is_away: true, ..Origin::file(&path) }, Err(error))))
+            }
         });
-        documents.map(move |mut outcome| {
+        documents.map(move |(origin, mut outcome)| {
             match &mut outcome {
                 Ok(document) => document.notes.extend(ids.claim(&mut document.id)),
                 Err(error) => drop(ids.claim(&mut error.id)),
             }
-            outcome
+            (origin, outcome)
         })
     }
 
@@ -170,8 +179,9 @@ impl Reader {
     }
 
     fn open_file(&self, path: &Path, is_read_whole: bool) -> io::Result<File> {
-        let file = File::open(path)
-            .map_err(|error| io::Error::other(format!("the file cannot be opened: {error}; check the path")))?;
+        let file = File::open(path).map_err(|error| {
+            io::Error::new(io::ErrorKind::NotFound, format!("the file cannot be opened: {error}; check the path"))
+        })?;
         if is_read_whole && file.metadata()?.len() > self.options.limits.bytes {
             return Err(io::Error::other(too_large("the file", self.options.limits.bytes)));
         }
@@ -180,32 +190,44 @@ impl Reader {
 
     fn documents(&self, path: &Path) -> Documents {
         let id = ids::of_path(path);
-        let outcome = match self.open(path) {
+        let bytes = match self.open(path) {
             Ok(Opened::Rows(rows)) => {
                 let mut rows = rows.peekable();
                 if rows.peek().is_some() {
-                    let (reader, folder) = (self.clone(), path.parent().unwrap_or(path).to_owned());
-                    return Box::new(rows.zip(1..).map(move |(row, number)| reader.row(row, &folder, &id, number)));
+                    let (reader, path) = (self.clone(), path.to_owned());
+                    return Box::new(rows.zip(1..).map(move |(row, number)| reader.row(row, &path, number)));
                 }
-                Err("the file is empty: it has no rows".into())
+                Err(io::Error::other("the file is empty: it has no rows"))
             }
-            Ok(Opened::Whole(input)) => self.read_and_parse(&id, Ok(input)),
-            Err(error) => Err(error.to_string()),
+            Ok(Opened::Whole(input)) => table::read_whole(input, &self.options.limits),
+            Err(error) => Err(error),
         };
-        Box::new(iter::once(match outcome {
+        let origin = Origin { is_away: bytes.as_ref().is_err_and(is_out_of_reach), ..Origin::file(path) };
+        let outcome = match bytes.map_err(|error| error.to_string()).and_then(|bytes| self.parse(&id, &bytes)) {
             Ok(document) => Ok(Document { id, ..document }),
             Err(message) => Err(ReadError::new(id, message)),
-        }))
+        };
+        Box::new(iter::once((origin, outcome)))
     }
 
-    fn row(&self, row: Row, folder: &Path, table_id: &str, number: u64) -> Result<Document, ReadError> {
-        let id = row.id.unwrap_or_else(|| match &row.content {
-            Ok(Content { source: Source::File(file), .. }) => ids::of_path(&folder.join(file.trim())),
-            _ => format!("{table_id}#{number}"),
-        });
-        let content = row.content.map_err(|message| ReadError::new(&id, format!("{table_id}, {message}")))?;
-        let document = match content.source {
-            Source::Text(text) => Document::new("", text),
+    fn row(&self, row: Row, table: &Path, number: u64) -> Traced {
+        let (folder, table_id) = (table.parent().unwrap_or(table), ids::of_path(table));
+        let mut origin = Origin { row: Some(RowOrigin { number, id: row.id.clone() }), ..Origin::file(table) };
+        let id = match (row.id, &row.content) {
+            (Some(id), _) => id,
+            (None, Ok(Content { source: Source::File(file), .. })) => {
+                let path = folder.join(file.trim());
+                origin = Origin { is_repeatable: true, ..Origin::file(&path) };
+                ids::of_path(&path)
+            }
+            (None, _) => format!("{table_id}#{number}"),
+        };
+        let Content { source, context, expected } = match row.content {
+            Ok(content) => content,
+            Err(message) => return (origin, Err(ReadError::new(id, format!("{table_id}, {message}")))),
+        };
+        let document = match source {
+            Source::Text(text) => Ok(Document::new("", text)),
             Source::File(file) => {
                 // Lists written on Windows name their files with backslashes.
                 let typed = folder.join(file.trim());
@@ -214,17 +236,14 @@ impl Reader {
                     Ok(found) if !found.is_file() => Err(io::Error::other("it is not a regular file; name one file")),
                     _ => self.open_file(&path, true),
                 };
+                let bytes = input.and_then(|input| table::read_whole(input, &self.options.limits));
+                origin.is_away = bytes.as_ref().is_err_and(is_out_of_reach);
                 let name = ids::of_path(&path);
-                self.read_and_parse(&name, input)
-                    .map_err(|message| ReadError::new(&id, format!("{name}: {message}")))?
+                let parsed = bytes.map_err(|error| error.to_string()).and_then(|bytes| self.parse(&name, &bytes));
+                parsed.map_err(|message| ReadError::new(&id, format!("{name}: {message}")))
             }
         };
-        Ok(Document { id, context: content.context, expected: content.expected, ..document })
-    }
-
-    fn read_and_parse(&self, name: &str, input: io::Result<impl io::Read>) -> Result<Document, String> {
-        let bytes = input.and_then(|input| table::read_whole(input, &self.options.limits));
-        self.parse(name, &bytes.map_err(|error| error.to_string())?)
+        (origin, document.map(|document| Document { id, context, expected, ..document }))
     }
 
     fn parse(&self, name: &str, bytes: &[u8]) -> Result<Document, String> {
@@ -253,6 +272,15 @@ impl Reader {
             ..Document::default()
         })
     }
+}
+
+/// Whether the system withheld the file, rather than that its content is at fault.
+fn is_out_of_reach(error: &io::Error) -> bool {
+    error.kind() == io::ErrorKind::NotFound || error.raw_os_error().is_some()
+}
+
+pub(crate) fn holds_rows(path: &Path) -> bool {
+    rows_format(path).is_some()
 }
 
 fn rows_format(path: &Path) -> Option<fn(Stream, &Limits) -> io::Result<Rows>> {

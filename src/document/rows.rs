@@ -8,11 +8,11 @@ use serde_json::{Map, Value};
 
 use super::limits::too_large;
 use super::table::{self, Header, Stream, Table, same_name};
-use super::{Limits, Lines};
+use super::{Limits, Lines, header};
 
 /// The names that a row's text and file may have, the preferred one first.
-const TEXT: [&str; 4] = ["text", "content", "body", "document"];
-const FILE: [&str; 3] = ["file", "path", "filename"];
+pub(super) const TEXT: [&str; 4] = ["text", "content", "body", "document"];
+pub(super) const FILE: [&str; 3] = ["file", "path", "filename"];
 
 pub(super) type Rows = Box<dyn Iterator<Item = Row> + Send>;
 
@@ -98,7 +98,7 @@ fn json_row(line: &[u8], number: u64) -> Row {
 
 pub(super) fn csv(input: Stream, limits: &Limits) -> io::Result<Rows> {
     let mut input = table::utf8(input, limits)?;
-    let Some(header) = Header::find(&mut input, header_score)? else {
+    let Some(header) = header::choose(Header::candidates(&mut input)?) else {
         let Some(header) = Header::guess(&mut input)? else { return Ok(Box::new(iter::empty())) };
         let found = header.list();
         return Err(io::Error::other(format!(
@@ -117,15 +117,6 @@ pub(super) fn csv(input: Stream, limits: &Limits) -> io::Result<Rows> {
         Ok(row) => Row::new(row.line, csv_fields(&columns, row.cells)),
         Err(message) => Row::failed(message),
     })))
-}
-
-/// A line with `id` as well beats a title, or a line of some cell, that happens to read "Document".
-fn header_score(names: &[String]) -> usize {
-    let has = |known: &[&str]| names.iter().any(|name| known.iter().any(|known| same_name(name, known)));
-    if !has(&TEXT) && !has(&FILE) {
-        return 0;
-    }
-    1 + usize::from(has(&[TEXT[0], FILE[0]])) + usize::from(has(&["id"]))
 }
 
 /// The cells of a row, in the shape of a JSON line.

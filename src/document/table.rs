@@ -1,5 +1,6 @@
 //! CSV as people save it: any common separator, any header case, a title above the header, empty rows.
 
+use std::cmp::Reverse;
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Cursor, Read, Take};
 use std::path::Path;
@@ -76,16 +77,23 @@ fn builder(separator: u8) -> csv::ReaderBuilder {
 /// One line of a file's head, read as a header.
 pub(super) struct Header {
     pub names: Vec<String>,
-    separator: u8,
-    line: u64,
-    end: u64,
+    pub separator: u8,
+    pub line: u64,
+    /// The offset of the next line.
+    pub end: u64,
 }
 
 impl Header {
     /// The first of the lines with the highest `score`, under the separator that gives it the most columns.
     pub fn find(input: &mut Stream, score: impl Fn(&[String]) -> usize) -> io::Result<Option<Self>> {
+        let scored = Self::candidates(input)?.into_iter().filter(|line| score(&line.names) > 0);
+        Ok(scored.min_by_key(|line| (Reverse(score(&line.names)), line.end, Reverse(line.names.len()))))
+    }
+
+    /// Each of the first lines, under each separator.
+    pub fn candidates(input: &mut Stream) -> io::Result<Vec<Self>> {
         let head = peek(input, HEAD_BYTES)?;
-        let (mut best, mut best_rank) = (None, (0, 0, 0));
+        let mut candidates = Vec::new();
         let (mut line, mut end) = (1, 0);
         let lines = head.split_inclusive(|byte| b"\r\n".contains(byte));
         let lines = lines.filter_map(|bytes| {
@@ -94,22 +102,19 @@ impl Header {
             end += bytes.len() as u64;
             (!bytes.trim_ascii().is_empty()).then_some((bytes, number, end))
         });
-        for (index, (bytes, line, end)) in lines.take(HEAD_LINES).enumerate() {
+        for (bytes, line, end) in lines.take(HEAD_LINES) {
             for separator in SEPARATORS {
                 let Some(Ok(cells)) = builder(separator).from_reader(bytes).into_byte_records().next() else {
                     continue;
                 };
                 let name = |cell| String::from_utf8_lossy(cell).trim().trim_matches('"').to_owned();
                 let names: Vec<String> = cells.iter().map(name).collect();
-                let rank = (score(&names), HEAD_LINES - index, names.len());
-                if rank.0 > 0 && rank > best_rank {
-                    let separator = if names.len() == 1 { NO_SEPARATOR } else { separator };
-                    let line = line - u64::from(!bytes.ends_with(b"\n"));
-                    (best, best_rank) = (Some(Self { names, separator, line, end }), rank);
-                }
+                let separator = if names.len() == 1 { NO_SEPARATOR } else { separator };
+                let line = line - u64::from(!bytes.ends_with(b"\n"));
+                candidates.push(Self { names, separator, line, end });
             }
         }
-        Ok(best)
+        Ok(candidates)
     }
 
     /// The likeliest header when no name is known: for messages.

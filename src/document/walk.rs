@@ -4,8 +4,6 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::{fs, io, vec};
 
-use super::{ReadError, ids};
-
 /// Yields each input in turn, and the files below a folder by name, depth first.
 pub(super) struct Walk {
     inputs: vec::IntoIter<PathBuf>,
@@ -78,7 +76,8 @@ impl Walk {
 }
 
 impl Iterator for Walk {
-    type Item = Result<PathBuf, ReadError>;
+    /// A file, or a path and why it cannot be read.
+    type Item = Result<PathBuf, (PathBuf, String)>;
 
     fn next(&mut self) -> Option<Self::Item> {
         loop {
@@ -86,7 +85,7 @@ impl Iterator for Walk {
             match self.visit(&path) {
                 Ok(true) => return Some(Ok(path)),
                 Ok(false) => {}
-                Err(message) => return Some(Err(ReadError::new(ids::of_path(&path), message))),
+                Err(message) => return Some(Err((path, message))),
             }
         }
     }

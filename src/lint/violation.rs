@@ -31,8 +31,9 @@ pub enum ViolationClass {
 }
 
 /// The class of each built-in rule that is not about content.
-const CLASSES: [(&str, ViolationClass); 9] = [
+const CLASSES: [(&str, ViolationClass); 10] = [
     (rules::TIER_UNAVAILABLE, ViolationClass::Outage),
+    (rules::DISK_FULL, ViolationClass::Outage),
     (rules::CANCELLED, ViolationClass::Outage),
     (rules::ESCALATION_CAPPED, ViolationClass::Cap),
     (rules::SPEND_CAPPED, ViolationClass::Cap),
@@ -119,6 +120,7 @@ pub mod rules {
     pub const ESCALATION_CAPPED: &str = "escalation_capped";
     pub const SPEND_CAPPED: &str = "spend_capped";
     pub const TOKEN_CAPPED: &str = "token_capped";
+    pub const DISK_FULL: &str = "disk_full";
     pub const CANCELLED: &str = "cancelled";
     pub const INTERNAL_ERROR: &str = "internal_error";
 }

@@ -86,6 +86,14 @@ pub struct RemoteEntry {
     pub ca_file: Option<PathBuf>,
 }
 
+impl RemoteEntry {
+    /// A model's name does not tell, so only `effort = "none"` rules it out.
+    #[cfg(all(feature = "local", feature = "remote"))]
+    pub(crate) fn may_reason(&self) -> bool {
+        !self.effort.as_ref().is_some_and(|effort| effort.eq_ignore_ascii_case("none"))
+    }
+}
+
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
 pub struct CatalogError(String);
@@ -177,6 +185,11 @@ fn parse_entry(mut table: toml::Value, folder: &Path) -> Result<Entry, String> {
     }
     if table.as_table().is_some_and(|table| !table.is_empty() && table.values().all(toml::Value::is_table)) {
         return Err("a name with a dot needs quotes, as in [models.\"smollm2-1.7b\"]".into());
+    }
+    if let Some(key) = ["base_url", "api_key_env", "model"].into_iter().find(|key| table.get(key).is_some()) {
+        return Err(format!(
+            "it has `{key}` but no `provider`; add provider = \"openai\", which covers compatible servers, or \"anthropic\""
+        ));
     }
     let mut entry: LocalEntry = table.try_into().map_err(|error| error.to_string())?;
     if entry.repo.is_some() == entry.path.is_some() {

@@ -1,10 +1,12 @@
 //! What a tier is: one trait for local and remote models, and the catalog that names them.
 
 mod catalog;
+mod meter;
 mod none;
 mod request;
 
 pub use catalog::{Catalog, CatalogError, Entry, LocalEntry, Provider, RemoteEntry, SchemaMode};
+pub(crate) use meter::{Bill, Meter};
 pub use none::NoModel;
 pub use request::{Cancel, Completion, Finish, Message, Request, Role, TokenScore, Usage};
 
@@ -48,6 +50,12 @@ pub trait Model: Send + Sync {
         Prices::default()
     }
 
+    /// Whether it accounts for each request that a call sends. Only this crate's remote models can.
+    #[doc(hidden)]
+    fn meters_itself(&self) -> bool {
+        false
+    }
+
     /// How many calls are worth making at once.
     fn concurrency(&self) -> usize {
         1
@@ -63,7 +71,7 @@ pub trait Model: Send + Sync {
         0
     }
 
-    /// The length of `text` in tokens. Without a tokenizer, an estimate that errs high.
+    /// The length of `text` in tokens. Without a tokenizer, an estimate that errs high for prose.
     fn count_tokens(&self, text: &str) -> usize {
         text.len().div_ceil(2)
     }

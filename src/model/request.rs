@@ -7,6 +7,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::Meter;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Role {
@@ -65,6 +67,9 @@ pub struct Request {
     /// Receives the answer piece by piece.
     pub on_text: Option<TextCallback<()>>,
     pub cancel: Cancel,
+    /// The part of `max_tokens` that is room for hidden reasoning, and can go if the server has none to give.
+    pub(crate) reasoning_room: usize,
+    pub(crate) meter: Option<Arc<dyn Meter>>,
 }
 
 impl Request {
@@ -81,6 +86,8 @@ impl Request {
             stop: None,
             on_text: None,
             cancel: Cancel::default(),
+            reasoning_room: 0,
+            meter: None,
         }
     }
 }

@@ -22,6 +22,7 @@ const HEADER_ROOM: usize = 512;
 const CHUNK_BYTES: usize = 128 << 10;
 const DOWNLOAD_TIME: Duration = Duration::from_secs(600);
 const RETRY_PAUSE: Duration = Duration::from_millis(500);
+const REOPEN_INTERVAL: Duration = Duration::from_secs(2);
 const WARNING_INTERVAL: Duration = Duration::from_secs(30);
 
 #[derive(clap::Args)]
@@ -56,6 +57,9 @@ pub(crate) struct Broker {
     pub(super) stores: Stores,
     replicas: usize,
     warned: Mutex<Option<Instant>>,
+    reopened: Mutex<Option<Instant>>,
+    /// Large jobs look for room one at a time.
+    uploading: tokio::sync::Mutex<()>,
 }
 
 pub(super) struct Stores {
@@ -155,10 +159,9 @@ impl Stores {
             headers_only: false,
         });
         let bucket = format!("{name}_objects");
-        Ok(Self {
-            jobs: context
-                .get_or_create_stream(stream::Config { retention: RetentionPolicy::WorkQueue, ..config("jobs") })
-                .await?,
+        let jobs = stream::Config { retention: RetentionPolicy::WorkQueue, ..config("jobs") };
+        let mut stores = Self {
+            jobs: context.get_or_create_stream(jobs).await?,
             records: context.get_or_create_stream(stream::Config { republish, ..config("records") }).await?,
             state: key_value("state", Duration::ZERO).await?,
             tries: key_value("tries", KEEP).await?,
@@ -169,7 +172,10 @@ impl Stores {
                     context.create_object_store(config).await?
                 }
             },
-        })
+        };
+        super::room::limit(context, &stores.jobs).await;
+        stores.jobs.info().await?;
+        Ok(stores)
     }
 }
 
@@ -185,7 +191,15 @@ impl Broker {
         let stores = Stores::open(&context, &name, replicas).await.map_err(|error| {
             anyhow::anyhow!("cannot open the queue `{name}`: {error}; the server needs JetStream (nats-server -js)")
         })?;
-        Ok(Self { name, context, stores, replicas, warned: Mutex::default() })
+        Ok(Self {
+            name,
+            context,
+            stores,
+            replicas,
+            warned: Mutex::default(),
+            reopened: Mutex::default(),
+            uploading: Default::default(),
+        })
     }
 
     /// What the subjects of one task's jobs start with. A worker of another task or format never sees them.
@@ -208,43 +222,68 @@ impl Broker {
         loop {
             match step().await {
                 Ok(outcome) => return outcome,
-                Err(error) if self.should_warn() => {
+                Err(error) if is_due(&self.warned, WARNING_INTERVAL) => {
                     eprintln!("the broker: {error}; trying again until it works");
-                    // It may have come back without its files.
-                    let _ = Stores::open(&self.context, &self.name, self.replicas).await;
                 }
                 Err(_) => tokio::time::sleep(RETRY_PAUSE).await,
             }
+            // It may have come back without its files.
+            if is_due(&self.reopened, REOPEN_INTERVAL) {
+                let _ = Stores::open(&self.context, &self.name, self.replicas).await;
+            }
         }
     }
 
-    fn should_warn(&self) -> bool {
-        self.warned.lock().is_ok_and(|mut warned| {
-            let is_due = warned.is_none_or(|time| time.elapsed() >= WARNING_INTERVAL);
-            *warned = if is_due { Some(Instant::now()) } else { *warned };
-            is_due
-        })
+    pub(super) fn room_in_a_message(&self) -> usize {
+        self.context.client().server_info().max_payload.saturating_sub(HEADER_ROOM)
     }
 
-    /// Stores `payload` unless `subject` already has a message. A large one goes through the object store.
-    pub(super) async fn put_once(&self, subject: &str, payload: &[u8]) {
+    /// The bytes that waiting jobs may take, and large ones again in the object store.
+    pub(super) fn room_for_jobs(&self) -> u64 {
+        u64::try_from(self.stores.jobs.cached_info().config.max_bytes).unwrap_or(u64::MAX)
+    }
+
+    /// [`put_once`](Self::put_once), if the jobs' share of the store has room. Says whether it had.
+    pub(super) async fn put_job(&self, subject: &str, payload: &[u8]) -> bool {
+        if payload.len() <= self.room_in_a_message() {
+            return self.put_once(subject, payload).await;
+        }
+        let _turn = self.uploading.lock().await;
+        let objects = || async { Ok(self.context.get_stream(format!("OBJ_{}_objects", self.name)).await?) };
+        let used = self.patiently(objects).await.cached_info().state.bytes;
+        used + payload.len() as u64 <= self.room_for_jobs() && self.put_once(subject, payload).await
+    }
+
+    /// Stores `payload` unless `subject` already has a message. A large one goes through the object store. Returns
+    /// false if the stream is at its limit, which only that of the jobs has.
+    pub(super) async fn put_once(&self, subject: &str, payload: &[u8]) -> bool {
         let mut message = PublishMessage::build().expected_last_subject_sequence(0);
-        let room = self.context.client().server_info().max_payload.saturating_sub(HEADER_ROOM);
-        if payload.len() > room {
-            let name = format!("{:032x}", fastrand::u128(..));
+        let room = self.room_in_a_message();
+        let name = (payload.len() > room).then(|| format!("{:032x}", fastrand::u128(..)));
+        if let Some(name) = &name {
             let object = ObjectMetadata { chunk_size: Some(room.clamp(1, CHUNK_BYTES)), ..name.as_str().into() };
             self.patiently(|| async { Ok(self.stores.objects.put(object.clone(), &mut &*payload).await?) }).await;
-            message = message.header(OBJECT, name);
+            message = message.header(OBJECT, name.as_str());
         } else {
             message = message.payload(payload.to_vec().into());
         }
-        self.patiently(|| async {
-            match self.context.send_publish(subject.to_owned(), message.clone()).await?.await {
-                Err(error) if error.kind() != PublishErrorKind::WrongLastSequence => Err(error.into()),
-                _ => Ok(()),
+        let publish = || async {
+            let Err(error) = self.context.send_publish(subject.to_owned(), message.clone()).await?.await else {
+                return Ok(true);
+            };
+            let refusal =
+                std::error::Error::source(&error).and_then(|source| source.downcast_ref::<jetstream::Error>());
+            match error.kind() {
+                PublishErrorKind::WrongLastSequence => Ok(true),
+                _ if refusal.is_some_and(|refusal| refusal.to_string().contains("maximum bytes exceeded")) => Ok(false),
+                _ => Err(error.into()),
             }
-        })
-        .await;
+        };
+        let has_room = self.patiently(publish).await;
+        if let Some(name) = name.filter(|_| !has_room) {
+            self.discard(&name).await;
+        }
+        has_room
     }
 
     pub(super) async fn find(&self, stream: &Stream, subject: &str) -> Option<jetstream::message::StreamMessage> {
@@ -274,8 +313,27 @@ impl Broker {
         .await
     }
 
+    /// By its number: after a purge by subject, NATS 2.9.10 still counts the bytes against its store.
+    pub(super) async fn delete_record(&self, key: &str) {
+        if let Some(record) = self.find(&self.stores.records, &self.record_subject(key)).await {
+            let request = serde_json::json!({"seq": record.sequence, "no_erase": true});
+            let subject = format!("STREAM.MSG.DELETE.{}_records", self.name);
+            let _: Result<serde_json::Value, _> = self.context.request(subject, &request).await;
+        }
+    }
+
     /// If this fails, the object expires.
     pub(super) async fn discard(&self, object: &str) {
         let _ = self.stores.objects.delete(object).await;
     }
+}
+
+/// Whether `interval` has passed since this last returned true.
+fn is_due(last: &Mutex<Option<Instant>>, interval: Duration) -> bool {
+    let mut last = last.lock().unwrap_or_else(std::sync::PoisonError::into_inner);
+    let is_due = last.is_none_or(|time| time.elapsed() >= interval);
+    if is_due {
+        *last = Some(Instant::now());
+    }
+    is_due
 }

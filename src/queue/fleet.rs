@@ -21,8 +21,9 @@ const WRITES_KEPT: usize = 64;
 pub(crate) struct Fleet {
     broker: Arc<Broker>,
     runtime: Handle,
-    /// This process's threads would only make each other's writes fail.
-    turn: Mutex<()>,
+    /// The mark and the spending of the entry as this process last wrote it. Its threads take turns, since they
+    /// would only make each other's writes fail.
+    last: Mutex<Option<(u32, f64)>>,
 }
 
 #[derive(Default, Deserialize, Serialize)]
@@ -34,11 +35,37 @@ pub(crate) struct State {
     pub tripped: BTreeMap<String, String>,
     /// Marks of the latest writes: after a lost reply, they tell whether a write took place.
     writes: VecDeque<u32>,
+    /// Tells this entry from one that the broker has lost.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    mark: Option<u32>,
+    /// How much of the spending workers have carried over from a lost entry.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    carried: Option<f64>,
+}
+
+impl State {
+    pub fn reset_spending(&mut self) {
+        (self.ledger.committed, self.ledger.dearest, self.carried) = (0.0, None, Some(f64::MAX));
+    }
+
+    /// Every worker that knew a lost entry brings what it saw spent there, and the highest sum counts.
+    fn carry_over(&mut self, last: Option<(u32, f64)>, is_new: bool) {
+        // A worker of the first release drops the mark when it writes.
+        let mark = *self.mark.get_or_insert_with(|| match last {
+            Some((mark, _)) if !is_new => mark,
+            _ => fastrand::u32(..),
+        });
+        let carried = self.carried.unwrap_or(0.0);
+        if let Some((_, spent)) = last.filter(|&(lost, spent)| lost != mark && spent > carried) {
+            self.ledger.committed += spent - carried;
+            self.carried = Some(spent);
+        }
+    }
 }
 
 impl Fleet {
     pub fn new(broker: Arc<Broker>, runtime: Handle) -> Self {
-        Self { broker, runtime, turn: Mutex::new(()) }
+        Self { broker, runtime, last: Mutex::new(None) }
     }
 
     pub fn state(&self) -> io::Result<State> {
@@ -47,14 +74,16 @@ impl Fleet {
 
     /// Compare and swap, until it holds.
     pub fn change(&self, mut change: impl FnMut(&mut State)) -> io::Result<()> {
-        let _turn = self.turn.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut last = self.last.lock().unwrap_or_else(PoisonError::into_inner);
         let mark = fastrand::u32(..);
         self.runtime.block_on(async {
             loop {
                 let (mut state, revision) = self.read().await?;
                 if state.writes.contains(&mark) {
+                    *last = state.mark.map(|mark| (mark, state.ledger.committed));
                     return Ok(());
                 }
+                state.carry_over(*last, revision == 0);
                 change(&mut state);
                 state.format = FORMAT;
                 state.writes.push_front(mark);
@@ -64,7 +93,10 @@ impl Fleet {
                     return Err(io::Error::other("they outgrew the broker's max_payload; lower --window"));
                 }
                 let pause = match self.broker.stores.state.update(KEY, value.into(), revision).await {
-                    Ok(_) => return Ok(()),
+                    Ok(_) => {
+                        *last = state.mark.map(|mark| (mark, state.ledger.committed));
+                        return Ok(());
+                    }
                     Err(error) if error.kind() == UpdateErrorKind::WrongLastRevision => fastrand::u64(..4),
                     Err(_) => 500,
                 };

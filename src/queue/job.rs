@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use anyhow::ensure;
 use serde::{Deserialize, Serialize};
 
+use crate::cascade::Record;
 use crate::document::{Document, Unparsed};
 
 pub(super) const FORMAT: u32 = 1;
@@ -19,9 +20,12 @@ struct Head {
     notes: Vec<String>,
     /// The name of the file whose bytes follow.
     file: Option<String>,
+    /// The record of an earlier run that an outage or a cap stopped.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    previous: Option<Record>,
 }
 
-pub(super) fn encode(document: &Document) -> serde_json::Result<Vec<u8>> {
+pub(super) fn encode(document: &Document, previous: Option<Record>) -> serde_json::Result<Vec<u8>> {
     let Document { id, text, context, notes, unparsed, .. } = document;
     let mut job = serde_json::to_vec(&Head {
         format: FORMAT,
@@ -30,18 +34,19 @@ pub(super) fn encode(document: &Document) -> serde_json::Result<Vec<u8>> {
         context: context.clone(),
         notes: notes.clone(),
         file: unparsed.as_ref().map(|file| file.name.clone()),
+        previous,
     })?;
     job.push(b'\n');
     unparsed.iter().for_each(|file| job.extend_from_slice(&file.bytes));
     Ok(job)
 }
 
-pub(super) fn decode(job: &[u8]) -> anyhow::Result<Document> {
+pub(super) fn decode(job: &[u8]) -> anyhow::Result<(Document, Option<Record>)> {
     let (head, bytes) = job.split_at(job.iter().position(|&byte| byte == b'\n').map_or(job.len(), |end| end + 1));
-    let Head { format, id, text, context, notes, file } = serde_json::from_slice(head)?;
+    let Head { format, id, text, context, notes, file, previous } = serde_json::from_slice(head)?;
     ensure!(format == FORMAT, "it has format {format}, and this release reads format {FORMAT}");
     let unparsed = file.map(|name| Unparsed { name, bytes: bytes.to_vec() });
-    Ok(Document { context, notes, unparsed, ..Document::new(id, text) })
+    Ok((Document { context, notes, unparsed, ..Document::new(id, text) }, previous))
 }
 
 #[cfg(test)]
@@ -49,8 +54,8 @@ mod tests {
     #[test]
     fn format_1_reads_and_writes_back() {
         let job = b"{\"format\":1,\"id\":\"a\",\"text\":\"\",\"context\":{\"ids\":[\"7\"]},\"notes\":[],\"file\":\"a.pdf\"}\n%PDF\n\xff";
-        let document = super::decode(job).unwrap();
+        let (document, _) = super::decode(job).unwrap();
         assert_eq!(document.unparsed.as_ref().unwrap().bytes, b"%PDF\n\xff");
-        assert_eq!(super::encode(&document).unwrap(), job);
+        assert_eq!(super::encode(&document, None).unwrap(), job);
     }
 }

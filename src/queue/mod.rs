@@ -6,10 +6,12 @@
 mod broker;
 mod fleet;
 mod job;
+mod room;
 mod submit;
+mod tries;
 mod worker;
 
 pub(crate) use broker::{Address, Broker};
 pub(crate) use fleet::Fleet;
-pub(crate) use submit::{Outcome, Submission};
+pub(crate) use submit::Submission;
 pub(crate) use worker::Worker;

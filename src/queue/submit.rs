@@ -13,24 +13,20 @@ use tokio::time::Instant;
 
 use super::worker::consumer_name;
 use super::{Broker, job};
-use crate::cascade::{Record, RunFile};
-use crate::document::{Document, ReadError, Reader};
+use crate::cascade::{QUEUE_RUN, Record, RunFile};
+use crate::document::{Document, Origin, ReadError, Reader};
 use crate::lint::rules;
+use crate::run::{Identities, Input, Outcome};
 use crate::task::Task;
 use crate::text::sha256;
 
-/// The journal keeps the run's name under this key, so that an interrupted run finds its records again.
-const RUN_KEY: &str = "queue run";
 /// Jobs stay in memory until their records come, in case the broker loses them.
 const MAX_BYTES_AHEAD: usize = 512 << 20;
 /// After this long without a record, ask for each one in case its announcement was missed.
 const SILENCE: Duration = Duration::from_secs(15);
+const FULL_PAUSE: Duration = Duration::from_secs(1);
 
-/// A document's current record, and whether this run made it.
-pub(crate) struct Outcome {
-    pub record: Record,
-    pub is_new: bool,
-}
+type Traced = (Origin, Result<Document, ReadError>);
 
 pub(crate) struct Submission {
     broker: Broker,
@@ -42,25 +38,30 @@ pub(crate) struct Submission {
 }
 
 struct Job {
-    id: String,
-    /// The run, a dot and the hash of the payload.
+    /// Without its text.
+    input: Input,
+    previous: Option<Record>,
+    /// The run, a dot and the hash of the document.
     key: String,
     payload: Vec<u8>,
 }
 
 enum Item {
-    Known(Box<Outcome>),
+    /// With the key of a record that the broker still has.
+    Known(Box<Outcome>, Option<String>),
     Due(Arc<Job>),
 }
 
 /// A record from the broker, with the object that held it if it is large.
 type Collected = (Record, Option<String>);
+/// The key and the object of a record that was collected, and is still on the broker.
+type Leftover = (String, Option<String>);
 
 impl Submission {
     pub fn new(broker: Broker, task: Task, reader: Reader, out: Option<Arc<RunFile>>) -> anyhow::Result<Arc<Self>> {
-        let earlier = out.as_ref().map(|out| out.recall(RUN_KEY)).transpose()?.flatten();
+        let earlier = out.as_ref().map(|out| out.recall(QUEUE_RUN)).transpose()?.flatten();
         let run = earlier.clone().unwrap_or_else(|| format!("{:016x}", fastrand::u64(..)));
-        out.iter().filter(|_| earlier.is_none()).try_for_each(|out| out.remember(RUN_KEY, &run))?;
+        out.iter().filter(|_| earlier.is_none()).try_for_each(|out| out.remember(QUEUE_RUN, &run))?;
         Ok(Arc::new(Self { broker, task, reader, out, run, is_resumed: earlier.is_some() }))
     }
 
@@ -68,7 +69,7 @@ impl Submission {
     /// With `None`, it queues them all, waits for none, and returns how many are still due.
     pub async fn run(
         self: &Arc<Self>,
-        documents: impl Iterator<Item = Result<Document, ReadError>> + Send + 'static,
+        documents: impl Iterator<Item = Traced> + Send + 'static,
         ahead: Option<usize>,
         mut sink: impl FnMut(usize, Outcome) -> anyhow::Result<()>,
     ) -> anyhow::Result<usize> {
@@ -77,19 +78,23 @@ impl Submission {
         let mut announced = broker.context.client().subscribe(format!("{prefix}{}.*", self.run)).await?;
         let mut items = self.clone().sort_in_background(documents);
         let (mut pending, mut bytes) = (HashMap::<String, (usize, Arc<Job>)>::new(), 0);
-        let (mut offers, mut objects) = (FuturesUnordered::new(), Vec::new());
-        let offer = |job: Arc<Job>, is_again| async move { (job.key.clone(), self.offer(&job, is_again).await) };
+        let (mut offers, mut leftovers) = (FuturesUnordered::new(), Vec::new());
+        let offer = |job: Arc<Job>, is_again| async move { (job.key.clone(), self.offer(&job, is_again, waits).await) };
         let (mut is_reading, mut left_due, mut has_warned) = (true, 0, false);
         let (mut heard, mut connections) = (Instant::now(), broker.connections());
+        let bytes_ahead = MAX_BYTES_AHEAD.min(usize::try_from(broker.room_for_jobs() / 2).unwrap_or(usize::MAX));
         let mut clock = tokio::time::interval(Duration::from_secs(1));
 
         while is_reading || !pending.is_empty() {
-            let has_room = pending.len() < ahead.unwrap_or(256) && bytes < MAX_BYTES_AHEAD;
+            let has_room = pending.len() < ahead.unwrap_or(256) && bytes < bytes_ahead;
             let (key, collected) = tokio::select! {
                 item = items.recv(), if is_reading && has_room => {
                     match item.transpose()? {
                         None => is_reading = false,
-                        Some((index, Item::Known(outcome))) => sink(index, *outcome)?,
+                        Some((index, Item::Known(outcome, key))) => {
+                            sink(index, *outcome)?;
+                            leftovers.extend(key.map(|key| (key, None)));
+                        }
                         Some((index, Item::Due(job))) => {
                             bytes += job.payload.len();
                             pending.insert(job.key.clone(), (index, job.clone()));
@@ -107,8 +112,13 @@ impl Submission {
                     continue;
                 }
                 Some(offered) = offers.next() => offered,
-                _ = clock.tick(), if waits && offers.is_empty() => {
-                    if heard.elapsed() >= SILENCE || connections != broker.connections() {
+                _ = clock.tick(), if waits => {
+                    // The workers may be waiting for room to store their records.
+                    if heard.elapsed() >= FULL_PAUSE && !leftovers.is_empty() {
+                        self.out.iter().try_for_each(|out| out.sync())?;
+                        leftovers = self.drop_leftovers(leftovers).await;
+                    }
+                    if offers.is_empty() && (heard.elapsed() >= SILENCE || connections != broker.connections()) {
                         has_warned = has_warned || (!pending.is_empty() && self.warn_of_no_workers().await);
                         (heard, connections) = (Instant::now(), broker.connections());
                         offers.extend(pending.values().map(|(_, job)| offer(job.clone(), true).left_future()));
@@ -123,39 +133,89 @@ impl Submission {
                 (heard, bytes) = (Instant::now(), bytes - job.payload.len());
                 left_due += usize::from(collected.is_none());
                 if let Some((record, object)) = collected {
-                    objects.extend(object);
-                    sink(index, Outcome { record: Record { id: job.id.clone(), ..record }, is_new: true })?;
+                    sink(index, job.outcome(record))?;
+                    leftovers.push((key, object));
                 }
             }
         }
         if left_due == 0 {
-            self.finish(&objects).await?;
+            self.finish(leftovers).await?;
         }
         Ok(left_due)
     }
 
     /// Once the records are safe on this machine, the broker's copies go. If that fails, they expire.
-    async fn finish(&self, objects: &[String]) -> anyhow::Result<()> {
-        self.out.iter().try_for_each(|out| out.finish())?;
-        let subjects = self.broker.record_subject(&format!("{}.*", self.run));
-        let _ = self.broker.stores.records.purge().filter(subjects).await;
-        for object in objects {
-            self.broker.discard(object).await;
+    async fn finish(&self, leftovers: Vec<Leftover>) -> anyhow::Result<()> {
+        let (broker, all) = (&self.broker, format!("{}.*", self.run));
+        self.out.iter().try_for_each(|out| out.sync())?;
+        let mut leftovers = self.drop_at_once(leftovers).await;
+        let deadline = Instant::now() + FULL_PAUSE;
+        while !leftovers.is_empty() && Instant::now() < deadline {
+            leftovers = self.drop_leftovers(leftovers).await;
         }
-        Ok(())
+        // An earlier `submit` of this run may have queued other documents, which a later one will collect.
+        let jobs = format!("{}.jobs.*.{all}", broker.name);
+        let is_all_collected = !self.is_resumed
+            || (broker.find(&broker.stores.jobs, &jobs).await.is_none()
+                && broker.find(&broker.stores.records, &broker.record_subject(&all)).await.is_none());
+        let Some(out) = &self.out else { return Ok(()) };
+        if let Some(journal) = out.journal().filter(|_| is_all_collected) {
+            journal.forget([QUEUE_RUN]);
+        }
+        Ok(out.finish()?)
+    }
+
+    /// Empties the stream of records if it holds only `leftovers`. Returns those that are left.
+    async fn drop_at_once(&self, leftovers: Vec<Leftover>) -> Vec<Leftover> {
+        let (broker, records) = (&self.broker, &self.broker.stores.records);
+        let Ok(info) = records.get_info().await else { return leftovers };
+        // After a reconnection, the same count could be of other records.
+        if info.state.messages != leftovers.len() as u64 || broker.connections() > 1 {
+            return leftovers;
+        }
+        let _ = records.purge().sequence(info.state.last_sequence + 1).await;
+        for object in leftovers.into_iter().filter_map(|(_, object)| object) {
+            broker.discard(&object).await;
+        }
+        Vec::new()
+    }
+
+    /// Returns those whose job is not acknowledged yet: if it comes again, its record tells the worker that it is done.
+    async fn drop_leftovers(&self, leftovers: Vec<Leftover>) -> Vec<Leftover> {
+        let broker = &self.broker;
+        let drop_one = |(key, object): Leftover| async move {
+            if broker.find(&broker.stores.jobs, &self.job_subject(&key)).await.is_some() {
+                return Some((key, object));
+            }
+            broker.delete_record(&key).await;
+            if let Some(object) = object {
+                broker.discard(&object).await;
+            }
+            None
+        };
+        let dropped = futures_util::stream::iter(leftovers).map(drop_one).buffer_unordered(16);
+        dropped.filter_map(std::future::ready).collect().await
+    }
+
+    fn job_subject(&self, key: &str) -> String {
+        format!("{}.{key}", self.broker.job_prefix(&self.task.id().hash))
     }
 
     /// Makes sure that the broker has the job, unless it has its record.
-    async fn offer(&self, job: &Job, is_again: bool) -> anyhow::Result<Option<Collected>> {
+    async fn offer(&self, job: &Job, is_again: bool, waits: bool) -> anyhow::Result<Option<Collected>> {
         let broker = &self.broker;
-        let subject = format!("{}.{}", broker.job_prefix(&self.task.id().hash), job.key);
+        let subject = self.job_subject(&job.key);
         // The job is looked for first: a worker stores the record before the job goes.
         let is_queued = is_again && broker.find(&broker.stores.jobs, &subject).await.is_some();
         if is_again && let Some(collected) = self.stored(&job.key).await? {
             return Ok(Some(collected));
         }
-        if !is_queued {
-            broker.put_once(&subject, &job.payload).await;
+        while !is_queued && !broker.put_job(&subject, &job.payload).await {
+            anyhow::ensure!(
+                waits,
+                "the broker has no room for more jobs; run this again without --no-wait, or give it a larger store"
+            );
+            tokio::time::sleep(FULL_PAUSE).await;
         }
         Ok(None)
     }
@@ -187,46 +247,82 @@ impl Submission {
 
     fn sort_in_background(
         self: Arc<Self>,
-        documents: impl Iterator<Item = Result<Document, ReadError>> + Send + 'static,
+        documents: impl Iterator<Item = Traced> + Send + 'static,
     ) -> mpsc::Receiver<anyhow::Result<(usize, Item)>> {
         let (sender, items) = mpsc::channel(4);
         tokio::task::spawn_blocking(move || {
-            let mut sorted = documents.enumerate().map(|(index, document)| Ok((index, self.sort(document)?)));
-            sorted.try_for_each(|item| sender.blocking_send(item).ok())
+            let sort_all = || {
+                let (mut identities, mut index) = (self.out.as_deref().map(Identities::of).transpose()?, 0);
+                for (origin, read) in documents {
+                    let input = match &mut identities {
+                        Some(identities) => identities.assign(&origin, read, |document| self.hash(document))?,
+                        None => Some(Input::by_id(read)),
+                    };
+                    let Some(input) = input else { continue };
+                    if sender.blocking_send(Ok((index, self.sort(input)?))).is_err() {
+                        break;
+                    }
+                    index += 1;
+                }
+                anyhow::Ok(())
+            };
+            sort_all().or_else(|error| sender.blocking_send(Err(error))).ok()
         });
         items
     }
 
+    /// That of its text, for which a file has to be parsed.
+    fn hash(&self, document: &Document) -> String {
+        self.reader.finish(document.clone()).unwrap_or_default().hash()
+    }
+
     /// Whether a document needs a worker, or has its record already. Blocks.
-    fn sort(&self, document: Result<Document, ReadError>) -> anyhow::Result<Item> {
-        let id = document.as_ref().map_or_else(|error| &error.id, |document| &document.id);
-        let previous = self.out.as_ref().map(|out| out.current(id)).transpose()?.flatten();
-        let known = |record, is_new| Ok(Item::Known(Box::new(Outcome { record, is_new })));
-        let document = match document {
-            Ok(document) => document,
-            Err(error) => {
-                let record = Record::bad_input(&self.task, &error.id, &error.message);
-                let is_new = previous.is_none_or(|previous| previous.violations != record.violations);
-                return known(record, is_new);
-            }
+    fn sort(&self, mut input: Input) -> anyhow::Result<Item> {
+        let previous = self.out.as_ref().map(|out| out.current(&input.id)).transpose()?.flatten();
+        let known = |outcome, key| Ok(Item::Known(Box::new(outcome), key));
+        let document = match &mut input.read {
+            Ok(document) => std::mem::take(document),
+            Err(error) => return known(Outcome::unread(&self.task, &error.clone(), &input, previous), None),
         };
-        let payload = job::encode(&document)?;
+        let mut payload = job::encode(&document, None)?;
         let key = format!("{}.{}", self.run, &sha256([&self.task.id().hash, &*sha256(&payload)].concat())[..32]);
-        let job = Arc::new(Job { id: document.id.clone(), key, payload });
-        let Some(previous) = previous.filter(|previous| self.task.had_hash(&previous.task.hash)) else {
-            return Ok(Item::Due(job));
-        };
-        // A record that this very run collected needs no parsing to show that it is current.
-        if self.is_resumed
-            && Handle::current().block_on(self.stored(&job.key))?.is_some_and(|(stored, _)| stored == previous)
-        {
-            return known(previous, false);
+        let previous = previous.filter(|previous| self.task.had_hash(&previous.task.hash));
+        if let Some(previous) = &previous {
+            // A record that this very run collected needs no parsing to show that it is current.
+            let is_same = |(stored, _): Collected| is_same_record(&stored, previous);
+            if self.is_resumed && Handle::current().block_on(self.stored(&key))?.is_some_and(is_same) {
+                return known(Outcome::known(previous.clone()), Some(key));
+            }
+            let is_internal = previous.violations.iter().any(|violation| violation.rule == rules::INTERNAL_ERROR);
+            if previous.is_retryable() || is_internal {
+                // Its answers are known by the id that it had then.
+                payload = job::encode(&Document { id: previous.id.clone(), ..document }, Some(previous.clone()))?;
+            } else if self.reader.finish(document.clone()).is_ok_and(|parsed| parsed.hash() == previous.document_hash) {
+                return known(Outcome::known(previous.clone()), None);
+            }
         }
-        let may_do_better = previous.is_retryable()
-            || previous.violations.iter().any(|violation| violation.rule == rules::INTERNAL_ERROR);
-        match (!may_do_better).then(|| self.reader.finish(document)) {
-            Some(Ok(document)) if document.hash() == previous.document_hash => known(previous, false),
-            _ => Ok(Item::Due(job)),
+        let room = self.broker.room_for_jobs() / 2;
+        if payload.len() as u64 > room {
+            let message =
+                format!("it is over the {room} bytes that the broker has for one job; give that a larger store");
+            let record = Record::bad_input(&self.task, &input.id, &message);
+            return known(Outcome::made(record, &input, None), None);
+        }
+        Ok(Item::Due(Arc::new(Job { input, previous, key, payload })))
+    }
+}
+
+impl Job {
+    fn outcome(&self, record: Record) -> Outcome {
+        match &self.previous {
+            Some(previous) if is_same_record(&record, previous) => Outcome::known(previous.clone()),
+            previous => Outcome::made(record, &self.input, previous.as_ref()),
         }
     }
+}
+
+/// But for what the run adds to a worker's record.
+fn is_same_record(one: &Record, other: &Record) -> bool {
+    let bare = |record: &Record| Record { id: String::new(), source: None, notes: Vec::new(), ..record.clone() };
+    bare(one) == bare(other)
 }

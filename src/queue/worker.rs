@@ -1,18 +1,21 @@
 //! Takes jobs, stores their records, and only then acknowledges them.
 
-use std::sync::Arc;
-use std::time::Duration;
+use std::collections::VecDeque;
+use std::sync::{Arc, PoisonError};
+use std::time::{Duration, Instant};
 
 use async_nats::jetstream::consumer::{PullConsumer, pull};
 use async_nats::jetstream::{AckKind, Message};
 use futures_util::{FutureExt, StreamExt};
-use serde::{Deserialize, Serialize};
-use tokio::sync::{RwLock, Semaphore};
+use tokio::sync::{Mutex, RwLock, Semaphore};
 
+use super::tries::History;
 use super::{Broker, job};
-use crate::cascade::{Cascade, Record};
+use crate::cascade::{Cascade, Options, Record};
 use crate::document::Reader;
 use crate::lint::{Violation, rules};
+use crate::model::Prices;
+use crate::run::{Batch, Input};
 use crate::task::Task;
 
 /// A document is given up once this many workers have died with nothing else in hand.
@@ -21,6 +24,13 @@ const MAX_DEATHS_ALONE: u32 = 2;
 const MAX_HANDED_BACK: i64 = 3;
 const OUTAGE_PAUSE: Duration = Duration::from_secs(2);
 const PULL_TIME: Duration = Duration::from_secs(1);
+/// A pull from a consumer that the broker has lost is not refused; it only brings nothing.
+const CONSUMER_CHECK: Duration = Duration::from_secs(10);
+const RECENT_JOBS: usize = 1024;
+const MAX_RECENT_BYTES: usize = 64 << 10;
+
+/// A job's record, once it is made and if it cost money. Whoever works on the job holds the lock.
+type Made = Arc<Mutex<Option<Vec<u8>>>>;
 
 pub(crate) struct Worker {
     broker: Arc<Broker>,
@@ -29,16 +39,8 @@ pub(crate) struct Worker {
     reader: Reader,
     /// A job that may have killed a worker runs alone, so that a second death is its own and blames no neighbour.
     floor: RwLock<()>,
-}
-
-/// Kept only for a job that is delivered more than once.
-#[derive(Default, Deserialize, Serialize)]
-#[serde(default)]
-struct Tries {
-    /// How often it was begun alone and not finished.
-    deaths: u32,
-    /// The last delivery that a live worker handed back.
-    handed_back: i64,
+    /// By job. A broker that lost its files hands them out again.
+    recent: std::sync::Mutex<VecDeque<(String, Made)>>,
 }
 
 enum Handled {
@@ -48,7 +50,7 @@ enum Handled {
 
 impl Worker {
     pub fn new(broker: Arc<Broker>, cascade: Cascade, task: Task, reader: Reader) -> Self {
-        Self { broker, cascade, task, reader, floor: RwLock::new(()) }
+        Self { broker, cascade, task, reader, floor: RwLock::new(()), recent: Default::default() }
     }
 
     /// Works until `stop`, then finishes the jobs in hand.
@@ -56,12 +58,28 @@ impl Worker {
         let (mut consumer, stop) = (self.consumer(ack_wait).await?, stop.shared());
         let (width, id) = (self.cascade.concurrency(), self.task.id());
         let slots = Arc::new(Semaphore::new(width));
+        let shared = consumer.cached_info().config.ack_wait;
+        if shared != ack_wait {
+            eprintln!("note: the first worker of this task set --ack-wait to {} s for all", shared.as_secs());
+        }
+        let (mut checked, mut connections) = (Instant::now(), self.broker.connections());
         eprintln!("ready for {} {} ({}), {width} at a time", id.name, id.version, &id.hash[..12]);
         loop {
             // Ask only for what can start now: a job that waited here would be lost to an idle worker.
             tokio::select! { biased; () = stop.clone() => break, free = slots.acquire() => drop(free?) }
-            if self.pull(&consumer, &slots).await.is_err() {
+            let has_failed = self.pull(&consumer, &slots).await.is_err();
+            if has_failed {
                 tokio::time::sleep(PULL_TIME).await;
+            }
+            if connections != self.broker.connections() && self.task.policy().max_spend.is_some() {
+                // If the broker has lost the count of what was spent, any use of the ledger puts it back.
+                let worker = self.clone();
+                tokio::task::spawn_blocking(move || worker.cascade.caps(&worker.task));
+            }
+            if has_failed || connections != self.broker.connections() || checked.elapsed() >= CONSUMER_CHECK {
+                (checked, connections) = (Instant::now(), self.broker.connections());
+                // A lost consumer comes back as the fleet had it.
+                let ack_wait = consumer.cached_info().config.ack_wait;
                 tokio::select! {
                     () = stop.clone() => break,
                     found = self.broker.patiently(|| self.consumer(ack_wait)) => consumer = found,
@@ -82,7 +100,11 @@ impl Worker {
             max_waiting: 10_000,
             ..Default::default()
         };
-        Ok(self.broker.stores.jobs.get_or_create_consumer(&name, config).await?)
+        let jobs = &self.broker.stores.jobs;
+        // Creating it again would change its `ack_wait` under the other workers, so an existing one is only fetched.
+        let mut consumer = jobs.get_or_create_consumer(&name, config).await?;
+        consumer.info().await?;
+        Ok(consumer)
     }
 
     async fn pull(self: &Arc<Self>, consumer: &PullConsumer, slots: &Arc<Semaphore>) -> Result<(), async_nats::Error> {
@@ -123,7 +145,14 @@ impl Worker {
         if is_done().await {
             return Handled::Stored;
         }
-        let mut tries = if delivery > 1 { self.tries(key).await } else { Tries::default() };
+        let made = self.made(key);
+        let mut made = made.lock().await;
+        if let Some(record) = &*made {
+            broker.put_once(&subject, record).await;
+            return Handled::Stored;
+        }
+        let history = Arc::new(History::open(broker, key, delivery).await);
+        let tries = history.tries();
         let (is_suspect, deaths) = (delivery > tries.handed_back + 1, tries.deaths);
         let _floor = match is_suspect {
             true => (None, Some(self.floor.write().await)),
@@ -133,34 +162,49 @@ impl Worker {
             if is_done().await {
                 return Handled::Stored;
             }
-            tries.deaths += 1;
-            self.note(key, &tries).await;
+            history.note(|tries| tries.deaths += 1).await;
         }
         // Without its object a job can only be dropped; the submitter then offers it again.
         let Some(parcel) = broker.unpack(message.headers.as_ref(), &message.payload).await else {
             return Handled::Stored;
         };
 
-        let (worker, payload) = (self.clone(), parcel.payload);
-        let record = tokio::task::spawn_blocking(move || worker.record(&payload, deaths >= MAX_DEATHS_ALONE)).await;
+        let (worker, payload, journal) = (self.clone(), parcel.payload, history.clone());
+        let work = move || worker.record(&payload, journal, deaths >= MAX_DEATHS_ALONE);
+        let record = tokio::task::spawn_blocking(work).await;
         let record =
             record.unwrap_or_else(|_| self.failure("", "rightshape failed on this document; please report it"));
         let is_outage = |violation: &Violation| violation.rule == rules::TIER_UNAVAILABLE;
         if delivery <= MAX_HANDED_BACK && record.violations.first().is_some_and(is_outage) {
             eprintln!("{}: handed back: {}", record.id, record.violations[0].message);
-            self.note(key, &Tries { deaths, handed_back: delivery }).await;
+            history.note(|tries| (tries.deaths, tries.handed_back) = (deaths, delivery)).await;
             return Handled::HandedBack;
         }
-        broker.put_once(&subject, &serde_json::to_vec(&record).expect("a record is JSON")).await;
+        let bytes = serde_json::to_vec(&record).expect("a record is JSON");
+        broker.put_once(&subject, &bytes).await;
+        if record.cost_usd > 0.0 && !record.is_retryable() && bytes.len() <= MAX_RECENT_BYTES {
+            *made = Some(bytes);
+        }
+        history.close().await;
         if let Some(object) = parcel.object {
             broker.discard(&object).await;
         }
         Handled::Stored
     }
 
-    fn record(&self, job: &[u8], is_given_up: bool) -> Record {
-        let document = match job::decode(job) {
-            Ok(document) => document,
+    fn made(&self, key: &str) -> Made {
+        let mut recent = self.recent.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some((_, made)) = recent.iter().find(|(known, _)| known == key) {
+            return made.clone();
+        }
+        recent.push_front((key.to_owned(), Made::default()));
+        recent.truncate(RECENT_JOBS);
+        recent[0].1.clone()
+    }
+
+    fn record(&self, job: &[u8], history: Arc<History>, is_given_up: bool) -> Record {
+        let (document, previous) = match job::decode(job) {
+            Ok(job) => job,
             Err(error) => return self.failure("", &format!("the job cannot be read: {error}")),
         };
         if is_given_up {
@@ -169,26 +213,23 @@ impl Worker {
             eprintln!("{}: {message}", document.id);
             return Record { document_hash: document.hash(), ..self.failure(&document.id, &message) };
         }
-        match self.reader.finish(document) {
-            Ok(document) => self.cascade.extract(&self.task, &document),
-            Err(error) => Record::bad_input(&self.task, &error.id, &error.message),
+        let mut options = Options::default();
+        // Keeping an answer takes two trips to the broker, which a free one is not worth.
+        let mut tiers = std::iter::once(self.cascade.first_tier()).chain(self.cascade.upper_tier());
+        if tiers.any(|tier| tier.prices() != Prices::default()) {
+            options.journal = Some(history);
         }
+        // An outage is not waited out here, since another worker's tier may be up.
+        let batch = Batch::new(&self.cascade, &self.task).with_options(options).with_outage_wait(Duration::ZERO);
+        let input = Input::by_id(self.reader.finish(document));
+        batch
+            .resume(&input, previous)
+            .map_or_else(|error| self.failure(&input.id, &error.to_string()), |done| done.record)
     }
 
     fn failure(&self, id: &str, message: &str) -> Record {
         let violations = vec![Violation::new(rules::INTERNAL_ERROR, "", message)];
         Record { violations, ..Record::bad_input(&self.task, id, message) }
-    }
-
-    async fn tries(&self, key: &str) -> Tries {
-        let stored = self.broker.patiently(|| async { Ok(self.broker.stores.tries.get(key).await?) }).await;
-        stored.and_then(|stored| serde_json::from_slice(&stored).ok()).unwrap_or_default()
-    }
-
-    async fn note(&self, key: &str, tries: &Tries) {
-        self.broker
-            .patiently(|| async { Ok(self.broker.stores.tries.put(key, serde_json::to_vec(tries)?.into()).await?) })
-            .await;
     }
 }
 

@@ -31,7 +31,7 @@ pub(super) fn body(call: &Call) -> Result<Value, ModelError> {
     if messages.last().is_none_or(|last| last["role"] != "user") {
         return Err(ModelError::Failed("the chat must end with a user's message that is not empty".into()));
     }
-    let max_tokens = call.request.max_tokens.min(MAX_TOKENS);
+    let max_tokens = call.max_tokens.min(MAX_TOKENS);
     let mut body = json!({"model": call.entry.model, "max_tokens": max_tokens, "messages": messages});
     if !system.is_empty() {
         body["system"] = system.join("\n\n").into();
@@ -49,15 +49,6 @@ pub(super) fn completion(response: &Value) -> Result<Completion, ModelError> {
     let Some(blocks) = response["content"].as_array() else {
         return Err(ModelError::Failed("the response is not a message; check `base_url`".into()));
     };
-    let usage = &response["usage"];
-    let cache_read_tokens = tokens(&usage["cache_read_input_tokens"]);
-    let cache_write_tokens = tokens(&usage["cache_creation_input_tokens"]);
-    let usage = Usage {
-        input_tokens: tokens(&usage["input_tokens"]) + cache_read_tokens + cache_write_tokens,
-        cache_read_tokens,
-        cache_write_tokens,
-        output_tokens: tokens(&usage["output_tokens"]),
-    };
     let (finish, text) = match response["stop_reason"].as_str() {
         Some("end_turn") => (Finish::Complete, text_of(blocks)),
         Some("max_tokens" | "model_context_window_exceeded") => (Finish::Length, text_of(blocks)),
@@ -67,5 +58,22 @@ pub(super) fn completion(response: &Value) -> Result<Completion, ModelError> {
             (Finish::Refused(reason.join(": ")), String::new())
         }
     };
-    Ok(Completion { text, finish, usage, ..Completion::default() })
+    Ok(Completion { text, finish, usage: usage(response), ..Completion::default() })
+}
+
+pub(super) fn usage(response: &Value) -> Usage {
+    let usage = &response["usage"];
+    let cache_read_tokens = tokens(&usage["cache_read_input_tokens"]);
+    let cache_write_tokens = tokens(&usage["cache_creation_input_tokens"]);
+    Usage {
+        input_tokens: tokens(&usage["input_tokens"]) + cache_read_tokens + cache_write_tokens,
+        cache_read_tokens,
+        cache_write_tokens,
+        output_tokens: tokens(&usage["output_tokens"]),
+    }
+}
+
+/// Whether the API threw the answer away for breaking the schema, and asks for the request again.
+pub(super) fn was_discarded(completion: &Completion) -> bool {
+    matches!(&completion.finish, Finish::Refused(reason) if reason.starts_with("schema_enforcement_failed"))
 }

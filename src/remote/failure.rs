@@ -11,23 +11,27 @@ use super::endpoint::Endpoint;
 use crate::model::ModelError;
 
 /// Error types, codes and phrases, in lower case. Billing errors come as 400, 402 or 429.
-const BILLING: [&str; 7] = [
+const BILLING: [&str; 8] = [
     "insufficient_quota",
     "credit_balance_exhausted",
     "spend_limit_exceeded",
     "organization_usage_limit_exceeded",
     "enforced_spend_limit_reached",
+    "api usage limits",
     "billing_error",
     "credit balance is too low",
 ];
-const OVERFLOW: [&str; 6] = [
+const OVERFLOW: [&str; 7] = [
     "context_length_exceeded",
     "exceed_context_size_error",
     "maximum context length",
     "exceeds the context",
+    "exceeds the maximum number of tokens",
     "prompt is too long",
     "request_too_large",
 ];
+/// What a server names when it has no room for as long an answer as was asked for.
+const ANSWER_LENGTH: [&str; 4] = ["max_tokens", "max_completion_tokens", "in the completion", "output tokens"];
 const SCHEMA: [&str; 5] = ["schema", "response_format", "output_config.format", "grammar", "structured output"];
 
 #[derive(Debug)]
@@ -36,6 +40,8 @@ pub(super) struct Failure {
     pub may_retry: bool,
     /// How long the server asks us to wait.
     pub hint: Option<Duration>,
+    /// Whether the server may have worked on the request, and so may charge for it.
+    pub may_be_billed: bool,
     /// If the server found fault with the request itself: its words, in lower case.
     objection: String,
 }
@@ -43,7 +49,7 @@ pub(super) struct Failure {
 impl From<ModelError> for Failure {
     fn from(error: ModelError) -> Self {
         let may_retry = matches!(error, ModelError::Unavailable(_));
-        Self { error, may_retry, hint: None, objection: String::new() }
+        Self { error, may_retry, hint: None, may_be_billed: false, objection: String::new() }
     }
 }
 
@@ -51,13 +57,19 @@ impl Failure {
     pub fn from_response(status: StatusCode, headers: &HeaderMap, body: &[u8], endpoint: &Endpoint) -> Self {
         let header = |name: &str| headers.get(name).and_then(|value| value.to_str().ok()).map(str::trim);
         let json: Value = serde_json::from_slice(body).unwrap_or_default();
-        let detail = json.get("error").unwrap_or(&json);
+        // Gemini puts its error in a list.
+        let json = json.get(0).unwrap_or(&json);
+        let detail = json.get("error").unwrap_or(json);
         let message = detail["message"].as_str().or(detail.as_str());
         let whole = String::from_utf8_lossy(body);
         let words = whole.to_lowercase();
         let says = |phrases: &[&str]| phrases.iter().any(|phrase| words.contains(phrase));
 
-        let kind = detail["code"].as_str().or(detail["type"].as_str()).map(|kind| format!(" {kind}"));
+        let kind = detail["code"]
+            .as_str()
+            .or(detail["type"].as_str())
+            .or(detail["status"].as_str())
+            .map(|kind| format!(" {kind}"));
         let id = header("x-request-id").or(json["request_id"].as_str()).map(|id| format!(" (request {id})"));
         let said = endpoint.quote(&format!(
             "HTTP {}{}{}: {}",
@@ -76,6 +88,10 @@ impl Failure {
                 let target = endpoint.quote(target);
                 denied(&format!("The redirect to {target} was not followed; if you trust it, make it the `base_url`"))
             }
+            401 | 404 if endpoint.shown.contains("/openai/deployments/") => {
+                denied("For Azure, end `base_url` in /openai/v1, and give the deployment as `model`")
+            }
+            400 if says(&["api_key_invalid", "api key not valid"]) => denied("Check the API key"),
             401 | 403 if endpoint.authorization().is_none() => denied("Name the key's variable in `api_key_env`"),
             401 | 403 => denied("Check the API key and what it is allowed to use"),
             404 | 405 => denied("Check `model` and `base_url` (a compatible server's usually ends in /v1)"),
@@ -90,7 +106,9 @@ impl Failure {
         };
 
         let mut failure = Self::from(error);
-        if matches!(failure.error, ModelError::Failed(_)) {
+        // A gateway that gave up says nothing of the model behind it.
+        failure.may_be_billed = status.is_success() || matches!(status.as_u16(), 504 | 524);
+        if matches!(failure.error, ModelError::Failed(_) | ModelError::ContextOverflow(_)) {
             failure.objection = words;
         }
         if let Some(should_retry) = header("x-should-retry").and_then(|value| value.parse().ok()) {
@@ -111,11 +129,30 @@ impl Failure {
             Dialect::Compatible => &["max_completion_tokens", "max_tokens", "temperature"],
             Dialect::Anthropic => &[],
         };
-        parameters.iter().any(|parameter| self.objection.contains(parameter))
+        self.names(parameters)
     }
 
     pub fn objects_to_schema(&self) -> bool {
-        SCHEMA.iter().any(|phrase| self.objection.contains(phrase))
+        self.names(&SCHEMA)
+    }
+
+    pub fn objects_to_seed(&self) -> bool {
+        self.names(&["seed"])
+    }
+
+    /// Whether the server asks for a lower limit on the answer, rather than for another name for that limit.
+    pub fn objects_to_length(&self) -> bool {
+        let says = |phrases: &[&str]| phrases.iter().any(|phrase| self.objection.contains(phrase));
+        says(&ANSWER_LENGTH) && !says(&["unsupported", "not supported", "unknown", "unrecognized", "not permitted"])
+    }
+
+    fn names(&self, phrases: &[&str]) -> bool {
+        matches!(self.error, ModelError::Failed(_)) && phrases.iter().any(|phrase| self.objection.contains(phrase))
+    }
+
+    /// For a request that went out, and whose outcome is not known.
+    pub fn in_flight(error: ModelError) -> Self {
+        Self { may_be_billed: true, ..error.into() }
     }
 
     /// Names the endpoint in the message.

@@ -10,7 +10,7 @@ mod transport;
 
 use std::collections::HashSet;
 use std::sync::Mutex;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::time::Instant;
 
 use serde_json::Value;
@@ -21,13 +21,19 @@ use self::breaker::Breaker;
 use self::endpoint::Endpoint;
 use self::failure::Failure;
 use self::schema::Rewritten;
-use self::transport::Transport;
+use self::transport::{Transport, with_retries};
 use crate::model::{
-    Completion, Finish, Message, Model, ModelError, Prices, Provider, RemoteEntry, Request, Role, SchemaMode,
+    Bill, Completion, Finish, Message, Model, ModelError, Prices, Provider, RemoteEntry, Request, Role, SchemaMode,
+    Usage,
 };
 
 const DEFAULT_CONCURRENCY: usize = 4;
 const DEFAULT_RETRIES: u32 = 2;
+/// Further tries of an answer that the provider discarded.
+const RESENDS: u32 = 2;
+/// What a chat template adds to a prompt, and what Anthropic adds about a schema.
+const TEMPLATE_TOKENS: usize = 48;
+const SCHEMA_PROMPT_TOKENS: usize = 256;
 const MAX_REJECTED_SCHEMAS: usize = 1024;
 
 /// Which parameters and which subset of JSON Schema an endpoint takes.
@@ -39,6 +45,14 @@ enum Dialect {
     Anthropic,
 }
 
+/// What can be changed in a request that a server objects to.
+#[derive(Clone, Copy)]
+struct Wording {
+    dialect: Dialect,
+    has_reasoning_room: bool,
+    has_seed: bool,
+}
+
 /// One request, ready to be put in a dialect's words.
 struct Call<'a> {
     entry: &'a RemoteEntry,
@@ -46,6 +60,8 @@ struct Call<'a> {
     /// The request's messages, with the schema among them where it is needed there.
     messages: &'a [Message],
     schema: Option<&'a Value>,
+    max_tokens: usize,
+    has_seed: bool,
 }
 
 /// A model behind an HTTP API.
@@ -58,6 +74,8 @@ pub struct RemoteModel {
     is_compatible: AtomicBool,
     /// Hashes of the schemas that the server has turned down.
     rejected_schemas: Mutex<HashSet<String>>,
+    /// The shortest prompt, in bytes, beside which the server had no room for reasoning.
+    tight_from: AtomicUsize,
 }
 
 impl std::fmt::Debug for RemoteModel {
@@ -79,6 +97,7 @@ impl RemoteModel {
             breaker: Breaker::default(),
             is_compatible: is_compatible.into(),
             rejected_schemas: Mutex::default(),
+            tight_from: usize::MAX.into(),
         })
     }
 
@@ -90,16 +109,24 @@ impl RemoteModel {
         }
     }
 
-    /// Asks, and asks again in other words if the server objects to the dialect or to the schema.
+    /// Asks, and asks again in other words if the server objects to a parameter or to the schema.
     fn negotiate(&self, request: &Request, retries: u32) -> Result<Completion, Failure> {
         let rejected = || self.rejected_schemas.lock().expect("no holder panics");
         let hash = request.schema.as_ref().map(|schema| crate::text::sha256(schema.to_string())).unwrap_or_default();
         let mut is_native = self.entry.schema_mode == SchemaMode::Native && !rejected().contains(&hash);
-        let mut dialect = self.dialect();
+        let bytes = request.messages.iter().map(|message| message.content.len()).sum();
+        let has_reasoning_room = request.reasoning_room > 0 && bytes < self.tight_from.load(Ordering::Relaxed);
+        let mut wording = Wording { dialect: self.dialect(), has_reasoning_room, has_seed: request.temperature > 0.0 };
         let mut may_switch = !self.transport.endpoint.is_vendor;
         loop {
+            let dialect = wording.dialect;
             let native = request.schema.as_ref().filter(|_| is_native).and_then(|s| Rewritten::new(s, dialect));
-            match self.ask(request, dialect, native.as_ref(), retries) {
+            match self.ask(request, wording, native.as_ref(), retries) {
+                Err(failure) if wording.has_reasoning_room && failure.objects_to_length() => {
+                    self.tight_from.fetch_min(bytes, Ordering::Relaxed);
+                    wording.has_reasoning_room = false;
+                }
+                Err(failure) if wording.has_seed && failure.objects_to_seed() => wording.has_seed = false,
                 Err(failure) if native.is_some() && failure.objects_to_schema() => {
                     let mut rejected = rejected();
                     if rejected.len() >= MAX_REJECTED_SCHEMAS {
@@ -109,7 +136,7 @@ impl RemoteModel {
                     is_native = false;
                 }
                 Err(failure) if may_switch && failure.objects_to(dialect) => {
-                    dialect = if dialect == Dialect::OpenAi { Dialect::Compatible } else { Dialect::OpenAi };
+                    wording.dialect = if dialect == Dialect::OpenAi { Dialect::Compatible } else { Dialect::OpenAi };
                     may_switch = false;
                 }
                 Err(failure) => return Err(failure),
@@ -124,7 +151,7 @@ impl RemoteModel {
     fn ask(
         &self,
         request: &Request,
-        dialect: Dialect,
+        Wording { dialect, has_reasoning_room, has_seed }: Wording,
         native: Option<&Rewritten>,
         retries: u32,
     ) -> Result<Completion, Failure> {
@@ -140,18 +167,31 @@ impl RemoteModel {
                 None => messages.insert(0, Message::new(Role::System, order)),
             }
         }
-        let call = Call { entry: &self.entry, request, messages: &messages, schema };
+        let mut room = if has_reasoning_room { request.reasoning_room } else { 0 };
+        let answer = request.max_tokens.saturating_sub(request.reasoning_room);
+        if let Some(context) = self.entry.context {
+            let prompt: usize = messages.iter().map(|message| self.count_tokens(&message.content)).sum();
+            room = room.min(context.saturating_sub(prompt + answer));
+        }
+        let max_tokens = answer + room;
+        let call = Call { entry: &self.entry, request, messages: &messages, schema, max_tokens, has_seed };
         if let Some(context) = self.entry.context.filter(|&context| call.least_tokens() >= context as u64) {
             let cause = format!("the prompt has at least {} tokens; the context holds {context}", call.least_tokens());
             return Err(ModelError::ContextOverflow(cause).into());
         }
 
-        let post = |body| self.transport.post(&body, retries, &request.cancel, || self.breaker.is_open());
-        let mut completion = match dialect {
-            Dialect::Anthropic => anthropic::completion(&post(anthropic::body(&call)?)?)?,
-            _ => openai::completion(&post(openai::body(&call, dialect))?, &call, dialect)?,
+        let body = match dialect {
+            Dialect::Anthropic => anthropic::body(&call)?,
+            _ => openai::body(&call, dialect),
         };
-        // A server that reports no usage must not look free to a spending cap.
+        let send =
+            || with_retries(retries, &request.cancel, || self.breaker.is_open(), || self.send(&body, &call, dialect));
+        let mut completion = send()?;
+        for _ in 0..RESENDS {
+            if dialect == Dialect::Anthropic && anthropic::was_discarded(&completion) {
+                completion = send()?;
+            }
+        }
         if completion.usage.input_tokens == 0 && completion.usage.output_tokens == 0 {
             completion.usage.input_tokens = messages.iter().map(|m| self.count_tokens(&m.content) as u64).sum();
             completion.usage.output_tokens = self.count_tokens(&completion.text) as u64;
@@ -163,9 +203,48 @@ impl RemoteModel {
         }
         Ok(completion)
     }
+
+    /// One request, paid for whatever becomes of it.
+    fn send(&self, body: &Value, call: &Call, dialect: Dialect) -> Result<Completion, Failure> {
+        let meter = call.request.meter.as_deref();
+        let most = Usage {
+            input_tokens: call.most_tokens(dialect),
+            output_tokens: call.max_tokens as u64,
+            ..Usage::default()
+        };
+        if meter.is_some_and(|meter| !meter.reserve(most)) {
+            return Err(ModelError::Cancelled.into());
+        }
+        let response = self.transport.post(body, &call.request.cancel);
+        let usage = response.as_ref().map(if dialect == Dialect::Anthropic { anthropic::usage } else { openai::usage });
+        let bill = match usage {
+            Ok(usage) if usage != Usage::default() => Bill::For(usage),
+            Err(failure) if !failure.may_be_billed => Bill::Nothing,
+            _ => Bill::Unknown,
+        };
+        if let Some(meter) = meter {
+            meter.settle(bill);
+        }
+        Ok(match dialect {
+            Dialect::Anthropic => anthropic::completion(&response?)?,
+            _ => openai::completion(&response?, call, dialect)?,
+        })
+    }
 }
 
 impl Call<'_> {
+    /// A true bound: no token is shorter than a byte.
+    fn most_tokens(&self, dialect: Dialect) -> u64 {
+        let messages: usize = self.messages.iter().map(|message| message.content.len() + 8).sum();
+        let schema = self.schema.map_or(0, |schema| match dialect {
+            // It is among the messages.
+            Dialect::Compatible => 0,
+            Dialect::OpenAi => schema.to_string().len(),
+            Dialect::Anthropic => schema.to_string().len() + SCHEMA_PROMPT_TOKENS,
+        });
+        (TEMPLATE_TOKENS + messages + schema) as u64
+    }
+
     /// A count that errs low: every word takes a token, and no tokens are long on average.
     fn least_tokens(&self) -> u64 {
         let words = self.messages.iter().flat_map(|message| message.content.split_whitespace());
@@ -192,6 +271,10 @@ impl Model for RemoteModel {
 
     fn endpoint(&self) -> Option<&str> {
         Some(&self.transport.endpoint.shown)
+    }
+
+    fn meters_itself(&self) -> bool {
+        true
     }
 
     fn prices(&self) -> Prices {

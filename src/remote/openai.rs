@@ -26,13 +26,13 @@ pub(super) fn body(call: &Call, dialect: Dialect) -> Value {
     });
     let mut body = json!({"model": call.entry.model, "messages": messages.collect::<Vec<_>>()});
     if dialect == Dialect::OpenAi {
-        body["max_completion_tokens"] = call.request.max_tokens.into();
+        body["max_completion_tokens"] = call.max_tokens.into();
         // Documents stay out of the project's logs, whatever its settings.
         body["store"] = false.into();
     } else {
-        body["max_tokens"] = call.request.max_tokens.into();
+        body["max_tokens"] = call.max_tokens.into();
         body["temperature"] = call.request.temperature.into();
-        if call.request.temperature > 0.0 {
+        if call.has_seed {
             // The largest seed that every server takes.
             body["seed"] = (call.request.seed & i32::MAX as u64).into();
         }
@@ -48,17 +48,11 @@ pub(super) fn body(call: &Call, dialect: Dialect) -> Value {
 }
 
 pub(super) fn completion(response: &Value, call: &Call, dialect: Dialect) -> Result<Completion, ModelError> {
-    let (choice, usage) = (&response["choices"][0], &response["usage"]);
+    let (choice, usage) = (&response["choices"][0], usage(response));
     let message = &choice["message"];
     if !message.is_object() {
         return Err(ModelError::Failed("the response is not a chat completion; check `base_url`".into()));
     }
-    let usage = Usage {
-        input_tokens: tokens(&usage["prompt_tokens"]),
-        cache_read_tokens: tokens(&usage["prompt_tokens_details"]["cached_tokens"]),
-        cache_write_tokens: tokens(&usage["prompt_tokens_details"]["cache_write_tokens"]),
-        output_tokens: tokens(&usage["completion_tokens"]),
-    };
     if dialect == Dialect::Compatible
         && was_cut(call, usage.input_tokens, response["system_fingerprint"] == "fp_ollama")
     {
@@ -84,12 +78,31 @@ pub(super) fn completion(response: &Value, call: &Call, dialect: Dialect) -> Res
     Ok(Completion { text, finish, usage, ..Completion::default() })
 }
 
-/// Ollama cuts a long prompt without a word. It shows as a count that is too low, or that fills a context exactly.
+pub(super) fn usage(response: &Value) -> Usage {
+    let usage = &response["usage"];
+    let input_tokens = tokens(&usage["prompt_tokens"]);
+    Usage {
+        input_tokens,
+        cache_read_tokens: tokens(&usage["prompt_tokens_details"]["cached_tokens"]),
+        cache_write_tokens: tokens(&usage["prompt_tokens_details"]["cache_write_tokens"]),
+        // Gemini bills its thinking, but shows it only in the total.
+        output_tokens: tokens(&usage["completion_tokens"])
+            .max(tokens(&usage["total_tokens"]).saturating_sub(input_tokens)),
+    }
+}
+
+/// Ollama cuts a long prompt without a word. It shows as a count that is too low, or as one of those that a cut
+/// leaves: half the context and two or three, or in older versions the context less one.
 fn was_cut(call: &Call, read: u64, is_ollama: bool) -> bool {
     let is_too_low = read < call.least_tokens() && (read >= SMALLEST_CONTEXT || is_ollama && read > 0);
     let fills_context = match call.entry.context {
         Some(context) => read + 1 >= context as u64,
         None => is_ollama && read >= 2047 && (read.is_power_of_two() || (read + 1).is_power_of_two()),
     };
-    is_too_low || fills_context
+    let is_halved = [2, 3].into_iter().map(|kept| read.saturating_sub(kept)).any(|half| {
+        let is_half_a_context = call.entry.context.is_some_and(|context| context as u64 / 2 == half)
+            || (is_ollama && half.is_power_of_two() && 2 * half >= SMALLEST_CONTEXT);
+        is_half_a_context && call.most_tokens(Dialect::Compatible) > 2 * half
+    });
+    is_too_low || fills_context || is_halved
 }

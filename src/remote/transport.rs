@@ -69,35 +69,11 @@ impl Transport {
         Ok(Self { endpoint, client, timeout: Duration::from_secs_f64(seconds) })
     }
 
-    /// `is_down` says whether other calls have meanwhile found the endpoint dead.
-    pub fn post(
-        &self,
-        body: &Value,
-        retries: u32,
-        cancel: &Cancel,
-        is_down: impl Fn() -> bool,
-    ) -> Result<Value, Failure> {
-        let mut backoff = FIRST_BACKOFF;
-        for _ in 0..retries {
-            let wait = match self.post_once(body, cancel) {
-                Err(failure) if failure.may_retry && failure.hint <= Some(LONGEST_HINT) && !is_down() => {
-                    failure.hint.unwrap_or_else(|| backoff.mul_f64(1.0 - 0.25 * fastrand::f64()))
-                }
-                outcome => return outcome,
-            };
-            let end = Instant::now() + wait;
-            while let Some(left) = end.checked_duration_since(Instant::now()).filter(|_| !cancel.is_cancelled()) {
-                std::thread::sleep(left.min(CANCEL_POLL));
-            }
-            backoff = LONGEST_BACKOFF.min(backoff * 2);
-        }
-        self.post_once(body, cancel)
-    }
-
-    fn post_once(&self, body: &Value, cancel: &Cancel) -> Result<Value, Failure> {
+    pub fn post(&self, body: &Value, cancel: &Cancel) -> Result<Value, Failure> {
         let (status, headers, bytes) = self.exchange(body, cancel)?;
         if bytes.len() as u64 > MAX_RESPONSE_BYTES && status.is_success() {
-            return Err(ModelError::Failed(format!("the response is above {} MiB", MAX_RESPONSE_BYTES >> 20)).into());
+            let cause = format!("the response is above {} MiB", MAX_RESPONSE_BYTES >> 20);
+            return Err(Failure::in_flight(ModelError::Failed(cause)));
         }
         // Gateways may report an error under status 200.
         match serde_json::from_slice::<Value>(&bytes) {
@@ -107,9 +83,9 @@ impl Transport {
     }
 
     /// A blocking request cannot be interrupted, so it runs on a thread that a cancelled call leaves behind.
-    fn exchange(&self, body: &Value, cancel: &Cancel) -> Result<(StatusCode, HeaderMap, Vec<u8>), ModelError> {
+    fn exchange(&self, body: &Value, cancel: &Cancel) -> Result<(StatusCode, HeaderMap, Vec<u8>), Failure> {
         if cancel.is_cancelled() {
-            return Err(ModelError::Cancelled);
+            return Err(ModelError::Cancelled.into());
         }
         let request = self.client.post(self.endpoint.url.clone()).timeout(self.timeout).json(body);
         let send = move || -> Result<_, Box<dyn Error + Send + Sync>> {
@@ -121,24 +97,53 @@ impl Transport {
         let started = Instant::now();
         let (sender, receiver) = mpsc::channel();
         std::thread::spawn(move || sender.send(send()).ok());
-        let cause = loop {
+        let (cause, was_sent) = loop {
             match receiver.recv_timeout(CANCEL_POLL) {
                 Ok(Ok(response)) => return Ok(response),
-                _ if cancel.is_cancelled() => return Err(ModelError::Cancelled),
+                _ if cancel.is_cancelled() => return Err(Failure::in_flight(ModelError::Cancelled)),
                 _ if started.elapsed() >= self.timeout => {
                     let seconds = self.timeout.as_secs_f64();
-                    return Err(ModelError::Unavailable(format!("timed out after {seconds} s (`timeout_seconds`)")));
+                    let cause = format!("timed out after {seconds} s (`timeout_seconds`)");
+                    return Err(Failure::in_flight(ModelError::Unavailable(cause)));
                 }
-                Ok(Err(error)) => break self.endpoint.quote(&root_cause(&*error)),
+                Ok(Err(error)) => {
+                    let has_not_connected = error.downcast_ref().is_some_and(reqwest::Error::is_connect);
+                    break (self.endpoint.quote(&root_cause(&*error)), !has_not_connected);
+                }
                 Err(RecvTimeoutError::Timeout) => {}
-                Err(RecvTimeoutError::Disconnected) => break "the HTTP client stopped".to_owned(),
+                Err(RecvTimeoutError::Disconnected) => break ("the HTTP client stopped".to_owned(), true),
             }
         };
-        Err(match cause.contains("certificate") {
+        let error = match cause.contains("certificate") {
             true => ModelError::Denied(format!("{cause}. For a private CA, name its PEM file in `ca_file`")),
             false => ModelError::Unavailable(format!("the connection failed: {cause}")),
-        })
+        };
+        Err(if was_sent { Failure::in_flight(error) } else { error.into() })
     }
+}
+
+/// Calls `send` again after a failure that may pass. `is_down` says whether other calls have found the endpoint dead.
+pub(super) fn with_retries<T>(
+    retries: u32,
+    cancel: &Cancel,
+    is_down: impl Fn() -> bool,
+    send: impl Fn() -> Result<T, Failure>,
+) -> Result<T, Failure> {
+    let mut backoff = FIRST_BACKOFF;
+    for _ in 0..retries {
+        let wait = match send() {
+            Err(failure) if failure.may_retry && failure.hint <= Some(LONGEST_HINT) && !is_down() => {
+                failure.hint.unwrap_or_else(|| backoff.mul_f64(1.0 - 0.25 * fastrand::f64()))
+            }
+            outcome => return outcome,
+        };
+        let end = Instant::now() + wait;
+        while let Some(left) = end.checked_duration_since(Instant::now()).filter(|_| !cancel.is_cancelled()) {
+            std::thread::sleep(left.min(CANCEL_POLL));
+        }
+        backoff = LONGEST_BACKOFF.min(backoff * 2);
+    }
+    send()
 }
 
 /// reqwest's own message says only that a request failed.

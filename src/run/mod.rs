@@ -14,10 +14,16 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
-use std::io;
+mod identity;
 
-use crate::cascade::{Cascade, NotReady, Options, Record, RunFile, Step};
-use crate::document::{Document, ReadError};
+use std::io;
+use std::path::PathBuf;
+use std::time::Duration;
+
+pub(crate) use self::identity::{Identities, Input};
+use crate::cascade::{Answers, Attempt, Cascade, NotReady, Options, Record, RunFile, Step, for_each};
+use crate::document::{Document, ReadError, Reader};
+use crate::lint::rules;
 use crate::task::Task;
 
 /// A task on a cascade, perhaps with a run file. Share it across threads, as with [`for_each`](crate::cascade::for_each).
@@ -28,6 +34,7 @@ pub struct Batch<'a> {
     run: Option<&'a RunFile>,
     options: Options,
     any_first_tier: bool,
+    outage_wait: Duration,
 }
 
 /// A document's current record.
@@ -37,6 +44,48 @@ pub struct Outcome {
     pub record: Record,
     /// Whether this batch made it.
     pub is_new: bool,
+    /// The part of the record's cost that its earlier record did not hold.
+    pub cost_usd: f64,
+    /// Why the run's records were left as they are, though the input could not be read.
+    pub warning: Option<String>,
+}
+
+impl Outcome {
+    pub(crate) fn known(record: Record) -> Self {
+        Self { record, is_new: false, cost_usd: 0.0, warning: None }
+    }
+
+    /// `record` as the run keeps it, in place of `previous`.
+    pub(crate) fn made(mut record: Record, input: &Input, previous: Option<&Record>) -> Self {
+        record.id.clone_from(&input.id);
+        record.source = input.source.clone().or(previous.and_then(|previous| previous.source.clone()));
+        record.notes.extend(input.note.clone());
+        let earlier = previous.map_or(&[][..], |previous| &previous.attempts);
+        let is_paid_now = |attempt: &&Attempt| {
+            let is_same =
+                |other: &Attempt| attempt.request_hash.is_some() && other.request_hash == attempt.request_hash;
+            !earlier.iter().any(|other| other == *attempt || is_same(other))
+        };
+        let cost_usd = record.attempts.iter().filter(is_paid_now).fold(0.0, |cost, attempt| cost + attempt.cost_usd);
+        Self { record, is_new: true, cost_usd, warning: None }
+    }
+
+    /// For an input that could not be read. One that is only out of reach leaves its records alone.
+    pub(crate) fn unread(task: &Task, error: &ReadError, input: &Input, previous: Option<Record>) -> Self {
+        let record = Record::bad_input(task, &input.id, &error.message);
+        let was_read = |record: &Record| record.violations.iter().all(|violation| violation.rule != rules::BAD_INPUT);
+        let warning = |stays| Some(format!("{error}. {stays}"));
+        match previous {
+            Some(previous) if input.is_away && was_read(&previous) => {
+                Self { warning: warning("Its earlier record stays."), ..Self::known(previous) }
+            }
+            Some(previous) if previous.violations == record.violations => Self::known(previous),
+            None if input.is_away && input.has_records => {
+                Self { warning: warning("The records from it stay."), ..Self::known(record) }
+            }
+            _ => Self::made(record, input, None),
+        }
+    }
 }
 
 /// Why a batch cannot go on. A document that fails is a record, not an error.
@@ -54,8 +103,18 @@ pub enum BatchError {
 }
 
 impl<'a> Batch<'a> {
+    /// How long a first tier may be down before that fails documents.
+    pub const OUTAGE_WAIT: Duration = Duration::from_secs(30);
+
     pub fn new(cascade: &'a Cascade, task: &'a Task) -> Self {
-        Self { cascade, task, run: None, options: Options::default(), any_first_tier: false }
+        Self {
+            cascade,
+            task,
+            run: None,
+            options: Options::default(),
+            any_first_tier: false,
+            outage_wait: Self::OUTAGE_WAIT,
+        }
     }
 
     /// Reuses the records in `run` that are still current, and appends the new ones to it.
@@ -75,37 +134,75 @@ impl<'a> Batch<'a> {
         Self { any_first_tier: true, ..self }
     }
 
-    /// Does what is left to do for one input. The first tier is loaded only if a document needs it.
+    /// In place of [`OUTAGE_WAIT`](Self::OUTAGE_WAIT).
+    #[must_use]
+    pub fn with_outage_wait(self, outage_wait: Duration) -> Self {
+        Self { outage_wait, ..self }
+    }
+
+    /// Does what is left to do for files and folders, several documents at a time, and gives `sink` each outcome with
+    /// its document's index. A document finds its earlier record however its path is typed, and replaces no other's.
+    pub fn read<E: From<BatchError>>(
+        &self,
+        reader: &Reader,
+        inputs: &[PathBuf],
+        mut sink: impl FnMut(usize, Outcome) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let mut identities = self.run.map(Identities::of).transpose().map_err(BatchError::from)?;
+        let inputs = reader.trace(inputs).filter_map(move |(origin, read)| match &mut identities {
+            Some(identities) => identities.assign(&origin, read, Document::hash).transpose(),
+            None => Some(Ok(Input::by_id(read))),
+        });
+        let work = |input: io::Result<Input>| self.keep(&input?);
+        for_each(inputs, self.cascade.concurrency(), work, |index, outcome| sink(index, outcome?))
+    }
+
+    /// Does what is left to do for one input, known by its id. The first tier is loaded only if a document needs it.
     pub fn process(&self, input: Result<Document, ReadError>) -> Result<Outcome, BatchError> {
-        let id = input.as_ref().map_or_else(|error| &error.id, |document| &document.id);
-        let previous = self.run.map(|run| run.current(id)).transpose()?.flatten();
-        let outcome = match input {
-            Ok(document) => self.resume(&document, previous)?,
-            Err(error) => {
-                let record = Record::bad_input(self.task, &error.id, &error.message);
-                Outcome { is_new: previous.is_none_or(|previous| previous.violations != record.violations), record }
-            }
-        };
+        self.keep(&Input::by_id(input))
+    }
+
+    fn keep(&self, input: &Input) -> Result<Outcome, BatchError> {
+        let previous = self.run.map(|run| run.current(&input.id)).transpose()?.flatten();
+        let outcome = self.resume(input, previous)?;
         if let Some(run) = self.run.filter(|_| outcome.is_new) {
+            // Every further document would fail too. What this one was answered so far stays in the journal.
+            if let Some(full) = outcome.record.violations.iter().find(|violation| violation.rule == rules::DISK_FULL) {
+                return Err(io::Error::new(io::ErrorKind::StorageFull, full.message.clone()).into());
+            }
             run.append(&outcome.record)?;
         }
         Ok(outcome)
     }
 
-    fn resume(&self, document: &Document, previous: Option<Record>) -> Result<Outcome, BatchError> {
-        let Self { cascade, task, .. } = *self;
-        if let Some(previous) = previous {
-            match cascade.next_step(task, document, &previous, self.any_first_tier) {
-                Step::Done => return Ok(Outcome { record: previous, is_new: false }),
-                Step::Finish => return Ok(Outcome { record: cascade.finish(task, document, previous), is_new: true }),
-                Step::Extract if self.would_start_over(&previous) => {
-                    return Err(BatchError::MadeElsewhere { id: previous.id });
+    pub(crate) fn resume(&self, input: &Input, previous: Option<Record>) -> Result<Outcome, BatchError> {
+        let Self { cascade, task, outage_wait, .. } = *self;
+        let document = match &input.read {
+            Ok(document) => document,
+            Err(error) => return Ok(Outcome::unread(task, error, input, previous)),
+        };
+        let mut options = Options { outage_wait, source: input.source.clone(), ..self.options.clone() };
+        if let Some(journal) = self.run.and_then(RunFile::journal) {
+            options.journal = Some(journal.clone() as std::sync::Arc<dyn Answers>);
+        }
+        let made = |record, previous| Ok(Outcome::made(record, input, previous));
+        if let Some(previous) = &previous {
+            match cascade.next_step(task, document, previous, self.any_first_tier) {
+                Step::Done => return Ok(Outcome::known(previous.clone())),
+                Step::Finish => {
+                    return made(cascade.finish_with(task, document, previous.clone(), &options), Some(previous));
+                }
+                Step::Extract if self.would_start_over(previous) => {
+                    return Err(BatchError::MadeElsewhere { id: previous.id.clone() });
+                }
+                Step::Extract if cascade.is_current(task, document, previous, self.any_first_tier) => {
+                    options.earlier.clone_from(&previous.attempts);
                 }
                 Step::Extract => {}
             }
         }
         cascade.ready(task)?;
-        Ok(Outcome { record: cascade.extract_with(task, document, &self.options), is_new: true })
+        made(cascade.extract_with(task, document, &options), previous.as_ref())
     }
 
     /// Whether a run that was only to be finished would be done again from the start, and paid for again.

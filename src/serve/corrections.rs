@@ -1,9 +1,8 @@
 //! `/v1/examples`: keeps a corrected answer as a labelled example.
 
 use std::fs::{self, File};
-use std::io::{self, BufRead, BufReader, BufWriter, Write};
+use std::io::{self, BufRead, BufReader, Write};
 use std::path::Path;
-use std::sync::{Mutex, PoisonError};
 
 use axum::Json;
 use axum::body::Body;
@@ -16,6 +15,7 @@ use super::error::{ApiError, Result};
 use super::turn::{Turn, parse_json};
 use crate::cascade::triage;
 use crate::document::{Document, read_context};
+use crate::files;
 use crate::lint::rules;
 
 const MAX_FILE_BYTES: u64 = 200_000_000;
@@ -67,28 +67,30 @@ pub(super) async fn save(State(server): Shared, body: Body) -> Result<Json<Value
 
 /// Adds `row` in place of any earlier one with its text, all or nothing. Returns the number of rows.
 fn put(path: &Path, row: &Value) -> io::Result<usize> {
-    static WRITER: Mutex<()> = Mutex::new(());
-    let _alone = WRITER.lock().unwrap_or_else(PoisonError::into_inner);
-    let folder = path.parent().unwrap_or(Path::new("."));
-    fs::create_dir_all(folder)?;
-    let (mut copy, mut rows) = (BufWriter::new(tempfile::NamedTempFile::new_in(folder)?), 1);
-    if let Ok(metadata) = path.metadata() {
-        if metadata.len() > MAX_FILE_BYTES {
-            return Err(io::Error::other("the file is over the limit of 200 MB"));
-        }
-        copy.get_ref().as_file().set_permissions(metadata.permissions())?;
-        for line in BufReader::new(File::open(path)?).lines() {
-            let line = line?;
-            let is_replaced = serde_json::from_str::<Value>(&line).is_ok_and(|old| old["text"] == row["text"]);
-            if !is_replaced && !line.trim().is_empty() {
-                writeln!(copy, "{line}")?;
-                rows += 1;
+    fs::create_dir_all(path.parent().unwrap_or(Path::new(".")))?;
+    // Other threads and other servers save here too. The file itself is replaced, so it cannot hold the lock.
+    let name = path.file_name().unwrap_or_default().display();
+    let lock = File::options().append(true).create(true).open(path.with_file_name(format!(".{name}.lock")))?;
+    lock.lock()?;
+    let rows = files::replace(path, |copy| {
+        let mut rows = 1;
+        if let Ok(metadata) = path.metadata() {
+            if metadata.len() > MAX_FILE_BYTES {
+                return Err(io::Error::other("the file is over the limit of 200 MB"));
+            }
+            for line in BufReader::new(File::open(path)?).lines() {
+                let line = line?;
+                let is_replaced = serde_json::from_str::<Value>(&line).is_ok_and(|old| old["text"] == row["text"]);
+                if !is_replaced && !line.trim().is_empty() {
+                    writeln!(copy, "{line}")?;
+                    rows += 1;
+                }
             }
         }
-    }
-    writeln!(copy, "{row}")?;
-    let copy = copy.into_inner()?;
-    copy.as_file().sync_data()?;
-    copy.persist(path)?;
-    Ok(rows)
+        writeln!(copy, "{row}")?;
+        Ok(rows)
+    });
+    // Closing alone would leave the lock with a parser that another thread is just starting.
+    lock.unlock()?;
+    rows
 }

@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::error::{ApiError, Result};
+use super::keep::Named;
 use super::turn::{Turn, parse_json};
 use super::{Server, Shared, chat, tasks};
 use crate::cascade::{Options, Record};
@@ -50,6 +51,7 @@ struct Input {
 struct Job {
     task: Task,
     document: std::result::Result<Document, ReadError>,
+    named: Named,
     include_text: bool,
 }
 
@@ -63,19 +65,18 @@ pub(super) struct Extracted {
 
 pub(super) async fn extract(State(server): Shared, request: Request) -> Result<Json<Extracted>> {
     let (turn, input) = receive(&server, request).await?;
-    let Job { task, document, include_text } = turn.prepare(|server| input.job(server)).await?;
+    let Job { task, document, named, include_text } = turn.prepare(|server| input.job(server)).await?;
     match document {
         Ok(document) => {
             turn.work(move |server, cancel| {
-                let record = server.extract(&task, &document, Options { cancel, ..Options::default() });
+                let record = server.extract(&task, &document, named, Options { cancel, ..Options::default() })?;
                 Ok(Json(Extracted { record, text: include_text.then_some(document.text) }))
             })
             .await
         }
         Err(error) => {
             turn.prepare(move |server| {
-                let record = Record::bad_input(&task, &error.id, &error.message);
-                server.keep(&record);
+                let record = server.keep(Record::bad_input(&task, &error.id, &error.message), named)?;
                 Ok(Json(Extracted { record, text: None }))
             })
             .await
@@ -107,6 +108,12 @@ async fn receive(server: &Arc<Server>, request: Request) -> Result<(Turn, Input)
     let (turn, body) = Turn::begin(server, body).await?;
     let kind = head.headers.get(header::CONTENT_TYPE).map(|kind| kind.as_bytes().to_ascii_lowercase());
     if !kind.is_some_and(|kind| kind.starts_with(b"multipart/")) {
+        let is_json = |text: String| text.trim_start().starts_with(['{', '[']) || text.trim().is_empty();
+        if !body.trim_ascii_start().starts_with(b"{") && !crate::text::decode(&body).is_ok_and(is_json) {
+            return Err(ApiError::malformed(
+                "the body is not JSON; upload a file, such as a PDF, as multipart/form-data (curl -F file=@a.pdf)",
+            ));
+        }
         return Ok((turn, Input { json: body, upload: None }));
     }
     let form = Multipart::from_request(Request::from_parts(head, body.into()), &()).await;
@@ -164,6 +171,7 @@ impl Input {
             task = task.with_locale(tag.parse().map_err(|error| ApiError::invalid("locale", error))?);
         }
 
+        let named = if fields.id.is_some() { Named::ByClient } else { Named::ByServer };
         let id = match fields.id {
             Some(Value::String(id)) => Some(id),
             Some(Value::Number(id)) => Some(id.to_string()),
@@ -180,6 +188,6 @@ impl Input {
             Ok(document) => Ok(Document { id: id.unwrap_or_else(|| document.hash()[..16].to_owned()), ..document }),
             Err(error) => Err(ReadError { id: id.unwrap_or_default(), ..error }),
         };
-        Ok(Job { task, document, include_text: fields.include_text })
+        Ok(Job { task, document, named, include_text: fields.include_text })
     }
 }

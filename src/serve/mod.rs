@@ -5,6 +5,7 @@ mod chat;
 mod corrections;
 mod error;
 mod extract;
+mod keep;
 mod metrics;
 mod tasks;
 mod turn;
@@ -23,14 +24,17 @@ use axum::{Json, Router, middleware};
 use futures_util::FutureExt;
 use serde_json::{Value, json};
 
+pub(crate) use keep::Keeper;
 pub(crate) use tasks::Tasks;
 
 use self::error::{ApiError, Result};
+use self::keep::Named;
 use self::metrics::Metrics;
 use self::turn::Lanes;
-use crate::cascade::{Cascade, Options, Record, RunFile};
+use crate::cascade::{Cascade, Options, Record};
 use crate::document::{Document, Reader};
 use crate::eval::bucket::Forecaster;
+use crate::lint::rules;
 use crate::task::Task;
 
 /// The `model` that stands for the whole cascade.
@@ -47,7 +51,7 @@ pub(crate) struct Config {
     pub forecaster: Forecaster,
     pub tasks: Tasks,
     pub reader: Reader,
-    pub run: Option<RunFile>,
+    pub keeper: Option<Keeper>,
     pub key: Option<String>,
     pub aliases: Vec<String>,
     pub corrections: PathBuf,
@@ -104,7 +108,7 @@ impl Server {
     }
 
     pub fn close(&self) -> io::Result<()> {
-        self.config.run.iter().try_for_each(RunFile::finish)
+        self.config.keeper.iter().try_for_each(|keeper| keeper.run.finish())
     }
 
     fn routes(self: Arc<Self>) -> Router {
@@ -137,17 +141,22 @@ impl Server {
     }
 
     /// Takes one document through the cascade, and keeps account of it. Blocks.
-    fn extract(&self, task: &Task, document: &Document, options: Options) -> Record {
-        let record = self.config.forecaster.extract(&self.config.cascade, task, document, options);
-        self.keep(&record);
-        record
+    fn extract(&self, task: &Task, document: &Document, named: Named, mut options: Options) -> Result<Record> {
+        if let Some(keeper) = &self.config.keeper {
+            options.earlier = keeper.unfinished(&document.id, named, &document.hash(), task).map_err(not_kept)?;
+        }
+        self.keep(self.config.forecaster.extract(&self.config.cascade, task, document, options), named)
     }
 
-    fn keep(&self, record: &Record) {
-        self.metrics.count_record(record);
-        if let Some(Err(error)) = self.config.run.as_ref().map(|run| run.append(record)) {
-            eprintln!("error: {error}");
+    fn keep(&self, mut record: Record, named: Named) -> Result<Record> {
+        self.metrics.count_record(&record);
+        if let Some(full) = record.violations.iter().find(|violation| violation.rule == rules::DISK_FULL) {
+            return Err(not_kept(&full.message));
         }
+        if let Some(keeper) = &self.config.keeper {
+            keeper.keep(&mut record, named).map_err(not_kept)?;
+        }
+        Ok(record)
     }
 
     /// The upper tier is not among them: only the escalation policy reaches it.
@@ -167,6 +176,13 @@ impl Server {
             _ => Ok(model.and_then(|name| self.config.tasks.named.iter().find(|task| task.id().name == name))),
         }
     }
+}
+
+/// The cause names the server's files, so only the operator reads it.
+fn not_kept(cause: impl std::fmt::Display) -> ApiError {
+    eprintln!("error: {cause}");
+    let message = "the server cannot write to its --out file; send the request again later";
+    ApiError::new(StatusCode::INSUFFICIENT_STORAGE, "not_kept", message).retry_after(5)
 }
 
 async fn health(State(server): Shared) -> Response {

@@ -32,7 +32,7 @@ pub(super) fn judge(variant: &Variant, strays: &[&(String, Node)], missing: &[&P
 }
 
 /// `Invoice Number` and `invoiceNumber` both spell `invoice_number`.
-pub(super) fn same_key(a: &str, b: &str) -> bool {
+pub(crate) fn same_key(a: &str, b: &str) -> bool {
     letters(a).eq(letters(b))
 }
 

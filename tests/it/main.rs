@@ -9,11 +9,15 @@ mod learning;
 #[cfg(feature = "local")]
 mod local;
 mod mask;
+#[cfg(feature = "cli")]
+mod orders;
 #[cfg(all(feature = "cli", unix))]
 mod queue;
 #[cfg(feature = "remote")]
 mod readers;
 #[cfg(feature = "remote")]
 mod remote;
+#[cfg(all(feature = "cli", unix))]
+mod schedules;
 #[cfg(all(feature = "cli", unix))]
 mod serve;

@@ -61,7 +61,8 @@ impl<'a> Calibration<'a> {
         kept: Option<&RunFile>,
         on_record: impl FnMut(&Record, bool),
     ) -> Result<Gate, CalibrationError> {
-        let (task, cascade) = (self.task, Cascade::new(first_tier.clone()));
+        let task = self.task;
+        let cascade = kept.into_iter().fold(Cascade::new(first_tier.clone()), Cascade::journal_of);
         let batch = kept.into_iter().fold(Batch::new(&cascade, task), Batch::kept_in);
         let records = answer(&batch, cascade.concurrency(), &self.cases, on_record)?;
         let stopped = records.iter().filter(|record| record.is_retryable()).count();

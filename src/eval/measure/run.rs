@@ -15,7 +15,7 @@ pub(crate) fn answer(
     let work = |case: &Case| batch.process(Ok(Document { expected: None, ..case.document.clone() }));
     let mut records = Vec::with_capacity(cases.len());
     for_each(cases.iter(), workers, work, |index, outcome| {
-        outcome.map(|Outcome { record, is_new }| {
+        outcome.map(|Outcome { record, is_new, .. }| {
             on_record(&record, is_new);
             records.push((index, record));
         })

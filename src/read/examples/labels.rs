@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use super::spelling::Spelt;
 use crate::document::Document;
 use crate::shape::{FieldPath, Outline};
 use crate::task::Task;
@@ -11,12 +12,30 @@ use crate::task::Task;
 /// A row that leaves out an optional field, which other rows name, says that its document has none: it gets a
 /// null. A required field that a row leaves out or blank is not labelled.
 pub(crate) fn labels(task: &Task, documents: &[Document]) -> Vec<Option<Value>> {
-    let normalise = |document: &Document| {
-        let mut expected = task.normalise(document.expected.as_ref()?, document);
-        drop_blanks(&mut expected);
-        Some(expected).filter(|expected| !expected.is_null() && expected.as_object().is_none_or(|map| !map.is_empty()))
-    };
-    let mut labels: Vec<_> = documents.iter().map(normalise).collect();
+    let spelt = documents.iter().map(|document| Spelt::of(task, document));
+    let (values, unreadable): (Vec<_>, Vec<_>) =
+        spelt.map(|spelt| spelt.map(|spelt| (spelt.labels, spelt.unreadable)).unzip()).unzip();
+    let mut labels = completed(task, documents, values);
+    for (label, unreadable) in labels.iter_mut().zip(unreadable) {
+        for (pointer, _) in unreadable.into_iter().flatten() {
+            label.iter_mut().for_each(|label| remove(label, &FieldPath::parse(&pointer).0));
+        }
+        label.take_if(|label| is_empty(label));
+    }
+    labels
+}
+
+/// With the labels that cannot be read, which the hash in a gate of format 1 covers.
+pub(super) fn as_given(task: &Task, documents: &[Document]) -> Vec<Option<Value>> {
+    let normalise = |document: &Document| Some(task.normalise(document.expected.as_ref()?, document));
+    completed(task, documents, documents.iter().map(normalise).collect())
+}
+
+fn completed(task: &Task, documents: &[Document], mut labels: Vec<Option<Value>>) -> Vec<Option<Value>> {
+    for label in &mut labels {
+        label.iter_mut().for_each(drop_blanks);
+        label.take_if(|label| is_empty(label));
+    }
     for field in task.asked_fields().iter().filter(|field| !field.in_list && is_optional(task.outline(), &field.path)) {
         let pointer = field.path.pointer();
         let mut rows =
@@ -30,6 +49,19 @@ pub(crate) fn labels(task: &Task, documents: &[Document]) -> Vec<Option<Value>> 
         }
     }
     labels
+}
+
+fn is_empty(label: &Value) -> bool {
+    label.is_null() || label.as_object().is_some_and(|members| members.is_empty())
+}
+
+/// Removes the label at `names`, or the whole list that it is in.
+fn remove(label: &mut Value, names: &[String]) {
+    let (Value::Object(members), [name, rest @ ..]) = (label, names) else { return };
+    match members.get_mut(name) {
+        Some(inner @ Value::Object(_)) => remove(inner, rest),
+        _ => drop(members.shift_remove(name)),
+    }
 }
 
 /// Blank cells alone are an unlabelled row of a spreadsheet.

@@ -9,6 +9,7 @@ mod reading;
 mod rows;
 mod scorer;
 mod spans;
+mod spelling;
 mod survey;
 mod symbols;
 mod tagger;
@@ -27,6 +28,7 @@ use reading::FieldReading;
 pub(crate) use reading::Reading;
 use rows::RowModel;
 use spans::Family;
+pub(crate) use spelling::label_faults;
 use survey::{Sample, survey};
 
 use super::table::of_rows;
@@ -109,11 +111,12 @@ impl Examples {
     pub fn learn(task: &Task, documents: Vec<Document>) -> Result<Self, ExamplesError> {
         let (task, rows) = (&task.without_examples(), documents.len());
         let labels = labels(task, &documents);
+        if labels.iter().all(Option::is_none) {
+            let faults = label_faults(task, &documents);
+            return Err(faults.into_iter().next().map_or(ExamplesError::NoLabels, ExamplesError::NothingCovered));
+        }
         let mut labelled: Vec<_> =
             documents.into_iter().zip(labels).filter_map(|(document, labels)| Some((document, labels?))).collect();
-        if labelled.is_empty() {
-            return Err(ExamplesError::NoLabels);
-        }
         labelled.sort_by_cached_key(|(document, labels)| (text_key(document), labels.to_string()));
         let (documents, all_labels): (Vec<_>, Vec<_>) = labelled.into_iter().unzip();
         let mut words = 0;
@@ -151,16 +154,19 @@ impl Examples {
             *fold_of_text.entry(text_key(document)).or_insert(next)
         };
         let folds = documents.iter().map(fold).collect();
-        let hash_of = |counts: &dyn Fn(&Covered) -> bool| {
-            let content = documents.iter().zip(&labels).map(|(document, labels)| {
+        let hash_of = |labels: &[Vec<Option<Value>>], counts: &dyn Fn(&Covered) -> bool| {
+            let content = documents.iter().zip(labels).map(|(document, labels)| {
                 let counted = labels.iter().zip(&fields).filter(|(_, field)| counts(field));
                 json!([document.text.replace('\r', ""), counted.map(|(label, _)| label).collect::<Vec<_>>()])
             });
             sha256(json!([1, content.collect::<Vec<_>>()]).to_string())
         };
-        let hash = hash_of(&|_| true);
-        let former_hash =
-            hash_of(&|field| matches!(field.method, Method::Field(Kind::Phrase | Kind::Number | Kind::Date)));
+        let hash = hash_of(&labels, &|_| true);
+        let as_given = labels::as_given(task, &documents);
+        let as_given: Vec<Vec<_>> = as_given.iter().map(|all| covered(all.as_ref().unwrap_or(&json!({})))).collect();
+        let former_hash = hash_of(&as_given, &|field| {
+            matches!(field.method, Method::Field(Kind::Phrase | Kind::Number | Kind::Date))
+        });
         let (task, fold_models) = (task.clone(), Default::default());
         Ok(Self {
             task,

@@ -36,10 +36,29 @@ const CONSTRAINTS: [&str; 23] = [
 
 /// Nodes on one path, unions included. It bounds the recursion.
 const MAX_PATH: usize = 64;
+const ANTHROPIC_UNIONS: usize = 16;
 
 /// The rewritten schema, and whether its root is a wrapper.
 pub(super) fn rewrite(original: &Value, dialect: Dialect) -> Option<(Value, bool)> {
+    // Anthropic's models may omit an optional property, but it allows only so many that are required and nullable.
+    let spare_unions = match dialect {
+        Dialect::Anthropic => ANTHROPIC_UNIONS.checked_sub(build(original, dialect, 0)?.2.unions)?,
+        _ => usize::MAX,
+    };
+    let (root, is_wrapped, size) = build(original, dialect, spare_unions)?;
+    let fits = match dialect {
+        Dialect::OpenAi => {
+            size.properties <= 5_000 && size.enum_values <= 1_000 && size.characters <= 120_000 && depth(&root) <= 10
+        }
+        Dialect::Anthropic => size.optional <= 24 && size.unions <= ANTHROPIC_UNIONS,
+        Dialect::Compatible => true,
+    };
+    fits.then_some((root, is_wrapped))
+}
+
+fn build(original: &Value, dialect: Dialect, spare_unions: usize) -> Option<(Value, bool, Size)> {
     let mut rewriter = Rewriter {
+        spare_unions,
         flattener: Flattener::new(original),
         dialect,
         open: vec!["#".into()],
@@ -60,15 +79,7 @@ pub(super) fn rewrite(original: &Value, dialect: Dialect) -> Option<(Value, bool
         root["$defs"][format!("node{defined}")] = rewriter.node(&schema, 0)?;
         defined += 1;
     }
-    let size = rewriter.size;
-    let fits = match dialect {
-        Dialect::OpenAi => {
-            size.properties <= 5_000 && size.enum_values <= 1_000 && size.characters <= 120_000 && depth(&root) <= 10
-        }
-        Dialect::Anthropic => size.optional <= 24 && size.unions <= 16,
-        Dialect::Compatible => true,
-    };
-    fits.then_some((root, is_wrapped))
+    Some((root, is_wrapped, rewriter.size))
 }
 
 /// What the APIs set limits on.
@@ -89,6 +100,8 @@ struct Rewriter<'a> {
     /// The schemas that contain themselves, and so go to `$defs`.
     recursive: Vec<Value>,
     size: Size,
+    /// How many more optional properties may become nullable.
+    spare_unions: usize,
 }
 
 impl Rewriter<'_> {
@@ -202,9 +215,11 @@ impl Rewriter<'_> {
         for (name, property) in declared.iter().filter(|&(_, property)| *property != false) {
             let mut property = self.node(property, path + 1)?;
             let is_optional = !list(&schema["required"]).iter().any(|required| required == name);
-            if is_optional && self.dialect == Dialect::Anthropic {
+            let needs_union = is_optional && !admits_null(&property) && !is_union(&property);
+            if needs_union && self.spare_unions == 0 {
                 self.size.optional += 1;
             } else {
+                self.spare_unions -= usize::from(needs_union);
                 if is_optional && !admits_null(&property) {
                     property = nullable(property);
                     added_nulls.push(name.as_str());
@@ -224,7 +239,7 @@ impl Rewriter<'_> {
     fn count_property(&mut self, name: &str, schema: &Value) {
         self.size.properties += 1;
         self.size.characters += name.len();
-        self.size.unions += usize::from(schema.get("anyOf").is_some() || schema["type"].is_array());
+        self.size.unions += usize::from(is_union(schema));
     }
 
     fn takes(&self, keyword: &str, value: &Value, node: &Value) -> bool {
@@ -268,6 +283,10 @@ fn spell_out_classes(pattern: &str) -> String {
         spelt.extend(if in_class { ["", members, ""] } else { ["[", members, "]"] });
     }
     spelt
+}
+
+fn is_union(node: &Value) -> bool {
+    node.get("anyOf").is_some() || node["type"].is_array()
 }
 
 fn admits_null(node: &Value) -> bool {

@@ -16,6 +16,7 @@ use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
 use self::request::{Check, Plan};
 use self::response::{Account, Answer, Envelope, Said};
 use super::error::{ApiError, Result};
+use super::keep::Named;
 use super::turn::Turn;
 use super::{Server, Shared};
 use crate::cascade::Options;
@@ -95,7 +96,7 @@ impl Run<'_> {
     fn checked(&mut self, check: &Check) -> Result<Value> {
         let (temperature, seed, cancel) = (self.plan.temperature, self.plan.seed, self.cancel.clone());
         let options = Options { temperature, seed, cancel, ..Options::default() };
-        let record = self.server.extract(&check.task, &check.document, options);
+        let record = self.server.extract(&check.task, &check.document, Named::ByServer, options)?;
         self.account.add_record(&record);
         if !record.is_accepted() {
             return Err(ApiError::failed(&record.violations).with("candidate", json!(record.candidate)));

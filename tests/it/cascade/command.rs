@@ -41,7 +41,9 @@ impl Desk {
     }
 
     pub fn write(&self, name: &str, text: &str) {
-        std::fs::write(self.path().join(name), text).unwrap();
+        let path = self.path().join(name);
+        std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+        std::fs::write(path, text).unwrap();
     }
 
     pub fn read(&self, name: &str) -> String {
@@ -58,9 +60,23 @@ impl Desk {
         command
     }
 
+    /// The current records of `run.jsonl`.
+    pub fn current(&self) -> Vec<Record> {
+        rightshape::cascade::RunFile::read(self.path().join("run.jsonl")).unwrap().map(Result::unwrap).collect()
+    }
+
     pub fn run(&self, line: &str) -> Ran {
         finish(&mut self.command(line))
     }
+}
+
+/// `command`, for which the disk is full once a file has `blocks` of 512 bytes.
+pub fn on_a_small_disk(command: &Command, blocks: u32) -> Command {
+    let mut shell = Command::new("sh");
+    shell.args(["-c", &format!("trap '' XFSZ; ulimit -f {blocks}; exec \"$@\""), "sh"]);
+    shell.arg(command.get_program()).args(command.get_args()).current_dir(command.get_current_dir().unwrap());
+    shell.envs(command.get_envs().filter_map(|(name, value)| Some((name, value?)))).stdin(Stdio::null());
+    shell
 }
 
 pub fn finish(command: &mut Command) -> Ran {

@@ -16,19 +16,38 @@ fn extract(pages: &[&str]) -> Record {
             false => Reply::cut_off("{\"total\": "),
         }
     });
-    let schema = json!({"required": ["total"], "properties": {"total": {"type": "number"}, "skus": {"type": "array", "items": {"type": "string"}}}});
-    let text = pages.iter().map(|page| format!("Page\n{page}\n{}\n\n", "Terms apply. ".repeat(80))).collect::<String>();
-    let record = Cascade::new(Arc::new(reader.model("context = 2450")))
-        .extract(&Task::from_schema("order", schema).unwrap(), &Document::new("long", text));
+    let record = extract_with(&reader, pages);
     assert_eq!(record.attempts.len(), pages.len());
     record
 }
 
+fn extract_with(reader: &Mock, pages: &[&str]) -> Record {
+    let schema = json!({"required": ["total"], "properties": {"total": {"type": "number"}, "skus": {"type": "array", "items": {"type": "string"}}}});
+    let text = pages.iter().map(|page| format!("Page\n{page}\n{}\n\n", "Terms apply. ".repeat(80))).collect::<String>();
+    Cascade::new(Arc::new(reader.model("context = 2450")))
+        .extract(&Task::from_schema("order", schema).unwrap(), &Document::new("long", text))
+}
+
 #[test]
-fn parts_are_merged_without_repeats() {
-    let record = extract(&["Item A-1\nItem A-1", "Item B-2", "Item B-2\nItem C-3\nTotal 9.50"]);
-    assert_eq!(record.value, json!({"total": 9.5, "skus": ["A-1", "A-1", "B-2", "C-3"]}), "{:?}", record.violations);
-    assert_eq!(record.notes, ["/skus: \"B-2\" was given by two parts, and is listed once"]);
+fn equal_rows_are_kept_where_each_part_prints_its_own() {
+    let record = extract(&["Item A-1\nItem A-1", "Item Parking 5.00", "Item Parking 5.00\nTotal 9.50"]);
+    assert_eq!(record.value["skus"], json!(["A-1", "A-1", "Parking 5.00", "Parking 5.00"]), "{:?}", record.violations);
+}
+
+#[test]
+fn a_name_that_is_mentioned_again_is_listed_once() {
+    let record = extract(&["Item Ossel", "Item Ossel\nItem Pell\nTotal 9.50"]);
+    assert_eq!(record.value["skus"], json!(["Ossel", "Pell"]));
+    assert_eq!(record.notes, ["/skus: \"Ossel\" was given by two parts, and is listed once"]);
+}
+
+#[test]
+fn a_part_that_is_refused_fails_the_document() {
+    for refusal in [Reply::refusal("No."), Reply::text("I am sorry, but I cannot help with that.")] {
+        let answers = [Reply::text(r#"{"total": 9.50, "skus": ["A-1"]}"#), refusal, Reply::text("{}")];
+        let record = extract_with(&Mock::scripted(Api::Compatible, answers), &["Item A-1\nTotal 9.50", "Item B-2"]);
+        assert!(!record.is_accepted() && record.violations[0].message.starts_with("part 2 of 2"), "{record:?}");
+    }
 }
 
 #[test]

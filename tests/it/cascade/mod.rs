@@ -2,7 +2,11 @@
 
 pub mod command;
 mod default_model;
+mod identity;
 mod long_documents;
+mod money;
+mod outages;
+mod outputs;
 mod own_schemas;
 mod paths;
 mod policy;

@@ -3,8 +3,7 @@
 use std::sync::mpsc;
 use std::time::Duration;
 
-use rightshape::Record;
-use rightshape::cascade::{Path, RunFile};
+use rightshape::cascade::Path;
 use serde_json::json;
 
 use super::command::Desk;
@@ -18,10 +17,6 @@ fn write_rows(desk: &Desk, marks: impl IntoIterator<Item = impl ToString>) {
         format!("{}\n", json!({"id": id.to_string(), "text": format!("{RECEIPT}\nMark {mark}.")}))
     };
     desk.write("rows.jsonl", &marks.into_iter().map(|mark| mark.to_string()).enumerate().map(row).collect::<String>());
-}
-
-fn current(desk: &Desk) -> Vec<Record> {
-    RunFile::read(desk.path().join("run.jsonl")).unwrap().map(Result::unwrap).collect()
 }
 
 /// Invents a total for documents marked `hard`.
@@ -41,7 +36,7 @@ fn only_what_changed_is_done_again() {
     assert_eq!((desk.run(RUN).status, small.requests().len()), (0, 4));
     assert_eq!((desk.run(&format!("{RUN} --locale de --csv run.csv")).status, small.requests().len()), (0, 7));
     assert_eq!((desk.run(&RUN.replace("small", "other --locale de")).status, other.requests().len()), (0, 3));
-    assert_eq!((current(&desk).len(), desk.read("run.csv").lines().count()), (3, 4));
+    assert_eq!((desk.current().len(), desk.read("run.csv").lines().count()), (3, 4));
 }
 
 #[test]
@@ -77,7 +72,7 @@ fn a_run_from_inside_the_gap_is_finished_outside_with_no_local_model() {
     let ran = desk.run("extract --task receipt --escalate-to big --window 1 --out run.jsonl rows.jsonl");
     assert_eq!((ran.status, big.requests().len(), small.requests().len()), (0, 4, 5), "{}", ran.err);
     assert_eq!(
-        current(&desk).iter().filter(|record| record.path == Path::Escalated && record.attempts.len() == 2).count(),
+        desk.current().iter().filter(|record| record.path == Path::Escalated && record.attempts.len() == 2).count(),
         4
     );
 }
@@ -105,5 +100,5 @@ fn a_killed_run_repeats_no_paid_call_that_it_had_received() {
     desk.write("run.jsonl", &(desk.read("run.jsonl") + r#"{"format":1,"id":"0","sta"#));
     write_rows(&desk, ["hard", "a"]);
     assert_eq!(desk.run(&line).status, 0);
-    assert_eq!((small.requests().len(), desk.read("run.jsonl").lines().count(), current(&desk).len()), (2, 2, 2));
+    assert_eq!((small.requests().len(), desk.read("run.jsonl").lines().count(), desk.current().len()), (2, 2, 2));
 }

@@ -5,6 +5,8 @@ mod bookings;
 mod commands;
 mod examples;
 mod gate;
+#[cfg(feature = "cli")]
+mod labels;
 
 use std::path::PathBuf;
 

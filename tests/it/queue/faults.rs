@@ -44,9 +44,7 @@ fn a_broker_that_lost_its_files_is_given_the_jobs_again() {
     let Some(mut site) = Site::start(&[("small", &small)], "") else { return };
     site.orders(0..5);
     assert_eq!(site.submit("--no-wait").exit_status(), Some(0));
-    site.broker = None;
-    std::fs::remove_dir_all(site.desk.path().join("store")).unwrap();
-    site.start_broker();
+    site.lose_broker();
     let _worker = site.worker("--model small");
     assert_eq!(site.submit("").exit_status(), Some(0));
     site.assert_one_right_record_each(0..5);

@@ -3,6 +3,7 @@
 mod access;
 mod faults;
 mod runs;
+mod store;
 
 use std::net::TcpListener;
 use std::path::PathBuf;
@@ -12,22 +13,21 @@ use rightshape::Record;
 use serde_json::json;
 
 use crate::cascade::command::Desk;
-use crate::remote::mock::{Api, Mock, Received, Reply};
+use crate::orders::{SCHEMA, always_right, number_in, right_answer};
+use crate::remote::mock::Mock;
 use crate::serve::{Daemon, skip};
 
-const SCHEMA: &str = r#"{"type": "object", "properties": {"number": {"type": "integer"}}, "required": ["number"]}"#;
-
 /// A broker, and a folder with the schema `order.json` to run commands in.
-struct Site {
+pub struct Site {
     broker: Option<Daemon>,
     program: PathBuf,
     port: u16,
-    desk: Desk,
+    pub desk: Desk,
 }
 
 impl Site {
     /// `None` if there is no `nats-server`. `config` is added to the broker's file.
-    fn start(models: &[(&str, &Mock)], config: &str) -> Option<Self> {
+    pub fn start(models: &[(&str, &Mock)], config: &str) -> Option<Self> {
         let folders = std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default())
             .chain(["/usr/sbin".into()])
             .collect::<Vec<_>>();
@@ -38,7 +38,9 @@ impl Site {
         let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
         let mut site = Self { broker: None, program, port, desk: Desk::new(models) };
         site.desk.write("order.json", SCHEMA);
-        site.desk.write("nats.conf", &format!("listen: 127.0.0.1:{port}\njetstream {{ store_dir: store }}\n{config}"));
+        let (store, server) = if config.starts_with("max_file_store") { (config, "") } else { ("", config) };
+        let config = format!("listen: 127.0.0.1:{port}\njetstream {{\nstore_dir: store\n{store}\n}}\n{server}");
+        site.desk.write("nats.conf", &config);
         site.start_broker();
         Some(site)
     }
@@ -50,19 +52,25 @@ impl Site {
             .says("Server is ready");
     }
 
+    pub fn lose_broker(&mut self) {
+        self.broker = None;
+        std::fs::remove_dir_all(self.desk.path().join("store")).unwrap();
+        self.start_broker();
+    }
+
     /// Writes `orders.jsonl`, in which the document with the id N holds the number N.
     fn orders(&self, numbers: std::ops::Range<u64>) {
         let row = |number| json!({"id": number, "text": format!("Order number {number} of today")}).to_string() + "\n";
         self.desk.write("orders.jsonl", &numbers.map(row).collect::<String>());
     }
 
-    fn command(&self, line: &str) -> Command {
+    pub fn command(&self, line: &str) -> Command {
         let mut command = self.desk.command(line.trim());
         command.env("NATS_URL", format!("nats://127.0.0.1:{}", self.port));
         command
     }
 
-    fn worker(&self, flags: &str) -> Daemon {
+    pub fn worker(&self, flags: &str) -> Daemon {
         let mut worker = Daemon::start(&mut self.command(&format!("worker --schema order.json {flags}")));
         worker.says("ready for ");
         worker
@@ -85,16 +93,4 @@ impl Site {
         let found: Vec<_> = self.records().into_iter().map(|record| (record.id, record.value)).collect();
         assert_eq!(found, numbers.map(|number| (number.to_string(), json!({"number": number}))).collect::<Vec<_>>());
     }
-}
-
-fn number_in(request: &Received) -> u64 {
-    request.prompt().split_once("Order number ").unwrap().1.split_whitespace().next().unwrap().parse().unwrap()
-}
-
-fn right_answer(request: &Received) -> Reply {
-    Reply::text(json!({"number": number_in(request)}))
-}
-
-fn always_right() -> Mock {
-    Mock::start(Api::Compatible, right_answer)
 }

@@ -8,6 +8,8 @@ pub mod mock;
 mod network;
 mod rules;
 mod schemas;
+#[cfg(feature = "cli")]
+mod services;
 
 use std::sync::Arc;
 

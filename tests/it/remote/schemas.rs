@@ -68,10 +68,16 @@ fn only_the_nulls_that_the_rewrite_added_are_stripped() {
                      "items": [{"tag": "a", "note": null}, {"tag": "b", "note": null}]}"#;
     let (request, text) = exchange(Api::OpenAi, &schema, answer);
     assert_eq!(request.schema().unwrap()["required"], json!(["total", "tip", "size", "items"]));
-    assert_eq!(text, r#"{"total":null,"items":[{"tag":"a"},{"tag": "b", "note": null}]}"#);
+    let stripped = r#"{"total":null,"items":[{"tag":"a"},{"tag": "b", "note": null}]}"#;
+    assert_eq!(text, stripped);
 
     let (request, text) = exchange(Api::Anthropic, &schema, answer);
-    assert_eq!((&request.schema().unwrap()["required"], text.as_str()), (&json!(["total"]), answer));
+    assert_eq!(
+        (&request.schema().unwrap()["required"], text.as_str()),
+        (&json!(["total", "tip", "size", "items"]), stripped)
+    );
+    let required = |count| exchange(Api::Anthropic, &object(many(count, json!({"type": "string"})), &[]), "{}").0;
+    assert_eq!(required(20).schema().unwrap()["required"].as_array().unwrap().len(), 16);
 
     let exact = r#"{"total": 12345678901234567890.10, "tip": null, "total": 2}"#;
     assert_eq!(exchange(Api::OpenAi, &schema, exact).1, r#"{"total":12345678901234567890.10,"total":2}"#);
@@ -124,7 +130,7 @@ fn what_a_subset_cannot_express_goes_into_the_prompt() {
         (Api::OpenAi, deep),
         (Api::Anthropic, json!({"enum": [[1], [2]]})),
         (Api::Anthropic, json!({"$ref": "other.json"})),
-        (Api::Anthropic, object(many(25, text.clone()), &[])),
+        (Api::Anthropic, object(many(41, text.clone()), &[])),
         (Api::Anthropic, object(many(17, json!({"type": ["string", "null"]})), &[])),
     ] {
         let (request, text) = exchange(api, &schema, r#"{"value": null}"#);

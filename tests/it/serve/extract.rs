@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::{ANSWER, Answered, RECEIPT, Served, saying, send};
 
-fn upload(served: &Served, fields: &[(&str, &str)], name: &str, bytes: &[u8]) -> Answered {
+pub(super) fn upload(served: &Served, fields: &[(&str, &str)], name: &str, bytes: &[u8]) -> Answered {
     let head = |name: &str| format!("--cut\r\nContent-Disposition: form-data; name=\"{name}\"");
     let parts: String = fields.iter().map(|(name, value)| format!("{}\r\n\r\n{value}\r\n", head(name))).collect();
     let body = [format!("{parts}{}; filename=\"{name}\"\r\n\r\n", head("file")).as_bytes(), bytes, b"\r\n--cut--\r\n"]

@@ -4,6 +4,7 @@ mod bucket;
 mod chat;
 mod clients;
 mod extract;
+mod keeping;
 mod operation;
 mod real_model;
 
