@@ -144,11 +144,13 @@ impl Job<'_> {
             crate::text::sha256(request.to_string())
         };
         let by_id = key_for(json!(self.judge.document.id));
-        let by_source = self.options.source.as_ref().map(|source| key_for(json!(source)));
+        let by_source = self.options.name.clone().map(key_for);
         let received = by_source.iter().chain([&by_id]).find_map(|key| Some((key.clone(), self.received_before(key)?)));
         if let Some((key, Received { text, finish, usage, cost })) = received {
             let completion = Completion { text, finish, usage, ..Completion::default() };
-            let cost = cost.unwrap_or_else(|| model.prices().cost(&usage));
+            // Equal parts of one document share an answer, which is paid for once.
+            let is_counted = self.attempts.iter().any(|attempt| attempt.request_hash.as_ref() == Some(&key));
+            let cost = if is_counted { 0.0 } else { cost.unwrap_or_else(|| model.prices().cost(&usage)) };
             return Called { outcome: Ok(completion), cost, request_hash: Some(key) };
         }
 

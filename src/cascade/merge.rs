@@ -1,9 +1,11 @@
 //! Joins the answers to the parts of one document.
 
+use rust_decimal::Decimal;
 use rustc_hash::FxHashSet;
 use serde_json::Value;
 
-use crate::layout::loose;
+use crate::layout::print::decimal_of;
+use crate::layout::{Layout, loose};
 use crate::lint::{Violation, rules};
 use crate::shape::{child_pointer, same_name, same_value};
 
@@ -21,13 +23,13 @@ pub(super) struct Merged {
 
 impl Merged {
     /// Adds the answer to the part `text`.
-    pub fn add(&mut self, answer: Value, text: &str, schema: &Value) {
+    pub fn add(&mut self, answer: Value, text: &Layout<'_>, schema: &Value) {
         let mut value = self.value.take();
         self.merge(&mut value, answer, "", text, schema);
         self.value = value;
     }
 
-    fn merge(&mut self, merged: &mut Value, part: Value, pointer: &str, text: &str, schema: &Value) {
+    fn merge(&mut self, merged: &mut Value, part: Value, pointer: &str, text: &Layout<'_>, schema: &Value) {
         match (&*merged, &part) {
             (Value::Null, Value::Object(_)) => *merged = Value::Object(Default::default()),
             (Value::Null, Value::Array(_)) => *merged = Value::Array(Vec::new()),
@@ -64,8 +66,9 @@ impl Merged {
     }
 }
 
-/// Whether `text` prints `entry` with a figure. A name that is only mentioned again, such as a party's, is no new row.
-fn is_row_of(entry: &Value, text: &str) -> bool {
+/// Whether `part` prints `entry` with a figure. A name that is only mentioned again, such as a party's, is no new row.
+fn is_row_of(entry: &Value, part: &Layout<'_>) -> bool {
+    let text = part.text;
     let cells: Vec<&Value> = entry.as_object().map_or(vec![entry], |members| members.values().collect());
     let has_digit = |text: &str| text.contains(char::is_numeric);
     let has_figure = cells.iter().any(|cell| cell.is_number() || cell.as_str().is_some_and(has_digit));
@@ -77,7 +80,9 @@ fn is_row_of(entry: &Value, text: &str) -> bool {
         names.iter().any(|name| text.contains(name))
     };
     if has_figure {
-        return names.is_empty() || holds_a_name(text);
+        let is_printed = |number: Decimal| !part.places_of(number).is_empty() || !part.places_of(-number).is_empty();
+        let mut numbers = cells.iter().filter_map(|cell| decimal_of(cell.as_number()?));
+        return names.is_empty() || numbers.any(is_printed) || holds_a_name(text);
     }
     text.lines().any(|line| has_digit(line) && line.split_whitespace().count() <= MAX_ROW_WORDS && holds_a_name(line))
 }

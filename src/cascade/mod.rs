@@ -104,7 +104,7 @@ pub struct Options {
     /// The calls of the document's earlier record, whose answers need not be paid for again.
     pub(crate) earlier: Vec<Attempt>,
     /// Names the document in the keys of its answers, which then outlast another spelling of its path.
-    pub(crate) source: Option<Source>,
+    pub(crate) name: Option<serde_json::Value>,
     /// In place of the cascade's own.
     pub(crate) journal: Option<Arc<dyn Answers>>,
     /// How long the first tier may be down before that fails documents.

@@ -11,6 +11,8 @@ use crate::model::Request;
 
 /// The model's own breaker decides how often the server is really asked.
 const PAUSE: Duration = Duration::from_millis(250);
+/// So that it is asked once more after the limit.
+const LAST_PROBE: Duration = Duration::from_millis(2500);
 /// A document that fails this often while others are answered is itself the cause.
 const FAILURES_AMONG_ANSWERS: u32 = 2;
 
@@ -29,10 +31,13 @@ impl Job<'_> {
     /// Calls the first tier until it answers, or has been down for the options' `outage_wait`.
     pub fn call_through_outage(&self, request: &Request) -> Charged {
         let (cascade, task, limit) = (self.cascade, self.judge.task, self.options.outage_wait);
+        let patience = if limit.is_zero() { limit } else { limit.saturating_add(LAST_PROBE) };
         let (mut cost, mut answers_seen, mut failures_among_answers) = (0.0, None, 0);
         loop {
             let started = Instant::now();
-            let charged = cascade.spending.call(task.policy(), &*cascade.first, request);
+            let is_waiting = lock(&cascade.outage.0).since.is_some_and(|since| since.elapsed() < patience);
+            let charged =
+                cascade.spending.call(task.policy(), &*cascade.first, &Request { is_waiting, ..request.clone() });
             cost += charged.cost;
             let mut state = lock(&cascade.outage.0);
             let Err(violation) = &charged.outcome else {
@@ -46,7 +51,7 @@ impl Job<'_> {
                 return Charged { cost, ..charged };
             }
             let down_for = state.since.get_or_insert(started).elapsed();
-            if down_for >= limit {
+            if down_for >= patience {
                 return Charged { cost, ..charged };
             }
             let is_due = down_for >= 4 * PAUSE && !state.is_announced;

@@ -12,6 +12,7 @@ use super::job::Job;
 use super::merge::Merged;
 use super::verdict::Verdict;
 use crate::document::split;
+use crate::layout::Layout;
 use crate::lint::{Violation, rules};
 use crate::model::Request;
 use crate::shape::{Answer, child_pointer};
@@ -66,11 +67,8 @@ impl Job<'_> {
                     probabilities.entry(pointer).or_insert(probability);
                 }
             }
-            merged.add(
-                self.judge.task.without_computed(&value),
-                &document.text[range.clone()],
-                self.judge.task.schema(),
-            );
+            let part = Layout::new(&document.text[range.clone()], self.judge.subject.locale);
+            merged.add(self.judge.task.without_computed(&value), &part, self.judge.task.schema());
         }
         let model = Some(self.cascade.first.name().to_owned());
         let verdict = match self.judge.task.read(&merged.value.to_string(), &self.judge.subject) {

@@ -1,5 +1,6 @@
 //! A run's file of records.
 
+use std::collections::HashMap;
 use std::fs::{self, File};
 use std::io::{self, BufReader, Write};
 use std::path::{Path, PathBuf};
@@ -12,6 +13,7 @@ use serde::Deserialize;
 use super::journal::{Answers, Journal};
 use super::log::{Keyed, Log, about, read_at, scan, to_line};
 use super::{Record, Source, lock};
+use crate::document::fingerprint;
 use crate::files;
 
 /// A record outlives the process as soon as it is written. Syncing guards against a power cut, after which a lost
@@ -117,8 +119,7 @@ impl RunFile {
         let path = path.as_ref();
         let open = || {
             let file = seekable(path)?;
-            let mut offsets: Vec<u64> = scan::<RecordHead>(&file, |_, _| {})?.offsets.into_values().collect();
-            offsets.sort_unstable();
+            let offsets = current_offsets(&file)?;
             Ok(Records { path: path.into(), input: BufReader::new(file), offsets, next: 0 })
         };
         open().map_err(|error| about(path, error))
@@ -141,12 +142,13 @@ impl RunFile {
         self.with_log(|log| Ok(log.path().parent().map(Path::to_owned)))
     }
 
-    /// Shows the head of every line, with its offset and whether it is current.
-    pub(crate) fn visit(&self, mut visit: impl FnMut(RecordHead, u64, bool)) -> io::Result<()> {
+    /// Shows the head of each current record, with its offset.
+    pub(crate) fn visit(&self, mut visit: impl FnMut(RecordHead, u64)) -> io::Result<()> {
         self.with_log(|log| {
             log.visit(|offset, head: RecordHead| {
-                let is_current = log.offset_of(&head.id) == Some(offset);
-                visit(head, offset, is_current);
+                if log.offset_of(&head.id) == Some(offset) {
+                    visit(head, offset);
+                }
             })
         })
     }
@@ -221,6 +223,27 @@ impl Iterator for Records {
         self.next += 1;
         Some(read_at(&mut self.input, offset).map_err(|error| about(&self.path, error)))
     }
+}
+
+/// In order. A folder or file that failed as a whole gives way to the later records of what it holds.
+fn current_offsets(file: &File) -> io::Result<Vec<u64>> {
+    let mut wholes = HashMap::new();
+    let note_wholes = |offset, head: RecordHead| {
+        let folders = head.id.match_indices('/').map(|(end, _)| &head.id[..end]);
+        wholes.extend(folders.chain(head.id.strip_suffix("#1")).map(|whole| (fingerprint(whole), offset)));
+    };
+    let mut offsets = scan(file, note_wholes)?.offsets;
+    for (whole, later) in wholes {
+        if let Some(&offset) = offsets.get(&whole).filter(|&&offset| offset < later) {
+            let record: Record = read_at(&mut BufReader::new(file), offset)?;
+            if record.attempts.is_empty() && record.answer().is_none() {
+                offsets.remove(&whole);
+            }
+        }
+    }
+    let mut offsets: Vec<u64> = offsets.into_values().collect();
+    offsets.sort_unstable();
+    Ok(offsets)
 }
 
 /// Finding the last line for each id takes two passes, so a stream is copied to a temporary file.

@@ -1,5 +1,6 @@
 //! The options that several commands share, and what they set up.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail};
@@ -10,7 +11,7 @@ use crate::document::{Document, Reader};
 use crate::eval::renew_gate;
 use crate::local::{Device, LocalOptions};
 use crate::model::Catalog;
-use crate::read::examples::label_faults;
+use crate::read::examples::{label_faults, labels};
 use crate::shape::{DateOrder, Locale};
 use crate::task::{Disclosure, Examples, Gate, Task};
 
@@ -233,6 +234,13 @@ pub(super) fn read_labelled(reader: &Reader, task: &Task, path: &Path) -> anyhow
     }
     if faults.len() > SHOWN {
         eprintln!("warning: {}: {} more labels cannot be used", path.display(), faults.len() - SHOWN);
+    }
+    let labels: Vec<_> = labels(task, &documents).into_iter().flatten().collect();
+    let is_unlabelled = |name: &&String| !labels.is_empty() && labels.iter().all(|label| label.get(name).is_none());
+    let fields = task.asked_fields();
+    let names: BTreeSet<_> = fields.iter().filter_map(|field| field.path.0.first()).filter(is_unlabelled).collect();
+    for name in names {
+        eprintln!("note: {}: no row labels `{name}`; in CSV, its column is `expected.{name}`", path.display());
     }
     Ok(documents)
 }

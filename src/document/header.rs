@@ -40,14 +40,22 @@ fn is_data(line: &Header, above: &[Header]) -> bool {
             && other.separator == line.separator
             && width(other.end) == Some(line.names.len())
             && other.names.len() == line.names.len()
-            && filled(other) >= filled(line).max(line.names.len().min(2))
+            && filled(other) >= line.names.len().min(2)
     };
     let mut alike: Vec<_> = above.iter().filter(is_alike).collect();
     alike.dedup_by_key(|other| other.end);
+    // An empty line sets a title apart.
+    let mut top = line.line;
+    for other in above.iter().rev().filter(|other| other.separator == line.separator && filled(other) > 0) {
+        if other.line + 1 >= top {
+            top = other.line;
+        }
+    }
+    let in_block = alike.iter().filter(|other| other.line >= top).count();
     let is_value = |cell: &String| cell.starts_with(char::is_numeric) || cell.split_whitespace().count() > 4;
-    let Some(last) = alike.last() else { return false };
-    let follows_rows = alike.len() > 1 && last.line + 1 >= line.line;
-    follows_rows || line.names.iter().any(is_value) || alike.iter().any(|other| has(other, &["id"]))
+    in_block > usize::from(line.names.len() == 1)
+        || (!alike.is_empty() && line.names.iter().any(is_value))
+        || alike.iter().any(|other| has(other, &["id"]))
 }
 
 fn has(line: &Header, names: &[&str]) -> bool {

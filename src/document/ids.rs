@@ -19,8 +19,6 @@ pub(crate) struct Origin {
     pub row: Option<RowOrigin>,
     /// It could not be opened, as when a share is away.
     pub is_away: bool,
-    /// A row names it, and another row may name it again with another context.
-    pub is_repeatable: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -32,7 +30,7 @@ pub(crate) struct RowOrigin {
 
 impl Origin {
     pub(super) fn file(path: &Path) -> Self {
-        Self { path: path.into(), row: None, is_away: false, is_repeatable: false }
+        Self { path: path.into(), row: None, is_away: false }
     }
 }
 

@@ -162,6 +162,20 @@ impl Reader {
         Some(Walk::new(inputs, &self.excluded).map(count).sum())
     }
 
+    /// The place and the hash of each row that has no id and names no file. `None` if `path` cannot be read twice.
+    pub(crate) fn unnamed_rows(&self, path: &Path) -> Option<impl Iterator<Item = (u64, String)> + use<>> {
+        let Some(Ok(Opened::Rows(rows))) = (!is_stream(path)).then(|| self.open(path)) else { return None };
+        let hash = |(row, place): (Row, u64)| match row.content {
+            _ if row.id.is_some() => None,
+            Ok(Content { source: Source::File(_), .. }) => None,
+            Ok(Content { source: Source::Text(text), context, .. }) => {
+                Some((place, Document { context, ..Document::new("", text) }.hash()))
+            }
+            Err(_) => Some((place, Document::default().hash())),
+        };
+        Some(rows.zip(1..).filter_map(hash))
+    }
+
     fn open(&self, path: &Path) -> io::Result<Opened> {
         let limits = &self.options.limits;
         let mut input: Stream = if path == Path::new("-") {
@@ -217,7 +231,7 @@ impl Reader {
             (Some(id), _) => id,
             (None, Ok(Content { source: Source::File(file), .. })) => {
                 let path = folder.join(file.trim());
-                origin = Origin { is_repeatable: true, ..Origin::file(&path) };
+                origin = Origin::file(&path);
                 ids::of_path(&path)
             }
             (None, _) => format!("{table_id}#{number}"),

@@ -103,7 +103,7 @@ pub(super) fn csv(input: Stream, limits: &Limits) -> io::Result<Rows> {
         let found = header.list();
         return Err(io::Error::other(format!(
             "no column is named `text` or `file` (found {found}); rename the column that holds each document, \
-             or rename the file to .txt to read it as one document"
+             put an empty line between a title and the header, or rename the file to .txt to read it as one document"
         )));
     };
     for name in ["id", TEXT[0], FILE[0]] {

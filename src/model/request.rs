@@ -69,6 +69,8 @@ pub struct Request {
     pub cancel: Cancel,
     /// The part of `max_tokens` that is room for hidden reasoning, and can go if the server has none to give.
     pub(crate) reasoning_room: usize,
+    /// Its caller waits out an outage, so the server is probed often.
+    pub(crate) is_waiting: bool,
     pub(crate) meter: Option<Arc<dyn Meter>>,
 }
 
@@ -87,6 +89,7 @@ impl Request {
             on_text: None,
             cancel: Cancel::default(),
             reasoning_room: 0,
+            is_waiting: false,
             meter: None,
         }
     }

@@ -24,6 +24,8 @@ use crate::text::sha256;
 const MAX_BYTES_AHEAD: usize = 512 << 20;
 /// After this long without a record, ask for each one in case its announcement was missed.
 const SILENCE: Duration = Duration::from_secs(15);
+/// Ends the name of a run whose jobs are known by their source. Those of the first release are known by their id.
+const BY_SOURCE: char = 's';
 const FULL_PAUSE: Duration = Duration::from_secs(1);
 
 type Traced = (Origin, Result<Document, ReadError>);
@@ -60,7 +62,7 @@ type Leftover = (String, Option<String>);
 impl Submission {
     pub fn new(broker: Broker, task: Task, reader: Reader, out: Option<Arc<RunFile>>) -> anyhow::Result<Arc<Self>> {
         let earlier = out.as_ref().map(|out| out.recall(QUEUE_RUN)).transpose()?.flatten();
-        let run = earlier.clone().unwrap_or_else(|| format!("{:016x}", fastrand::u64(..)));
+        let run = earlier.clone().unwrap_or_else(|| format!("{:016x}{BY_SOURCE}", fastrand::u64(..)));
         out.iter().filter(|_| earlier.is_none()).try_for_each(|out| out.remember(QUEUE_RUN, &run))?;
         Ok(Arc::new(Self { broker, task, reader, out, run, is_resumed: earlier.is_some() }))
     }
@@ -252,7 +254,8 @@ impl Submission {
         let (sender, items) = mpsc::channel(4);
         tokio::task::spawn_blocking(move || {
             let sort_all = || {
-                let (mut identities, mut index) = (self.out.as_deref().map(Identities::of).transpose()?, 0);
+                let (mut identities, mut index) =
+                    (self.out.as_deref().map(|out| Identities::of(out, &self.reader)).transpose()?, 0);
                 for (origin, read) in documents {
                     let input = match &mut identities {
                         Some(identities) => identities.assign(&origin, read, |document| self.hash(document))?,
@@ -285,7 +288,14 @@ impl Submission {
             Err(error) => return known(Outcome::unread(&self.task, &error.clone(), &input, previous), None),
         };
         let mut payload = job::encode(&document, None)?;
-        let key = format!("{}.{}", self.run, &sha256([&self.task.id().hash, &*sha256(&payload)].concat())[..32]);
+        let name = match input.name().filter(|_| self.run.ends_with(BY_SOURCE)) {
+            Some(name) => {
+                let bytes = document.unparsed.as_ref().map(|file| sha256(&file.bytes));
+                serde_json::json!([name, document.hash(), bytes]).to_string()
+            }
+            None => sha256(&payload),
+        };
+        let key = format!("{}.{}", self.run, &sha256([&self.task.id().hash, &*name].concat())[..32]);
         let previous = previous.filter(|previous| self.task.had_hash(&previous.task.hash));
         if let Some(previous) = &previous {
             // A record that this very run collected needs no parsing to show that it is current.

@@ -26,6 +26,8 @@ struct Outage {
     error: ModelError,
     pause: Duration,
     next_probe: Instant,
+    /// For a caller that is waiting.
+    earliest_probe: Instant,
     is_probing: bool,
 }
 
@@ -46,10 +48,14 @@ impl Breaker {
     }
 
     /// During an outage, lets one call through after each pause, and gives the others the last error.
-    pub fn admit(&self, now: Instant) -> Result<Pass, ModelError> {
+    pub fn admit(&self, now: Instant, is_waiting: bool) -> Result<Pass, ModelError> {
         match &mut self.state().outage {
             None => Ok(Pass { is_probe: false, started: now }),
-            Some(outage) if outage.is_probing || now < outage.next_probe => Err(outage.error.clone()),
+            Some(outage)
+                if outage.is_probing || now < if is_waiting { outage.earliest_probe } else { outage.next_probe } =>
+            {
+                Err(outage.error.clone())
+            }
             Some(outage) => {
                 outage.is_probing = true;
                 Ok(Pass { is_probe: true, started: now })
@@ -77,12 +83,13 @@ impl Breaker {
             // The longer a failure takes, the less often it is risked.
             let last_pause = state.outage.as_ref().map_or(Duration::ZERO, |outage| outage.pause);
             let pause = (2 * last_pause.max(now - pass.started)).clamp(FIRST_PAUSE, LONGEST_PAUSE);
-            let next_probe = now + pause.max(failure.hint.unwrap_or_default().min(LONGEST_HINTED_PAUSE));
+            let hinted = failure.hint.unwrap_or_default().min(LONGEST_HINTED_PAUSE);
+            let [next_probe, earliest_probe] = [pause, FIRST_PAUSE].map(|pause| now + pause.max(hinted));
             let mut error = failure.error.clone();
             if let Some(message) = message_of(&mut error) {
                 message.insert_str(0, "not sent, since an earlier call failed: ");
             }
-            state.outage = Some(Outage { error, pause, next_probe, is_probing: false });
+            state.outage = Some(Outage { error, pause, next_probe, earliest_probe, is_probing: false });
         }
     }
 }
@@ -97,17 +104,18 @@ mod tests {
         let at = |seconds| start + Duration::from_secs(seconds);
         let down = Failure::from(ModelError::Unavailable("down".into()));
         for _ in 0..FAILURES_TO_OPEN {
-            breaker.record(breaker.admit(at(0)).unwrap(), Some(&down), at(0));
+            breaker.record(breaker.admit(at(0), false).unwrap(), Some(&down), at(0));
         }
-        assert!(breaker.admit(at(1)).is_err());
+        assert!(breaker.admit(at(1), false).is_err());
 
-        let probe = breaker.admit(at(2)).unwrap();
-        assert!(probe.is_probe && breaker.admit(at(2)).is_err());
+        let probe = breaker.admit(at(2), false).unwrap();
+        assert!(probe.is_probe && breaker.admit(at(2), false).is_err());
         breaker.record(probe, Some(&down), at(2));
-        assert!(breaker.admit(at(5)).is_err());
+        assert!(breaker.admit(at(5), false).is_err() && breaker.admit(at(3), true).is_err());
+        breaker.record(breaker.admit(at(4), true).unwrap(), Some(&ModelError::Cancelled.into()), at(4));
 
-        breaker.record(breaker.admit(at(6)).unwrap(), Some(&ModelError::Cancelled.into()), at(6));
-        breaker.record(breaker.admit(at(6)).unwrap(), None, at(6));
-        assert!(!breaker.admit(at(6)).unwrap().is_probe);
+        breaker.record(breaker.admit(at(6), false).unwrap(), Some(&ModelError::Cancelled.into()), at(6));
+        breaker.record(breaker.admit(at(6), false).unwrap(), None, at(6));
+        assert!(!breaker.admit(at(6), false).unwrap().is_probe);
     }
 }

@@ -258,7 +258,7 @@ impl Model for RemoteModel {
     }
 
     fn generate(&self, request: &Request) -> Result<Completion, ModelError> {
-        let pass = self.breaker.admit(Instant::now())?;
+        let pass = self.breaker.admit(Instant::now(), request.is_waiting)?;
         let retries = if pass.is_probe { 0 } else { self.entry.retries.unwrap_or(DEFAULT_RETRIES) };
         let outcome = self.negotiate(request, retries).map_err(|failure| failure.at(&self.transport.endpoint.shown));
         self.breaker.record(pass, outcome.as_ref().err(), Instant::now());

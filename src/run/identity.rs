@@ -5,8 +5,11 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use std::io;
 use std::path::{Component, Path, PathBuf};
 
+use serde_json::{Value, json};
+
+use super::rows::{Numbered, align};
 use crate::cascade::{Record, RecordHead, RunFile, Source};
-use crate::document::{Document, Origin, ReadError, fingerprint};
+use crate::document::{Document, Origin, ReadError, Reader, fingerprint};
 use crate::files;
 
 const STANDARD_INPUT: &str = "-";
@@ -23,67 +26,99 @@ pub(crate) struct Input {
     /// It is a folder or a file of rows, and the run has records from it.
     pub has_records: bool,
     pub note: Option<String>,
+    /// How many rows above it in its file have its text and, like it, no id.
+    equals_above: u32,
 }
 
 impl Input {
     /// Known by its id alone.
     pub fn by_id(read: Result<Document, ReadError>) -> Self {
         let id = read.as_ref().map_or_else(|error| &error.id, |document| &document.id).clone();
-        Self { read, id, source: None, is_away: false, has_records: false, note: None }
+        Self { read, id, source: None, is_away: false, has_records: false, note: None, equals_above: 0 }
+    }
+
+    /// Tells it from the run's other documents, however its path is typed. Its text is no part of it.
+    pub fn name(&self) -> Option<Value> {
+        Some(json!([self.source.as_ref()?, self.equals_above]))
     }
 }
 
 /// Gives each input of a batch, in order, the id of its own earlier record or one that replaces no other's.
 pub(crate) struct Identities<'a> {
     run: &'a RunFile,
+    reader: &'a Reader,
     /// `None` if the run is a stream.
     folder: Option<PathBuf>,
     /// The offsets of the current records that the run began with, by source.
     by_source: BTreeSet<(u64, u64)>,
-    /// By source and text. Superseded records count down from the top, so that they come last, the latest first.
+    /// The same, by source and text.
     by_content: BTreeSet<(u64, u64)>,
+    /// Those of rows with no id, by source: what their ids start with, and each one's number and text.
+    tables: HashMap<u64, (String, Vec<Numbered>)>,
     /// Every file and folder that those records come from.
     places: HashSet<u64>,
-    /// The ids that this batch has given out, each with its text's hash where that was needed.
-    taken: HashMap<u64, u64>,
+    /// The ids that this batch has given out.
+    taken: HashSet<u64>,
     seen: HashSet<u64>,
     table: Option<Table>,
 }
 
-/// The file of rows that is being read.
+/// The file of rows with no ids that is being read.
 struct Table {
     source: Source,
-    /// What the ids of its rows start with, where they have none of their own.
     stem: String,
-    /// How far the latest row's number in the run is from its place in the file.
-    shift: i64,
-    /// No lower number is free.
-    free: i64,
+    /// From a row's place to the number of its record.
+    numbers: HashMap<u64, u64>,
+    /// Standard input cannot be read ahead, so its rows find their records one by one.
+    by_text: HashMap<u64, Vec<u64>>,
+    /// How often each text has come again so far.
+    texts: HashMap<u64, u32>,
+    /// The least number for a row whose place is taken.
+    free: u64,
 }
 
 impl<'a> Identities<'a> {
-    pub fn of(run: &'a RunFile) -> io::Result<Self> {
-        let (by_source, by_content, places, taken, seen) = Default::default();
-        let mut this = Self { run, folder: run.folder()?, by_source, by_content, places, taken, seen, table: None };
-        run.visit(|head, offset, is_current| this.index(head, offset, is_current))?;
+    pub fn of(run: &'a RunFile, reader: &'a Reader) -> io::Result<Self> {
+        let (by_source, by_content, tables, places, taken, seen, table) = Default::default();
+        let mut this =
+            Self { run, reader, folder: run.folder()?, by_source, by_content, tables, places, taken, seen, table };
+        let mut moves = HashMap::new();
+        run.visit(|head, offset| this.index(head, offset, &mut moves))?;
         Ok(this)
     }
 
-    fn index(&mut self, head: RecordHead, offset: u64, is_current: bool) {
-        let source = head.source.unwrap_or_else(|| self.guess_source(&head.id));
-        let content = fingerprint(&(&source, &head.document_hash));
-        if !is_current {
-            // A row that was put above it may have taken its number.
-            if source.row.as_deref() == Some("") {
-                self.by_content.insert((content, u64::MAX - offset));
-            }
-            return;
-        }
-        self.by_source.insert((fingerprint(&source), offset));
-        self.by_content.insert((content, offset));
-        let paths = [source.file.as_str(), without_number(&head.id)];
-        let above = paths.into_iter().flat_map(|path| Path::new(path).ancestors());
+    fn index(&mut self, head: RecordHead, offset: u64, moves: &mut HashMap<String, Option<String>>) {
+        let (stem, number) = numbered(&head.id);
+        let mut source = head.source.unwrap_or_else(|| self.guess_source(&head.id));
+        // The rows of a file share its fate, so that is looked up once.
+        let moved = match &source.row {
+            Some(_) => moves.entry(source.file.clone()).or_insert_with(|| self.moved(&source.file, stem)).clone(),
+            None => self.moved(&source.file, stem),
+        };
+        source.file = moved.unwrap_or(source.file);
+        let above = [source.file.as_str(), stem].into_iter().flat_map(|path| Path::new(path).ancestors());
         self.places.extend(above.map(fingerprint));
+        match number.filter(|_| source.row.as_deref() == Some("")) {
+            Some(number) => {
+                let (own_stem, rows) = self.tables.entry(fingerprint(&source)).or_insert((stem.into(), Vec::new()));
+                if own_stem == stem {
+                    rows.push((number, fingerprint(&head.document_hash)));
+                }
+            }
+            None => {
+                self.by_source.insert((fingerprint(&source), offset));
+                self.by_content.insert((fingerprint(&(&source, &head.document_hash)), offset));
+            }
+        }
+    }
+
+    /// Where `file` is now, if it is gone and its path or its id leads to a file of its name from here.
+    fn moved(&self, file: &str, id: &str) -> Option<String> {
+        if file == STANDARD_INPUT || self.folder.as_ref()?.join(file).exists() {
+            return None;
+        }
+        let is_there = |path: &&Path| path.file_name() == Path::new(file).file_name() && path.is_file();
+        [id, file].into_iter().map(Path::new).find(is_there).map(|path| self.source(path, None).file)
     }
 
     /// `None` for a file or row that the batch has already had, under whatever path. `hash` gives the document's.
@@ -98,9 +133,8 @@ impl<'a> Identities<'a> {
             return Ok(Some(input));
         }
         let source = self.source(&origin.path, origin.row.as_ref().map(|row| row.id.clone().unwrap_or_default()));
-        if !origin.is_repeatable
-            && !self.seen.insert(fingerprint(&(&source, origin.row.as_ref().map(|row| row.number))))
-        {
+        let context = input.read.as_ref().ok().map(|document| &document.context);
+        if !self.seen.insert(fingerprint(&(&source, origin.row.as_ref().map(|row| row.number), context))) {
             return Ok(None);
         }
         input.is_away = origin.is_away;
@@ -109,14 +143,17 @@ impl<'a> Identities<'a> {
 
         let read = &input.read;
         let hash = LazyCell::new(|| read.as_ref().map_or_else(|_| Document::default().hash(), hash));
-        let position = origin.row.as_ref().filter(|row| row.id.is_none()).map(|row| row.number as i64);
-        let id = match position {
-            Some(position) => self.id_of_row(&source, &input.id, position, &hash)?,
+        let place = origin.row.as_ref().filter(|row| row.id.is_none()).map(|row| row.number);
+        let id = match place {
+            Some(place) => self.id_of_row(&source, &origin.path, &input.id, place, &hash)?,
             None => self.id_of_named(&source, &input.id, origin.is_away, &hash)?,
         };
-        self.taken.insert(fingerprint(&id), if position.is_some() { fingerprint(&*hash) } else { 0 });
+        if let Some(table) = self.table.as_mut().filter(|_| place.is_some()) {
+            input.equals_above = *table.texts.entry(fingerprint(&*hash)).and_modify(|count| *count += 1).or_default();
+        }
         drop(hash);
-        if position.is_none() && id != input.id && without_number(&id) == input.id {
+        self.taken.insert(fingerprint(&id));
+        if place.is_none() && id != input.id && numbered(&id).0 == input.id {
             input.note = Some(format!("another document of this run has the id `{}`, so this one is `{id}`", input.id));
         }
         Ok(Some(Input { id, source: Some(source), ..input }))
@@ -163,75 +200,55 @@ impl<'a> Identities<'a> {
     }
 
     /// For a row that has only its place in its file. It keeps its number when the rows above it change.
-    fn id_of_row(
-        &mut self,
-        source: &Source,
-        id: &str,
-        position: i64,
-        hash: &Hash<impl FnOnce() -> String>,
-    ) -> io::Result<String> {
+    fn id_of_row(&mut self, source: &Source, path: &Path, id: &str, place: u64, hash: &str) -> io::Result<String> {
         let mut table = match self.table.take().filter(|table| table.source == *source) {
             Some(table) => table,
-            None => {
-                let earlier = first(&self.by_source, fingerprint(source)).map(|offset| self.run.at(offset));
-                let earlier = earlier.transpose()?.flatten();
-                let stem = without_number(earlier.as_ref().map_or(id, |record| &record.id)).to_owned();
-                Table { source: source.clone(), stem, shift: 0, free: 1 }
-            }
+            None => self.open_table(source, path, numbered(id).0),
         };
-        let id = match self.known_row(&mut table, position, hash)? {
-            Some(id) => id,
-            None => self.new_row(&mut table, position, hash)?,
+        let known = table.numbers.get(&place).copied().or_else(|| table.by_text.get_mut(&fingerprint(hash))?.pop());
+        let own = format!("{}#{place}", table.stem);
+        let id = match known {
+            Some(number) => format!("{}#{number}", table.stem),
+            None if self.is_free(&own) && self.run.current(&own)?.is_none() => own,
+            None => loop {
+                let number = table.free.max(place);
+                table.free = number + 1;
+                let id = format!("{}#{number}", table.stem);
+                match self.run.current(&id)? {
+                    None if self.is_free(&id) => break id,
+                    Some(record) if self.is_free(&id) && record.document_hash == hash => {
+                        self.follow_move(record, source, false)?;
+                        break id;
+                    }
+                    _ => {}
+                }
+            },
         };
         self.table = Some(table);
         Ok(id)
     }
 
-    fn known_row(&mut self, table: &mut Table, position: i64, hash: &str) -> io::Result<Option<String>> {
-        let content = fingerprint(&(&table.source, hash));
-        while let Some(rank) = pop(&mut self.by_content, content) {
-            let offset = rank.min(u64::MAX - rank);
-            let Some(record) = self.run.at(offset)? else { continue };
-            let taker = self.taken.get(&fingerprint(&record.id));
-            if taker == Some(&fingerprint(hash)) {
-                continue;
+    fn open_table(&mut self, source: &Source, path: &Path, stem: &str) -> Table {
+        let (stem, records) = self.tables.remove(&fingerprint(source)).unwrap_or((stem.into(), Vec::new()));
+        let free = records.iter().map(|(number, _)| number + 1).max().unwrap_or(1);
+        let mut table = Table {
+            source: source.clone(),
+            stem,
+            numbers: HashMap::new(),
+            by_text: HashMap::new(),
+            texts: HashMap::new(),
+            free,
+        };
+        match self.reader.unnamed_rows(path).filter(|_| !records.is_empty()) {
+            Some(rows) => {
+                let rows: Vec<_> = rows.map(|(place, hash)| (place, fingerprint(&hash))).collect();
+                table.numbers = align(&rows, &records);
             }
-            if taker.is_none() && rank == offset {
-                let number = record.id.rsplit('#').next().and_then(|number| number.parse::<u32>().ok());
-                table.shift = number.map_or(table.shift, |number| i64::from(number) - position);
-                return Ok(Some(record.id));
+            None => {
+                records.into_iter().rev().for_each(|(number, text)| table.by_text.entry(text).or_default().push(number))
             }
-            // Its number has gone to another row, so its record is copied to a free one.
-            let id = loop {
-                let id = format!("{}#{}", table.stem, table.free);
-                table.free += 1;
-                if self.is_free(&id) && self.run.current(&id)?.is_none() {
-                    break id;
-                }
-            };
-            self.run.append(&Record { id: id.clone(), source: Some(table.source.clone()), ..record })?;
-            table.shift -= 1;
-            return Ok(Some(id));
         }
-        Ok(None)
-    }
-
-    /// A row that is new or edited follows the row above it, and replaces what that place held.
-    fn new_row(&mut self, table: &mut Table, position: i64, hash: &str) -> io::Result<String> {
-        loop {
-            let id = format!("{}#{}", table.stem, (position + table.shift).max(1));
-            if self.is_free(&id) {
-                let Some(record) = self.run.current(&id)? else { return Ok(id) };
-                if record.document_hash == hash {
-                    self.follow_move(record, &table.source, false)?;
-                    return Ok(id);
-                }
-                if table.source.file != STANDARD_INPUT && record.source.is_none_or(|source| source == table.source) {
-                    return Ok(id);
-                }
-            }
-            table.shift += 1;
-        }
+        table
     }
 
     /// Notes the new place of a document whose file has moved, so that a later edit still replaces its record.
@@ -246,7 +263,7 @@ impl<'a> Identities<'a> {
     }
 
     fn is_free(&self, id: &str) -> bool {
-        !self.taken.contains_key(&fingerprint(id))
+        !self.taken.contains(&fingerprint(id))
     }
 
     fn source(&self, path: &Path, row: Option<String>) -> Source {
@@ -259,7 +276,7 @@ impl<'a> Identities<'a> {
 
     /// A record with no `source` has only its id, which is mostly a path, or a path and a row's number.
     fn guess_source(&self, id: &str) -> Source {
-        let path = without_number(id);
+        let (path, _) = numbered(id);
         let is_row = path != id && crate::document::holds_rows(Path::new(path));
         self.source(Path::new(path), is_row.then(String::new))
     }
@@ -278,8 +295,40 @@ fn pop(index: &mut BTreeSet<(u64, u64)>, key: u64) -> Option<u64> {
     Some(offset)
 }
 
-fn without_number(id: &str) -> &str {
-    id.rsplit_once('#').filter(|(_, number)| number.parse::<u64>().is_ok()).map_or(id, |(stem, _)| stem)
+/// `rows.csv#3` is `rows.csv` and 3.
+fn numbered(id: &str) -> (&str, Option<u64>) {
+    let parts = id.rsplit_once('#').and_then(|(stem, number)| Some((stem, Some(number.parse::<u32>().ok()?.into()))));
+    parts.unwrap_or((id, None))
+}
+
+/// The ids in `run` of documents that come from nowhere in particular: each finds the record of its text, and replaces
+/// only one that has its id and no source.
+pub(super) fn ids_by_text(run: &RunFile, documents: &[&Document]) -> io::Result<Vec<String>> {
+    let mut records = HashMap::new();
+    run.visit(|head, _| drop(records.insert(head.id, (head.document_hash, head.source.is_some()))))?;
+    let hashes: Vec<_> = documents.iter().map(|document| document.hash()).collect();
+    let mut taken = HashSet::new();
+    let own = |(document, hash): (&&Document, &String)| {
+        let is_own =
+            records.get(&document.id).is_some_and(|(kept, _)| kept == hash) && taken.insert(document.id.clone());
+        is_own.then(|| document.id.clone())
+    };
+    let mut ids: Vec<_> = documents.iter().zip(&hashes).map(own).collect();
+    let mut by_text: HashMap<&String, Vec<&String>> = HashMap::new();
+    for (id, (hash, _)) in records.iter().filter(|(id, _)| !taken.contains(*id)) {
+        by_text.entry(hash).or_default().push(id);
+    }
+    for (id, hash) in ids.iter_mut().zip(&hashes).filter(|(id, _)| id.is_none()) {
+        *id = by_text.get_mut(hash).and_then(Vec::pop).cloned();
+        taken.extend(id.clone());
+    }
+    let fresh = |(id, document): (Option<String>, &&Document)| {
+        let names = std::iter::once(document.id.clone()).chain((2..).map(|number| format!("{}#{number}", document.id)));
+        let is_free =
+            |name: &String| records.get(name).is_none_or(|(_, has_source)| !has_source) && taken.insert(name.clone());
+        id.or_else(|| names.into_iter().find(is_free)).unwrap_or_default()
+    };
+    Ok(ids.into_iter().zip(documents).map(fresh).collect())
 }
 
 /// So that a run and its inputs can move together.

@@ -15,6 +15,7 @@
 //! ```
 
 mod identity;
+mod rows;
 
 use std::io;
 use std::path::PathBuf;
@@ -148,7 +149,7 @@ impl<'a> Batch<'a> {
         inputs: &[PathBuf],
         mut sink: impl FnMut(usize, Outcome) -> Result<(), E>,
     ) -> Result<(), E> {
-        let mut identities = self.run.map(Identities::of).transpose().map_err(BatchError::from)?;
+        let mut identities = self.run.map(|run| Identities::of(run, reader)).transpose().map_err(BatchError::from)?;
         let inputs = reader.trace(inputs).filter_map(move |(origin, read)| match &mut identities {
             Some(identities) => identities.assign(&origin, read, Document::hash).transpose(),
             None => Some(Ok(Input::by_id(read))),
@@ -160,6 +161,14 @@ impl<'a> Batch<'a> {
     /// Does what is left to do for one input, known by its id. The first tier is loaded only if a document needs it.
     pub fn process(&self, input: Result<Document, ReadError>) -> Result<Outcome, BatchError> {
         self.keep(&Input::by_id(input))
+    }
+
+    /// The id in the run of each of `documents`, which finds its record by its text.
+    pub(crate) fn ids(&self, documents: &[&Document]) -> io::Result<Vec<String>> {
+        match self.run {
+            Some(run) => identity::ids_by_text(run, documents),
+            None => Ok(documents.iter().map(|document| document.id.clone()).collect()),
+        }
     }
 
     fn keep(&self, input: &Input) -> Result<Outcome, BatchError> {
@@ -181,7 +190,7 @@ impl<'a> Batch<'a> {
             Ok(document) => document,
             Err(error) => return Ok(Outcome::unread(task, error, input, previous)),
         };
-        let mut options = Options { outage_wait, source: input.source.clone(), ..self.options.clone() };
+        let mut options = Options { outage_wait, name: input.name(), ..self.options.clone() };
         if let Some(journal) = self.run.and_then(RunFile::journal) {
             options.journal = Some(journal.clone() as std::sync::Arc<dyn Answers>);
         }

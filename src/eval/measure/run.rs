@@ -12,12 +12,14 @@ pub(crate) fn answer(
     cases: &[Case],
     mut on_record: impl FnMut(&Record, bool),
 ) -> Result<Vec<Record>, BatchError> {
-    let work = |case: &Case| batch.process(Ok(Document { expected: None, ..case.document.clone() }));
+    let ids = batch.ids(&cases.iter().map(|case| &case.document).collect::<Vec<_>>())?;
+    let work =
+        |(case, id): (&Case, String)| batch.process(Ok(Document { id, expected: None, ..case.document.clone() }));
     let mut records = Vec::with_capacity(cases.len());
-    for_each(cases.iter(), workers, work, |index, outcome| {
+    for_each(cases.iter().zip(ids), workers, work, |index, outcome| {
         outcome.map(|Outcome { record, is_new, .. }| {
             on_record(&record, is_new);
-            records.push((index, record));
+            records.push((index, Record { id: cases[index].document.id.clone(), ..record }));
         })
     })?;
     records.sort_by_key(|(index, _)| *index);

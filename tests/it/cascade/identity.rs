@@ -83,6 +83,48 @@ fn a_file_that_has_moved_is_still_replaced_when_it_is_edited() {
 }
 
 #[test]
+fn a_run_file_that_has_moved_still_knows_its_documents() {
+    let small = always_right();
+    let desk = desk(&small, "");
+    let write = |from: u64| {
+        desk.write("inbox/a.txt", &order(from));
+        desk.write("inbox/named.csv", &format!("id,text\n1,{}\n", order(from + 1)));
+        desk.write("inbox/rows.csv", &format!("text\n{}\n", order(from + 2)));
+    };
+    write(1);
+    extract(&desk, "inbox");
+    desk.write("out/run.jsonl", &desk.read("run.jsonl"));
+    write(4);
+    desk.run("extract --schema order.json --model small inbox --out out/run.jsonl");
+    desk.write("run.jsonl", &desk.read("out/run.jsonl"));
+    assert_eq!(accepted(&desk), [4, 5, 6]);
+}
+
+#[test]
+fn eval_finds_records_by_their_text_and_replaces_no_other_files() {
+    let small = always_right();
+    let desk = desk(&small, "");
+    desk.write("jan.csv", &format!("id,text\nrows.csv#1,{}\n", order(9)));
+    extract(&desk, "jan.csv");
+    for (from, path) in [(1, "rows.csv".into()), (1, desk.path().join("rows.csv")), (2, "rows.csv".into())] {
+        write_rows(&desk, from..4);
+        desk.run(&format!("eval --schema order.json --model small --out run.jsonl {}", path.display()));
+    }
+    assert_eq!((accepted(&desk), small.requests().len()), (vec![1, 2, 3, 9], 4));
+}
+
+#[test]
+fn a_folder_that_comes_late_leaves_no_failure_behind() {
+    let small = always_right();
+    let desk = desk(&small, "");
+    desk.write("a.txt", &order(1));
+    assert_eq!(desk.run(&format!("{EXTRACT} a.txt late")).status, 1);
+    desk.write("late/b.txt", &order(2));
+    extract(&desk, "a.txt late");
+    assert_eq!(ids(&desk), ["a.txt", "late/b.txt"]);
+}
+
+#[test]
 fn rows_without_ids_keep_their_records_when_others_come_and_go() {
     let small = always_right();
     let desk = desk(&small, "");
@@ -91,8 +133,13 @@ fn rows_without_ids_keep_their_records_when_others_come_and_go() {
         (vec![2, 2, 3, 4], vec![1, 2, 2, 3, 4], 5),
         // An edit below a deleted row.
         (vec![2, 2, 5, 4], vec![1, 2, 2, 4, 5], 6),
-        (vec![2, 6, 7, 2, 5, 4], vec![1, 2, 2, 4, 5, 6, 7], 8),
-        (vec![4, 5, 2, 7, 6, 2, 1], vec![1, 2, 2, 4, 5, 6, 7], 8),
+        // New rows take the place of deleted ones, and are edited in turn.
+        (vec![2, 6, 7, 2, 5, 4], vec![2, 2, 4, 5, 6, 7], 8),
+        (vec![4, 5, 2, 7, 6, 2], vec![2, 2, 4, 5, 6, 7], 8),
+        (vec![4, 5, 2, 8, 6, 2], vec![2, 2, 4, 5, 6, 8], 9),
+        (vec![4, 5, 2, 7, 6, 2], vec![2, 2, 4, 5, 6, 7], 10),
+        (vec![9, 4, 5, 2, 7, 6, 2], vec![2, 2, 4, 5, 6, 7, 9], 11),
+        (vec![10, 4, 11, 2, 7, 6, 2], vec![2, 2, 4, 6, 7, 10, 11], 13),
     ] {
         write_rows(&desk, rows.clone());
         extract(&desk, "rows.csv");
@@ -166,9 +213,11 @@ fn a_cell_that_reads_text_is_no_header() {
         ("content,kind\none,pdf\ntwo,text\nthree,pdf\n", Some(3)),
         ("id,body,kind\n1,one,text\n2,two,file\n", Some(2)),
         ("content\none\ntext\nthree\n", Some(3)),
-        ("Exported by;Finance\nname;text\na;one\n", Some(1)),
+        ("Exported by;Finance\n;\nname;text\na;one\n", Some(1)),
         ("Document\n\nname,text\na,one\n", Some(1)),
         ("From;May\nTo;June\nid;text\na;one\n", Some(1)),
+        ("name,kind\none,text\ntwo,pdf\n", None),
+        ("name,kind\none,\ntwo,text\n", None),
         ("id,kind,note\na,text,one\nb,pdf,two\n", None),
         ("name,kind\none,pdf\ntwo,text\nthree,pdf\n", None),
         ("note\none\ntwo\ntext\nthree\n", None),

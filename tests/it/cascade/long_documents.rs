@@ -35,6 +35,17 @@ fn equal_rows_are_kept_where_each_part_prints_its_own() {
 }
 
 #[test]
+fn equal_rows_are_known_by_their_figure_where_their_words_are_not_printed() {
+    let reader = Mock::scripted(Api::Compatible, [Reply::text(r#"{"moves": [{"kind": "debit", "sum": 5}]}"#)]);
+    let row = json!({"properties": {"kind": {"enum": ["debit", "credit"]}, "sum": {"type": "number"}}});
+    let task = Task::from_schema("bank", json!({"properties": {"moves": {"type": "array", "items": row}}})).unwrap();
+    let page = |line| format!("{line}\n{}\n\n", "Terms apply. ".repeat(80));
+    let text = ["Parking 5.00", "Parking 5.00", "No moves", "Parking 5.00"].map(page).concat();
+    let record = Cascade::new(Arc::new(reader.model("context = 2450"))).extract(&task, &Document::new("long", text));
+    assert_eq!(record.answer().unwrap()["moves"].as_array().unwrap().len(), 3, "{record:?}");
+}
+
+#[test]
 fn a_name_that_is_mentioned_again_is_listed_once() {
     let record = extract(&["Item Ossel", "Item Ossel\nItem Pell\nTotal 9.50"]);
     assert_eq!(record.value["skus"], json!(["Ossel", "Pell"]));

@@ -13,9 +13,13 @@ fn the_csv_replaces_no_input() {
     let desk = desk(&small, "");
     write_rows(&desk, [1]);
     desk.write("inbox/orders.csv", &format!("text\n{}\n", order(2)));
-    for line in
-        ["rows.csv --csv ./rows.csv", "inbox --csv inbox/orders.csv", "inbox --csv order.json", "inbox --csv run.jsonl"]
-    {
+    for line in [
+        "rows.csv --csv ./rows.csv",
+        "inbox --csv inbox/orders.csv",
+        "inbox --csv order.json",
+        "inbox --csv receipt.txt",
+        "inbox --csv run.jsonl",
+    ] {
         let ran = desk.run(&format!("{EXTRACT} {line}"));
         assert!(ran.status == 2 && ran.err.contains("would overwrite"), "{line}: {}", ran.err);
     }
@@ -23,6 +27,7 @@ fn the_csv_replaces_no_input() {
     for _ in 0..2 {
         assert_eq!(desk.run(&format!("{EXTRACT} inbox --csv inbox/export.csv")).status, 0);
     }
+    assert_eq!(desk.run("export run.jsonl --out inbox/orders.csv").status, 2);
 }
 
 #[cfg(unix)]

@@ -23,7 +23,12 @@ fn a_submit_leaves_the_records_of_an_earlier_one_that_did_not_wait() {
     let _worker = site.worker("--model small");
     site.desk.write("jan.csv", &format!("id,text\n1,{}\n", order(1)));
     site.desk.write("feb.csv", &format!("id,text\n1,{}\n", order(2)));
-    for inputs in ["jan.csv --no-wait", "feb.csv", "jan.csv"] {
+    for inputs in [
+        "jan.csv --no-wait",
+        "feb.csv --no-wait",
+        "feb.csv",
+        &format!("feb.csv {}/jan.csv", site.desk.path().display()),
+    ] {
         assert_eq!(
             finish(&mut site.command(&format!("submit --schema order.json --out run.jsonl {inputs}"))).status,
             0
