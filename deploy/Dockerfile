@@ -6,7 +6,7 @@ RUN cargo build --release --locked --bin rightshape
 
 FROM debian:bookworm-slim
 RUN apt-get update \
- && apt-get install --yes --no-install-recommends ca-certificates curl tesseract-ocr \
+ && apt-get install --yes --no-install-recommends ca-certificates curl libheif-examples tesseract-ocr \
  && rm -rf /var/lib/apt/lists/* \
  && useradd --uid 10001 --create-home --home-dir /data rightshape
 COPY --from=build /src/target/release/rightshape /usr/local/bin/

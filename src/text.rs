@@ -20,3 +20,17 @@ pub(crate) fn sha256(bytes: impl AsRef<[u8]>) -> String {
     use sha2::Digest;
     sha2::Sha256::digest(bytes).iter().map(|byte| format!("{byte:02x}")).collect()
 }
+
+/// A document's text: as [`decode`] reads it, or else in the `legacy` encoding that the user named.
+pub(crate) fn decode_document(bytes: &[u8], legacy: Option<&'static encoding_rs::Encoding>) -> io::Result<String> {
+    decode(bytes).or_else(|error| match legacy.map(|encoding| encoding.decode(bytes)) {
+        Some((text, _, false)) => Ok(text.into_owned()),
+        Some((_, encoding, true)) => Err(io::Error::new(
+            error.kind(),
+            format!("the text is neither UTF-8 nor {}; check --encoding", encoding.name()),
+        )),
+        None => {
+            Err(io::Error::new(error.kind(), format!("{error}, or name its encoding, as in --encoding windows-1252")))
+        }
+    })
+}

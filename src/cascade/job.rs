@@ -5,6 +5,7 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::known_lists::KnownLists;
+use super::sorting::Sorted;
 use super::verdict::{Judge, Verdict};
 use super::{Attempt, Cascade, Options, Path, Stage, Strategy};
 use crate::document::Document;
@@ -16,10 +17,12 @@ use crate::task::{Disclosure, Task};
 pub(super) struct Job<'a> {
     pub cascade: &'a Cascade,
     pub options: &'a Options,
+    pub sorted: &'a Sorted,
     pub judge: Judge<'a>,
     pub attempts: &'a mut Vec<Attempt>,
     /// The keys of the lists that a draft need not copy.
     pub known_lists: Vec<String>,
+    pub is_from_xml: bool,
 }
 
 impl<'a> Job<'a> {
@@ -27,10 +30,12 @@ impl<'a> Job<'a> {
         cascade: &'a Cascade,
         task: &'a Task,
         document: &'a Document,
+        sorted: &'a Sorted,
         options: &'a Options,
         attempts: &'a mut Vec<Attempt>,
     ) -> Self {
-        Self { cascade, options, judge: Judge::new(task, document), attempts, known_lists: Vec::new() }
+        let judge = Judge::new(task, sorted.document(document), sorted.is_credit);
+        Self { cascade, options, sorted, judge, attempts, known_lists: Vec::new(), is_from_xml: false }
     }
 
     /// Drafts from `text`, and mends the draft's shape.

@@ -4,6 +4,7 @@ mod alert;
 mod batch;
 mod budget;
 mod calls;
+mod e_invoice;
 mod first_tier;
 mod job;
 mod journal;
@@ -21,6 +22,7 @@ mod run_file;
 mod safety;
 #[cfg(feature = "cli")]
 mod shared;
+mod sorting;
 mod spending;
 #[cfg(all(feature = "local", feature = "remote"))]
 mod tier;
@@ -43,6 +45,7 @@ pub(crate) use run_file::RecordHead;
 pub use run_file::{Records, RunFile};
 #[cfg(all(feature = "local", feature = "remote"))]
 pub use safety::{PolicyError, Tiers};
+pub(crate) use sorting::best_task;
 #[cfg(all(feature = "local", feature = "remote"))]
 pub use tier::{Tier, TierError};
 pub use verdict::triage;
@@ -168,6 +171,10 @@ impl Cascade {
             if document.text.trim().is_empty() {
                 return Verdict::failed(Violation::new(rules::BAD_INPUT, "", "the document has no text"));
             }
+            if let Some(verdict) = e_invoice::verdict(&job.judge) {
+                job.is_from_xml = true;
+                return verdict;
+            }
             let Some(upper) = self.upper.as_deref() else { return job.first_tier() };
             if self.budget.goes_straight_up(task, upper, options.straight_up) {
                 return job.escalate(upper, None);
@@ -192,10 +199,14 @@ impl Cascade {
         let mut attempts = Vec::new();
         let mut readers = Vec::new();
         let verdict = catch_unwind(AssertUnwindSafe(|| {
-            let mut job = Job::new(self, task, document, options, &mut attempts);
+            let sorted = match sorting::sort(task, document) {
+                Ok(sorted) => sorted,
+                Err(violation) => return Verdict::failed(violation),
+            };
+            let mut job = Job::new(self, task, document, &sorted, options, &mut attempts);
             let verdict = steps(&mut job);
-            readers = job.judge.readers();
-            verdict
+            readers = if job.is_from_xml { vec![crate::read::E_INVOICE.into()] } else { job.judge.readers() };
+            sorted.restore(task, verdict)
         }));
         if !attempts.is_empty() {
             readers.push(crate::read::MODEL.into());

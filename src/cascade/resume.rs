@@ -2,6 +2,7 @@
 
 use super::calls::is_still_token_capped;
 use super::parts::is_of_a_part;
+use super::sorting::sort;
 use super::verdict::Verdict;
 use super::{Attempt, Cascade, Options, Path, Record, Setup, Stage};
 use crate::document::Document;
@@ -29,6 +30,11 @@ impl Cascade {
             return Step::Done;
         }
         let violations = &previous.violations;
+        // The kinds that a task takes are no part of its hash.
+        if violations.iter().any(|violation| [rules::WRONG_KIND, rules::SEVERAL_DOCUMENTS].contains(&&*violation.rule))
+        {
+            return if sort(task, document).err().as_ref() == violations.first() { Step::Done } else { Step::Extract };
+        }
         let cap = task.policy().max_document_tokens;
         if cap.is_some_and(|cap| violations.iter().any(|violation| is_still_token_capped(violation, cap))) {
             return Step::Done;
@@ -102,9 +108,11 @@ impl Cascade {
             .attempts
             .retain(|attempt| attempt.stage != Stage::Escalation || attempt.input_tokens > 0 || attempt.cost_usd > 0.0);
         let Record { path, model, candidate, fields, confidence, violations, attempts, setup, source, .. } = previous;
-        let failed = Verdict { path, model, value: candidate, fields, confidence, violations, ..Verdict::default() };
+        let mut failed =
+            Verdict { path, model, value: candidate, fields, confidence, violations, ..Verdict::default() };
         let record = self.run(task, document, options, |job| {
             *job.attempts = attempts;
+            job.sorted.narrow(&mut failed.fields);
             if job.should_escalate(&failed) { job.escalate(upper, Some(failed)) } else { failed }
         });
         Record { setup, source, ..record }

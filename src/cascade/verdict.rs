@@ -5,12 +5,13 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
+use super::sorting::{negate, sort, total};
 use super::{Attempt, Field, Path, Record, Status};
 use crate::document::Document;
 use crate::lint::{Subject, Violation, rules};
 use crate::model::{Completion, Finish};
 use crate::read::{Evidence, Question};
-use crate::shape::{Answer, RepairError};
+use crate::shape::{Answer, FieldPath, RepairError};
 use crate::task::{Gate, Task};
 
 #[derive(Clone, Debug, Default)]
@@ -32,6 +33,8 @@ pub(super) struct Judge<'a> {
     pub task: &'a Task,
     pub document: &'a Document,
     pub subject: Subject<'a>,
+    /// The amounts of a credit note may be given with either sign.
+    is_credit: bool,
     evidence: OnceCell<Evidence<'a>>,
 }
 
@@ -55,14 +58,23 @@ pub(super) enum Lists {
 pub fn triage(task: &Task, answer: &str, document: Option<&Document>) -> Record {
     let no_document = Document::new("answer", "");
     let document = document.unwrap_or(&no_document);
-    let judge = Judge::new(task, document);
-    let verdict = judge.completion(&Completion::new(answer), Lists::Leave);
-    Record { readers: judge.readers(), ..verdict.into_record(task, document, Vec::new()) }
+    let sorted = match sort(task, document) {
+        Ok(sorted) => sorted,
+        Err(violation) => return Verdict::failed(violation).into_record(task, document, Vec::new()),
+    };
+    let judge = Judge::new(task, sorted.document(document), sorted.is_credit);
+    let mut verdict = judge.completion(&Completion::new(answer), Lists::Leave);
+    let given = sorted.is_credit.then(|| task.read(answer, &judge.subject).ok()).flatten();
+    if given.is_some_and(|given| total(task, &given.value).is_some_and(|total| total > 0.0)) {
+        let field = task.totals().next().map(FieldPath::pointer).unwrap_or_default();
+        verdict = verdict.with(Violation::new(rules::UNCUED, field, "it is a credit note, so its total is negative"));
+    }
+    Record { readers: judge.readers(), ..sorted.restore(task, verdict).into_record(task, document, Vec::new()) }
 }
 
 impl<'a> Judge<'a> {
-    pub fn new(task: &'a Task, document: &'a Document) -> Self {
-        Self { task, document, subject: task.subject(document), evidence: OnceCell::new() }
+    pub fn new(task: &'a Task, document: &'a Document, is_credit: bool) -> Self {
+        Self { task, document, subject: task.subject(document), is_credit, evidence: OnceCell::new() }
     }
 
     /// What the readers make of the document.
@@ -104,6 +116,15 @@ impl<'a> Judge<'a> {
 
     /// `own_probability` is how sure the model was of the value at a pointer.
     pub fn answer(&self, answer: &Answer, own_probability: impl Fn(&str) -> Option<f64>) -> Verdict {
+        let as_printed = self.is_credit.then(|| {
+            let mut answer = answer.clone();
+            let is_printed = |amount: f64| self.subject.layout.find(&amount.into(), 0).is_ok();
+            negate(self.task, &mut answer.value, |amount| {
+                amount.as_f64().is_some_and(|own| !is_printed(own) && is_printed(-own))
+            });
+            answer
+        });
+        let answer = as_printed.as_ref().unwrap_or(answer);
         let mut findings = self.task.check(answer, self.document, &self.subject);
         self.task.restore_order(&mut findings.value);
         let layout = &self.subject.layout;

@@ -10,10 +10,11 @@ use std::time::Duration;
 use anyhow::ensure;
 
 use super::progress::Progress;
-use super::setup::{EvidenceArgs, ModelArgs, ReaderArgs, TaskArgs, ensure_an_input_exists};
+use super::setup::{EvidenceArgs, ModelArgs, ReaderArgs, TaskArgs, ensure_an_input_exists, files_by_task};
 use super::{csv, exit_status, table};
 use crate::cascade::RunFile;
 use crate::run::Batch;
+use crate::task::Task;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -34,8 +35,12 @@ pub(super) struct Args {
     outage_wait: u64,
     #[command(flatten)]
     task: TaskArgs,
-    #[command(flatten)]
-    evidence: EvidenceArgs,
+    /// Labelled documents to learn from. With several tasks, write TASK=FILE for each
+    #[arg(long, value_name = "FILE", help_heading = "Evidence")]
+    examples: Vec<String>,
+    /// A gate from `calibrate`: answers below its threshold fail as low_confidence. With several tasks, TASK=FILE
+    #[arg(long, value_name = "FILE", help_heading = "Evidence")]
+    gate: Vec<String>,
     #[command(flatten)]
     reading: ReaderArgs,
     #[command(flatten)]
@@ -47,22 +52,30 @@ pub(super) fn run(mut args: Args) -> anyhow::Result<ExitCode> {
         ensure!(!io::stdin().is_terminal(), "there is no input; name files or folders, or pipe a document in");
         args.inputs.push("-".into());
     }
-    let task = args.task.load()?;
+    let tasks = args.task.load_all()?;
+    let names: Vec<_> = tasks.iter().map(|task| task.id().name.clone()).collect();
+    let only = (names.len() == 1).then(|| names[0].as_str());
+    let mut examples = files_by_task(&args.examples, "--examples", &names, only)?;
+    let mut gates = files_by_task(&args.gate, "--gate", &names, only)?;
     ensure_an_input_exists(&args.inputs)?;
     if let Some((out, csv)) = args.out.as_ref().zip(args.csv.as_ref()) {
-        let evidence = args.evidence.examples.iter().chain(&args.evidence.gate);
-        csv::ensure_harmless(csv, out, args.inputs.iter().chain(evidence).chain(args.task.file()))?;
+        let evidence = examples.values().chain(gates.values());
+        csv::ensure_harmless(csv, out, args.inputs.iter().chain(evidence).chain(args.task.files()))?;
     }
-    args.models.settle_default(&args.evidence.gate, args.out.as_deref())?;
+    args.models.settle_default(gates.values(), args.out.as_deref())?;
     let tiers = args.models.tiers()?;
     let reader = args.out.iter().chain(&args.csv).fold(args.reading.reader()?, |reader, own| reader.exclude(own));
-    let task = args.models.govern(args.evidence.apply(task, args.models.first_tier_name(), &reader)?, &tiers)?;
+    let prepare = |task: Task| {
+        let evidence = EvidenceArgs { examples: examples.remove(&task.id().name), gate: gates.remove(&task.id().name) };
+        args.models.govern(evidence.apply(task, args.models.first_tier_name(), &reader)?, &tiers)
+    };
+    let tasks = tasks.into_iter().map(prepare).collect::<anyhow::Result<Vec<_>>>()?;
 
     let is_resumed = args.out.as_ref().is_some_and(|out| out.metadata().is_ok_and(|file| file.len() > 0));
     let run = args.out.as_ref().map(RunFile::open).transpose()?.map(Arc::new);
     // A resumed run may have nothing left for the first tier, so that is loaded only on demand.
     if !is_resumed {
-        tiers.cascade().ready(&task)?;
+        tasks.iter().try_for_each(|task| tiers.cascade().ready(task))?;
     }
     let total = reader.count(&args.inputs);
     let mut progress = Progress::new(total);
@@ -72,7 +85,8 @@ pub(super) fn run(mut args: Args) -> anyhow::Result<ExitCode> {
         .fold(tiers.cascade(), |cascade, run| cascade.journal_in(run))
         .on_alert(progress.alert_printer());
 
-    let mut batch = run.as_deref().into_iter().fold(Batch::new(&cascade, &task), Batch::kept_in);
+    let batch = tasks[1..].iter().fold(Batch::new(&cascade, &tasks[0]), Batch::or_task);
+    let mut batch = run.as_deref().into_iter().fold(batch, Batch::kept_in);
     if args.models.model.is_none() {
         batch = batch.after_any_first_tier();
     }

@@ -3,15 +3,15 @@
 use std::collections::HashMap;
 use std::net::{SocketAddr, TcpListener, ToSocketAddrs};
 use std::num::{NonZeroU32, NonZeroU64};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, bail, ensure};
+use anyhow::{Context, ensure};
 use serde_json::json;
 
-use super::setup::{EvidenceArgs, ModelArgs, ReaderArgs};
+use super::setup::{EvidenceArgs, ModelArgs, ReaderArgs, files_by_task};
 use super::{default_model, signal};
 use crate::cascade::{Cascade, RunFile, Tiers};
 use crate::document::{Document, Reader};
@@ -204,23 +204,6 @@ impl Args {
         }
         Ok(forecaster)
     }
-}
-
-fn files_by_task(
-    given: &[String],
-    flag: &str,
-    names: &[String],
-    default: Option<&str>,
-) -> anyhow::Result<HashMap<String, PathBuf>> {
-    let mut files = HashMap::new();
-    for argument in given {
-        let named = argument.split_once('=').filter(|(name, _)| names.iter().any(|known| known == name));
-        let Some((name, file)) = named.or(default.map(|name| (name, argument.as_str()))) else {
-            bail!("{flag} {argument}: say whose it is, as TASK=FILE; the tasks are {}", names.join(", "))
-        };
-        ensure!(files.insert(name.to_owned(), Path::new(file).into()).is_none(), "{flag} is given twice for `{name}`");
-    }
-    Ok(files)
 }
 
 fn address(text: &str) -> Result<SocketAddr, String> {

@@ -1,9 +1,9 @@
 //! The options that several commands share, and what they set up.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, bail};
+use anyhow::{Context, bail, ensure};
 
 use super::default_model;
 use crate::cascade::{Tier, Tiers};
@@ -18,12 +18,12 @@ use crate::task::{Disclosure, Examples, Gate, Task};
 #[derive(Clone, clap::Args)]
 #[command(next_help_heading = "Task")]
 pub(super) struct TaskArgs {
-    /// A ready task (receipt, invoice, payable, ticket, tool-call, math), a task.toml or its folder
-    #[arg(long, value_name = "NAME|PATH", required_unless_present = "schema", conflicts_with = "schema")]
-    task: Option<PathBuf>,
+    /// A ready task (receipt, invoice, payable, ticket, tool-call, math), a task.toml or its folder. `extract` takes several
+    #[arg(long, value_name = "NAME|PATH", required_unless_present = "schema")]
+    task: Vec<PathBuf>,
     /// A bare JSON Schema
     #[arg(long, value_name = "FILE")]
-    schema: Option<PathBuf>,
+    schema: Vec<PathBuf>,
     /// How the documents print numbers and dates: en-US, en-GB, de, fr, nl, es, …
     #[arg(long, value_name = "TAG")]
     locale: Option<Locale>,
@@ -33,18 +33,26 @@ pub(super) struct TaskArgs {
 }
 
 impl TaskArgs {
-    pub fn file(&self) -> Option<&PathBuf> {
-        self.task.iter().chain(&self.schema).find(|path| path.is_file())
+    pub fn files(&self) -> impl Iterator<Item = &PathBuf> {
+        self.task.iter().chain(&self.schema).filter(|path| path.is_file())
     }
 
     pub fn load(&self) -> anyhow::Result<Task> {
-        let task = match (&self.task, &self.schema) {
-            (Some(task), _) => Task::load(task)?,
-            (None, schema) => Task::from_schema_file(schema.as_ref().context("give --task or --schema")?)?,
-        };
-        let mut locale = self.locale.unwrap_or(task.locale());
-        locale.date_order = self.date_order.or(locale.date_order).or(task.locale().date_order);
-        Ok(task.with_locale(locale))
+        ensure!(self.task.len() + self.schema.len() == 1, "give one --task or --schema; only `extract` takes several");
+        Ok(self.load_all()?.remove(0))
+    }
+
+    pub fn load_all(&self) -> anyhow::Result<Vec<Task>> {
+        let mut tasks = Vec::<Task>::new();
+        for task in self.task.iter().map(Task::load).chain(self.schema.iter().map(Task::from_schema_file)) {
+            let task = task?;
+            let name = &task.id().name;
+            ensure!(tasks.iter().all(|other| other.id().name != *name), "two tasks are named `{name}`; rename one");
+            let mut locale = self.locale.unwrap_or(task.locale());
+            locale.date_order = self.date_order.or(locale.date_order).or(task.locale().date_order);
+            tasks.push(task.with_locale(locale));
+        }
+        Ok(tasks)
     }
 }
 
@@ -207,11 +215,22 @@ pub(super) struct ReaderArgs {
     /// Tesseract's languages for scans and photos, such as deu+fra
     #[arg(long, value_name = "LANGUAGES", default_value = "eng")]
     ocr_language: String,
+    /// The encoding of text files that are not Unicode, such as windows-1252
+    #[arg(long, value_name = "LABEL")]
+    encoding: Option<String>,
+    /// Give each document in a file its own record: FILE#1, FILE#2
+    #[arg(long)]
+    split: bool,
 }
 
 impl ReaderArgs {
     pub fn reader(&self) -> anyhow::Result<Reader> {
-        Ok(Reader::new().ocr_language(&self.ocr_language).isolate(std::env::current_exe()?, ["parse-document"]))
+        let mut reader =
+            Reader::new().ocr_language(&self.ocr_language).isolate(std::env::current_exe()?, ["parse-document"]);
+        if let Some(label) = &self.encoding {
+            reader = reader.encoding(label).context("--encoding")?;
+        }
+        Ok(if self.split { reader.split() } else { reader })
     }
 }
 
@@ -257,4 +276,22 @@ pub(super) fn ensure_an_input_exists(inputs: &[PathBuf]) -> anyhow::Result<()> {
 
 fn positive(text: &str) -> Result<usize, std::num::ParseIntError> {
     text.parse::<std::num::NonZeroUsize>().map(usize::from)
+}
+
+/// The files of `--examples` or `--gate`, each given as `TASK=FILE`, or as `FILE` for the `default` task.
+pub(super) fn files_by_task(
+    given: &[String],
+    flag: &str,
+    names: &[String],
+    default: Option<&str>,
+) -> anyhow::Result<HashMap<String, PathBuf>> {
+    let mut files = HashMap::new();
+    for argument in given {
+        let named = argument.split_once('=').filter(|(name, _)| names.iter().any(|known| known == name));
+        let Some((name, file)) = named.or(default.map(|name| (name, argument.as_str()))) else {
+            bail!("{flag} {argument}: say whose it is, as TASK=FILE; the tasks are {}", names.join(", "))
+        };
+        ensure!(files.insert(name.to_owned(), Path::new(file).into()).is_none(), "{flag} is given twice for `{name}`");
+    }
+    Ok(files)
 }

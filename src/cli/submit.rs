@@ -45,7 +45,7 @@ pub(super) fn run(args: &Args) -> anyhow::Result<ExitCode> {
     let task = args.task.load()?;
     ensure_an_input_exists(&args.inputs)?;
     if let Some((out, csv)) = args.out.as_ref().zip(args.csv.as_ref()) {
-        csv::ensure_harmless(csv, out, args.inputs.iter().chain(args.task.file()))?;
+        csv::ensure_harmless(csv, out, args.inputs.iter().chain(args.task.files()))?;
     }
     let reader = args.out.iter().chain(&args.csv).fold(args.reading.reader()?, |reader, own| reader.exclude(own));
     let runtime = signal::runtime()?;

@@ -29,6 +29,15 @@ pub(crate) struct RowOrigin {
 }
 
 impl Origin {
+    /// That of a document inside this one, whose id is this one's and `suffix`.
+    pub(super) fn inside(&self, suffix: &str) -> Self {
+        let (number, id) = match &self.row {
+            Some(RowOrigin { number, id }) => (*number, id.clone().unwrap_or_else(|| format!("#{number}"))),
+            None => (0, String::new()),
+        };
+        Self { row: Some(RowOrigin { number, id: Some(id + suffix) }), ..self.clone() }
+    }
+
     pub(super) fn file(path: &Path) -> Self {
         Self { path: path.into(), row: None, is_away: false }
     }

@@ -8,10 +8,13 @@ mod limits;
 mod lines;
 #[cfg(feature = "documents")]
 mod parsers;
+mod pieces;
 mod placement;
+mod quoting;
 mod reader;
 mod rows;
 mod split;
+mod structure;
 mod table;
 mod walk;
 
@@ -24,13 +27,17 @@ pub(crate) use ids::Origin;
 pub(crate) use ids::fingerprint;
 pub use limits::Limits;
 pub(crate) use lines::{Line, Lines};
+pub(crate) use pieces::{Piece, is_till_receipt};
 pub use placement::PageBox;
 pub(crate) use placement::PlacedWord;
+#[cfg(feature = "cli")]
+pub(crate) use placement::Placement;
 pub(crate) use reader::holds_rows;
 pub use reader::{ReadError, Reader};
 #[cfg(feature = "cli")]
 pub(crate) use rows::read_context;
 pub(crate) use split::split;
+pub(crate) use structure::{EInvoice, EItem};
 pub(crate) use table::read_column;
 
 /// One thing to extract from.

@@ -12,6 +12,7 @@ use super::ids::{self, Ids, Origin, RowOrigin};
 use super::limits::too_large;
 use super::placement::Placement;
 use super::rows::{self, Content, Row, Rows, Source};
+use super::structure::Member;
 use super::table::{self, Stream};
 use super::walk::Walk;
 use super::{Document, Limits, Unparsed};
@@ -31,6 +32,7 @@ pub struct Reader {
     isolation: Option<Isolation>,
     excluded: Vec<PathBuf>,
     is_deferring: bool,
+    splits: bool,
 }
 
 /// Why one document could not be read.
@@ -68,6 +70,21 @@ impl Reader {
     pub fn ocr_language(mut self, language: impl Into<String>) -> Self {
         self.options.ocr_language = Some(language.into());
         self
+    }
+
+    /// The encoding of text, rows, HTML and e-mail that are not Unicode and name none, by a label of the WHATWG
+    /// standard such as `windows-1252` or `shift_jis`.
+    pub fn encoding(mut self, label: &str) -> Result<Self, ReadError> {
+        let encoding = encoding_rs::Encoding::for_label_no_replacement(label.as_bytes());
+        let unknown = || ReadError::new(label, "no encoding has this label; try windows-1252, iso-8859-2 or shift_jis");
+        self.options.encoding = Some(encoding.ok_or_else(unknown)?.name().into());
+        Ok(self)
+    }
+
+    /// Gives a document for each one that a file holds, such as the invoices of a scanned pile: `pile.pdf#1`, `#2`.
+    #[must_use]
+    pub fn split(self) -> Self {
+        Self { splits: true, ..self }
     }
 
     #[must_use]
@@ -131,6 +148,9 @@ impl Reader {
                 Box::new(iter::once((Origin { is_away: true, ..Origin::file(&path) }, Err(error))))
             }
         });
+        let splits = self.splits;
+        let documents =
+            documents.flat_map(unpack).flat_map(move |traced| if splits { split(traced) } else { vec![traced] });
         documents.map(move |(origin, mut outcome)| {
             match &mut outcome {
                 Ok(document) => document.notes.extend(ids.claim(&mut document.id)),
@@ -147,19 +167,23 @@ impl Reader {
     }
 
     /// How many items [`read`](Self::read) will yield, without parsing any document. `None` if an input is a stream,
-    /// which counting would use up.
+    /// which counting would use up, or only parsing could tell.
     pub fn count(&self, inputs: &[PathBuf]) -> Option<u64> {
-        if inputs.iter().any(|path| is_stream(path)) {
+        if self.splits || inputs.iter().any(|path| is_stream(path)) {
             return None;
         }
-        let count = |path: Result<PathBuf, _>| match path.ok().filter(|path| rows_format(path).is_some()) {
-            Some(path) => match self.open(&path) {
-                Ok(Opened::Rows(rows)) => rows.count().max(1) as u64,
-                _ => 1,
-            },
-            None => 1,
+        let count = |path: Result<PathBuf, _>| {
+            let Ok(path) = path else { return Some(1) };
+            match format::extension(&path.to_string_lossy()).as_str() {
+                "zip" | "mbox" | "mbx" => None,
+                extension if extension == "json" || rows_format(&path).is_some() => match self.open(&path) {
+                    Ok(Opened::Rows(rows)) => Some(rows.count().max(1) as u64),
+                    _ => Some(1),
+                },
+                _ => Some(1),
+            }
         };
-        Some(Walk::new(inputs, &self.excluded).map(count).sum())
+        Walk::new(inputs, &self.excluded).map(count).sum()
     }
 
     /// The place and the hash of each row that has no id and names no file. `None` if `path` cannot be read twice.
@@ -183,10 +207,12 @@ impl Reader {
         } else {
             Box::new(BufReader::new(self.open_file(path, rows_format(path).is_none())?))
         };
+        let may_be_array = is_stream(path) || format::extension(&path.to_string_lossy()) == "json";
         Ok(match rows_format(path) {
-            Some(read_rows) => Opened::Rows(read_rows(input, limits)?),
+            Some(read_rows) => Opened::Rows(read_rows(input, &self.options)?),
+            None if may_be_array && let Some(rows) = rows::json_array(&mut input, &self.options)? => Opened::Rows(rows),
             None if is_stream(path) && rows::starts_as_json_lines(&mut input, limits)? => {
-                Opened::Rows(rows::json_lines(input, limits)?)
+                Opened::Rows(rows::json_lines(input, &self.options)?)
             }
             None => Opened::Whole(input),
         })
@@ -266,18 +292,22 @@ impl Reader {
             return Err(too_large("the file", limits.bytes));
         }
         let parsed = match (Format::detect(name, bytes)?, &self.isolation) {
-            (Format::Text, _) => format::plain_text(bytes, limits)?,
-            _ if self.is_deferring => {
+            (Format::Text, _) => format::plain_text(bytes, &self.options)?,
+            // How many documents a file holds has to be known here.
+            (format, _) if self.is_deferring && !self.splits && !matches!(format, Format::Zip | Format::Mailbox) => {
                 let unparsed = Some(Unparsed { name: name.into(), bytes: bytes.to_vec() });
                 return Ok(Document { unparsed, ..Document::default() });
             }
             (format, Some(isolation)) => guard::parse_in_child(isolation, format, bytes, &self.options)?,
             (format, None) => guard::parse_in_thread(format, bytes.to_vec(), self.options.clone())?,
         };
-        if parsed.text.trim().is_empty() {
+        if let [Member { error: Some(error), entry: Some(entry), .. }] = &parsed.members[..] {
+            return Err(format!("{entry}: {error}"));
+        }
+        if parsed.text.trim().is_empty() && parsed.members.iter().all(|member| member.error.is_none()) {
             return Err("the document is empty: no text was found in it; check that it is the right file".into());
         }
-        let placement = Placement::new(&parsed.text, parsed.words);
+        let placement = Placement::new(&parsed.text, parsed.words, parsed.members);
         Ok(Document {
             text: parsed.text,
             page_starts: parsed.page_starts,
@@ -286,6 +316,37 @@ impl Reader {
             ..Document::default()
         })
     }
+}
+
+/// The files of an archive, as `a.zip/b.pdf`, and the messages of a mailbox, as `a.mbox#2`.
+fn unpack((origin, outcome): Traced) -> Vec<Traced> {
+    let entries = outcome.as_ref().map(Document::unpacked).unwrap_or_default();
+    let Some(whole) = outcome.as_ref().ok().filter(|_| !entries.is_empty()) else { return vec![(origin, outcome)] };
+    let labels = whole.expected.as_ref().filter(|_| entries.len() == 1);
+    let traced = |(name, entry): (String, Result<Document, String>)| {
+        let suffix = if name.starts_with('#') { name } else { format!("/{name}") };
+        let id = format!("{}{suffix}", whole.id);
+        let entry = match entry {
+            Ok(document) => Ok(Document { id, expected: labels.cloned(), ..document }),
+            Err(message) => Err(ReadError::new(id, message)),
+        };
+        (origin.inside(&suffix), entry)
+    };
+    entries.into_iter().map(traced).collect()
+}
+
+fn split((origin, outcome): Traced) -> Vec<Traced> {
+    let mut parts = match outcome {
+        Ok(document) => document.split_up(),
+        error => return vec![(origin, error)],
+    };
+    if parts.len() == 1 {
+        return vec![(origin, Ok(parts.remove(0)))];
+    }
+    let numbered = |(part, number): (Document, u32)| {
+        (origin.inside(&format!("#{number}")), Ok(Document { id: format!("{}#{number}", part.id), ..part }))
+    };
+    parts.into_iter().zip(1..).map(numbered).collect()
 }
 
 /// Whether the system withheld the file, rather than that its content is at fault.
@@ -297,7 +358,7 @@ pub(crate) fn holds_rows(path: &Path) -> bool {
     rows_format(path).is_some()
 }
 
-fn rows_format(path: &Path) -> Option<fn(Stream, &Limits) -> io::Result<Rows>> {
+fn rows_format(path: &Path) -> Option<fn(Stream, &Options) -> io::Result<Rows>> {
     match format::extension(&path.to_string_lossy()).as_str() {
         "jsonl" | "ndjson" => Some(rows::json_lines),
         "csv" | "tsv" => Some(rows::csv),

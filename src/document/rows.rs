@@ -6,6 +6,7 @@ use std::iter;
 
 use serde_json::{Map, Value};
 
+use super::format::Options;
 use super::limits::too_large;
 use super::table::{self, Header, Stream, Table, same_name};
 use super::{Limits, Lines, header};
@@ -38,8 +39,12 @@ impl Row {
         Self { id: None, content: Err(message) }
     }
 
-    fn new(line: u64, mut fields: Map<String, Value>) -> Self {
-        let place = |message| format!("line {line}: {message}");
+    fn new(line: u64, fields: Map<String, Value>) -> Self {
+        Self::at(&format!("line {line}"), fields)
+    }
+
+    fn at(place: &str, mut fields: Map<String, Value>) -> Self {
+        let place = |message| format!("{place}: {message}");
         match take(&mut fields, &["id"]).map(|id| scalar(id).ok_or("`id` must be a string or a number")).transpose() {
             Ok(id) => Self { id, content: content(fields).map_err(place) },
             Err(message) => Self::failed(place(message.into())),
@@ -52,15 +57,50 @@ pub(super) fn starts_as_json_lines(input: &mut Stream, limits: &Limits) -> io::R
     let mut line = Vec::new();
     let mut limited = io::Read::take(&mut *input, limits.text_bytes as u64);
     while line.trim_ascii().is_empty() && io::BufRead::read_until(&mut limited, b'\n', &mut line)? > 0 {}
-    let fields = crate::text::decode(&line).ok().and_then(|text| serde_json::from_str(&text).ok());
+    let fields = serde_json::from_str(&encoding_rs::UTF_8.decode(&line).0).ok();
     let rest = std::mem::replace(input, Box::new(io::empty()));
     *input = Box::new(io::Read::chain(io::Cursor::new(line), rest));
-    Ok(fields.is_some_and(|mut fields| take(&mut fields, &[TEXT[0], FILE[0]]).is_some()))
+    Ok(fields.is_some_and(|fields| is_row(&fields)))
 }
 
-pub(super) fn json_lines(input: Stream, limits: &Limits) -> io::Result<Rows> {
-    let limit = limits.text_bytes;
-    let mut input = table::utf8(input, limits)?;
+fn is_row(fields: &Map<String, Value>) -> bool {
+    fields.keys().any(|key| same_name(key, TEXT[0]) || same_name(key, FILE[0]))
+}
+
+/// The rows of a JSON array whose first element is one. Any other JSON is a document, and stays in `input`.
+pub(super) fn json_array(input: &mut Stream, options: &Options) -> io::Result<Option<Rows>> {
+    let head = table::peek(input, 4096)?;
+    let head = encoding_rs::UTF_8.decode(&head).0;
+    if !head.trim_start().strip_prefix('[').is_some_and(|rest| rest.trim_start().starts_with('{')) {
+        return Ok(None);
+    }
+    let bytes = table::read_whole(&mut *input, &options.limits)?;
+    let elements = serde_json::from_str::<Vec<Value>>(&crate::text::decode_document(&bytes, options.encoding())?);
+    *input = Box::new(io::Cursor::new(bytes));
+    let names_a_text = |fields: &Map<String, Value>| {
+        let has = |names: &[&str]| fields.keys().any(|key| names.iter().any(|name| same_name(key, name)));
+        is_row(fields) || (has(&["id"]) && (has(&TEXT) || has(&FILE)))
+    };
+    let elements = match elements {
+        Ok(elements) if elements[0].as_object().is_some_and(names_a_text) => elements,
+        Err(error) if head.contains("\"text\"") => {
+            return Err(io::Error::other(format!("it is not valid JSON: {error}")));
+        }
+        _ => return Ok(None),
+    };
+    let limit = options.limits.text_bytes;
+    Ok(Some(Box::new(elements.into_iter().zip(1..).map(move |(element, number)| match element {
+        Value::Object(fields) if fields.values().filter_map(Value::as_str).any(|text| text.len() > limit) => {
+            Row::failed(too_large(&format!("element {number}"), limit as u64))
+        }
+        Value::Object(fields) => Row::at(&format!("element {number}"), fields),
+        _ => Row::failed(format!("element {number} is not a JSON object")),
+    }))))
+}
+
+pub(super) fn json_lines(input: Stream, options: &Options) -> io::Result<Rows> {
+    let limit = options.limits.text_bytes;
+    let mut input = table::utf8(input, options)?;
     let head = table::peek(&mut input, 4096)?;
     let holds = |key: &[u8]| head.windows(key.len()).any(|window| window == key);
     if head.starts_with(b"{\"format\":") && holds(b"\"document_hash\":") {
@@ -85,7 +125,7 @@ pub(super) fn json_lines(input: Stream, limits: &Limits) -> io::Result<Rows> {
 
 fn json_row(line: &[u8], number: u64) -> Row {
     let remedy = r#"write one object a line, like {"id": "a", "text": "..."}"#;
-    match crate::text::decode(line).map(|text| serde_json::from_str(text.trim_end())) {
+    match crate::text::decode_document(line, None).map(|text| serde_json::from_str(text.trim_end())) {
         Ok(Ok(Value::Object(fields))) => Row::new(number, fields),
         Ok(Ok(_)) => Row::failed(format!("line {number} is not a JSON object; {remedy}")),
         Ok(Err(error)) => {
@@ -96,8 +136,8 @@ fn json_row(line: &[u8], number: u64) -> Row {
     }
 }
 
-pub(super) fn csv(input: Stream, limits: &Limits) -> io::Result<Rows> {
-    let mut input = table::utf8(input, limits)?;
+pub(super) fn csv(input: Stream, options: &Options) -> io::Result<Rows> {
+    let mut input = table::utf8(input, options)?;
     let Some(header) = header::choose(Header::candidates(&mut input)?) else {
         let Some(header) = Header::guess(&mut input)? else { return Ok(Box::new(iter::empty())) };
         let found = header.list();
@@ -111,7 +151,7 @@ pub(super) fn csv(input: Stream, limits: &Limits) -> io::Result<Rows> {
             return Err(io::Error::other(format!("two columns are named `{name}`; rename one")));
         }
     }
-    let table = Table::new(input, header, limits)?;
+    let table = Table::new(input, header, &options.limits)?;
     let columns = table.columns.clone();
     Ok(Box::new(table.map(move |row| match row {
         Ok(row) => Row::new(row.line, csv_fields(&columns, row.cells)),

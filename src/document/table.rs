@@ -6,7 +6,10 @@ use std::io::{self, BufRead, BufReader, Cursor, Read, Take};
 use std::path::Path;
 
 use super::Limits;
+use super::format::Options;
 use super::limits::too_large;
+use super::quoting::PlainLines;
+use crate::text::decode_document;
 
 pub(super) type Stream = Box<dyn BufRead + Send>;
 
@@ -44,12 +47,14 @@ pub(super) fn peek(input: &mut Stream, length: u64) -> io::Result<Vec<u8>> {
     Ok(head)
 }
 
-/// UTF-8 is streamed. Text behind a UTF-16 mark is decoded whole.
-pub(super) fn utf8(mut input: Stream, limits: &Limits) -> io::Result<Stream> {
-    match encoding_rs::Encoding::for_bom(&peek(&mut input, 3)?) {
-        None => {}
-        Some((encoding, length)) if encoding == encoding_rs::UTF_8 => input.read_exact(&mut [0; 3][..length])?,
-        Some(_) => return Ok(Box::new(Cursor::new(crate::text::decode(&read_whole(input, limits)?)?))),
+/// UTF-8 is streamed. Text behind a UTF-16 mark, or that may be in another encoding, is decoded whole.
+pub(super) fn utf8(mut input: Stream, options: &Options) -> io::Result<Stream> {
+    match (encoding_rs::Encoding::for_bom(&peek(&mut input, 3)?), options.encoding()) {
+        (None, None) => {}
+        (Some((encoding, length)), _) if encoding == encoding_rs::UTF_8 => input.read_exact(&mut [0; 3][..length])?,
+        (_, legacy) => {
+            return Ok(Box::new(Cursor::new(decode_document(&read_whole(input, &options.limits)?, legacy)?)));
+        }
     }
     Ok(input)
 }
@@ -131,6 +136,8 @@ impl Header {
 impl Table {
     pub fn new(mut input: Stream, header: Header, limits: &Limits) -> io::Result<Self> {
         io::copy(&mut input.by_ref().take(header.end), &mut io::sink())?;
+        let tabbed_columns = (header.separator == b'\t').then_some(header.names.len());
+        let input = BufReader::new(PlainLines::new(input, tabbed_columns, limits.text_bytes as u64));
         let input: Stream = Box::new(input.chain(Cursor::new(format!("\n{END}"))));
         Ok(Self {
             columns: header.names,
@@ -181,7 +188,7 @@ impl Table {
 
 /// After a space, the `csv` crate takes an opening quote for text, and ends the cell at the next separator or line.
 fn cell_text(bytes: &[u8]) -> io::Result<String> {
-    let cell = crate::text::decode(bytes)?;
+    let cell = decode_document(bytes, None)?;
     match cell.trim().strip_prefix('"').filter(|_| cell.starts_with(' ')).map(|rest| rest.strip_suffix('"')) {
         None => Ok(cell.trim().into()),
         Some(Some(quoted)) => Ok(quoted.trim().replace("\"\"", "\"")),
@@ -215,7 +222,7 @@ pub(crate) fn read_column(
         |name, header: &Header| invalid(format!("no column is named `{name}`; name one of {}", header.list()));
     let position = |names: &[String], name| names.iter().position(|other| same_name(other, name));
     let limits = Limits::default();
-    let mut input = utf8(Box::new(BufReader::new(File::open(path)?)), &limits)?;
+    let mut input = utf8(Box::new(BufReader::new(File::open(path)?)), &Options::default())?;
     let name = column.unwrap_or("id");
     let header = match Header::find(&mut input, |names| position(names, name).map_or(0, |_| names.len().min(2)))? {
         Some(header) => header,

@@ -92,7 +92,7 @@ impl Iterator for Walk {
 }
 
 /// Hidden files, Office lock files, and what file managers leave behind.
-fn is_clutter(name: &str) -> bool {
+pub(super) fn is_clutter(name: &str) -> bool {
     name.starts_with('.')
         || name.starts_with("~$")
         || ["thumbs.db", "desktop.ini", "__macosx"].iter().any(|known| name.eq_ignore_ascii_case(known))

@@ -1,7 +1,7 @@
 //! A run's results as a spreadsheet.
 
 use std::borrow::Cow;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::io;
 use std::path::Path;
 
@@ -10,6 +10,8 @@ use serde_json::Value;
 use crate::cascade::{Record, RunFile};
 
 const BEFORE: [&str; 2] = ["id", "status"];
+/// Follows them in a run of several tasks.
+const TASK: &str = "task";
 const AFTER: [&str; 3] = ["path", "model", "violations"];
 /// The width of a sheet in Excel and LibreOffice.
 const MAX_COLUMNS: usize = 16_384;
@@ -24,13 +26,18 @@ type Cell<'a> = (Vec<&'a str>, Cow<'a, str>);
 pub fn export_csv(run: impl AsRef<Path>, out: impl io::Write) -> io::Result<()> {
     let mut records = RunFile::read(run)?;
     let mut columns = Columns::default();
+    let mut tasks = HashSet::new();
     for record in &mut records {
-        for_each_row(&record?, &mut |cells| cells.iter().try_for_each(|(keys, cell)| columns.add(keys, cell)))?;
+        let record = record?;
+        tasks.insert(record.task.name.clone());
+        for_each_row(&record, &mut |cells| cells.iter().try_for_each(|(keys, cell)| columns.add(keys, cell)))?;
     }
     columns.drop_empty_parents();
 
     let mut writer = csv::Writer::from_writer(out);
-    let names = columns.keys.iter().map(|keys| column_name(keys));
+    let has_tasks = tasks.len() > 1;
+    let names = columns.keys.iter().map(|keys| column_name(keys, has_tasks));
+    let names = has_tasks.then(|| TASK.to_owned()).into_iter().chain(names);
     writer.write_record(BEFORE.map(String::from).into_iter().chain(names).chain(AFTER.map(String::from)))?;
     records.rewind();
     for record in records {
@@ -41,6 +48,8 @@ pub fn export_csv(run: impl AsRef<Path>, out: impl io::Write) -> io::Result<()> 
         });
         let violations = violations.collect::<Vec<_>>().join(" | ");
         let before = [record.id.as_str(), if record.is_accepted() { "accepted" } else { "failed" }].map(as_text);
+        let is_unsorted = record.setup.is_none() && record.answer().is_none();
+        let task = has_tasks.then(|| as_text(if is_unsorted { "" } else { &record.task.name }));
         let after = [record.path.as_str(), record.model.as_deref().unwrap_or_default(), &violations].map(as_text);
         for_each_row(&record, &mut |cells| {
             let mut row = vec![""; columns.keys.len()];
@@ -49,7 +58,8 @@ pub fn export_csv(run: impl AsRef<Path>, out: impl io::Write) -> io::Result<()> 
                     row[position] = cell;
                 }
             }
-            let fields = before.iter().map(AsRef::as_ref).chain(row).chain(after.iter().map(AsRef::as_ref));
+            let fields =
+                before.iter().chain(&task).map(AsRef::as_ref).chain(row).chain(after.iter().map(AsRef::as_ref));
             Ok(writer.write_record(fields)?)
         })?;
     }
@@ -98,11 +108,11 @@ fn owned(keys: &[&str]) -> Vec<String> {
     keys.iter().map(|&key| key.to_owned()).collect()
 }
 
-fn column_name(keys: &[String]) -> String {
+fn column_name(keys: &[String], has_tasks: bool) -> String {
     let name = keys.join(".");
     if name.is_empty() {
         "value".into()
-    } else if BEFORE.contains(&name.as_str()) || AFTER.contains(&name.as_str()) {
+    } else if BEFORE.contains(&name.as_str()) || AFTER.contains(&name.as_str()) || (has_tasks && name == TASK) {
         format!("value.{name}")
     } else {
         as_text(&name).into_owned()

@@ -6,6 +6,7 @@ pub(crate) mod captions;
 mod compare;
 mod currencies;
 mod geometry;
+pub(crate) mod kinds;
 pub(crate) mod print;
 mod search;
 mod spelled;

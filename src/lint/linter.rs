@@ -189,6 +189,11 @@ impl Linter {
         value
     }
 
+    /// The schema's part of the check.
+    pub fn validate(&self, value: &Value) -> Vec<Violation> {
+        self.validator.violations(value)
+    }
+
     pub fn check(&self, answer: &Answer, subject: &Subject<'_>) -> Findings {
         let mut value = self.with_currency_codes(answer.value.clone(), subject);
         self.computed.iter().for_each(|field| field.apply(&mut value, subject.document()));

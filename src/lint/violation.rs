@@ -31,13 +31,15 @@ pub enum ViolationClass {
 }
 
 /// The class of each built-in rule that is not about content.
-const CLASSES: [(&str, ViolationClass); 10] = [
+const CLASSES: [(&str, ViolationClass); 12] = [
     (rules::TIER_UNAVAILABLE, ViolationClass::Outage),
     (rules::DISK_FULL, ViolationClass::Outage),
     (rules::CANCELLED, ViolationClass::Outage),
     (rules::ESCALATION_CAPPED, ViolationClass::Cap),
     (rules::SPEND_CAPPED, ViolationClass::Cap),
     (rules::TOKEN_CAPPED, ViolationClass::Cap),
+    (rules::WRONG_KIND, ViolationClass::Final),
+    (rules::SEVERAL_DOCUMENTS, ViolationClass::Final),
     (rules::BAD_INPUT, ViolationClass::Final),
     (rules::CONTEXT_OVERFLOW, ViolationClass::Final),
     (rules::MODEL_ERROR, ViolationClass::Final),
@@ -120,6 +122,8 @@ pub mod rules {
     pub const ESCALATION_CAPPED: &str = "escalation_capped";
     pub const SPEND_CAPPED: &str = "spend_capped";
     pub const TOKEN_CAPPED: &str = "token_capped";
+    pub const WRONG_KIND: &str = "wrong_kind";
+    pub const SEVERAL_DOCUMENTS: &str = "several_documents";
     pub const DISK_FULL: &str = "disk_full";
     pub const CANCELLED: &str = "cancelled";
     pub const INTERNAL_ERROR: &str = "internal_error";

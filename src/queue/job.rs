@@ -6,7 +6,7 @@ use anyhow::ensure;
 use serde::{Deserialize, Serialize};
 
 use crate::cascade::Record;
-use crate::document::{Document, Unparsed};
+use crate::document::{Document, Placement, Unparsed};
 
 pub(super) const FORMAT: u32 = 1;
 
@@ -20,13 +20,17 @@ struct Head {
     notes: Vec<String>,
     /// The name of the file whose bytes follow.
     file: Option<String>,
+    /// Those of a document that was parsed here, as one that was split from a file.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pages: Option<(Vec<usize>, Placement)>,
     /// The record of an earlier run that an outage or a cap stopped.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     previous: Option<Record>,
 }
 
 pub(super) fn encode(document: &Document, previous: Option<Record>) -> serde_json::Result<Vec<u8>> {
-    let Document { id, text, context, notes, unparsed, .. } = document;
+    let Document { id, text, context, notes, unparsed, page_starts, placement, .. } = document;
+    let has_pages = !page_starts.is_empty() || *placement != Placement::default();
     let mut job = serde_json::to_vec(&Head {
         format: FORMAT,
         id: id.clone(),
@@ -34,6 +38,7 @@ pub(super) fn encode(document: &Document, previous: Option<Record>) -> serde_jso
         context: context.clone(),
         notes: notes.clone(),
         file: unparsed.as_ref().map(|file| file.name.clone()),
+        pages: has_pages.then(|| (page_starts.clone(), placement.clone())),
         previous,
     })?;
     job.push(b'\n');
@@ -43,10 +48,11 @@ pub(super) fn encode(document: &Document, previous: Option<Record>) -> serde_jso
 
 pub(super) fn decode(job: &[u8]) -> anyhow::Result<(Document, Option<Record>)> {
     let (head, bytes) = job.split_at(job.iter().position(|&byte| byte == b'\n').map_or(job.len(), |end| end + 1));
-    let Head { format, id, text, context, notes, file, previous } = serde_json::from_slice(head)?;
+    let Head { format, id, text, context, notes, file, pages, previous } = serde_json::from_slice(head)?;
     ensure!(format == FORMAT, "it has format {format}, and this release reads format {FORMAT}");
     let unparsed = file.map(|name| Unparsed { name, bytes: bytes.to_vec() });
-    Ok((Document { context, notes, unparsed, ..Document::new(id, text) }, previous))
+    let (page_starts, placement) = pages.unwrap_or_default();
+    Ok((Document { context, notes, unparsed, page_starts, placement, ..Document::new(id, text) }, previous))
 }
 
 #[cfg(test)]

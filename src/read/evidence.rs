@@ -67,6 +67,22 @@ impl<'a> Evidence<'a> {
         !self.slots.is_empty() && self.slots.iter().all(is_sure)
     }
 
+    pub fn is_sure_of(&self, pointer: &str) -> bool {
+        self.slots
+            .iter()
+            .any(|(slot, own)| slot.path().pointer() == pointer && own.as_ref().is_some_and(|own| own.is_sure))
+    }
+
+    /// The slots for which the readers have a likely value.
+    pub fn likely_paths(&self) -> Vec<FieldPath> {
+        let is_likely = |own: &Proposal| own.probability >= Proposal::LIKELY && !own.value.is_null();
+        self.slots
+            .iter()
+            .filter(|(_, own)| own.as_ref().is_some_and(is_likely))
+            .map(|(slot, _)| slot.path().clone())
+            .collect()
+    }
+
     /// The keys of the top-level lists that a language model need not copy.
     pub fn known_lists(&self) -> Vec<String> {
         let known = |(slot, proposal): &(Slot, Option<Proposal>)| match (slot, &slot.path().0[..]) {

@@ -23,12 +23,13 @@ use crate::lint::{Linter, List, Subject};
 use crate::shape::{FieldInfo, FieldPath};
 
 /// Raise it whenever a reader or a check changes what is accepted, or how surely: gates are bound to it.
-pub(crate) const REVISION: u32 = 1;
+pub(crate) const REVISION: u32 = 2;
 
 /// The names of the readers, as records give them.
 pub(crate) const CAPTIONS: &str = "captions";
 pub(crate) const TABLES: &str = "tables";
 pub(crate) const EXAMPLES: &str = "examples";
+pub(crate) const E_INVOICE: &str = "e_invoice";
 pub(crate) const MODEL: &str = "model";
 
 /// What is proposed as a whole: a field outside lists, or a list with all its rows.

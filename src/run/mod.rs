@@ -22,16 +22,17 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 pub(crate) use self::identity::{Identities, Input};
-use crate::cascade::{Answers, Attempt, Cascade, NotReady, Options, Record, RunFile, Step, for_each};
+use crate::cascade::{Answers, Attempt, Cascade, NotReady, Options, Record, RunFile, Step, best_task, for_each};
 use crate::document::{Document, ReadError, Reader};
-use crate::lint::rules;
+use crate::lint::{Violation, rules};
 use crate::task::Task;
 
 /// A task on a cascade, perhaps with a run file. Share it across threads, as with [`for_each`](crate::cascade::for_each).
 #[derive(Clone)]
 pub struct Batch<'a> {
     cascade: &'a Cascade,
-    task: &'a Task,
+    /// Never empty.
+    tasks: Vec<&'a Task>,
     run: Option<&'a RunFile>,
     options: Options,
     any_first_tier: bool,
@@ -110,12 +111,19 @@ impl<'a> Batch<'a> {
     pub fn new(cascade: &'a Cascade, task: &'a Task) -> Self {
         Self {
             cascade,
-            task,
+            tasks: vec![task],
             run: None,
             options: Options::default(),
             any_first_tier: false,
             outage_wait: Self::OUTAGE_WAIT,
         }
+    }
+
+    /// Adds a task. Each document then goes to the one that it fits, or fails with `wrong_kind`.
+    #[must_use]
+    pub fn or_task(mut self, task: &'a Task) -> Self {
+        self.tasks.push(task);
+        self
     }
 
     /// Reuses the records in `run` that are still current, and appends the new ones to it.
@@ -185,11 +193,17 @@ impl<'a> Batch<'a> {
     }
 
     pub(crate) fn resume(&self, input: &Input, previous: Option<Record>) -> Result<Outcome, BatchError> {
-        let Self { cascade, task, outage_wait, .. } = *self;
+        let (cascade, outage_wait, mut task) = (self.cascade, self.outage_wait, self.tasks[0]);
         let document = match &input.read {
             Ok(document) => document,
             Err(error) => return Ok(Outcome::unread(task, error, input, previous)),
         };
+        if self.tasks.len() > 1 {
+            task = match best_task(&self.tasks, document) {
+                Ok(task) => task,
+                Err(violation) => return Ok(unsorted(task, document, violation, input, previous)),
+            };
+        }
         let mut options = Options { outage_wait, name: input.name(), ..self.options.clone() };
         if let Some(journal) = self.run.and_then(RunFile::journal) {
             options.journal = Some(journal.clone() as std::sync::Arc<dyn Answers>);
@@ -201,7 +215,7 @@ impl<'a> Batch<'a> {
                 Step::Finish => {
                     return made(cascade.finish_with(task, document, previous.clone(), &options), Some(previous));
                 }
-                Step::Extract if self.would_start_over(previous) => {
+                Step::Extract if self.would_start_over(task, previous) => {
                     return Err(BatchError::MadeElsewhere { id: previous.id.clone() });
                 }
                 Step::Extract if cascade.is_current(task, document, previous, self.any_first_tier) => {
@@ -215,10 +229,26 @@ impl<'a> Batch<'a> {
     }
 
     /// Whether a run that was only to be finished would be done again from the start, and paid for again.
-    fn would_start_over(&self, previous: &Record) -> bool {
+    fn would_start_over(&self, task: &Task, previous: &Record) -> bool {
         let is_finishing = self.any_first_tier && self.cascade.upper_tier().is_some();
         let is_other_model =
             previous.setup.as_ref().is_some_and(|setup| setup.model != self.cascade.first_tier().name());
-        is_finishing && is_other_model && !self.task.had_hash(&previous.task.hash)
+        is_finishing && is_other_model && !task.had_hash(&previous.task.hash)
     }
+}
+
+/// For a document that fits none of the tasks. Its record names the first.
+fn unsorted(
+    task: &Task,
+    document: &Document,
+    violation: Violation,
+    input: &Input,
+    previous: Option<Record>,
+) -> Outcome {
+    let (document_hash, violations) = (document.hash(), vec![violation]);
+    let record =
+        Record { document_hash, violations, notes: document.notes.clone(), ..Record::bad_input(task, &input.id, "") };
+    let is_same =
+        |previous: &Record| previous.document_hash == record.document_hash && previous.violations == record.violations;
+    previous.filter(is_same).map_or_else(|| Outcome::made(record.clone(), input, None), Outcome::known)
 }

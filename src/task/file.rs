@@ -7,6 +7,7 @@ use serde::Deserialize;
 use toml::Spanned;
 
 use super::Policy;
+use crate::layout::kinds::Kind;
 use crate::lint::Check;
 use crate::shape::{DateOrder, DecimalMark};
 
@@ -27,6 +28,7 @@ pub(super) struct TaskFile {
     pub decimal_mark: Option<DecimalMark>,
     pub placeholders: Option<Vec<String>>,
     pub max_tokens: Option<std::num::NonZeroUsize>,
+    pub kinds: Vec<Kind>,
     pub judgment: Option<Text>,
     pub fields: BTreeMap<Text, FieldTable>,
     pub sources: BTreeMap<Text, SourceTable>,

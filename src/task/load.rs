@@ -160,10 +160,13 @@ fn assemble(name: &str, schema: Value, linter: Linter, file: &TaskFile, table: &
     let mut rules = table.clone();
     rules.remove("escalation");
     rules.remove("format");
+    // It says which documents are read, not how, so runs and gates outlast a change.
+    rules.remove("kinds");
     let sources: Vec<_> = linter.sources.values().map(|set| set.entries()).collect();
     let definition = Definition {
         fingerprint: text::sha256(json!([schema, fields, rules, sources]).to_string()),
         former_fingerprint: None,
+        kinds: file.kinds.clone(),
         instructions: file.instructions.as_deref().map(|text| text.trim().to_owned()),
         fields,
         demonstrations: demonstrations.collect::<Result<_, _>>()?,

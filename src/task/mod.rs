@@ -29,6 +29,8 @@ pub(crate) use starter::{schema_of_fields, schema_of_sample, starter_toml};
 
 use crate::document::Document;
 use crate::layout::Layout;
+use crate::layout::kinds::Kind;
+use crate::layout::table::Role;
 use crate::lint::{Findings, Linter, Subject, Violation};
 use crate::shape::{Answer, Context, FieldInfo, FieldPath, Locale, Outline, RepairError, read_answer};
 
@@ -57,6 +59,7 @@ struct Definition {
     fields: String,
     demonstrations: Vec<prompt::Demonstration>,
     judgment: Option<FieldPath>,
+    kinds: Vec<Kind>,
     max_tokens: usize,
     transcript_schema: Arc<Value>,
     answer_schema: Arc<Value>,
@@ -215,6 +218,25 @@ impl Task {
     /// A field whose value is a decision, which reshaping must not make for the model.
     pub(crate) fn judgment(&self) -> Option<&FieldPath> {
         self.definition.judgment.as_ref()
+    }
+
+    /// The kinds of document that it takes, the most its own first. Empty if it takes any.
+    pub(crate) fn kinds(&self) -> &[Kind] {
+        &self.definition.kinds
+    }
+
+    /// The fields outside lists that are copied from a document's total or its amount due.
+    pub(crate) fn totals(&self) -> impl Iterator<Item = &FieldPath> {
+        let role = |field: &FieldInfo| self.linter().captions.field(&field.path)?.role;
+        let is_total = move |field: &&FieldInfo| {
+            !field.in_list && self.is_copied(field) && matches!(role(field), Some(Role::Total | Role::Due))
+        };
+        self.linter().leaves.iter().filter(is_total).map(|field| &field.path)
+    }
+
+    /// Whether an answer is about one invoice, receipt or the like, so that a file with two has no answer.
+    pub(crate) fn reads_business_documents(&self) -> bool {
+        !self.is_chat() && (!self.kinds().is_empty() || self.totals().next().is_some())
     }
 
     /// Whether the prompt is a caller's conversation, which cannot be read in parts.

@@ -1,17 +1,11 @@
 //! Word documents: headers, body, text boxes, notes and footers, with tracked changes accepted.
 
-use std::fmt::Display;
-use std::io::{Cursor, Read};
-
 use quick_xml::XmlVersion;
 use quick_xml::events::{BytesStart, Event};
-use zip::ZipArchive;
-use zip::result::ZipError;
 
+use super::archive::{Archive, damaged, unpack};
 use super::flow::{Break, Flow};
-use super::{Format, Job, Limits, Pages, Parsed, check_nesting, check_text, too_large};
-
-type Archive<'a> = ZipArchive<Cursor<&'a [u8]>>;
+use super::{Format, Job, Limits, Pages, Parsed, STRUCK_OUT, check_nesting, check_text};
 
 /// Elements whose content Word does not show: a copy for older readers, deleted or moved text, tab stops, and
 /// formatting as it was before a change.
@@ -19,20 +13,17 @@ const UNSEEN: [&str; 6] = ["Fallback", "del", "moveFrom", "tabs", "rPrChange", "
 /// A smaller picture beside text is taken for a logo, and gets no note.
 const LOGO_BYTES: u64 = 100_000;
 
-pub(super) fn parse(bytes: &[u8], job: &mut Job) -> Result<Parsed, String> {
-    let mut archive = ZipArchive::new(Cursor::new(bytes)).map_err(damaged)?;
-    let mut names: Vec<String> = archive.file_names().flatten().map(String::from).collect();
-    names.sort();
+pub(super) fn parse(archive: &mut Archive, names: &[String], job: &mut Job) -> Result<Parsed, String> {
     let parts = |prefix: &'static str| names.iter().filter(move |name| name.starts_with(prefix));
-    if parts("word/document").next().is_none() {
-        return Err("unsupported format (an archive with no Word document); unpack it, or save it as PDF".into());
-    }
+    let mut has_struck = false;
     let mut texts: Vec<String> = Vec::new();
     let mut has_body = false;
     for prefix in ["word/header", "word/document", "word/footnotes", "word/endnotes", "word/footer"] {
         for name in parts(prefix).filter(|name| name.ends_with(".xml")) {
-            let xml = crate::text::decode(&unpack(&mut archive, name, job)?).map_err(damaged)?;
-            let text = part_text(&xml, job.limits())?;
+            let xml = crate::text::decode(&unpack(archive, name, job)?).map_err(damaged)?;
+            let flow = part_text(&xml, job.limits())?;
+            has_struck |= flow.has_struck;
+            let text = flow.finish();
             has_body |= prefix == "word/document" && !text.is_empty();
             // First, even and odd pages often repeat one header.
             if !text.is_empty() && !texts.contains(&text) {
@@ -46,7 +37,7 @@ pub(super) fn parse(bytes: &[u8], job: &mut Job) -> Result<Parsed, String> {
     // Some generators leave the content as an HTML part for Word to import. A body with no text is a pasted scan.
     let is_import = |name: &&String| [".htm", ".html", ".xhtml", ".mht"].iter().any(|end| name.ends_with(end));
     for name in names.iter().filter(is_import).chain(parts("word/media/").filter(|_| !has_body)) {
-        let bytes = unpack(&mut archive, name, job)?;
+        let bytes = unpack(archive, name, job)?;
         match Format::detect(name, &bytes) {
             Ok(format @ (Format::Html | Format::Mail | Format::Image)) => {
                 let part = job.parse(format, bytes).map_err(|message| format!("{name}: {message}"))?;
@@ -61,32 +52,11 @@ pub(super) fn parse(bytes: &[u8], job: &mut Job) -> Result<Parsed, String> {
         .notes
         .extend(parts("word/media/").filter(is_large).map(|name| format!("the picture {name} was not read")));
     whole.parsed.notes.extend(parts("word/embeddings/").map(|name| format!("the embedded object {name} was not read")));
-    Ok(Parsed { page_starts: Vec::new(), ..whole.parsed })
+    whole.parsed.notes.extend(has_struck.then(|| STRUCK_OUT.into()));
+    Ok(Parsed { page_starts: Vec::new(), members: Vec::new(), ..whole.parsed })
 }
 
-fn damaged(cause: impl Display) -> String {
-    format!("the DOCX is damaged or cut off ({cause}); get a new copy")
-}
-
-fn unpack(archive: &mut Archive, name: &str, job: &mut Job) -> Result<Vec<u8>, String> {
-    let part = archive.by_name(name).map_err(|error| match error {
-        ZipError::UnsupportedArchive(ZipError::PASSWORD_REQUIRED) => {
-            "it is encrypted; save it without a password".into()
-        }
-        error => damaged(error),
-    })?;
-    let limit = job.limits().unpacked_bytes;
-    let room = limit.saturating_sub(job.unpacked_bytes);
-    let mut bytes = Vec::new();
-    // The declared size refuses quickly, but it may lie.
-    if part.size() > room || part.take(room.saturating_add(1)).read_to_end(&mut bytes).map_err(damaged)? as u64 > room {
-        return Err(too_large("the unpacked content", limit));
-    }
-    job.unpacked_bytes += bytes.len() as u64;
-    Ok(bytes)
-}
-
-fn part_text(xml: &str, limits: &Limits) -> Result<String, String> {
+fn part_text(xml: &str, limits: &Limits) -> Result<Flow, String> {
     let mut reader = quick_xml::Reader::from_str(xml);
     reader.config_mut().expand_empty_elements = true;
     let mut part = Part::default();
@@ -115,7 +85,7 @@ fn part_text(xml: &str, limits: &Limits) -> Result<String, String> {
                 part.add(&quick_xml::escape::unescape(&format!("&{};", &*name)).map_err(damaged)?);
             }
             Event::Eof if depth > 0 => return Err(damaged("its XML ends early")),
-            Event::Eof => return Ok(part.flow.finish()),
+            Event::Eof => return Ok(part.flow),
             _ => {}
         }
     }
@@ -126,26 +96,47 @@ struct Part {
     flow: Flow,
     is_in_text: bool,
     is_hidden: bool,
+    is_struck: bool,
+    is_raised: bool,
+    /// The entries of a form's drop-down and the number of the chosen one, while its definition is open.
+    choices: Option<(Vec<String>, usize)>,
     /// The state of a form's check box, while its definition is open.
     is_checked: Option<bool>,
 }
 
 impl Part {
     fn add(&mut self, text: &str) {
-        if !self.is_hidden {
-            self.flow.add(text);
+        match self {
+            Self { is_hidden: true, .. } => {}
+            Self { is_struck: true, .. } => self.flow.strike(text),
+            Self { is_raised: true, .. } => self.flow.add_raised(text),
+            _ => self.flow.add(text),
         }
     }
 
     fn start(&mut self, element: &BytesStart) {
-        let is_on = || {
+        let value = || {
             let value = element.attributes().flatten().find(|attribute| attribute.key.local_name().as_ref() == "val");
-            let value = value.and_then(|value| value.normalized_value(XmlVersion::Implicit1_0).ok());
-            !value.is_some_and(|value| ["0", "false", "off"].contains(&&*value))
+            value.and_then(|value| Some(value.normalized_value(XmlVersion::Implicit1_0).ok()?.into_owned()))
         };
+        let is_on = || !value().is_some_and(|value| ["0", "false", "off"].contains(&&*value));
+        let number = || value().and_then(|value| value.parse().ok()).unwrap_or(0);
         match element.local_name().as_ref() {
             "t" => self.is_in_text = true,
-            "r" => self.is_hidden = false,
+            "r" => (self.is_hidden, self.is_struck, self.is_raised) = (false, false, false),
+            "strike" | "dstrike" => self.is_struck |= is_on(),
+            "vertAlign" => self.is_raised = value().is_some_and(|value| value == "superscript"),
+            "ddList" => self.choices = Some((Vec::new(), 0)),
+            "result" | "default" if let Some((_, chosen)) = &mut self.choices => {
+                // `result` comes first, and a default counts only without it.
+                if element.local_name().as_ref() == "result" || *chosen == 0 {
+                    *chosen = number() + 1;
+                }
+            }
+            "listEntry" => self.choices.iter_mut().for_each(|(entries, _)| entries.extend(value())),
+            "gridSpan" => self.flow.span_cell(number(), 1),
+            "gridBefore" => self.flow.skip_columns(number()),
+            "tbl" => self.flow.start_table(),
             "vanish" => self.is_hidden = is_on(),
             "tab" | "ptab" => self.flow.add_break(Break::Tab),
             "br" | "cr" => self.flow.new_line(),
@@ -165,6 +156,10 @@ impl Part {
             "t" => self.is_in_text = false,
             "p" => self.flow.new_line(),
             "checkBox" => self.flow.add(if self.is_checked.take() == Some(true) { "[x] " } else { "[ ] " }),
+            "ddList" => {
+                let (entries, chosen) = self.choices.take().unwrap_or_default();
+                self.flow.add(entries.get(chosen.saturating_sub(1)).map_or("", String::as_str));
+            }
             "txbxContent" | "tbl" => self.flow.add_break(Break::Paragraph),
             "tr" => self.flow.end_row(),
             "tc" => self.flow.end_cell(),

@@ -2,7 +2,9 @@
 
 use std::mem;
 
-use super::is_value;
+use super::{is_value, mark_before_cents, names_two_sides};
+
+const MAX_SPAN: usize = 64;
 
 #[derive(Default)]
 pub(super) struct Flow {
@@ -13,6 +15,11 @@ pub(super) struct Flow {
     rows: Vec<Vec<String>>,
     /// The text around each open cell.
     outer: Vec<(String, Break)>,
+    /// In a table of debits and credits: for each column, how many more rows a cell above still fills.
+    sides: Option<Vec<usize>>,
+    /// The columns and rows that the open cell spans.
+    span: (usize, usize),
+    pub has_struck: bool,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -46,6 +53,36 @@ impl Flow {
         }
     }
 
+    /// Raised digits must not become more digits of the number before: they are its cents, a power or a footnote's mark.
+    pub fn add_raised(&mut self, text: &str) {
+        let is_digit = |character: char| character.is_ascii_digit();
+        if self.pending == Break::None && self.text.ends_with(is_digit) && text.starts_with(is_digit) {
+            self.text.push_str(mark_before_cents(&self.text, text).unwrap_or("^"));
+        }
+        self.add(text);
+    }
+
+    pub fn strike(&mut self, text: &str) {
+        self.has_struck |= !text.trim().is_empty();
+        if text.contains(char::is_whitespace) {
+            self.add_break(Break::Space);
+        }
+    }
+
+    pub fn start_table(&mut self) {
+        self.sides = None;
+    }
+
+    pub fn span_cell(&mut self, columns: usize, rows: usize) {
+        self.span = (columns.min(MAX_SPAN), rows);
+    }
+
+    pub fn skip_columns(&mut self, columns: usize) {
+        if let (Some(row), Some(_)) = (self.rows.last_mut(), &self.sides) {
+            row.resize(row.len() + columns.min(MAX_SPAN), String::new());
+        }
+    }
+
     fn write(&mut self, text: &str) {
         let pending = mem::take(&mut self.pending);
         if !self.text.is_empty() {
@@ -66,14 +103,25 @@ impl Flow {
         let (text, pending) = self.outer.pop().unwrap_or_default();
         self.pending = pending;
         let cell = mem::replace(&mut self.text, text);
-        match self.rows.last_mut() {
-            Some(row) => row.push(cell),
-            None => self.add_block(&cell, Break::Line),
+        let (columns, rows) = mem::take(&mut self.span);
+        let Some(row) = self.rows.last_mut() else { return self.add_block(&cell, Break::Line) };
+        let Some(filled) = &mut self.sides else { return row.push(cell) };
+        while filled.get(row.len()).is_some_and(|&rows| rows > 0) {
+            row.push(String::new());
         }
+        let start = row.len();
+        row.push(cell);
+        row.resize(start + columns.max(1), String::new());
+        filled.iter_mut().take(row.len()).skip(start).for_each(|filled| *filled = rows);
     }
 
     pub fn end_row(&mut self) {
         let cells = self.rows.pop().unwrap_or_default();
+        self.sides.iter_mut().flatten().for_each(|rows| *rows = rows.saturating_sub(1));
+        if self.sides.is_none() && names_two_sides(cells.iter().map(String::as_str)) {
+            self.sides = Some(vec![0; cells.len()]);
+        }
+        let keeps_columns = self.sides.is_some();
         let filled: Vec<&str> = cells.iter().map(String::as_str).filter(|cell| !cell.is_empty()).collect();
         let lines = |cell| str::lines(cell).filter(|line| !line.is_empty());
         let is_block = |cell: &&str| cell.contains('\n');
@@ -81,7 +129,7 @@ impl Flow {
             && !filled.iter().any(|cell| is_block(cell) && cell.contains('\t'));
         match filled[..] {
             [] => {}
-            [cell] => self.add_block(cell, Break::Line),
+            [cell] if !keeps_columns => self.add_block(cell, Break::Line),
             // Labels in one cell and their values in the next.
             [labels, values]
                 if is_block(&labels)
@@ -98,7 +146,8 @@ impl Flow {
             // An empty cell inside a row keeps its tab, so that later cells stay under their headings.
             _ if is_data || !filled.iter().any(is_block) => {
                 let cells: Vec<String> = cells.iter().map(|cell| lines(cell).collect::<Vec<_>>().join(" ")).collect();
-                self.add_block(cells.join("\t").trim(), Break::Line);
+                let line = cells.join("\t");
+                self.add_block(if keeps_columns { line.trim_end() } else { line.trim() }, Break::Line);
             }
             // The table only sets blocks side by side.
             _ => filled.iter().for_each(|cell| self.add_block(cell, Break::Paragraph)),

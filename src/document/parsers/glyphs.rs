@@ -2,17 +2,31 @@
 
 use hayro::hayro_interpret::font::{Glyph, GlyphRun, PositionedGlyph};
 use hayro::hayro_interpret::hayro_cmap::BfString;
-use hayro::hayro_interpret::{BlendMode, ClipPath, Device, DrawMode, DrawProps, Image, ImageDrawProps, SoftMask};
-use hayro::kurbo::{Affine, BezPath, Point, Rect, Vec2};
+use hayro::hayro_interpret::{
+    BlendMode, ClipPath, Device, DrawMode, DrawProps, Image, ImageDrawProps, Paint as Brush, SoftMask,
+};
+use hayro::kurbo::{Affine, BezPath, Point, Rect, Shape, Vec2};
 use unicode_normalization::UnicodeNormalization;
 
+use super::bidi;
 use super::layout::{WORD_GAP, Word};
+use super::paint::{Drawn, Ink, Paint};
 
 /// Glyph transforms and advances count in thousandths of the font size.
 const UNITS: f64 = 1000.0;
+/// In points.
+const THICKEST_RULE: f64 = 3.0;
 
 pub(super) struct Collector {
     page: Rect,
+    drawn: Vec<Drawn>,
+    runs: usize,
+    paint: Paint,
+    /// For each open clip, the area that is left; `None` if that is no rectangle.
+    clips: Vec<Option<Rect>>,
+    /// For each open group, whether it hides what is below it.
+    groups: Vec<bool>,
+    pub has_struck: bool,
     /// Glyphs in drawing order that follow each other on one baseline.
     stretch: Vec<Word>,
     words: Vec<Word>,
@@ -31,6 +45,12 @@ impl Collector {
         let (stretch, words) = (Vec::new(), Vec::new());
         Self {
             page,
+            drawn: Vec::new(),
+            runs: 0,
+            paint: Paint::default(),
+            clips: Vec::new(),
+            groups: Vec::new(),
+            has_struck: false,
             stretch,
             words,
             characters: 0,
@@ -42,8 +62,39 @@ impl Collector {
     }
 
     pub fn take_words(&mut self) -> Vec<Word> {
+        let (seen, has_struck) = self.paint.seen(std::mem::take(&mut self.drawn));
+        self.has_struck = has_struck;
+        seen.into_iter().for_each(|glyph| self.push(glyph));
         self.end_stretch();
         std::mem::take(&mut self.words)
+    }
+
+    fn clip(&self) -> Option<Rect> {
+        self.clips.last().copied().unwrap_or(Some(self.page))
+    }
+
+    fn draw_shape(&mut self, bounds: Rect, is_box: bool, props: &DrawProps, mode: &DrawMode) {
+        let area = props.transform.transform_rect_bbox(bounds);
+        let is_filled = matches!(mode, DrawMode::Fill(_) | DrawMode::FillAndStroke(..));
+        let is_opaque = matches!(&props.paint, Brush::Color(colour) if colour.to_rgba().components()[3] > 0.95);
+        if !is_white(&props.paint) {
+            if area.height() < THICKEST_RULE && area.width() > 2.0 * THICKEST_RULE && is_opaque {
+                self.paint.rules.push(area);
+            }
+            if is_filled || area.height() < THICKEST_RULE {
+                // A thick stroke is a bar too.
+                self.paint.backdrops.push(area.inflate(0.0, if is_filled { 0.0 } else { 10.0 }));
+            }
+        }
+        let [_, skew_y, skew_x, ..] = props.transform.as_coeffs();
+        let is_upright = skew_x.abs() + skew_y.abs() < 1e-6 || props.transform.as_coeffs()[0].abs() < 1e-6;
+        let hides = is_opaque
+            && props.soft_mask.is_none()
+            && props.blend_mode == BlendMode::Normal
+            && !self.groups.contains(&false);
+        if let Some(clip) = self.clip().filter(|_| is_box && is_upright && is_filled && hides) {
+            self.paint.covers.push((area.intersect(clip), self.drawn.len()));
+        }
     }
 
     fn push(&mut self, glyph: Word) {
@@ -54,7 +105,8 @@ impl Collector {
             if is_level && glyph.text == last.text && step.abs() < 0.3 * (last.right - last.left) {
                 return;
             }
-            if !is_level || step < -0.5 * last.size || glyph.left - last.right > last.size {
+            let runs_left = step < 0.0 && glyph.text.contains(bidi::is_right_to_left);
+            if !is_level || runs_left || step < -0.5 * last.size || glyph.left - last.right > last.size {
                 self.end_stretch();
             }
         }
@@ -94,6 +146,16 @@ impl Collector {
     }
 }
 
+fn is_white(brush: &Brush) -> bool {
+    matches!(brush, Brush::Color(colour) if colour.to_rgba().components()[..3].iter().all(|&part| part > 0.99))
+}
+
+/// Whether `path` fills its bounds, as a rectangle does, with round corners or not.
+fn is_box(path: &BezPath) -> bool {
+    let moves = path.elements().iter().filter(|element| matches!(element, hayro::kurbo::PathEl::MoveTo(_))).count();
+    moves == 1 && path.elements().len() <= 12 && path.area().abs() > 0.95 * path.bounding_box().area()
+}
+
 /// TeX draws an accent as a glyph of its own, before its letter.
 fn append(word: &mut String, glyph: &str) {
     const ACCENTS: [(char, char); 6] =
@@ -121,8 +183,8 @@ fn text_of(glyph: &Glyph) -> Option<String> {
             _ if character.is_whitespace() => text.push(' '),
             '\u{200b}'..='\u{200f}' | '\u{feff}' => {}
             '\u{ad}' | '\u{2010}' | '\u{2011}' => text.push('-'),
-            // Ligatures.
-            '\u{fb00}'..='\u{fb06}' => text.extend(character.nfkc()),
+            // Ligatures, and the shapes that an Arabic letter takes within a word.
+            '\u{fb00}'..='\u{fdff}' | '\u{fe70}'..='\u{fefc}' => text.extend(character.nfkc()),
             // The bullets of Symbol and Wingdings, as Word writes them.
             '\u{f0b7}' | '\u{f0a7}' => text.push('•'),
             '\u{e000}'..='\u{f8ff}' | '\u{fffd}' => return None,
@@ -130,7 +192,8 @@ fn text_of(glyph: &Glyph) -> Option<String> {
             _ => text.push(character),
         }
     }
-    Some(text)
+    // Its letters are turned round again with their line.
+    Some(if text.contains(bidi::is_right_to_left) { text.chars().rev().collect() } else { text })
 }
 
 fn advance_of(glyph: &Glyph) -> f64 {
@@ -167,6 +230,12 @@ impl<'a> Device<'a> for Collector {
         if !glyphs.iter().any(|glyph| self.page.inflate(size, size).contains(origin(glyph))) {
             return;
         }
+        let ink = match mode {
+            DrawMode::Invisible => Ink::None,
+            _ if is_white(&props.paint) && props.blend_mode == BlendMode::Normal => Ink::White,
+            _ => Ink::Visible,
+        };
+        self.runs += 1;
         // A font has one space. Other nameless glyphs with no shape are text in a font that is missing.
         let mut space = None;
         for glyph in glyphs {
@@ -183,24 +252,43 @@ impl<'a> Device<'a> for Collector {
             if !text.is_empty() {
                 let (left, y) = (along.dot(origin(glyph).to_vec2()), along.cross(origin(glyph).to_vec2()));
                 let right = left + scale * advance_of(glyph);
-                self.push(Word { text, left, right, y, size, angle, follows_space: false, scanned: None });
+                let centre = origin(glyph) + along * (right - left) / 2.0 - along.turn_90() * 0.3 * size;
+                let glyph = Word { text, left, right, y, size, angle, follows_space: false, scanned: None };
+                self.drawn.push(Drawn { glyph, centre, run: self.runs, ink });
             }
         }
     }
 
     fn draw_image(&mut self, image: Image<'a, '_>, props: ImageDrawProps<'a>) {
         let pixels = Rect::new(0.0, 0.0, image.width().into(), image.height().into());
-        self.picture_share +=
-            props.transform.transform_rect_bbox(pixels).intersect(self.page).area() / self.page.area();
+        let area = props.transform.transform_rect_bbox(pixels).intersect(self.page);
+        self.picture_share += area.area() / self.page.area();
+        self.paint.backdrops.push(area);
     }
 
-    fn draw_path(&mut self, path: &BezPath, _: DrawProps<'a>, _: &DrawMode) {
+    fn draw_path(&mut self, path: &BezPath, props: DrawProps<'a>, mode: &DrawMode) {
         self.path_segments += path.elements().len();
+        self.draw_shape(path.bounding_box(), is_box(path), &props, mode);
     }
 
-    fn draw_rect(&mut self, _: &Rect, _: DrawProps<'a>, _: &DrawMode) {}
-    fn push_clip_path(&mut self, _: &ClipPath) {}
-    fn pop_clip(&mut self) {}
-    fn push_transparency_group(&mut self, _: f32, _: Option<SoftMask<'a>>, _: BlendMode) {}
-    fn pop_transparency_group(&mut self) {}
+    fn draw_rect(&mut self, area: &Rect, props: DrawProps<'a>, mode: &DrawMode) {
+        self.draw_shape(area.abs(), true, &props, mode);
+    }
+
+    fn push_clip_path(&mut self, clip: &ClipPath) {
+        self.clips
+            .push(self.clip().filter(|_| is_box(&clip.path)).map(|outer| outer.intersect(clip.path.bounding_box())));
+    }
+
+    fn pop_clip(&mut self) {
+        self.clips.pop();
+    }
+
+    fn push_transparency_group(&mut self, opacity: f32, mask: Option<SoftMask<'a>>, blend: BlendMode) {
+        self.groups.push(opacity > 0.95 && mask.is_none() && blend == BlendMode::Normal);
+    }
+
+    fn pop_transparency_group(&mut self) {
+        self.groups.pop();
+    }
 }

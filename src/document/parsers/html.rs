@@ -3,7 +3,8 @@
 use html2text::{Element, Handle};
 
 use super::flow::{Break, Flow};
-use super::{Limits, Parsed, check_nesting, check_text};
+use super::styles::Styles;
+use super::{Limits, Parsed, STRUCK_OUT, check_nesting, check_text};
 
 const UNSEEN: [&str; 7] = ["head", "script", "style", "template", "datalist", "iframe", "noembed"];
 const PARAGRAPHS: [&str; 9] = ["h1", "h2", "h3", "h4", "h5", "h6", "blockquote", "hr", "pre"];
@@ -34,7 +35,7 @@ const LINES: [&str; 23] = [
 ];
 
 /// In the encoding that the page declares, as the HTML standard has it, and otherwise as any other text.
-pub(super) fn decode(bytes: &[u8]) -> Result<String, String> {
+pub(super) fn decode(bytes: &[u8], legacy: Option<&'static encoding_rs::Encoding>) -> Result<String, String> {
     let head = String::from_utf8_lossy(&bytes[..bytes.len().min(4096)]).to_lowercase();
     let mut tags = head.split('<').filter(|tag| tag.starts_with("meta") || tag.starts_with("?xml"));
     let declared = tags.find_map(|tag| {
@@ -44,7 +45,7 @@ pub(super) fn decode(bytes: &[u8]) -> Result<String, String> {
     });
     match declared {
         Some(encoding) if encoding != encoding_rs::UTF_8 => Ok(encoding.decode(bytes).0.into_owned()),
-        _ => crate::text::decode(bytes).map_err(|error| error.to_string()),
+        _ => crate::text::decode_document(bytes, legacy).map_err(|error| error.to_string()),
     }
 }
 
@@ -54,10 +55,12 @@ pub(super) fn parse(html: &str, limits: &Limits) -> Result<Parsed, String> {
     check_nesting(open_blocks(html) / 16, limits.nesting)?;
     let dom = html2text::config::plain().parse_html(html.as_bytes()).map_err(|error| error.to_string())?;
     let mut flow = Flow::default();
-    write_children(&dom.document, Place::default(), &mut flow, limits)?;
+    let place = Place { depth: 0, keeps_lines: false, is_struck: false, is_raised: false, styles: &Styles::of(html) };
+    write_children(&dom.document, place, &mut flow, limits)?;
+    let notes = flow.has_struck.then(|| STRUCK_OUT.into()).into_iter().collect();
     let text = flow.finish();
     check_text(text.len(), limits)?;
-    Ok(text.into())
+    Ok(Parsed { notes, ..text.into() })
 }
 
 /// The most elements that are open at once, by counting tags that need an end tag.
@@ -74,10 +77,13 @@ fn open_blocks(html: &str) -> usize {
     most
 }
 
-#[derive(Clone, Copy, Default)]
-struct Place {
+#[derive(Clone, Copy)]
+struct Place<'a> {
     depth: usize,
     keeps_lines: bool,
+    is_struck: bool,
+    is_raised: bool,
+    styles: &'a Styles,
 }
 
 fn write_children(parent: &Handle, place: Place, flow: &mut Flow, limits: &Limits) -> Result<(), String> {
@@ -93,19 +99,38 @@ fn write_node(node: &Handle, place: Place, flow: &mut Flow, limits: &Limits) -> 
                 _ if place.keeps_lines => flow.new_line(),
                 _ => flow.add_break(Break::Space),
             }
-            flow.add(line);
+            match place {
+                Place { is_struck: true, .. } => flow.strike(line),
+                Place { is_raised: true, .. } => flow.add_raised(line),
+                _ => flow.add(line),
+            }
         }
         return Ok(());
     };
     let (name, attributes) = (&*name.local, attrs.borrow());
     let attribute = |key: &str| attributes.iter().find(|found| &*found.name.local == key).map(|found| &*found.value);
     let style = attribute("style").unwrap_or_default().to_lowercase().replace(char::is_whitespace, "");
-    let has_style = |rule: &str| style.split(';').any(|found| found.starts_with(rule));
-    if UNSEEN.contains(&name) || attribute("hidden").is_some() || has_style("display:none") {
+    let from_sheets = place.styles.of_element(name, attribute("id"), attribute("class").unwrap_or_default());
+    // The element's own style outranks a sheet's.
+    let declared =
+        |property: &str| style.split(';').chain(from_sheets.split(';')).find(|found| found.starts_with(property));
+    let has_style =
+        |rule: &str| declared(rule.split(':').next().unwrap_or(rule)).is_some_and(|found| found.starts_with(rule));
+    let is_hidden = attribute("hidden").is_some() || has_style("display:none") || has_style("visibility:hidden");
+    if UNSEEN.contains(&name) || is_hidden {
         return Ok(());
     }
     let keeps_lines = place.keeps_lines || ["pre", "textarea"].contains(&name) || has_style("white-space:pre");
-    let inside = Place { depth: place.depth + 1, keeps_lines };
+    let is_struck = place.is_struck
+        || ["del", "s", "strike"].contains(&name)
+        || declared("text-decoration").is_some_and(|found| found.contains("line-through"));
+    let is_raised = place.is_raised
+        || name == "sup"
+        || ["super", "top", "text-top"].iter().any(|how| name == "span" && has_style(&format!("vertical-align:{how}")));
+    let inside = Place { depth: place.depth + 1, keeps_lines, is_struck, is_raised, ..place };
+    if name == "table" {
+        flow.start_table();
+    }
     let around = match name {
         _ if PARAGRAPHS.contains(&name) => Break::Paragraph,
         _ if LINES.contains(&name) || has_style("display:block") => Break::Line,
@@ -135,6 +160,11 @@ fn write_node(node: &Handle, place: Place, flow: &mut Flow, limits: &Limits) -> 
             flow.end_row();
         }
         _ => write_children(node, inside, flow, limits)?,
+    }
+    if ["td", "th"].contains(&name) {
+        let [columns, rows] =
+            ["colspan", "rowspan"].map(|key| attribute(key).and_then(|count| count.parse().ok()).unwrap_or(1));
+        flow.span_cell(columns, rows);
     }
     flow.add_break(around);
     Ok(())

@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use hayro::kurbo::{Affine, Rect, Size};
 
-use super::{Parsed, columns, is_value};
+use super::{Parsed, bidi, columns, gaps, is_value, mark_before_cents};
 use crate::document::{PageBox, PlacedWord};
 
 /// The least gap that parts two words with no space character between them.
@@ -37,7 +37,7 @@ pub(super) struct Word {
 }
 
 impl Word {
-    fn overlaps(&self, other: &Self) -> bool {
+    pub fn overlaps(&self, other: &Self) -> bool {
         self.left < other.right && other.left < self.right && (self.y - other.y).abs() < 0.7 * self.size.max(other.size)
     }
 
@@ -92,7 +92,8 @@ pub(super) fn fill_in(words: &mut Vec<Word>, mut others: Vec<Word>) {
 }
 
 /// `words` come in drawing order. Text that runs another way than most, such as a note in the margin, comes last.
-pub(super) fn page(words: Vec<Word>, size: Size) -> Parsed {
+pub(super) fn page(mut words: Vec<Word>, size: Size) -> Parsed {
+    let is_right_to_left = bidi::is_mostly_right_to_left(words.iter().flat_map(|word| word.text.chars()));
     let mut by_angle: BTreeMap<i16, Vec<Cell>> = BTreeMap::new();
     for (order, span) in words.iter().cloned().enumerate() {
         let cells = by_angle.entry(span.angle).or_default();
@@ -106,8 +107,31 @@ pub(super) fn page(words: Vec<Word>, size: Size) -> Parsed {
     let blocks =
         directions.into_iter().flat_map(|words| columns::blocks(lines(words).into_iter().map(join_words).collect()));
     let mut order = Vec::new();
-    let text = blocks.map(|block| block_text(block, &mut order)).collect::<Vec<_>>().join("\n\n");
+    let mut text_of = |block| {
+        let mut rows = join_rows(block);
+        rows.iter_mut().for_each(|row| in_reading_order(row, is_right_to_left, &mut words));
+        block_text(&rows, &mut order)
+    };
+    let text = blocks.map(&mut text_of).collect::<Vec<_>>().join("\n\n");
     Parsed { words: place(&text, order.into_iter().map(|index| &words[index]), size), ..text.into() }
+}
+
+/// Puts a row with Hebrew or Arabic in the order of reading. Each such cell is then placed as one word.
+fn in_reading_order(row: &mut Line, is_right_to_left: bool, words: &mut Vec<Word>) {
+    let mut has_such_cells = false;
+    for cell in row.iter_mut().filter(|cell| cell.span.text.contains(bidi::is_right_to_left)) {
+        let scanned = cell.words.iter().filter_map(|&word| words[word].scanned);
+        cell.span.scanned = scanned.reduce(|(one, sure), (other, surer)| (one.union(other), sure.min(surer)));
+        cell.span.text = bidi::reorder(&cell.span.text);
+        cell.words = vec![words.len()];
+        words.push(cell.span.clone());
+        has_such_cells = true;
+    }
+    if is_right_to_left
+        || (has_such_cells && bidi::is_mostly_right_to_left(row.iter().flat_map(|cell| cell.span.text.chars())))
+    {
+        row.reverse();
+    }
 }
 
 /// Finds `words`, which are in the order of `text`, in it. A word that lost its row of dots is found without it.
@@ -173,8 +197,15 @@ fn joint(before: &Word, after: &Word) -> Option<&'static str> {
     if gap > if are_numbers { number_gap } else { CELL_GAP } {
         return None;
     }
-    // Raised cents or a footnote mark must not become more digits of the number before.
+    // Raised digits are cents or a footnote mark, and must not become more digits of the number before.
     let is_raised = are_numbers && (before.y - after.y).abs() > 0.15 * before.size;
+    if is_raised
+        && gap < NUMBER_GAP
+        && after.y < before.y
+        && let Some(mark) = mark_before_cents(&before.text, &after.text)
+    {
+        return Some(mark);
+    }
     Some(if gap.abs() < WORD_GAP && !after.follows_space && !is_raised { "" } else { " " })
 }
 
@@ -188,8 +219,8 @@ pub(super) fn are_apart(above: &Line, below: &Line) -> bool {
 }
 
 /// Adds the words to `order` as they are written.
-fn block_text(lines: Vec<Line>, order: &mut Vec<usize>) -> String {
-    let rows = join_rows(lines);
+fn block_text(rows: &[Line], order: &mut Vec<usize>) -> String {
+    let gaps = gaps::empty_cells(rows);
     let mut text = String::new();
     let mut index = 0;
     while let Some(row) = rows.get(index) {
@@ -211,9 +242,12 @@ fn block_text(lines: Vec<Line>, order: &mut Vec<usize>) -> String {
             }
             None => {
                 order.extend(row.iter().flat_map(|cell| &cell.words));
-                text.push_str(
-                    &row.iter().flat_map(|cell| between_leaders(&cell.span.text)).collect::<Vec<_>>().join("\t"),
-                );
+                let mut cells = Vec::new();
+                for (column, cell) in row.iter().enumerate() {
+                    cells.extend(std::iter::repeat_n("", gaps[index].get(column).copied().unwrap_or(0)));
+                    cells.extend(between_leaders(&cell.span.text));
+                }
+                text.push_str(&cells.join("\t"));
             }
         }
         index += 1;

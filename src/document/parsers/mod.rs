@@ -1,26 +1,42 @@
 //! The formats that need a parser. They run only under `guard`.
 
+mod archive;
+mod bidi;
 mod columns;
 mod docx;
+mod e_invoice;
 mod flow;
+mod forms;
+mod gaps;
 mod glyphs;
 mod html;
 mod layout;
 mod mail;
 mod ocr;
+mod outlook;
+mod paint;
 mod pdf;
+mod picture;
+mod program;
+mod styles;
+mod xlsx;
 
 use super::Limits;
 use super::format::{self, Format, Options, Parsed};
 use super::guard::Clock;
 use super::limits::too_large;
+use super::structure::Member;
+use crate::layout::loose;
+use crate::layout::print::is_among;
+
+const STRUCK_OUT: &str = "text that is struck out was left out";
 
 /// The reading of one file, with everything inside it.
 struct Job<'a> {
     options: &'a Options,
     clock: &'a Clock,
     unpacked_bytes: u64,
-    /// How many messages enclose what is being read.
+    /// How many messages and archives enclose what is being read.
     depth: usize,
 }
 
@@ -30,14 +46,21 @@ pub(super) fn parse(format: Format, bytes: Vec<u8>, options: &Options, clock: &C
 
 impl Job<'_> {
     fn parse(&mut self, format: Format, bytes: Vec<u8>) -> Result<Parsed, String> {
+        let depth = self.depth;
         let parsed = match format {
-            Format::Text => format::plain_text(&bytes, self.limits()),
-            Format::Html => html::parse(&html::decode(&bytes)?, self.limits()),
+            Format::Text => format::plain_text(&bytes, self.options),
+            Format::Html => html::parse(&html::decode(&bytes, self.options.encoding())?, self.limits()),
             Format::Mail => mail::parse(&bytes, self),
+            Format::Mailbox => mail::parse_mailbox(&bytes, self),
+            Format::Outlook => outlook::parse(&bytes, self),
             Format::Pdf => pdf::parse(bytes, self),
-            Format::Docx => docx::parse(&bytes, self),
+            Format::Zip => archive::parse(&bytes, self),
             Format::Image => ocr::parse(&bytes, self),
-        }?;
+            Format::Heic => ocr::parse(&program::heic_as_jpeg(&bytes, self)?, self),
+            Format::EInvoice => e_invoice::parse(&bytes),
+        };
+        self.depth = depth;
+        let parsed = parsed?;
         check_text(parsed.text.len(), self.limits())?;
         Ok(parsed)
     }
@@ -84,6 +107,29 @@ fn is_value(cell: &str) -> bool {
     }
 }
 
+/// Whether a table's headings part money in from money out, so that only its column gives an amount its sign.
+fn names_two_sides<'a>(headings: impl Iterator<Item = &'a str>) -> bool {
+    const OUT: &str = "debit debits dr paidout moneyout out withdrawal withdrawals withdrawn charges soll belastung débit \
+        debet af debe cargo dare";
+    const IN: &str = "credit credits cr paidin moneyin in deposit deposits receipts payments haben gutschrift crédit bij \
+        haber abono avere";
+    let names = |heading: &str| {
+        let first = heading.split(|c: char| !c.is_alphabetic()).next().unwrap_or_default();
+        [loose(heading.split('(').next().unwrap_or_default()), first.to_owned()]
+    };
+    let headings: Vec<_> = headings.flat_map(names).collect();
+    [OUT, IN].into_iter().all(|side| headings.iter().any(|heading| is_among(side, heading)))
+}
+
+/// The mark between `number` and the two raised digits after it, if those are its cents.
+fn mark_before_cents(number: &str, raised: &str) -> Option<&'static str> {
+    let number = &number[number.trim_end_matches(|c: char| c.is_ascii_digit() || ".,".contains(c)).len()..];
+    let group = number.rsplit(['.', ',']).next()?;
+    let is_whole = !group.is_empty() && (group == number || group.len() == 3);
+    let is_cents = raised.len() >= 2 && raised.bytes().take_while(u8::is_ascii_digit).count() == 2;
+    (is_whole && is_cents).then_some(if number.contains('.') { "," } else { "." })
+}
+
 /// Joins pages with a blank line.
 #[derive(Default)]
 struct Pages {
@@ -94,7 +140,7 @@ struct Pages {
 impl Pages {
     /// Adds one page, or several.
     fn push(&mut self, part: Parsed, limits: &Limits) -> Result<(), String> {
-        let Parsed { text, page_starts, notes, words } = &mut self.parsed;
+        let Parsed { text, page_starts, notes, words, members } = &mut self.parsed;
         if !text.is_empty() && !part.text.is_empty() {
             text.push_str("\n\n");
             self.characters += 2;
@@ -104,6 +150,9 @@ impl Pages {
             word.area.page += page_starts.len();
             words.push(word);
         }
+        let shifted =
+            |member: Member| Member { range: text.len() + member.range.start..text.len() + member.range.end, ..member };
+        members.extend(part.members.into_iter().map(shifted));
         page_starts.push(self.characters);
         page_starts.extend(part.page_starts.iter().skip(1).map(|start| self.characters + start));
         text.push_str(&part.text);
@@ -111,5 +160,34 @@ impl Pages {
         notes.extend(part.notes);
         check_pages(page_starts.len(), limits)?;
         check_text(text.len(), limits)
+    }
+
+    /// Adds a file of an archive, or a message of a mailbox.
+    fn push_entry(&mut self, name: &str, entry: Result<Parsed, String>, limits: &Limits) -> Result<(), String> {
+        let is_read = |parsed: &Parsed| !parsed.text.trim().is_empty() || !parsed.members.is_empty();
+        let entry = entry.and_then(|parsed| Some(parsed).filter(is_read).ok_or("no text was found in it".into()));
+        let mut parsed = match entry {
+            Ok(parsed) => parsed.with_members(),
+            Err(error) => {
+                Parsed { members: vec![Member { error: Some(error), ..Member::default() }], ..Parsed::default() }
+            }
+        };
+        if parsed.members[0].entry.is_none() {
+            parsed.members[0].notes.clone_from(&parsed.notes);
+        }
+        for member in &mut parsed.members {
+            member.entry = Some(member.entry.take().map_or(name.into(), |inner| format!("{name}/{inner}")));
+        }
+        parsed.notes.iter_mut().for_each(|note| *note = format!("{name}: {note}"));
+        self.push(parsed, limits)
+    }
+}
+
+impl Parsed {
+    fn with_members(mut self) -> Self {
+        if self.members.is_empty() {
+            self.members.push(Member { range: 0..self.text.len(), ..Member::default() });
+        }
+        self
     }
 }

@@ -1,16 +1,13 @@
 //! Scans and photos, through the `tesseract` program.
 
-use std::fs::File;
-use std::io::{self, Read, Seek, Write};
-use std::process::{Child, Command};
-use std::time::Duration;
+use std::process::Command;
 
 use hayro::kurbo::{Rect, Size, Vec2};
 
-use super::super::guard::{TICK, resident_bytes};
-use super::super::limits::size;
 use super::layout::{self, Word};
-use super::{Job, Limits, Pages, Parsed, check_pages};
+use super::picture::Picture;
+use super::program::run;
+use super::{Job, Limits, Pages, Parsed, bidi, check_pages};
 
 const INSTALL: &str = "scans and photos need the `tesseract` program, which was not found; install it with \
     `apt install tesseract-ocr`, `dnf install tesseract` or `brew install tesseract`";
@@ -18,6 +15,10 @@ const INSTALL: &str = "scans and photos need the `tesseract` program, which was 
 const DOUBTFUL: f64 = 60.0;
 /// The confidence that a word needs if only the second reading found it.
 const SURE: f64 = 70.0;
+/// Below this mean confidence, the page may be the wrong way up.
+const UPRIGHT: f64 = 70.0;
+/// In degrees. Tesseract copes with less.
+const LEAST_SKEW: f64 = 2.5;
 /// Finds the orientation and reads side-by-side blocks well, but takes a lone digit in a table for a speck.
 const BY_BLOCKS: &str = "1";
 /// Reads straight across the page, lone digits too.
@@ -41,9 +42,20 @@ impl Scan {
 }
 
 pub(super) fn parse(image: &[u8], job: &Job) -> Result<Parsed, String> {
-    let expected = count_pages(image, job.limits()).ok_or("the image is damaged or cut off; get a new copy")?;
-    check_pages(expected, job.limits())?;
-    let scans = recognise(image, None, job)?;
+    let directories = tiff_directories(image, job.limits()).ok_or("the image is damaged or cut off; get a new copy")?;
+    check_pages(directories.len(), job.limits())?;
+    let mut scans = Vec::new();
+    if directories.len() < 2 {
+        scans.extend(recognise(image, None, job)?);
+    }
+    for (offset, link) in directories.iter().filter(|_| directories.len() > 1) {
+        // The same file, whose chain of directories holds this page alone.
+        let mut page = image.to_vec();
+        page[4..8].copy_from_slice(offset);
+        page[*link..link + 4].fill(0);
+        scans.extend(recognise(&page, None, job)?);
+    }
+    let expected = directories.len().max(1);
     if scans.len() < expected {
         return Err(format!(
             "the image is damaged: {} of its {expected} pages could be read; scan it again",
@@ -58,34 +70,85 @@ pub(super) fn parse(image: &[u8], job: &Job) -> Result<Parsed, String> {
     Ok(pages.parsed)
 }
 
-/// Follows a TIFF's chain of directories, up to just past the limit. Other images have one page.
-fn count_pages(image: &[u8], limits: &Limits) -> Option<usize> {
+/// For each page of a TIFF, up to just past the limit: the offset of its directory as the file writes it, and where
+/// that directory's link to the next one is. Other images have none.
+fn tiff_directories(image: &[u8], limits: &Limits) -> Option<Vec<([u8; 4], usize)>> {
     let is_big_endian = match image.get(..16)? {
         [b'M', b'M', ..] => true,
         [b'I', b'I', ..] => false,
-        _ => return Some(1),
+        _ => return Some(Vec::new()),
     };
     let number = |at: usize, length: usize| {
         let (bytes, push) = (image.get(at..)?.get(..length)?.iter(), |sum, &byte| sum << 8 | usize::from(byte));
         Some(if is_big_endian { bytes.fold(0, push) } else { bytes.rfold(0, push) })
     };
-    let (mut pages, mut directory) = (0, number(4, 4)?);
-    while directory != 0 && pages <= limits.pages {
-        directory = number(directory + 2 + 12 * number(directory, 2)?, 4)?;
-        pages += 1;
+    let (mut directories, mut link) = (Vec::new(), 4);
+    while number(link, 4)? != 0 && directories.len() <= limits.pages {
+        let (offset, directory) = (image[link..link + 4].try_into().ok()?, number(link, 4)?);
+        link = directory + 2 + 12 * number(directory, 2)?;
+        directories.push((offset, link));
     }
-    Some(pages)
+    Some(directories)
 }
 
-/// One scan for each page of `image`.
-pub(super) fn recognise(image: &[u8], dots_per_inch: Option<u32>, job: &Job) -> Result<Vec<Scan>, String> {
-    let by_blocks = read_table(&tesseract(image, BY_BLOCKS, dots_per_inch, job)?);
-    let by_lines = read_table(&tesseract(image, BY_LINES, dots_per_inch, job)?);
-    Ok(by_blocks
-        .into_iter()
-        .zip(by_lines)
-        .map(|((size, by_blocks), (_, by_lines))| combine(&by_blocks, by_lines, size))
-        .collect())
+/// Reads the one page of `image`: as it is if it is level and plain, and otherwise as it was mended.
+pub(super) fn recognise(image: &[u8], dots_per_inch: Option<u32>, job: &Job) -> Result<Option<Scan>, String> {
+    let read = |image: &[u8], mode| {
+        Ok::<_, String>(read_table(&tesseract(image, mode, dots_per_inch, job)?).into_iter().next())
+    };
+    let original = job.clock.apart(|| Picture::decode(image));
+    let mut mended = job.clock.apart(|| mend(original.as_ref()?));
+    let bytes_of = |mended: &Option<Picture>| mended.as_ref().map_or_else(|| image.to_vec(), Picture::encode);
+    let Some((size, mut by_blocks)) = read(&bytes_of(&mended), BY_BLOCKS)? else { return Ok(None) };
+
+    // Tesseract finds the orientation of a full page, but not that of a few lines, and reads a turned page worse.
+    let along = direction(&by_blocks);
+    let quarters = match (along.y.atan2(along.x).to_degrees() / 90.0).round() {
+        _ if mean_confidence(&by_blocks) < UPRIGHT => vec![2.0, 1.0, 3.0],
+        0.0 => Vec::new(),
+        quarter => vec![quarter],
+    };
+    let mut best = None;
+    for quarter in &quarters {
+        let Some(level) = mended.as_ref().or(original.as_ref()) else { break };
+        let turned = job.clock.apart(|| level.turned(90.0 * quarter));
+        let Some((_, lines)) = read(&turned.encode(), BY_BLOCKS)? else { continue };
+        let is_better = weight(&lines) > 1.1 * weight(&by_blocks)
+            || direction(&by_blocks).x < 0.9 && weight(&lines) > 0.8 * weight(&by_blocks);
+        if is_better && direction(&lines).x > 0.9 {
+            (by_blocks, best) = (lines, Some(turned));
+            if mean_confidence(&by_blocks) > UPRIGHT + 10.0 {
+                break;
+            }
+        }
+    }
+    mended = best.or(mended);
+
+    let by_lines = read(&bytes_of(&mended), BY_LINES)?.map(|(_, lines)| lines).unwrap_or_default();
+    let mut scan = combine(&by_blocks, by_lines, original.as_ref().map_or(size, Picture::size));
+    if let Some(mended) = mended {
+        scan.words
+            .iter_mut()
+            .flat_map(|word| &mut word.scanned)
+            .for_each(|(area, _)| *area = mended.in_original(*area));
+    }
+    Ok(Some(scan))
+}
+
+/// `None` if there is nothing to mend.
+fn mend(picture: &Picture) -> Option<Picture> {
+    let skew = picture.skew();
+    let level = (skew.abs() > 0.25).then(|| picture.turned(skew));
+    level.as_ref().unwrap_or(picture).without_rules().or(level.filter(|_| skew.abs() >= LEAST_SKEW))
+}
+
+fn mean_confidence(lines: &[FoundLine]) -> f64 {
+    lines.iter().flatten().map(|found| found.confidence).sum::<f64>() / lines.iter().flatten().count().max(1) as f64
+}
+
+/// How much was read, counting what is sure far more than what is not.
+fn weight(lines: &[FoundLine]) -> f64 {
+    lines.iter().flatten().map(|found| found.text.chars().count() as f64 * (found.confidence / 100.0).powi(3)).sum()
 }
 
 fn combine(by_blocks: &[FoundLine], mut by_lines: Vec<FoundLine>, size: Size) -> Scan {
@@ -93,10 +156,19 @@ fn combine(by_blocks: &[FoundLine], mut by_lines: Vec<FoundLine>, size: Size) ->
     let mut words = straighten(by_blocks, along);
     if along.x > 0.9 {
         by_lines.iter_mut().for_each(|line| line.retain(|found| found.confidence >= SURE));
-        layout::fill_in(&mut words, straighten(&by_lines, along));
+        let again = straighten(&by_lines, along);
+        for word in &mut words {
+            let same = again
+                .iter()
+                .filter(|other| other.text == word.text && other.overlaps(word))
+                .find_map(|other| other.scanned);
+            if let Some(((_, confidence), (_, other))) = word.scanned.as_mut().zip(same) {
+                *confidence = confidence.max(other);
+            }
+        }
+        layout::fill_in(&mut words, again);
     }
-    let all: Vec<f64> = by_blocks.iter().flatten().map(|found| found.confidence).collect();
-    Scan { words, size, confidence: all.iter().sum::<f64>() / all.len().max(1) as f64 }
+    Scan { words, size, confidence: mean_confidence(by_blocks) }
 }
 
 /// The table of words that Tesseract finds in a page segmentation `mode`.
@@ -107,7 +179,7 @@ fn tesseract(image: &[u8], mode: &str, dots_per_inch: Option<u32>, job: &Job) ->
     // Its threads would fight the model for the cores.
     command.args(dots_per_inch.iter().flat_map(|dots| ["--dpi".into(), dots.to_string()])).env("OMP_THREAD_LIMIT", "1");
     let (has_succeeded, table, log) =
-        job.clock.paused(|| run(command, image, job.limits())).map_err(|error| error.to_string())?;
+        job.clock.paused(|| run(command, image, INSTALL, job.limits())).map_err(|error| error.to_string())?;
     let missing = log.lines().find_map(|line| line.strip_prefix("Failed loading language '")?.strip_suffix('\''));
     if let Some(missing) = missing.filter(|&missing| missing != "osd") {
         return Err(format!(
@@ -120,47 +192,6 @@ fn tesseract(image: &[u8], mode: &str, dots_per_inch: Option<u32>, job: &Job) ->
         return Err(format!("the image is damaged, cut off or too large (Tesseract: {cause}); scan it again"));
     }
     Ok(table)
-}
-
-/// Whether it succeeded, its output and its log. Files stand in for pipes, which would each need a thread.
-fn run(mut command: Command, image: &[u8], limits: &Limits) -> io::Result<(bool, String, String)> {
-    let (mut input, output, log) = (tempfile::tempfile()?, tempfile::tempfile()?, tempfile::tempfile()?);
-    input.write_all(image)?;
-    input.rewind()?;
-    let spawned = command.stdin(input).stdout(output.try_clone()?).stderr(log.try_clone()?).spawn();
-    let mut child = spawned.map_err(|error| match error.kind() {
-        io::ErrorKind::NotFound => io::Error::other(INSTALL),
-        _ => io::Error::other(format!("the `tesseract` program cannot be run: {error}")),
-    })?;
-    let has_succeeded =
-        wait(&mut child, &log, limits).inspect_err(|_| drop(child.kill().and_then(|()| child.wait())))?;
-    let text = |mut file: File| {
-        let mut bytes = Vec::new();
-        file.rewind().and_then(|()| file.read_to_end(&mut bytes)).map(|_| String::from_utf8_lossy(&bytes).into_owned())
-    };
-    Ok((has_succeeded, text(output)?, text(log)?))
-}
-
-/// Tesseract logs the start of each page, which starts the time limit afresh.
-fn wait(child: &mut Child, log: &File, limits: &Limits) -> io::Result<bool> {
-    let allowed = limits.time.saturating_mul(4);
-    let (mut spent, mut logged) = (Duration::ZERO, 0);
-    loop {
-        if let Some(status) = child.try_wait()? {
-            return Ok(status.success());
-        }
-        std::thread::sleep(TICK);
-        let length = log.metadata()?.len();
-        (spent, logged) = (if length > logged { TICK } else { spent + TICK }, length);
-        let limit = if spent > allowed {
-            format!("{allowed:?} a page")
-        } else if resident_bytes(child.id()).is_some_and(|bytes| bytes > limits.memory_bytes) {
-            format!("{} of memory", size(limits.memory_bytes))
-        } else {
-            continue;
-        };
-        return Err(io::Error::other(format!("OCR needs more than the limit of {limit}; scan it at 300 dpi")));
-    }
 }
 
 type FoundLine = Vec<Found>;
@@ -195,7 +226,11 @@ fn read_table(table: &str) -> Vec<(Size, Vec<FoundLine>)> {
 
 /// The way that the text runs, as a unit vector. Long lines count most.
 fn direction(lines: &[FoundLine]) -> Vec2 {
-    let spans = lines.iter().filter_map(|line| Some(line.last()?.area.center() - line.first()?.area.center()));
+    let span = |line: &FoundLine| {
+        let is_backwards = bidi::is_mostly_right_to_left(line.iter().flat_map(|found| found.text.chars()));
+        Some((line.last()?.area.center() - line.first()?.area.center()) * if is_backwards { -1.0 } else { 1.0 })
+    };
+    let spans = lines.iter().filter_map(span);
     let total = spans.fold(Vec2::ZERO, |sum, span| sum + span * span.hypot());
     if total.hypot() > 0.0 { total.normalize() } else { Vec2::new(1.0, 0.0) }
 }
@@ -221,7 +256,12 @@ fn straighten(lines: &[FoundLine], along: Vec2) -> Vec<Word> {
         words.extend(line.iter().map(|found| {
             let (middle, half) = (along.dot(found.area.center().to_vec2()), extent(found.area).0 / 2.0);
             Word {
-                text: found.text.clone(),
+                // In the order of the page, as a PDF has it.
+                text: if found.text.contains(bidi::is_right_to_left) {
+                    bidi::reorder(&found.text)
+                } else {
+                    found.text.clone()
+                },
                 left: middle - half,
                 right: middle + half,
                 y,

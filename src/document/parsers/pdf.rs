@@ -4,18 +4,20 @@ use hayro::hayro_interpret::{Context, InterpreterCache, InterpreterSettings, Tra
 use hayro::hayro_syntax::object::{self, Array, Dict, Object, Stream};
 use hayro::hayro_syntax::page::Page;
 use hayro::hayro_syntax::{Filter, LoadPdfError, Pdf};
-use hayro::kurbo::{Point, Rect};
+use hayro::kurbo::Rect;
 use hayro::vello_cpu::color::palette::css::WHITE;
 use hayro::{PixmapSettings, RenderCache, RenderSettings};
 
+use super::super::structure::{EInvoice, Member};
 use super::glyphs::Collector;
 use super::layout::{self, Word};
-use super::{Job, Pages, Parsed, check_pages, ocr};
+use super::{Job, Pages, Parsed, STRUCK_OUT, check_pages, e_invoice, forms, ocr};
 
+const XFA: &str = "it is an XFA form, whose fields only Adobe Reader draws; print it to a new PDF there";
 const OCR_DOTS_PER_POINT: f32 = 300.0 / 72.0;
 /// The longer side of A3 at 300 dpi. Photos often come as pages of a point a pixel.
 const OCR_MAX_DOTS: f32 = 5000.0;
-/// A page that is mostly picture, and has fewer characters than this, is a scan with a stamp or a heading.
+/// A page that is mostly picture, and has fewer characters than this outside its margins, is a scan with a stamp or a heading.
 const STAMP_CHARACTERS: usize = 300;
 /// With more segments than this and no text, a page may hold text that was turned into outlines.
 const OUTLINE_SEGMENTS: usize = 200;
@@ -40,22 +42,37 @@ pub(super) fn parse(bytes: Vec<u8>, job: &mut Job) -> Result<Parsed, String> {
         ));
     }
 
+    let form = root.get::<Dict>("AcroForm").unwrap_or_default();
+    let redraws = form.get("NeedAppearances").unwrap_or(false);
+    let is_xfa = form.contains_key("XFA");
+    if is_xfa && root.get("NeedsRendering").unwrap_or(false) {
+        return Err(XFA.into());
+    }
+
     let (cache, render_cache) = (InterpreterCache::new(), RenderCache::new());
     let mut pages = Pages::default();
     for (page, number) in pdf.pages().iter().zip(1..) {
         let on_page = |message: &String| format!("page {number}: {message}");
-        let mut parsed = read_page(page, &cache, &render_cache, job).map_err(|message| on_page(&message))?;
+        let mut parsed = read_page(page, redraws, &cache, &render_cache, job).map_err(|message| on_page(&message))?;
         parsed.notes = parsed.notes.iter().map(on_page).collect();
         pages.push(parsed, job.limits())?;
     }
-    if root.get::<Dict>("Names").is_some_and(|names| names.contains_key("EmbeddedFiles")) {
+    // Its pages are then only a notice for other viewers.
+    if is_xfa && form.get::<Array>("Fields").is_none_or(|fields| fields.raw_iter().next().is_none()) {
+        return Err(XFA.into());
+    }
+    let (invoice, has_other_files) = embedded_invoice(&root);
+    if has_other_files {
         pages.parsed.notes.push("the files that are embedded in the PDF were not read".into());
     }
+    let range = 0..pages.parsed.text.len();
+    pages.parsed.members.extend(invoice.map(|invoice| Member { range, e_invoice: Some(invoice), ..Member::default() }));
     Ok(pages.parsed)
 }
 
 fn read_page<'a>(
     page: &'a Page<'a>,
+    redraws: bool,
     cache: &InterpreterCache<'a>,
     render_cache: &RenderCache<'a>,
     job: &Job,
@@ -75,7 +92,11 @@ fn read_page<'a>(
         &mut drawn,
     );
     let mut words = drawn.take_words();
-    let mut notes = Vec::new();
+    let mut notes = Vec::from_iter(drawn.has_struck.then(|| STRUCK_OUT.to_owned()));
+    let is_in_body = |word: &&Word| word.angle == 0 && (0.12..0.85).contains(&(word.y / area.height()));
+    let body_characters: usize = words.iter().filter(is_in_body).map(|word| word.text.chars().count()).sum();
+    let is_stamp = drawn.characters < STAMP_CHARACTERS
+        || (!drawn.has_ocr_layer && drawn.picture_share > 0.4 && body_characters < STAMP_CHARACTERS / 3);
 
     let is_garbled = drawn.unknown * 10 > drawn.characters && drawn.unknown >= 5;
     let is_scan = drawn.characters == 0 && (drawn.picture_share > 0.0 || drawn.path_segments > OUTLINE_SEGMENTS);
@@ -84,7 +105,12 @@ fn read_page<'a>(
     let is_unknown = |word: &Word| word.text.contains("\u{fffd}\u{fffd}");
     if is_garbled || is_scan {
         words = scan(page, render_cache, job, &mut notes)?;
-    } else if (is_pictorial && drawn.characters < STAMP_CHARACTERS) || words.iter().any(is_unknown) {
+    } else if drawn.has_ocr_layer && drawn.picture_share > 0.0 && looks_misread(&words) {
+        match scan(page, render_cache, job, &mut notes) {
+            Ok(scanned) => words = scanned,
+            Err(message) => notes.push(format!("the scanner's own text looks garbled, and OCR failed: {message}")),
+        }
+    } else if (is_pictorial && is_stamp) || words.iter().any(is_unknown) {
         match scan(page, render_cache, job, &mut notes) {
             Ok(scanned) => {
                 let unknown = words.extract_if(.., |word| is_unknown(word)).collect();
@@ -99,7 +125,7 @@ fn read_page<'a>(
     if words.iter().any(|word| word.text.contains(char::REPLACEMENT_CHARACTER)) {
         notes.push("symbols with no known character appear as \u{fffd}".into());
     }
-    words.extend(undrawn_fields(page));
+    forms::fill(page, redraws, &mut words);
     Ok(Parsed { notes, ..layout::page(words, area.size()) })
 }
 
@@ -147,36 +173,47 @@ fn scan<'a>(
         graymap.extend(pixmap.data().iter().map(|pixel| gray([pixel.r, pixel.g, pixel.b])));
         graymap
     });
-    let scanned = ocr::recognise(&picture, Some((scale * 72.0) as u32), job)?.into_iter().next().unwrap_or_default();
+    let scanned = ocr::recognise(&picture, Some((scale * 72.0) as u32), job)?.unwrap_or_default();
     notes.extend(scanned.note());
     Ok(scanned.words.into_iter().map(|word| word.scaled(1.0 / f64::from(scale))).collect())
 }
 
-/// The values of form fields that leave their drawing to the viewer.
-fn undrawn_fields(page: &Page) -> Vec<Word> {
-    let field = |widget: Dict| {
-        let value = widget.get::<object::String>("V").or_else(|| widget.get::<Dict>("Parent")?.get("V"))?;
-        // Text strings are Unicode behind a mark, and otherwise close to Windows-1252.
-        let text =
-            encoding_rs::WINDOWS_1252.decode(value.as_bytes()).0.split_whitespace().collect::<Vec<_>>().join(" ");
-        let area = widget.get::<object::Rect>("Rect")?;
-        let size = area.height().clamp(6.0, 10.0);
-        let start = page.initial_transform(true).to_kurbo() * Point::new(area.x0, area.y0 + 0.4 * size);
-        let right = start.x + area.width().min(0.5 * size * text.len() as f64);
-        (!text.is_empty()).then_some(Word {
-            text,
-            left: start.x,
-            right,
-            y: start.y,
-            size,
-            angle: 0,
-            follows_space: true,
-            scanned: None,
-        })
+/// A scanner's own reading has many words such as `T0ta1` if it is poor.
+fn looks_misread(words: &[Word]) -> bool {
+    let is_odd = |word: &str| {
+        let characters: Vec<char> = word.chars().collect();
+        let is_mixed = |three: &[char]| {
+            let [digit, small] =
+                [char::is_ascii_digit, char::is_ascii_lowercase].map(|is| three.iter().map(is).collect::<Vec<_>>());
+            (three[0].is_alphabetic() && digit[1] && small[2])
+                || (digit[0] && "OolI".contains(three[1]) && (digit[2] || ".,".contains(three[2])))
+                || (small[0] && "~^|¦£§;".contains(three[1]) && small[2])
+        };
+        characters.windows(3).any(is_mixed) || word.ends_with(".OO")
     };
-    const HIDDEN: u32 = 2;
-    let is_undrawn = |widget: &Dict| !widget.contains_key("AP") && widget.get::<u32>("F").unwrap_or(0) & HIDDEN == 0;
-    page.raw()
-        .get::<Array>("Annots")
-        .map_or_else(Vec::new, |all| all.iter().filter(is_undrawn).filter_map(field).collect())
+    let odd = words.iter().filter(|word| is_odd(&word.text)).count();
+    odd >= 2 && odd * 15 > words.len()
+}
+
+/// The invoice among the embedded files, and whether there are others.
+fn embedded_invoice(root: &Dict) -> (Option<EInvoice>, bool) {
+    const MAX_NODES: usize = 256;
+    let mut nodes: Vec<Dict> =
+        root.get::<Dict>("Names").and_then(|names| names.get("EmbeddedFiles")).into_iter().collect();
+    let mut files: Vec<Dict> = Vec::new();
+    let as_dictionary = |object| if let Object::Dict(dictionary) = object { Some(dictionary) } else { None };
+    for _ in 0..MAX_NODES {
+        let Some(node) = nodes.pop() else { break };
+        nodes.extend(node.get::<Array>("Kids").iter().flat_map(Array::iter::<Dict>));
+        files.extend(node.get::<Array>("Names").iter().flat_map(Array::iter::<Object>).filter_map(as_dictionary));
+    }
+    let invoice = |file: &Dict| {
+        let name = file.get::<object::String>("UF").or_else(|| file.get("F")).map(|name| forms::text_string(&name))?;
+        let stream =
+            file.get::<Dict>("EF").and_then(|streams| streams.get::<Stream>("F").or_else(|| streams.get("UF")))?;
+        name.to_lowercase().ends_with(".xml").then(|| e_invoice::embedded(&stream.decoded_data().ok()?))?
+    };
+    let invoice = files.iter().find_map(invoice);
+    let has_others = files.len() > usize::from(invoice.is_some());
+    (invoice, has_others)
 }

@@ -1,4 +1,4 @@
-//! Printed dates: numeric, or with a month's name in English, German, French, Dutch or Spanish.
+//! Printed dates: numeric, or with a month's name or an era's.
 
 use std::ops::Range;
 
@@ -6,8 +6,10 @@ use jiff::civil::Date;
 use smallvec::SmallVec;
 use unicode_normalization::UnicodeNormalization;
 
+use super::calendar::{era_ending, month_named};
 use super::{DateOrder, Locale, Misprint, digit, find_spelled, is_among, is_digit, is_letter};
 
+/// In English, German, French, Dutch and Spanish, with the spellings that people use besides the standard ones.
 const MONTHS: [&str; 12] = [
     "jan january januar jänner jän janvier janv januari enero ene",
     "feb february februar février fevrier févr fevr fév fev februari febrero",
@@ -25,7 +27,7 @@ const MONTHS: [&str; 12] = [
 /// Words that may stand between the parts of a date.
 const FILLERS: &str = "st nd rd th day of er ᵉʳ de del e ste";
 /// Words that may stand beside a date without changing it.
-const COMPANIONS: &str = "am pm t z h uhr utc gmt at on um à le el den the this \
+const COMPANIONS: &str = "г r года roku am pm t z h uhr utc gmt at on um à le el den the this \
     monday tuesday wednesday thursday friday saturday sunday mon tue tues wed thu thur thurs fri sat sun \
     montag dienstag mittwoch donnerstag freitag samstag sonntag lundi mardi mercredi jeudi vendredi samedi dimanche \
     maandag dinsdag woensdag donderdag vrijdag zaterdag zondag lunes martes miércoles jueves viernes sábado domingo";
@@ -170,6 +172,11 @@ fn tokenize(text: &str) -> Vec<Token> {
             Part::Digits { value, count: word.chars().count() }
         } else if let Some(&month) = MONTH_NUMBERS.get(word.to_lowercase().nfc().collect::<String>().as_str()) {
             Part::Month(month)
+        } else if let Some(month) = month_named(&word.to_lowercase()).filter(|_| is_beside_a_year(text, start..end)) {
+            Part::Month(month)
+        } else if word == "元" && era_ending(&text[..start]).is_some() {
+            // An era's first year.
+            Part::Digits { value: 1, count: 1 }
         } else if let Some(last) = tokens.last_mut().filter(|last| !matches!(last.part, Part::Word))
             && start - last.padded_end <= 5
             && text[last.padded_end..start].chars().all(|c| " \u{a0}\r\n.º°".contains(c))
@@ -183,6 +190,16 @@ fn tokenize(text: &str) -> Vec<Token> {
         tokens.push(Token { part, range: start..end, padded_end: end });
     }
     tokens
+}
+
+/// Another language's `set` or `out` is an English word too, so it needs a year in full.
+fn is_beside_a_year(text: &str, word: Range<usize>) -> bool {
+    let is_year = |token: &str| token.len() == 4 && (token.starts_with("19") || token.starts_with("20"));
+    let mut after = text[word.end..].trim_start_matches(['.', ',', ' ', '-', '/']);
+    after = ["de ", "del "].iter().find_map(|filler| after.strip_prefix(filler)).unwrap_or(after);
+    let before = text[..word.start].trim_end_matches(['.', ' ']);
+    let year_after = &after[..after.len() - after.trim_start_matches(is_digit).len()];
+    is_year(year_after) || is_year(&before[before.trim_end_matches(is_digit).len()..])
 }
 
 fn scan(text: &str) -> Vec<(Range<usize>, Print)> {
@@ -201,7 +218,13 @@ fn scan(text: &str) -> Vec<(Range<usize>, Print)> {
             })
         {
             let day_sign = text[third.range.end..].chars().next().filter(|c| matches!(c, '日' | '일'));
-            found.push((first.range.start..third.range.end + day_sign.map_or(0, char::len_utf8), print));
+            let era = era_ending(&text[..first.range.start])
+                .filter(|_| matches!(first.part, Part::Digits { count: ..4, .. }));
+            found.push((
+                first.range.start - era.map_or(0, |(length, _)| length)
+                    ..third.range.end + day_sign.map_or(0, char::len_utf8),
+                print,
+            ));
             rest = after;
         } else if let Some(print) = compact(text, first) {
             found.push((first.range.clone(), print));
@@ -237,7 +260,7 @@ fn three_parts(text: &str, [a, b, c]: [&Token; 3]) -> Option<Print> {
             (Ordinal(day), Month(month), Digits { value, count: 4 })
             | (Month(month), Ordinal(day), Digits { value, count: 4 }) => date(year(value, 4), month, day),
             (Digits { value, count: 4 }, Month(month), Digits { value: day, count: 1..=2 })
-                if matches!(marks[0], "-" | "/") =>
+                if matches!(marks[0], "-" | "/") || (marks[0] == "." && after.starts_with('.')) =>
             {
                 date(year(value, 4), month, day)
             }
@@ -251,6 +274,10 @@ fn three_parts(text: &str, [a, b, c]: [&Token; 3]) -> Option<Print> {
     else {
         return None;
     };
+    if let Some((_, offset)) = era_ending(before).filter(|_| x_count < 4 && z_count <= 2) {
+        let is_date = matches!(marks, ["年", "月"] | [".", "."] | ["/", "/"]);
+        return date(Some(offset + x).filter(|_| is_date), y, z).map(Print::Certain);
+    }
     let has_full_year = x_count == 4 || z_count == 4;
     let is_date_like = match marks {
         ["年", "月"] | ["년", "월"] => return date(year(x, x_count), y, z).map(Print::Certain),
@@ -301,6 +328,8 @@ fn year(value: u32, count: usize) -> Option<u32> {
     match (count, value) {
         (2, 69..) => Some(1900 + value),
         (2, _) => Some(2000 + value),
+        // Thailand counts from the Buddha.
+        (4, 2500..2650) => Some(value - 543),
         (4, 1000..3000) => Some(value),
         _ => None,
     }
@@ -319,7 +348,7 @@ mod tests {
     }
 
     #[test]
-    fn reads_five_languages_and_numeric_print() {
+    fn reads_names_eras_and_numeric_print() {
         for text in [
             "25/03/18",
             "03/25/2018",
@@ -341,6 +370,14 @@ mod tests {
             "25 maart 2018",
             "25 de marzo de 2018",
             "2018年3月25日",
+            "平成30年3月25日",
+            "民國107年3月25日",
+            "25/03/2561",
+            "25 de março de 2018",
+            "25 marca 2018 r.",
+            "25 марта 2018 г.",
+            "25. maaliskuuta 2018",
+            "2018. március 25.",
             "25/03/2018 8:13:39 PM",
             "2018-03-25T10:00:00Z",
         ] {

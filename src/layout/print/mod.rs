@@ -1,5 +1,6 @@
 //! Numbers, dates and currencies as documents print them.
 
+mod calendar;
 mod convention;
 pub(crate) mod currency;
 mod date;

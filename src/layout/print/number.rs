@@ -9,6 +9,8 @@ use smallvec::SmallVec;
 use super::{DecimalMark, Locale, Misprint, currency, digit, is_digit, is_letter};
 
 const MINUS: [char; 5] = ['-', '−', '–', '‑', '－'];
+/// Japanese accounts mark a negative amount so.
+const TRIANGLES: [char; 2] = ['▲', '△'];
 const MULTIPLIERS: &str = "k thousand million millions billion mio mrd miljoen millones lakh crore";
 /// More groups than any amount has; it keeps a long row of figures linear.
 const MAX_SPACED_GROUPS: usize = 6;
@@ -31,6 +33,10 @@ pub(crate) fn parse_number(text: &str, locale: Locale) -> Result<Decimal, Mispri
         Some(inner) => (inner, true),
         None => (text, false),
     };
+    let unmarked = text.strip_prefix(TRIANGLES).or_else(|| {
+        ["CR", "Cr"].iter().find_map(|mark| text.strip_suffix(mark)).filter(|rest| !rest.ends_with(is_letter))
+    });
+    let (text, bracketed) = unmarked.map_or((text, bracketed), |text| (text.trim(), true));
     let first = text.find(is_digit).ok_or(Misprint::Unreadable)?;
     let start = with_leading_point(text, first);
     let after = text.trim_end_matches(|c| !is_digit(c)).len();
@@ -59,6 +65,8 @@ pub(crate) fn parse_number(text: &str, locale: Locale) -> Result<Decimal, Mispri
 pub(crate) fn find_numbers(text: &str, locale: Locale) -> Vec<PrintedNumber> {
     let runs: Vec<_> = digit_runs(text).collect();
     let (mut found, mut taken) = (Vec::new(), 0);
+    let has_debits = text.contains("CR") && runs.iter().any(|run| side_mark(&text[run.end..]) == Some("DR"));
+    let in_context = |text, range, locale| in_context(text, range, locale, has_debits);
     for (index, run) in runs.iter().enumerate() {
         if run.start < taken {
             continue;
@@ -113,8 +121,14 @@ fn with_one_mark(run: &str) -> Option<Decimal> {
 /// The mark that the amounts in `text` use, if they all but agree.
 pub(super) fn infer_mark(text: &str) -> Option<DecimalMark> {
     let (mut points, mut commas) = (0, 0);
+    // Whether an amount with a currency has cents, after a point and after a comma.
+    let mut has_cents = [false; 2];
     for range in digit_runs(text) {
         let run = &text[range.clone()];
+        for (has_cents, mark) in has_cents.iter_mut().zip([DecimalMark::Point, DecimalMark::Comma]) {
+            *has_cents |= read_with(run, mark).is_some_and(|value| value.scale() == 2)
+                && currency::beside(text, &range).is_some();
+        }
         let decimals =
             if readings(run, Locale::default()).len() == 2 && is_grouped_amount(text, &range) { 0 } else { 2 };
         let shows = |mark| read_with(run, mark).is_some_and(|value| value.scale() == decimals);
@@ -124,6 +138,8 @@ pub(super) fn infer_mark(text: &str) -> Option<DecimalMark> {
     match (points, commas) {
         _ if points > 4 * commas => Some(DecimalMark::Point),
         _ if commas > 4 * points => Some(DecimalMark::Comma),
+        _ if has_cents == [true, false] => Some(DecimalMark::Point),
+        _ if has_cents == [false, true] => Some(DecimalMark::Comma),
         _ => None,
     }
 }
@@ -178,8 +194,24 @@ pub(super) fn digit_runs(text: &str) -> impl Iterator<Item = Range<usize>> {
     })
 }
 
-/// Takes in the point of `.50`, but not that of `No.50` or of a row of dots.
+/// Takes in the mark of `.50` and `,50`, but not that of `No.50` or of a row of dots.
 fn with_leading_point(text: &str, first_digit: usize) -> usize {
+    let is_cents = text[first_digit..].chars().take(3).take_while(|&c| is_digit(c)).count() == 2;
+    let opens_cell = |before: &str| {
+        let before = before.strip_suffix(MINUS).unwrap_or(before);
+        before.is_empty()
+            || before.ends_with(['\t', '\n', '€'])
+            || [": ", "  ", "€ ", "EUR "].iter().any(|end| before.ends_with(end))
+            || (before.ends_with(' ')
+                && text[first_digit + 2..].trim_start_matches([' ', '€']).starts_with(['\n', '\t'])
+                && before.trim_end().ends_with(is_letter))
+    };
+    if is_cents
+        && text.is_char_boundary(first_digit + 2)
+        && text[..first_digit].strip_suffix(',').is_some_and(opens_cell)
+    {
+        return first_digit - 1;
+    }
     match text[..first_digit].strip_suffix('.') {
         Some(before) if !before.ends_with(|c: char| c.is_alphanumeric() || c == '.' || c == ')') => first_digit - 1,
         _ => first_digit,
@@ -224,7 +256,7 @@ fn read_with(run: &str, mark: DecimalMark) -> Option<Decimal> {
 }
 
 /// Reads the digits at `range` with what surrounds them; `None` if they are a piece of a code, date or time.
-fn in_context(text: &str, range: Range<usize>, locale: Locale) -> Option<PrintedNumber> {
+fn in_context(text: &str, range: Range<usize>, locale: Locale, has_debits: bool) -> Option<PrintedNumber> {
     let (before, after) = (&text[..range.start], &text[range.end..]);
     let mut readings = readings(&text[range.clone()], locale);
     let is_plain_integer = text[range.clone()].chars().all(is_digit);
@@ -236,12 +268,16 @@ fn in_context(text: &str, range: Range<usize>, locale: Locale) -> Option<Printed
         let sign = currency::beside(text, &range);
         if sign.is_some_and(currency::has_mills) && text[range.clone()].contains('.') {
             readings.retain(|value| value.scale() == 3);
+        } else if sign == Some("£") && text[range.clone()].contains('.') {
+            readings.retain(|value| value.scale() == 3);
         } else if is_grouped_amount(text, &range) || (sign.is_none() && text[range.clone()].contains(',')) {
             // Three decimals after a comma are rare enough to need a locale, or other amounts that show it.
             readings.retain(|value| value.scale() == 0);
         }
     }
-    match sign(before, lead, after) {
+    let is_money = readings.iter().any(|value| value.scale() >= 2) || currency::beside(text, &range).is_some();
+    let marked = is_money.then(|| money_sign(before, lead, after, has_debits)).flatten();
+    match marked.unwrap_or_else(|| sign(before, lead, after)) {
         Sign::Plus => {}
         Sign::Minus => readings.iter_mut().for_each(|value| *value = -*value),
         Sign::Either => readings.extend(readings.clone().into_iter().map(|value| -value)),
@@ -289,6 +325,7 @@ fn is_scaled(after: &str) -> bool {
     let spaced = after.strip_prefix(' ').unwrap_or(after);
     let word = &spaced[..spaced.len() - spaced.trim_start_matches(is_letter).len()];
     after.starts_with(['½', '¼', '¾', '万', '億', '千'])
+        || after.chars().take(2).filter(|&c| "⁰¹²³⁴⁵⁶⁷⁸⁹".contains(c)).count() == 2
         || after.strip_prefix(['e', 'E', '€']).is_some_and(|rest| rest.starts_with(is_digit))
         || ((word.len() > 1 || spaced.len() == after.len())
             && MULTIPLIERS.split(' ').any(|known| known.eq_ignore_ascii_case(word)))
@@ -301,10 +338,47 @@ enum Sign {
     Either,
 }
 
+/// `CR` or `DR` after an amount and its currency.
+fn side_mark(after: &str) -> Option<&'static str> {
+    let after = after.trim_start_matches([' ', '\t', '€']);
+    let word = &after[..after.len() - after.trim_start_matches(char::is_alphanumeric).len()];
+    [("CR", "Cr"), ("DR", "Dr")].into_iter().find(|&(mark, spelt)| word == mark || word == spelt).map(|(mark, _)| mark)
+}
+
+/// The signs that only an amount of money has. With `has_debits`, the text is an account, whose credits may be either.
+fn money_sign(before: &str, before_currency: Option<&str>, after: &str, has_debits: bool) -> Option<Sign> {
+    let line = before[before.floor_char_boundary(before.len().saturating_sub(120))..].rsplit('\n').next()?;
+    match side_mark(after) {
+        Some("CR") if !has_debits && !line.to_lowercase().contains("balance") => return Some(Sign::Minus),
+        Some("CR") if line.to_lowercase().contains("due") => return Some(Sign::Minus),
+        Some(_) => return Some(Sign::Either),
+        None => {}
+    }
+    // A dash that is one space from its amount and alone with it in a cell is no dash between words.
+    let starts_cell =
+        |rest: &str| rest.ends_with(['\t', '|']) || [": ", "  ", "| "].iter().any(|end| rest.ends_with(end));
+    let leads = [Some(before), before_currency].into_iter().flatten();
+    let mut dashed = leads.filter_map(|lead| lead.strip_suffix([' ', '\u{a0}'])?.strip_suffix(MINUS));
+    let rest = after.strip_prefix([' ', '\u{a0}']).unwrap_or(after);
+    let rest = ["€", "EUR"].iter().find_map(|sign| rest.strip_prefix(sign)).map_or(after, |rest| rest);
+    let ends_cell = |rest: &str| {
+        rest.is_empty()
+            || rest.starts_with(['\n', '\t', '\x0c'])
+            || rest.starts_with("  ")
+            || [" €", " EUR", " |"].iter().any(|next| rest.starts_with(next))
+    };
+    let trails = rest.strip_prefix([' ', '\u{a0}']).unwrap_or(rest).strip_prefix(['-', '−']).is_some_and(ends_cell);
+    (trails || dashed.any(|rest| starts_cell(rest) || strip_currency_suffix(rest).is_some())).then_some(Sign::Minus)
+}
+
 fn sign(before: &str, before_currency: Option<&str>, after: &str) -> Sign {
     let ends_token = |rest: &str| !rest.starts_with(|c: char| c.is_alphanumeric() || MINUS.contains(&c));
     let lead = before_currency.unwrap_or(before);
     let after_currency = after.trim_start_matches([' ', '€']);
+    if [before, lead].iter().any(|lead| lead.trim_end_matches([' ', '\u{3000}']).ends_with(TRIANGLES)) {
+        // In a table of changes, it points up.
+        return if after.starts_with('%') { Sign::Either } else { Sign::Minus };
+    }
     match before.strip_suffix(MINUS).or(lead.strip_suffix(MINUS)) {
         Some(rest) if rest.ends_with(|c: char| is_digit(c) || MINUS.contains(&c)) => Sign::Plus,
         Some(rest) if rest.ends_with(is_letter) && strip_currency_suffix(rest).is_none() => Sign::Either,
@@ -376,6 +450,16 @@ mod tests {
         assert_eq!(found("Montant 1 234 567,89 €\n2 150,00 300,00"), "1234567.89 2150 2 150 300");
         assert_eq!(found("$1.2 million, 5k, 1½, 12€50, 20317-QB"), "");
         assert_eq!(found("KWD 120.500"), "120.5");
+    }
+
+    #[test]
+    fn signs_and_cents_are_read_as_they_are_printed() {
+        assert_eq!(found("A\t- 238,00 €\nB: € - 5,00\nC\t90,75 -\nD 1,00 € -\n"), "-238 -5 -90.75 -1");
+        assert_eq!(found("Tea - 2.50\n3.00 - 4.00\nCake\t-\t5.00"), "2.5 -2.5 3 4 -4 5");
+        assert_eq!(found("Amount due $64.20 CR, ▲13,200円"), "-64.2 -13200");
+        assert_eq!(found("Pfand\t,75\nNo 5 ,43 Main Street"), "0.75 5 43");
+        assert_eq!(found("100 at £1.245, total £124.50"), "100 1.245 124.5");
+        assert_eq!(["64.20 CR", "▲13,200", ",75"].map(|text| parsed(text, "ja").unwrap()), ["-64.2", "-13200", "0.75"]);
     }
 
     #[test]

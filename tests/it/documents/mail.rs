@@ -28,14 +28,14 @@ const BODY: &str =
 fn attachments_follow_the_body_each_on_a_new_page() {
     let invoice = pdf(&[&draw(&[(50, 100, "Desk 200.00")]), &draw(&[(50, 100, "Total 240.00")])]);
     let document =
-        read("a.eml", mail("mixed", &[BODY, &attachment("a.pdf", &invoice), &attachment("b.xlsx", b"PK\x03\x04")]));
+        read("a.eml", mail("mixed", &[BODY, &attachment("a.pdf", &invoice), &attachment("b.pptx", b"PK\x03\x04")]));
     assert_eq!(
         document.text,
-        format!("{SHOWN}\n\nGrüße\n\nAttachment: a.pdf\nDesk 200.00\n\nTotal 240.00\n\nAttachment: b.xlsx (not read)")
+        format!("{SHOWN}\n\nGrüße\n\nAttachment: a.pdf\nDesk 200.00\n\nTotal 240.00\n\nAttachment: b.pptx (not read)")
     );
     let page_of = |text| document.page_of(document.text.split(text).next().unwrap().chars().count());
     assert_eq!(["Grüße", "Desk", "Total"].map(page_of), [Some(1), Some(2), Some(3)]);
-    assert_eq!(document.notes, ["attachment b.xlsx was not read: unsupported format (.xlsx); save it as CSV or PDF"]);
+    assert_eq!(document.notes, ["attachment b.pptx was not read: unsupported format (.xlsx); save it as CSV or PDF"]);
 }
 
 #[test]

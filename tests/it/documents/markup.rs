@@ -44,7 +44,7 @@ fn deep_html_is_refused() {
     }
 }
 
-fn archive(parts: &[(&str, &str)]) -> Vec<u8> {
+pub fn archive(parts: &[(&str, &str)]) -> Vec<u8> {
     let mut writer = zip::ZipWriter::new(Cursor::new(Vec::new()));
     for (name, content) in parts {
         writer.start_file(*name, SimpleFileOptions::default()).unwrap();
@@ -53,11 +53,11 @@ fn archive(parts: &[(&str, &str)]) -> Vec<u8> {
     writer.finish().unwrap().into_inner()
 }
 
-fn docx(body: &str) -> Vec<u8> {
+pub fn docx(body: &str) -> Vec<u8> {
     archive(&[("word/document.xml", &format!("<w:document><w:body>{body}</w:body></w:document>"))])
 }
 
-fn paragraph(text: &str) -> String {
+pub fn paragraph(text: &str) -> String {
     format!("<w:p><w:r><w:t>{text}</w:t></w:r></w:p>")
 }
 
@@ -100,7 +100,7 @@ fn a_bad_docx_names_the_cause() {
     assert_fails(&reader, "a.docx", &whole[..whole.len() / 2], "cut off");
     assert_fails(&reader, "a.docx", archive(&[("word/document.xml", "<w:p><w:t>Tot")]), "cut off");
     assert_fails(&reader, "a.docx", b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1", "encrypted");
-    assert_fails(&reader, "upload", archive(&[("xl/workbook.xml", "")]), "unsupported");
+    assert_fails(&reader, "upload", archive(&[("[Content_Types].xml", "")]), "unsupported");
     assert_fails(&reader, "a.docx", docx(&"<w:sdt>".repeat(100_000)), "nested too deeply");
     let bomb = docx(&" ".repeat(2_000_000));
     assert_fails(&limited(|limits| limits.unpacked_bytes = 1_000_000), "a.docx", bomb, "unpacked content is too large");

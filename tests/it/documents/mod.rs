@@ -1,11 +1,17 @@
 //! Files to documents, and runs to files.
 
 mod batch;
+#[cfg(feature = "cli")]
+mod cases;
 mod export;
+#[cfg(feature = "cli")]
+mod inbox;
 mod mail;
 mod markup;
 mod ocr;
+mod office;
 mod pdf;
+mod print;
 mod rows;
 mod run_file;
 

@@ -6,10 +6,10 @@ use rightshape::document::Reader;
 use super::pdf::{draw, with_character_map};
 use super::{assert_fails, fixture, limited, read};
 
-const PAGE: &str =
+pub const PAGE: &str =
     "Invoice number:\t20417\nItem\tQuantity\tAmount\nOak desk\t2\t400.00\nReading lamp\t3\t75.00\nTotal\t475.00";
 
-fn has_tesseract() -> bool {
+pub fn has_tesseract() -> bool {
     let is_found = Command::new("tesseract").arg("--version").output().is_ok();
     assert!(is_found || std::env::var_os("CI").is_none(), "CI must install tesseract");
     if !is_found {

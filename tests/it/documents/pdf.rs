@@ -139,7 +139,7 @@ fn words_are_neither_split_nor_glued() {
         ("2 Tr (Outlined twice) Tj", "Outlined twice"),
         ("[(2) -700 (100,00)] TJ", "2\t100,00"),
         ("(2 100,00) Tj", "2 100,00"),
-        ("(29) Tj /F 6 Tf 4 Ts (99) Tj", "29 99"),
+        ("(29) Tj /F 6 Tf 4 Ts (99) Tj", "29.99"),
         ("(Total ............ 12.50) Tj", "Total\t12.50"),
         ("(Geb\\374hr \\200) Tj", "Gebühr €"),
     ] {

@@ -1,0 +1,102 @@
+//! What a reader of the page sees, in each format where it can differ from what the file holds.
+
+use rightshape::document::Reader;
+
+use super::markup::{docx, paragraph};
+use super::pdf::{assemble, deflate, draw, pdf};
+use super::{assert_fails, read};
+
+fn page(content: &str) -> String {
+    read("a.pdf", pdf(&[content])).text
+}
+
+#[test]
+fn struck_out_text_is_left_out_with_a_note() {
+    let struck_run = "<w:p><w:r><w:t>Total </w:t></w:r><w:r><w:rPr><w:strike/></w:rPr><w:t>120.00 </w:t></w:r><w:r><w:t>96.00</w:t></w:r></w:p>";
+    let line = draw(&[(50, 100, "Total"), (76, 100, "120.00"), (110, 100, "96.00")]) + "76 703 m 107 703 l S";
+    for document in [
+        read("a.html", "Total <s>120.00</s> 96.00"),
+        read(
+            "a.html",
+            "<style>/* } */ .Old { text-decoration: line-through }</style>Total <b class=old>120.00</b> 96.00",
+        ),
+        read("a.docx", docx(struck_run)),
+        read("a.pdf", pdf(&[&line])),
+    ] {
+        assert_eq!(document.text.replace('\t', " "), "Total 96.00");
+        assert_eq!(document.notes.len(), 1);
+    }
+}
+
+#[test]
+fn a_line_under_or_across_a_table_strikes_nothing() {
+    for line in ["50 698.5 m 105 698.5 l S", "10 703 m 500 703 l S"] {
+        assert_eq!(page(&(draw(&[(50, 100, "Total 96.00")]) + line)), "Total 96.00");
+    }
+}
+
+#[test]
+fn only_what_is_really_hidden_is_left_out() {
+    let (text, white, dark) =
+        (draw(&[(50, 100, "Total 96.00")]), "1 g 40 690 100 30 re f 0 g ", "0.2 g 40 690 100 30 re f ");
+    let other = draw(&[(50, 50, "Bill")]);
+    for (content, is_seen) in [
+        (format!("{text}{white}"), false),
+        (format!("1 g {text}"), false),
+        (format!("{white}{text}"), true),
+        (format!("{dark}1 g {text}"), true),
+        (format!("{text}q 0 0 10 10 re W n {white}Q"), true),
+        (format!("{text}40 690 100 30 re S"), true),
+        (format!("{text}1 0 0 1 0.4 0 cm {text}"), true),
+    ] {
+        assert_eq!(
+            page(&format!("{other}{content}")),
+            if is_seen { "Bill\n\nTotal 96.00" } else { "Bill" },
+            "{content}"
+        );
+    }
+}
+
+#[test]
+fn raised_cents_get_their_mark() {
+    let raised_run =
+        "<w:p><w:r><w:t>$49</w:t></w:r><w:r><w:rPr><w:vertAlign w:val='superscript'/></w:rPr><w:t>95</w:t></w:r></w:p>";
+    assert_eq!(read("a.docx", docx(raised_run)).text, "$49.95");
+    assert_eq!(page("BT /F 12 Tf 50 700 Td ($49) Tj /F 8 Tf 4 Ts (95) Tj ET"), "$49.95");
+    let html = "1.249<sup>95</sup> €, 12.50<sup>1</sup>, 4 m<sup>2</sup>";
+    assert_eq!(read("a.html", html).text, "1.249,95 €, 12.50^1, 4 m2");
+}
+
+#[test]
+fn an_empty_cell_keeps_its_column() {
+    let expected = "Item\tDebit\tCredit\nRent\t500.00\nRefund\t\t20.00\n\t\t5.00";
+    let cells = [(50, 100, "Item"), (200, 100, "Debit"), (300, 100, "Credit"), (50, 114, "Rent"), (200, 114, "500.00")];
+    let content = draw(&cells) + &draw(&[(50, 128, "Refund"), (300, 128, "20.00"), (300, 142, "5.00")]);
+    assert_eq!(page(&content), expected);
+    assert_eq!(
+        page(&content.replace("Debit", "Ann").replace("Credit", "Bob")),
+        expected.replace("Debit\tCredit", "Ann\tBob")
+    );
+
+    let head = "<table><tr><th>Item<th>Debit<th>Credit<tr><td>Rent<td>500.00<td>";
+    for rest in [
+        "<tr><td colspan=2>Refund<td>20.00<tr><td><td><td>5.00",
+        "<tr><td rowspan=2>Refund<td><td>20.00<tr><td><td>5.00",
+    ] {
+        assert_eq!(read("a.html", format!("{head}{rest}")).text, expected);
+    }
+    let cell = |span, text| format!("<w:tc><w:tcPr><w:gridSpan w:val='{span}'/></w:tcPr>{}</w:tc>", paragraph(text));
+    let rows = [vec![(1, "Item"), (1, "Debit"), (1, "Credit")], vec![(2, "Refund"), (1, "20.00")]];
+    let rows = rows.map(|row| {
+        format!("<w:tr>{}</w:tr>", row.into_iter().map(|(span, text)| cell(span, text)).collect::<String>())
+    });
+    assert!(read("a.docx", docx(&format!("<w:tbl>{}</w:tbl>", rows.concat()))).text.ends_with("Refund\t\t20.00"));
+}
+
+#[test]
+fn an_xfa_form_is_refused_by_name() {
+    let notice = assemble(&[deflate(draw(&[(50, 100, "Please wait...")]).as_bytes())], "", "");
+    let at = notice.windows(13).position(|window| window == b"/Type/Catalog").unwrap();
+    let form = [&notice[..at], b"/AcroForm<</XFA[]/Fields[]>>", &notice[at..]].concat();
+    assert_fails(&Reader::new(), "form.pdf", form, "XFA form");
+}
