@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::Field;
 use super::verdict::{Judge, Verdict};
-use crate::document::{Document, Piece, is_till_receipt};
+use crate::document::{Document, Piece, is_paid_at_a_till};
 use crate::layout::kinds::Kind;
 use crate::layout::table::{Column, Role};
 use crate::layout::{loose, loose_words, name_as_phrase};
@@ -36,11 +36,16 @@ pub(super) fn sort(task: &Task, document: &Document) -> Result<Sorted, Violation
     if !task.reads_business_documents() || document.text.is_empty() {
         return Ok(Sorted::default());
     }
-    let (taken, others): (Vec<_>, Vec<_>) =
+    let (mut taken, others): (Vec<_>, Vec<_>) =
         document.business_pieces().into_iter().partition(|piece| takes(task, piece));
+    if taken.len() > 1 {
+        taken.retain(|piece| !piece.is_cover);
+    }
     let piece = match (&taken[..], others.first()) {
         ([piece], _) => piece,
-        ([], None) => return Ok(Sorted::default()),
+        ([], None) => {
+            return Ok(Sorted { part: document.without_mail_date().map(|part| (part, 0)), ..Sorted::default() });
+        }
         ([], Some(other)) => {
             let message = format!("it is {}, which the task `{}` does not take", describe(other), task.id().name);
             return Err(Violation::new(rules::WRONG_KIND, "", message));
@@ -59,6 +64,10 @@ pub(super) fn sort(task: &Task, document: &Document) -> Result<Sorted, Violation
         }
     };
     let is_credit = piece.title.as_ref().is_some_and(|title| title.kind == Kind::CreditNote) && !can_mark_credit(task);
+    if piece.is_cover {
+        let cover = document.parts(std::slice::from_ref(&piece.range), true).remove(0);
+        return Ok(Sorted { part: Some((cover.without_mail_date().unwrap_or(cover), 0)), is_credit, note: None });
+    }
     if piece.range == (0..document.text.len()) {
         return Ok(Sorted { is_credit, ..Sorted::default() });
     }
@@ -166,14 +175,17 @@ pub(super) fn negate(task: &Task, answer: &mut Value, is_due: impl Fn(&Value) ->
 
 /// The task that `document` fits best, if it fits any. One that holds several goes to a task that says so.
 pub(crate) fn best_task<'a>(tasks: &[&'a Task], document: &Document) -> Result<&'a Task, Violation> {
-    let piece = document.business_pieces().into_iter().next();
-    let text = piece.as_ref().map_or(&*document.text, |piece| &document.text[piece.range.clone()]);
-    let title = piece.as_ref().and_then(|piece| piece.title.as_ref());
-    // Tills print `Tax invoice` too.
-    let is_paid_at_a_till =
-        || is_till_receipt(text) && loose_words(text).any(|word| ["cash", "change", "card", "visa"].contains(&&*word));
-    let kind = match title.map(|title| title.kind) {
-        Some(Kind::Invoice) | None if is_paid_at_a_till() => Some(Kind::Receipt),
+    let pieces = document.business_pieces();
+    let mut outcomes = pieces.iter().map(|piece| best_for(tasks, document, Some(piece)));
+    let first = outcomes.next().unwrap_or_else(|| best_for(tasks, document, None));
+    first.or_else(|none| outcomes.find(Result::is_ok).unwrap_or(Err(none)))
+}
+
+fn best_for<'a>(tasks: &[&'a Task], document: &Document, piece: Option<&Piece>) -> Result<&'a Task, Violation> {
+    let text = piece.map_or(&*document.text, |piece| &document.text[piece.range.clone()]);
+    let kind = match piece.and_then(|piece| piece.title.as_ref()).map(|title| title.kind) {
+        // Tills print `Tax invoice` too.
+        Some(Kind::Invoice) | None if is_paid_at_a_till(text) => Some(Kind::Receipt),
         kind => kind,
     };
     let fit = |task: &Task| {

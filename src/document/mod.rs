@@ -27,7 +27,7 @@ pub(crate) use ids::Origin;
 pub(crate) use ids::fingerprint;
 pub use limits::Limits;
 pub(crate) use lines::{Line, Lines};
-pub(crate) use pieces::{Piece, is_till_receipt};
+pub(crate) use pieces::{Piece, is_paid_at_a_till};
 pub use placement::PageBox;
 pub(crate) use placement::PlacedWord;
 #[cfg(feature = "cli")]

@@ -6,7 +6,7 @@ use super::Document;
 use super::structure::Member;
 use crate::layout::kinds::{Kind, Title};
 use crate::layout::print::{Locale, find_dates, is_among};
-use crate::layout::table::Role;
+use crate::layout::table::{Caption, Role};
 use crate::layout::{Layout, loose, loose_words};
 
 /// One document among those of a file.
@@ -58,15 +58,33 @@ impl Document {
         pieces
     }
 
-    /// The pieces that are business documents, where an e-mail's own text only counts if it has none attached.
+    /// The pieces that are business documents. An e-mail's own text comes last, and only if it has a title and a total.
     pub(crate) fn business_pieces(&self) -> Vec<Piece> {
         let mut pieces = self.pieces();
         if pieces.len() > 1 {
-            let is_business =
-                |piece: &Piece| piece.title.is_some() || total_of(&self.text[piece.range.clone()]).is_some();
-            pieces.retain(|piece| !piece.is_cover && is_business(piece));
+            let has_titled = pieces.iter().any(|piece| piece.title.is_some() && !piece.is_cover);
+            pieces.retain(|piece| {
+                let text = &self.text[piece.range.clone()];
+                match (piece.is_cover, piece.title.is_some()) {
+                    (true, has_title) => has_title && total_of(text).is_some(),
+                    (false, true) => true,
+                    // Beside an invoice, a sheet of hours has a total too.
+                    (false, false) if has_titled => is_paid_at_a_till(text),
+                    (false, false) => total_of(text).is_some(),
+                }
+            });
+            pieces.sort_by_key(|piece| piece.is_cover);
         }
         pieces
+    }
+
+    /// An e-mail without the date of its sending, if its text has a date of its own. Every character keeps its place.
+    pub(crate) fn without_mail_date(&self) -> Option<Self> {
+        let cover = self.members().first().filter(|member| member.is_cover)?;
+        let (headers, body) = self.text[cover.range.clone()].split_once("\n\n")?;
+        let date =
+            headers.lines().find(|line| line.starts_with("Date: ") && line.is_ascii()).filter(|_| has_date(body))?;
+        Some(Self { text: self.text.replacen(date, &" ".repeat(date.len()), 1), ..self.clone() })
     }
 
     /// What `--split` makes of it. An attachment with no amount, beside one that is a business document, is left out.
@@ -147,7 +165,13 @@ impl Page<'_> {
             return false;
         }
         let have_own_totals = || total_of(previous).zip(total_of(self.text)).is_some_and(|(one, other)| one != other);
-        let is_another = || has_date(self.text) && have_own_totals() && !have_one_head(opening, self.text);
+        let is_another = || {
+            let has_other_date = !has_date_of(opening, self.text);
+            let first_line = self.text.lines().map(loose).find(|line| !line.is_empty()).unwrap_or_default();
+            let has_other_issuer = !first_line.contains(char::is_numeric) && !loose(opening).contains(&first_line);
+            let has_other_head = has_other_issuer || (numbers.is_none() && !have_one_head(opening, self.text));
+            (has_other_date || (has_date(self.text) && has_other_head)) && have_own_totals()
+        };
         match (title, &self.title) {
             (Some(title), Some(own)) if own.stands_alone => is_renumbered || own.kind != title.kind || is_another(),
             (Some(_), Some(_)) => {
@@ -163,14 +187,16 @@ impl Page<'_> {
     }
 }
 
-/// Whether two pages start with the same issuer and the same date.
+/// Whether the first date of `page`, if it has one, is among those of `opening`.
+fn has_date_of(opening: &str, page: &str) -> bool {
+    let [dates, own] = [opening, page].map(|page| find_dates(page, Locale::default()));
+    own.first().is_none_or(|first| dates.iter().any(|date| date.readings == first.readings))
+}
+
 fn have_one_head(one: &str, other: &str) -> bool {
     const HEAD_WORDS: usize = 30;
     let [own, others] = [one, other].map(|page| loose_words(page).take(HEAD_WORDS).collect::<Vec<_>>());
-    let [dates, other_dates] = [one, other].map(|page| find_dates(page, Locale::default()));
-    let has_same_date =
-        other_dates.first().is_none_or(|first| dates.iter().any(|date| date.readings == first.readings));
-    has_same_date && 2 * others.iter().filter(|word| own.contains(word)).count() > others.len()
+    2 * others.iter().filter(|word| own.contains(word)).count() > others.len()
 }
 
 /// Whether the page says that it is not the first: `Page 2`, `Seite 3 von 4`, `continued`.
@@ -195,8 +221,14 @@ fn total_of(page: &str) -> Option<rust_decimal::Decimal> {
     totals.filter_map(|line| line.money().next_back()).map(|figure| figure.value).next_back()
 }
 
+pub(crate) fn is_paid_at_a_till(page: &str) -> bool {
+    let words: Vec<_> = loose_words(page).collect();
+    let has = |known| words.iter().any(|word| is_among(known, word));
+    (has("cash change tendered") || has("card visa mastercard")) && !has("bank transfer iban") && is_till_receipt(page)
+}
+
 /// Short and narrow, with a date and a total of its own, and nothing that is carried over.
-pub(crate) fn is_till_receipt(page: &str) -> bool {
+fn is_till_receipt(page: &str) -> bool {
     const MAX_LINES: usize = 90;
     const MAX_WORDS: usize = 12;
     let is_narrow =
@@ -208,10 +240,12 @@ pub(crate) fn is_till_receipt(page: &str) -> bool {
 
 /// Where documents may start in a text with no pages: at each later title, with the letterhead above it.
 fn cuts_at_titles(text: &str) -> Vec<usize> {
-    let (mut cuts, mut titles, mut offset) = (Vec::new(), 0, 0);
-    // The starts of the last two blocks of lines since the latest title.
-    let mut blocks: [Option<usize>; 2] = [None, None];
-    let mut follows_blank = false;
+    if text.lines().filter(|line| Title::is_heading(line)).nth(1).is_none() {
+        return Vec::new();
+    }
+    let (mut cuts, mut has_title, mut offset) = (Vec::new(), false, 0);
+    // Since the latest title: where the last total ends, and the last two blocks of lines after it start.
+    let (mut after_total, mut blocks, mut follows_blank) = (None, [None, None], false);
     for line in text.split_inclusive('\n') {
         if line.trim().is_empty() {
             follows_blank = true;
@@ -219,19 +253,16 @@ fn cuts_at_titles(text: &str) -> Vec<usize> {
             blocks = [blocks[1], Some(offset)];
         }
         if Title::is_heading(line) {
-            titles += 1;
             let [above, own] = std::mem::take(&mut blocks);
-            let letterhead = above.filter(|&above| own == Some(offset) && total_of(&text[above..offset]).is_none());
-            if titles > 1
-                && total_of(
-                    &text[cuts.last().copied().unwrap_or(0).max(text.floor_char_boundary(offset.saturating_sub(4000)))
-                        ..offset],
-                )
-                .is_some()
-            {
-                let own = own.filter(|&own| total_of(&text[own..offset]).is_none());
-                cuts.push(letterhead.or(own).unwrap_or(offset));
+            if let Some(after_total) = after_total.take().filter(|_| has_title) {
+                cuts.push(
+                    above.filter(|_| own == Some(offset)).or(own.filter(|&own| own < offset)).unwrap_or(after_total),
+                );
             }
+            has_title = true;
+        } else if line.contains(char::is_numeric) && matches!(Caption::new(line).role(), Some(Role::Total | Role::Due))
+        {
+            (after_total, blocks) = (Some(offset + line.len()), [None, None]);
         }
         offset += line.len();
     }

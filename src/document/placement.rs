@@ -27,8 +27,18 @@ pub(crate) struct PlacedWord {
     /// In bytes of the document's text.
     pub range: Range<usize>,
     pub area: PageBox,
+    /// On a scan that was turned to be read: its box there, by which rows and columns are told.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub turned: Option<PageBox>,
     /// From 0 to 1, if OCR read it.
     pub confidence: Option<f32>,
+}
+
+impl PlacedWord {
+    /// Its box on the page as that is read.
+    pub fn level(&self) -> PageBox {
+        self.turned.unwrap_or(self.area)
+    }
 }
 
 /// The words and the members of a text, which hold only as long as that text does.

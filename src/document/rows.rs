@@ -67,7 +67,7 @@ fn is_row(fields: &Map<String, Value>) -> bool {
     fields.keys().any(|key| same_name(key, TEXT[0]) || same_name(key, FILE[0]))
 }
 
-/// The rows of a JSON array whose first element is one. Any other JSON is a document, and stays in `input`.
+/// The rows of a JSON array that has any. Any other JSON is a document, and stays in `input`.
 pub(super) fn json_array(input: &mut Stream, options: &Options) -> io::Result<Option<Rows>> {
     let head = table::peek(input, 4096)?;
     let head = encoding_rs::UTF_8.decode(&head).0;
@@ -82,7 +82,7 @@ pub(super) fn json_array(input: &mut Stream, options: &Options) -> io::Result<Op
         is_row(fields) || (has(&["id"]) && (has(&TEXT) || has(&FILE)))
     };
     let elements = match elements {
-        Ok(elements) if elements[0].as_object().is_some_and(names_a_text) => elements,
+        Ok(elements) if elements.iter().filter_map(Value::as_object).any(names_a_text) => elements,
         Err(error) if head.contains("\"text\"") => {
             return Err(io::Error::other(format!("it is not valid JSON: {error}")));
         }

@@ -14,6 +14,15 @@ impl Layout<'_> {
 
     /// A box for each cell that `range` touches. None if the format has no geometry.
     pub fn boxes(&self, range: &Range<usize>) -> Vec<PageBox> {
+        self.boxes_by(range, |word| word.area)
+    }
+
+    /// The same on the page as it is read, if that was turned.
+    pub fn level_boxes(&self, range: &Range<usize>) -> Vec<PageBox> {
+        self.boxes_by(range, PlacedWord::level)
+    }
+
+    fn boxes_by(&self, range: &Range<usize>, area: fn(&PlacedWord) -> PageBox) -> Vec<PageBox> {
         let is_same_cell = |a: &PlacedWord, b: &PlacedWord| {
             !self.text.get(a.range.end..b.range.start).unwrap_or("").contains(['\n', '\t'])
         };
@@ -25,7 +34,7 @@ impl Layout<'_> {
             bottom: a.bottom.max(b.bottom),
         };
         let cells = self.placed_in(range).chunk_by(is_same_cell);
-        cells.filter_map(|words| words.iter().map(|word| word.area).reduce(union)).collect()
+        cells.filter_map(|words| words.iter().map(area).reduce(union)).collect()
     }
 
     /// How sure OCR was of the least certain word in `range`; 1 for text that was not scanned.
@@ -42,7 +51,7 @@ impl Layout<'_> {
         const WIDEST_ALIGNED_LINE: usize = 400;
         if self.has_geometry() {
             let words = self.placed_in(range);
-            return Some(words.first()?.area.left..words.last()?.area.right);
+            return Some(words.first()?.level().left..words.last()?.level().right);
         }
         let line = &self.line(self.grid().line_at(range.start))?.range;
         if line.len() > WIDEST_ALIGNED_LINE || self.text[line.clone()].contains(['\t', '|']) {

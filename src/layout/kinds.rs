@@ -16,11 +16,16 @@ const HEAD_BYTES: usize = 3000;
 const CITING_LINES: usize = 20;
 /// A German `Gutschrift` with one of these is an invoice that the buyer wrote.
 const SELF_BILLING: [&str; 4] = ["selbstausgestellt", "gutschriftsverfahren", "gutschriftverfahren", "selfbill"];
-const MAX_TITLE_WORDS: usize = 4;
+const MAX_TITLE_WORDS: usize = 5;
+/// What follows these says what a document is for.
+const PURPOSES: [&str; 6] = [" for ", " FOR ", " zur ", " zu ", " für ", " pour "];
+/// A title has none of these before its kind.
+const OF_SENTENCES: &str = "your our ihre unsere votre notre uw su on upon per see of the this to from previous related \
+    no not non keine customer client kunden";
 /// Words that may stand before or after a title.
-const QUALIFIERS: &str = "original copy duplicate customer your our final sales retail commercial tax vat gst official \
-    simplified revised price kopie duplikat duplicata copie copia ihre unsere";
-const NUMBER_WORDS: &str = "no nr n nº num number nummer numéro numero número id";
+const QUALIFIERS: &str = "original copy duplicate final sales retail commercial tax vat gst official \
+    simplified revised price kopie duplikat duplicata copie copia";
+const NUMBER_WORDS: &str = "no nr n nº num number nummer numéro numero número id ref";
 
 #[derive(Clone, Copy, Debug, Deserialize, PartialEq, Eq)]
 #[serde(rename_all = "snake_case")]
@@ -46,7 +51,7 @@ const TITLES: [(Kind, &str); 10] = [
     ),
     (
         Kind::CreditNote,
-        "creditnote creditmemo creditmemorandum creditinvoice gutschrift stornorechnung avoir facturedavoir notedecrédit \
+        "creditnote creditmemo creditmemorandum creditinvoice adjustmentnote gutschrift stornorechnung rechnungskorrektur facturarectificativa avoir facturedavoir notedecrédit \
          creditnota creditfactuur notadecrédito notadecredito notadeabono notadicredito",
     ),
     (
@@ -55,7 +60,7 @@ const TITLES: [(Kind, &str); 10] = [
     ),
     (
         Kind::Quote,
-        "quote quotation estimate angebot kostenvoranschlag offerte devis prijsopgave presupuesto cotización preventivo",
+        "quote quotation offer proposal estimate angebot kostenvoranschlag offerte devis prijsopgave presupuesto cotización preventivo",
     ),
     (
         Kind::ProForma,
@@ -73,7 +78,7 @@ const TITLES: [(Kind, &str); 10] = [
     ),
     (
         Kind::DeliveryNote,
-        "deliverynote deliverydocket packingslip packinglist dispatchnote despatchnote lieferschein bondelivraison pakbon \
+        "deliverynote deliverydocket deliveryslip packingslip packinglist dispatchnote despatchnote lieferschein bondelivraison pakbon \
          leveringsbon albarán albaran notadeentrega documentoditrasporto",
     ),
     (Kind::Reminder, "paymentreminder mahnung zahlungserinnerung rappeldepaiement betalingsherinnering aanmaning"),
@@ -146,34 +151,60 @@ impl Title {
         let head = &page[..page.floor_char_boundary(HEAD_BYTES)];
         let mentions = mentions(head);
         let has = |kind, form| mentions.iter().any(|own| own.kind == kind && own.form <= form);
-        let has_invoice_number = mentions.iter().any(|own| own.kind == Kind::Invoice && own.number.is_some());
+        let invoice_line = mentions.iter().find(|own| own.kind == Kind::Invoice).map_or(usize::MAX, |own| own.line);
         let speaks_of_invoices = || loose_words(head).any(|word| Kind::named(&word) == Some(Kind::Invoice));
         // An invoice cites its order, quote and delivery note, and a credit note or a reminder cites its invoice.
         let is_own = |own: &&Mention| match (own.kind, own.form) {
-            (Kind::CreditNote | Kind::ProForma, Form::Heading) => true,
-            (Kind::CreditNote | Kind::ProForma | Kind::Reminder, _) => !has(Kind::Invoice, Form::Heading),
             (Kind::Invoice | Kind::Receipt, _) => true,
+            (Kind::ProForma, Form::Heading) => {
+                own.line <= invoice_line.saturating_add(2) || !has(Kind::Invoice, Form::Heading)
+            }
+            (Kind::CreditNote, Form::Heading) => own.line <= invoice_line || !has(Kind::Invoice, Form::Numbered),
+            (Kind::CreditNote | Kind::ProForma | Kind::Reminder, _) => own.line <= invoice_line,
             (Kind::Statement, _) => !has(Kind::Invoice, Form::Caption),
-            (_, Form::Heading) => !has(Kind::Invoice, Form::Heading),
+            (_, Form::Heading) => own.line < invoice_line && !has(Kind::Invoice, Form::Numbered),
             _ if own.line >= CITING_LINES => false,
             (_, Form::Numbered) => !has(Kind::Invoice, Form::Caption) && !has(Kind::Receipt, Form::Caption),
             (Kind::PurchaseOrder | Kind::OrderConfirmation, Form::Caption) => false,
-            (_, Form::Caption) => !has_invoice_number && !speaks_of_invoices(),
+            (_, Form::Caption) => {
+                !speaks_of_invoices() && invoice_line == usize::MAX && !has(Kind::Receipt, Form::Caption)
+            }
         };
         let corrects = |own: &Mention| matches!(own.kind, Kind::CreditNote | Kind::ProForma);
-        let chosen = mentions.iter().filter(is_own).min_by_key(|own| (own.form, !corrects(own)))?;
+        let chosen = mentions.iter().filter(is_own).min_by_key(|own| (!corrects(own), own.form))?;
         let numbers = |kind| mentions.iter().filter(move |own| own.kind == kind).find_map(|own| own.number.clone());
-        let number = numbers(chosen.kind).or_else(|| numbers(Kind::Invoice).filter(|_| corrects(chosen)));
+        let number = numbers(chosen.kind)
+            .or_else(|| bare_number(head))
+            .or_else(|| numbers(Kind::Invoice).filter(|_| corrects(chosen)));
         let is_self_billed =
             chosen.kind == Kind::CreditNote && SELF_BILLING.iter().any(|word| loose(head).contains(word));
         let stands_alone = chosen.form == Form::Heading || (chosen.form == Form::Numbered && !chosen.kind.is_cited());
         Some(Self { kind: if is_self_billed { Kind::Invoice } else { chosen.kind }, number, stands_alone })
     }
 
-    /// Whether `line` is nothing but a title.
+    /// Whether `line` is nothing but a title, perhaps with its number.
     pub fn is_heading(line: &str) -> bool {
-        line.len() < 32 && !line.contains(|c: char| c.is_ascii_digit() || c == ':') && Kind::named(line).is_some()
+        line.len() < 48
+            && !line.contains('\t')
+            && mention(line.trim(), 1, None, None)
+                .is_some_and(|own| own.form == Form::Heading || (own.form == Form::Numbered && !own.kind.is_cited()))
     }
+}
+
+/// Under a title, `No: 7` needs no other word.
+fn bare_number(head: &str) -> Option<String> {
+    head.lines().take(CITING_LINES).find_map(|line| {
+        let (caption, rest) = line.trim().split_once([':', '\t'])?;
+        let caption = caption.trim_end_matches(['.', ' ']);
+        (caption == "#" || is_among(NUMBER_WORDS, caption)).then(|| code(rest))?
+    })
+}
+
+fn code(text: &str) -> Option<String> {
+    let token = text.split(|c: char| c.is_whitespace() || "#:№°".contains(c)).find(|token| !token.is_empty())?;
+    let is_page_count = token.split_once('/').is_some_and(|(page, pages)| page.len() == 1 && pages.len() == 1);
+    (token.contains(|c: char| c.is_ascii_digit()) && !is_page_count)
+        .then(|| token.trim_end_matches([',', '.']).to_owned())
 }
 
 fn mentions(head: &str) -> Vec<Mention> {
@@ -186,16 +217,30 @@ fn mentions(head: &str) -> Vec<Mention> {
             let below = lines.get(index + 1).filter(|next| next.cells.len() == line.cells.len() && !next.follows_blank);
             let [beside, below] =
                 [beside, below.map(|next| &next.cells[column])].map(|cell| Some(&head[cell?.clone()]));
-            let own = mention(&head[cell.clone()], line.cells.len(), beside, below);
-            found.extend(own.map(|own| Mention { line: index, ..own }));
+            // `Credit note / Gutschrift`, `Invoice (pro forma)`, `Quote for a roof`.
+            let cell = &head[cell.clone()];
+            let parts =
+                cell.split(['(', ')', '–', '—']).flat_map(|part| part.split(" - ")).flat_map(|part| part.split(" / "));
+            let mut parts =
+                parts.map(|part| PURPOSES.iter().fold(part, |part, word| part.split(word).next().unwrap_or(part)));
+            // Only a title is remarked on by another.
+            let first = parts.next().and_then(|part| mention(part.trim(), line.cells.len(), beside, below));
+            let is_title = first.is_some() || cell.split_whitespace().count() < 8 && index < CITING_LINES / 2;
+            let others =
+                parts.filter(|_| is_title).filter_map(|part| mention(part.trim(), line.cells.len(), None, None));
+            found.extend(
+                first
+                    .into_iter()
+                    .chain(others.filter(|own| own.form == Form::Heading))
+                    .map(|own| Mention { line: index, ..own }),
+            );
         }
     }
     found
 }
 
 fn mention(cell: &str, cells: usize, beside: Option<&str>, below: Option<&str>) -> Option<Mention> {
-    // What follows a dash or a bracket only remarks: `PRO FORMA - not a tax invoice`.
-    let cell = cell.trim_start_matches(['#', '*', '-', '=', ' ']).split(['(', '–', '—']).next()?.split(" - ").next()?;
+    let cell = cell.trim_start_matches(['#', '*', '-', '=', ' ']);
     let (name, rest) =
         cell.split_at(cell.find(|c: char| c.is_ascii_digit() || "#:№°".contains(c)).unwrap_or(cell.len()));
     // The letters of a code such as `INV-7` are no part of the name.
@@ -207,19 +252,24 @@ fn mention(cell: &str, cells: usize, beside: Option<&str>, below: Option<&str>) 
         name.split(|c: char| !c.is_alphabetic()).filter(|word| !word.is_empty()).map(str::to_lowercase).collect();
     let mut is_numbered = words.pop_if(|last| is_among(NUMBER_WORDS, last)).is_some() || rest.starts_with(['#', '№']);
     words.retain(|word| !is_among(QUALIFIERS, word));
-    let name_of_kind =
-        Some(words.concat()).filter(|_| words.len() <= MAX_TITLE_WORDS || words.iter().all(|word| word.len() == 1))?;
-    let kind = Kind::named(&name_of_kind).or_else(|| {
+    let name_of_kind = words.concat();
+    let compound = || {
         let stem =
             ["snummer", "nummer", "snr", "nr"].iter().find_map(|end| Kind::named(name_of_kind.strip_suffix(end)?));
         is_numbered |= stem.is_some();
         stem
-    })?;
-
-    let code = |text: &str| {
-        let token = text.split(|c: char| c.is_whitespace() || "#:№°".contains(c)).find(|token| !token.is_empty())?;
-        token.contains(|c: char| c.is_ascii_digit()).then(|| token.trim_end_matches([',', '.']).to_owned())
     };
+    // `Service Quote` and `ACME LTD PURCHASE ORDER` end in their kind, and `Payment due on receipt` is a sentence.
+    let is_title_case = name.split_whitespace().all(|word| !word.starts_with(char::is_lowercase));
+    let is_qualified =
+        is_title_case && words.len() <= MAX_TITLE_WORDS && !words.iter().any(|word| is_among(OF_SENTENCES, word));
+    let ending = || {
+        (1..words.len())
+            .filter(|_| is_qualified && !rest.contains(':'))
+            .find_map(|from| Kind::named(&words[from..].concat()))
+    };
+    let kind = Kind::named(&name_of_kind).or_else(compound).or_else(ending)?;
+
     let is_only_code = |text: &&str| text.split_whitespace().count() == 1;
     let nearby = || beside.and_then(code).or_else(|| below.filter(is_only_code).and_then(code));
     let is_capitals = !name.contains(char::is_lowercase);
@@ -233,13 +283,22 @@ fn mention(cell: &str, cells: usize, beside: Option<&str>, below: Option<&str>) 
         {
             (if kind == Kind::Invoice { Form::Numbered } else { Form::Caption }, Some(number))
         }
+        // With a cell beside it, it may be the caption of an empty box.
+        None if kind.is_cited() && !is_capitals && (beside.is_some() || (cells > 1 && name_of_kind == "estimate")) => {
+            return None;
+        }
         None if cells < 3 || (is_capitals && kind == Kind::Invoice) => (Form::Heading, None),
         None => return None,
     };
-    // Orders and bills cite an `Estimate #`, and a till may print `Albarán: 7`.
-    let is_cited = kind.is_cited()
-        && form != Form::Heading
-        && (name_of_kind == "estimate" || (form == Form::Caption && !is_numbered));
+    // Orders cite an `Estimate #` among their fields, a till may print `Albarán: 7`, and an invoice `Credit note: 3`.
+    let is_bare_caption = form == Form::Caption && !is_numbered;
+    let is_cited = match kind {
+        Kind::Quote => {
+            name_of_kind.ends_with("estimate") && form != Form::Heading && (cells > 1 || form == Form::Caption)
+        }
+        Kind::Invoice | Kind::Receipt => false,
+        _ => is_bare_caption,
+    };
     (!is_cited).then_some(Mention { kind, number, form, line: 0 })
 }
 
@@ -267,6 +326,11 @@ mod tests {
             ("PURCHASE ORDER\nPO no: 5\nInvoice to: Pell Dairy", Some(PurchaseOrder), None),
             ("Gutschrift (Selbst ausgestellte Rechnung)\nRechnungsnr. 4", Some(Invoice), Some("4")),
             ("Order 5\tEstimate # 8177", None, None),
+            ("Invoice no: 8\nCredit note: CN-3 applied\nPurchase Order\nPO 4711", Some(Invoice), Some("8")),
+            ("Rechnung Nr. 8\nIhre Bestellung\nGutschrift", Some(Invoice), Some("8")),
+            ("INVOICE (PRO FORMA)\nNo: 8", Some(ProForma), Some("8")),
+            ("Credit Note for Invoice A-0\nNumber: C-1", Some(CreditNote), Some("C-1")),
+            ("Repair Estimate\nPayment Due On Receipt", Some(Quote), None),
             ("Purchase order no: 5\nPlease quote our reference\nTotal 5.00", None, None),
         ] {
             let title = Title::of(page);

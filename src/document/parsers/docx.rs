@@ -16,12 +16,14 @@ const LOGO_BYTES: u64 = 100_000;
 pub(super) fn parse(archive: &mut Archive, names: &[String], job: &mut Job) -> Result<Parsed, String> {
     let parts = |prefix: &'static str| names.iter().filter(move |name| name.starts_with(prefix));
     let mut has_struck = false;
+    let styles = parts("word/styles.xml").next().map(|name| unpack(archive, name, job)).transpose()?;
+    let struck_styles = styles.map(|xml| struck_styles(&xml)).unwrap_or_default();
     let mut texts: Vec<String> = Vec::new();
     let mut has_body = false;
     for prefix in ["word/header", "word/document", "word/footnotes", "word/endnotes", "word/footer"] {
         for name in parts(prefix).filter(|name| name.ends_with(".xml")) {
             let xml = crate::text::decode(&unpack(archive, name, job)?).map_err(damaged)?;
-            let flow = part_text(&xml, job.limits())?;
+            let flow = part_text(&xml, &struck_styles, job.limits())?;
             has_struck |= flow.has_struck;
             let text = flow.finish();
             has_body |= prefix == "word/document" && !text.is_empty();
@@ -56,7 +58,22 @@ pub(super) fn parse(archive: &mut Archive, names: &[String], job: &mut Job) -> R
     Ok(Parsed { page_starts: Vec::new(), members: Vec::new(), ..whole.parsed })
 }
 
-fn part_text(xml: &str, limits: &Limits) -> Result<Flow, String> {
+/// The ids of the styles that strike their text out.
+fn struck_styles(xml: &[u8]) -> Vec<String> {
+    let xml = crate::text::decode(xml).unwrap_or_default();
+    let Ok(tree) = roxmltree::Document::parse(&xml) else { return Vec::new() };
+    let value = |node: roxmltree::Node, name| {
+        node.attributes().find(|own| own.name() == name).map(|own| own.value().to_owned())
+    };
+    let strikes = |node: roxmltree::Node| {
+        ["strike", "dstrike"].contains(&node.tag_name().name())
+            && !matches!(value(node, "val").as_deref(), Some("0" | "false" | "off"))
+    };
+    let styles = tree.root_element().children().filter(|style| style.descendants().any(strikes));
+    styles.filter_map(|style| value(style, "styleId")).collect()
+}
+
+fn part_text(xml: &str, struck_styles: &[String], limits: &Limits) -> Result<Flow, String> {
     let mut reader = quick_xml::Reader::from_str(xml);
     reader.config_mut().expand_empty_elements = true;
     let mut part = Part::default();
@@ -69,7 +86,7 @@ fn part_text(xml: &str, limits: &Limits) -> Result<Flow, String> {
             Event::Start(element) => {
                 depth += 1;
                 check_nesting(depth, limits.nesting)?;
-                part.start(&element);
+                part.start(&element, struck_styles);
             }
             Event::End(element) => {
                 depth -= 1;
@@ -114,7 +131,7 @@ impl Part {
         }
     }
 
-    fn start(&mut self, element: &BytesStart) {
+    fn start(&mut self, element: &BytesStart, struck_styles: &[String]) {
         let value = || {
             let value = element.attributes().flatten().find(|attribute| attribute.key.local_name().as_ref() == "val");
             value.and_then(|value| Some(value.normalized_value(XmlVersion::Implicit1_0).ok()?.into_owned()))
@@ -126,6 +143,8 @@ impl Part {
             "r" => (self.is_hidden, self.is_struck, self.is_raised) = (false, false, false),
             "strike" | "dstrike" => self.is_struck |= is_on(),
             "vertAlign" => self.is_raised = value().is_some_and(|value| value == "superscript"),
+            "rStyle" => self.is_struck |= value().is_some_and(|style| struck_styles.contains(&style)),
+            "position" => self.is_raised = number() > 0,
             "ddList" => self.choices = Some((Vec::new(), 0)),
             "result" | "default" if let Some((_, chosen)) = &mut self.choices => {
                 // `result` comes first, and a default counts only without it.

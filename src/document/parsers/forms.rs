@@ -11,6 +11,7 @@ use crate::layout::loose;
 const HIDDEN: u32 = 1 << 1 | 1 << 5;
 const PASSWORD: u32 = 1 << 13;
 const PUSH_BUTTON: u32 = 1 << 16;
+const DROP_DOWN: u32 = 1 << 17;
 const MAX_PARENTS: usize = 32;
 /// Where PDFDocEncoding differs from Latin-1: from 0x80 to 0xA0.
 const UPPER_CODES: &str = "•†‡…—–ƒ⁄‹›−‰„“”‘’‚™ﬁﬂŁŒŠŸŽıłœšž\u{fffd}€";
@@ -36,8 +37,9 @@ pub(super) fn fill(page: &Page, redraws: bool, words: &mut Vec<Word>) {
             let Some(text) = value(&widget).filter(|text| !text.is_empty()) else { continue };
             if widget.contains_key("AP") {
                 let drawn: String = words.iter().filter(|word| is_inside(word)).map(|word| loose(&word.text)).collect();
-                // A script may have formatted the value: `1200` is drawn as `$1,200.00`.
-                if !drawn.is_empty() && (!redraws || drawn.contains(&loose(&text))) {
+                // A script may have formatted the value: `1200` is drawn as `$1,200.00`. A list draws all its choices.
+                let is_list = flags & DROP_DOWN == 0 && inherited(&widget, |field| field.get::<Array>("Opt")).is_some();
+                if !drawn.is_empty() && !is_list && (!redraws || drawn.contains(&loose(&text))) {
                     continue;
                 }
                 words.retain(|word| !is_inside(word));
@@ -49,6 +51,24 @@ pub(super) fn fill(page: &Page, redraws: bool, words: &mut Vec<Word>) {
         let right = start.x + area.width().min(0.5 * size * text.len() as f64);
         words.push(Word { text, left: start.x, right, y: start.y, size, angle: 0, follows_space: true, scanned: None });
     }
+}
+
+/// What comments on the page strike out.
+pub(super) fn struck_areas(page: &Page) -> Vec<Rect> {
+    let transform = page.initial_transform(true).to_kurbo();
+    let mut areas = Vec::new();
+    for comment in page.raw().get::<Array>("Annots").iter().flat_map(Array::iter::<Dict>) {
+        if comment.get::<Name>("Subtype").is_some_and(|kind| kind.as_str() == "StrikeOut") {
+            let corners = comment.get::<Array>("QuadPoints").or_else(|| comment.get("Rect"));
+            let numbers: Vec<f64> = corners.iter().flat_map(Array::iter::<f64>).collect();
+            let bounds = |quad: &[f64]| {
+                let points = quad.chunks_exact(2).map(|pair| transform * Point::new(pair[0], pair[1]));
+                points.map(|point| Rect::from_points(point, point)).reduce(|one, other| one.union(other))
+            };
+            areas.extend(numbers.chunks(8).filter_map(bounds));
+        }
+    }
+    areas
 }
 
 fn inherited<'a, T>(widget: &Dict<'a>, get: impl Fn(&Dict<'a>) -> Option<T>) -> Option<T> {

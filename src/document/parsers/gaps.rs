@@ -53,9 +53,12 @@ fn columns(row: &Line, header: &Line) -> Option<Vec<usize>> {
         let overlap = |heading: &Cell| heading.span.right.min(cell.span.right) - heading.span.left.max(cell.span.left);
         let overlaps: Vec<f64> = header.iter().map(overlap).collect();
         let best = (0..header.len()).max_by(|&one, &other| overlaps[one].total_cmp(&overlaps[other]))?;
-        // A figure that is set flush right may clear its heading by a little.
-        (overlaps[best] > -2.0 * cell.span.size && overlaps.iter().filter(|&&own| own > 0.0).count() < 2)
-            .then_some(best)
+        if overlaps[best] > 0.0 {
+            return (overlaps.iter().filter(|&&own| own > 0.0).count() < 2).then_some(best);
+        }
+        // Figures are set flush right, so one that clears all headings belongs to that on its left.
+        let on_the_left = header.iter().rposition(|heading| heading.span.left < cell.span.left);
+        on_the_left.filter(|_| is_value(&cell.span.text)).or(Some(best))
     };
     row.iter().map(column).collect::<Option<Vec<_>>>().filter(|columns| columns.is_sorted_by(|a, b| a < b))
 }

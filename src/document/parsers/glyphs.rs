@@ -3,9 +3,9 @@
 use hayro::hayro_interpret::font::{Glyph, GlyphRun, PositionedGlyph};
 use hayro::hayro_interpret::hayro_cmap::BfString;
 use hayro::hayro_interpret::{
-    BlendMode, ClipPath, Device, DrawMode, DrawProps, Image, ImageDrawProps, Paint as Brush, SoftMask,
+    BlendMode, ClipPath, Device, DrawMode, DrawProps, FillRule, Image, ImageDrawProps, Paint as Brush, SoftMask,
 };
-use hayro::kurbo::{Affine, BezPath, Point, Rect, Shape, Vec2};
+use hayro::kurbo::{Affine, BezPath, PathEl, Point, Rect, Shape, Vec2};
 use unicode_normalization::UnicodeNormalization;
 
 use super::bidi;
@@ -61,9 +61,11 @@ impl Collector {
         }
     }
 
-    pub fn take_words(&mut self) -> Vec<Word> {
+    pub fn take_words(&mut self, struck_areas: Vec<Rect>) -> Vec<Word> {
+        self.has_struck = !struck_areas.is_empty();
+        self.paint.covers.extend(struck_areas.into_iter().map(|area| (area, usize::MAX)));
         let (seen, has_struck) = self.paint.seen(std::mem::take(&mut self.drawn));
-        self.has_struck = has_struck;
+        self.has_struck |= has_struck;
         seen.into_iter().for_each(|glyph| self.push(glyph));
         self.end_stretch();
         std::mem::take(&mut self.words)
@@ -71,6 +73,17 @@ impl Collector {
 
     fn clip(&self) -> Option<Rect> {
         self.clips.last().copied().unwrap_or(Some(self.page))
+    }
+
+    /// As the bar that it paints. One that slants a little, as through a price, counts as level.
+    fn draw_line(&mut self, from: Point, to: Point, width: f64, props: &DrawProps) {
+        let (bounds, middle) = (Rect::from_points(from, to), from.midpoint(to));
+        let is_level =
+            bounds.height() < bounds.width() / 2.0 && (props.transform.transform_rect_bbox(bounds).height() < 16.0);
+        if is_level {
+            let bar = Rect::new(bounds.x0, middle.y - width / 2.0, bounds.x1, middle.y + width / 2.0);
+            self.draw_shape(bar, bounds.height() == 0.0, props, &DrawMode::Fill(FillRule::NonZero));
+        }
     }
 
     fn draw_shape(&mut self, bounds: Rect, is_box: bool, props: &DrawProps, mode: &DrawMode) {
@@ -150,9 +163,25 @@ fn is_white(brush: &Brush) -> bool {
     matches!(brush, Brush::Color(colour) if colour.to_rgba().components()[..3].iter().all(|&part| part > 0.99))
 }
 
+/// The rectangles of a path that has only such, none of which cuts a hole into another.
+fn separate_boxes(path: &BezPath) -> Option<Vec<Rect>> {
+    const MAX_ELEMENTS: usize = 200;
+    let pieces = path
+        .elements()
+        .get(..MAX_ELEMENTS)
+        .is_none()
+        .then(|| path.elements().chunk_by(|_, next| !matches!(next, PathEl::MoveTo(_))))?;
+    let area =
+        |piece: &[PathEl]| Some(BezPath::from_vec(piece.to_vec())).filter(is_box).map(|piece| piece.bounding_box());
+    let boxes: Vec<Rect> = pieces.map(area).collect::<Option<_>>()?;
+    let is_apart =
+        |(index, one): (usize, &Rect)| boxes[..index].iter().all(|other| one.intersect(*other).area() == 0.0);
+    boxes.iter().enumerate().all(is_apart).then_some(boxes.clone())
+}
+
 /// Whether `path` fills its bounds, as a rectangle does, with round corners or not.
 fn is_box(path: &BezPath) -> bool {
-    let moves = path.elements().iter().filter(|element| matches!(element, hayro::kurbo::PathEl::MoveTo(_))).count();
+    let moves = path.elements().iter().filter(|element| matches!(element, PathEl::MoveTo(_))).count();
     moves == 1 && path.elements().len() <= 12 && path.area().abs() > 0.95 * path.bounding_box().area()
 }
 
@@ -264,11 +293,28 @@ impl<'a> Device<'a> for Collector {
         let area = props.transform.transform_rect_bbox(pixels).intersect(self.page);
         self.picture_share += area.area() / self.page.area();
         self.paint.backdrops.push(area);
+        // A larger picture over text is a scan over its own reading.
+        let is_patch = area.area() < 0.05 * self.page.area() && self.drawn.iter().any(|own| area.contains(own.centre));
+        let hides = props.soft_mask.is_none() && props.blend_mode == BlendMode::Normal && !self.groups.contains(&false);
+        if let (Image::Raster(raster), Some(clip)) = (&image, self.clip().filter(|_| is_patch && hides)) {
+            let cover = (area.intersect(clip), self.drawn.len());
+            raster.with_rgba(|_, alpha| self.paint.covers.extend(alpha.is_none().then_some(cover)), None);
+        }
     }
 
     fn draw_path(&mut self, path: &BezPath, props: DrawProps<'a>, mode: &DrawMode) {
         self.path_segments += path.elements().len();
-        self.draw_shape(path.bounding_box(), is_box(path), &props, mode);
+        match (path.elements(), mode) {
+            (&[PathEl::MoveTo(from), PathEl::LineTo(to)], DrawMode::Stroke(stroke)) => {
+                self.draw_line(from, to, stroke.line_width.into(), &props)
+            }
+            _ if is_white(&props.paint)
+                && let Some(boxes) = separate_boxes(path) =>
+            {
+                boxes.into_iter().for_each(|area| self.draw_shape(area, true, &props, mode));
+            }
+            _ => self.draw_shape(path.bounding_box(), is_box(path), &props, mode),
+        }
     }
 
     fn draw_rect(&mut self, area: &Rect, props: DrawProps<'a>, mode: &DrawMode) {

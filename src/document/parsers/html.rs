@@ -3,7 +3,7 @@
 use html2text::{Element, Handle};
 
 use super::flow::{Break, Flow};
-use super::styles::Styles;
+use super::styles::{Named, Styles};
 use super::{Limits, Parsed, STRUCK_OUT, check_nesting, check_text};
 
 const UNSEEN: [&str; 7] = ["head", "script", "style", "template", "datalist", "iframe", "noembed"];
@@ -55,7 +55,14 @@ pub(super) fn parse(html: &str, limits: &Limits) -> Result<Parsed, String> {
     check_nesting(open_blocks(html) / 16, limits.nesting)?;
     let dom = html2text::config::plain().parse_html(html.as_bytes()).map_err(|error| error.to_string())?;
     let mut flow = Flow::default();
-    let place = Place { depth: 0, keeps_lines: false, is_struck: false, is_raised: false, styles: &Styles::of(html) };
+    let place = Place {
+        depth: 0,
+        keeps_lines: false,
+        is_struck: false,
+        is_raised: false,
+        styles: &Styles::of(html),
+        element: None,
+    };
     write_children(&dom.document, place, &mut flow, limits)?;
     let notes = flow.has_struck.then(|| STRUCK_OUT.into()).into_iter().collect();
     let text = flow.finish();
@@ -84,6 +91,7 @@ struct Place<'a> {
     is_struck: bool,
     is_raised: bool,
     styles: &'a Styles,
+    element: Option<&'a Named<'a>>,
 }
 
 fn write_children(parent: &Handle, place: Place, flow: &mut Flow, limits: &Limits) -> Result<(), String> {
@@ -110,13 +118,16 @@ fn write_node(node: &Handle, place: Place, flow: &mut Flow, limits: &Limits) -> 
     let (name, attributes) = (&*name.local, attrs.borrow());
     let attribute = |key: &str| attributes.iter().find(|found| &*found.name.local == key).map(|found| &*found.value);
     let style = attribute("style").unwrap_or_default().to_lowercase().replace(char::is_whitespace, "");
-    let from_sheets = place.styles.of_element(name, attribute("id"), attribute("class").unwrap_or_default());
+    let element = Named::new(name, attribute("id"), attribute("class").unwrap_or_default(), place.element);
+    let from_sheets = place.styles.of_element(&element);
     // The element's own style outranks a sheet's.
     let declared =
         |property: &str| style.split(';').chain(from_sheets.split(';')).find(|found| found.starts_with(property));
     let has_style =
         |rule: &str| declared(rule.split(':').next().unwrap_or(rule)).is_some_and(|found| found.starts_with(rule));
-    let is_hidden = attribute("hidden").is_some() || has_style("display:none") || has_style("visibility:hidden");
+    let is_hidden = attribute("hidden").is_some() || has_style("display:none") || has_style("visibility:hidden")
+        // A whole page or section with no opacity is waiting to fade in.
+        || (name == "span" && declared("opacity:") == Some("opacity:0"));
     if UNSEEN.contains(&name) || is_hidden {
         return Ok(());
     }
@@ -126,8 +137,9 @@ fn write_node(node: &Handle, place: Place, flow: &mut Flow, limits: &Limits) -> 
         || declared("text-decoration").is_some_and(|found| found.contains("line-through"));
     let is_raised = place.is_raised
         || name == "sup"
+        || (has_style("position:relative") && has_style("top:-"))
         || ["super", "top", "text-top"].iter().any(|how| name == "span" && has_style(&format!("vertical-align:{how}")));
-    let inside = Place { depth: place.depth + 1, keeps_lines, is_struck, is_raised, ..place };
+    let inside = Place { depth: place.depth + 1, keeps_lines, is_struck, is_raised, element: Some(&element), ..place };
     if name == "table" {
         flow.start_table();
     }

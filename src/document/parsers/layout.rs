@@ -46,7 +46,7 @@ impl Word {
         Self { left: self.left * by, right: self.right * by, y: self.y * by, size: self.size * by, scanned, ..self }
     }
 
-    fn placed(&self, range: Range<usize>, page: Size) -> PlacedWord {
+    fn placed(&self, range: Range<usize>, page: Size, is_turned: bool) -> PlacedWord {
         // Letters rise about four fifths of their size above the baseline.
         let level = Rect::new(self.left, self.y - 0.8 * self.size, self.right, self.y + 0.2 * self.size);
         let drawn = Affine::rotate(f64::from(self.angle).to_radians()).transform_rect_bbox(level);
@@ -55,7 +55,13 @@ impl Word {
         let share = |edge: f64, whole: f64| (((edge / whole).max(0.0) * 1e4).round().min(1e4) / 1e4) as f32;
         let [left, right] = [area.x0, area.x1].map(|x| share(x, page.width));
         let [top, bottom] = [area.y0, area.y1].map(|y| share(y, page.height));
+        let turned = is_turned.then(|| {
+            let [left, top, right, bottom] =
+                [level.x0, level.y0, level.x1, level.y1].map(|edge| (edge / page.max_side()) as f32);
+            PageBox { page: 1, left, top, right, bottom }
+        });
         PlacedWord {
+            turned,
             range,
             area: PageBox { page: 1, left, top, right, bottom },
             confidence: self.scanned.map(|(_, confidence)| (confidence / 100.0).clamp(0.0, 1.0) as f32),
@@ -113,7 +119,9 @@ pub(super) fn page(mut words: Vec<Word>, size: Size) -> Parsed {
         block_text(&rows, &mut order)
     };
     let text = blocks.map(&mut text_of).collect::<Vec<_>>().join("\n\n");
-    Parsed { words: place(&text, order.into_iter().map(|index| &words[index]), size), ..text.into() }
+    let is_turned =
+        words.iter().any(|word| word.scanned.is_some_and(|(area, _)| (area.x0 - word.left).abs() > 0.02 * size.width));
+    Parsed { words: place(&text, order.into_iter().map(|index| &words[index]), size, is_turned), ..text.into() }
 }
 
 /// Puts a row with Hebrew or Arabic in the order of reading. Each such cell is then placed as one word.
@@ -135,7 +143,7 @@ fn in_reading_order(row: &mut Line, is_right_to_left: bool, words: &mut Vec<Word
 }
 
 /// Finds `words`, which are in the order of `text`, in it. A word that lost its row of dots is found without it.
-fn place<'a>(text: &str, words: impl Iterator<Item = &'a Word>, page: Size) -> Vec<PlacedWord> {
+fn place<'a>(text: &str, words: impl Iterator<Item = &'a Word>, page: Size, is_turned: bool) -> Vec<PlacedWord> {
     let mut placed = Vec::new();
     let mut end = 0;
     for word in words {
@@ -147,7 +155,7 @@ fn place<'a>(text: &str, words: impl Iterator<Item = &'a Word>, page: Size) -> V
             let kept = piece.trim_matches(['.', '·', '…', '_']);
             let found = found.map(|offset| (offset, piece)).or_else(|| near.find(kept).map(|offset| (offset, kept)));
             if let Some((offset, piece)) = found.filter(|(_, piece)| piece.contains(|c| !".·…_".contains(c))) {
-                placed.push(word.placed(end + offset..end + offset + piece.len(), page));
+                placed.push(word.placed(end + offset..end + offset + piece.len(), page, is_turned));
                 end += offset + piece.len();
             }
         }

@@ -89,7 +89,7 @@ impl Letter {
     pub fn finish(self) -> Parsed {
         match self.has_attachments {
             true => self.pages.parsed,
-            false => Parsed { page_starts: Vec::new(), members: Vec::new(), ..self.pages.parsed },
+            false => Parsed { page_starts: Vec::new(), ..self.pages.parsed },
         }
     }
 }

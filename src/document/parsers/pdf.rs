@@ -91,12 +91,11 @@ fn read_page<'a>(
         &mut Context::new(transform, area, cache, page.xref(), InterpreterSettings::default()),
         &mut drawn,
     );
-    let mut words = drawn.take_words();
+    let mut words = drawn.take_words(forms::struck_areas(page));
     let mut notes = Vec::from_iter(drawn.has_struck.then(|| STRUCK_OUT.to_owned()));
     let is_in_body = |word: &&Word| word.angle == 0 && (0.12..0.85).contains(&(word.y / area.height()));
     let body_characters: usize = words.iter().filter(is_in_body).map(|word| word.text.chars().count()).sum();
-    let is_stamp = drawn.characters < STAMP_CHARACTERS
-        || (!drawn.has_ocr_layer && drawn.picture_share > 0.4 && body_characters < STAMP_CHARACTERS / 3);
+    let is_stamp = !drawn.has_ocr_layer && drawn.picture_share > 0.15 && body_characters < STAMP_CHARACTERS / 3;
 
     let is_garbled = drawn.unknown * 10 > drawn.characters && drawn.unknown >= 5;
     let is_scan = drawn.characters == 0 && (drawn.picture_share > 0.0 || drawn.path_segments > OUTLINE_SEGMENTS);
@@ -110,7 +109,7 @@ fn read_page<'a>(
             Ok(scanned) => words = scanned,
             Err(message) => notes.push(format!("the scanner's own text looks garbled, and OCR failed: {message}")),
         }
-    } else if (is_pictorial && is_stamp) || words.iter().any(is_unknown) {
+    } else if (is_pictorial && drawn.characters < STAMP_CHARACTERS) || is_stamp || words.iter().any(is_unknown) {
         match scan(page, render_cache, job, &mut notes) {
             Ok(scanned) => {
                 let unknown = words.extract_if(.., |word| is_unknown(word)).collect();

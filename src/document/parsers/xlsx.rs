@@ -76,6 +76,17 @@ fn shown(value: &DataRef, style: Option<&Style>, options: &FormatOptions) -> Str
     // `General` would round a long number, such as an account's, or write it as a power of ten.
     let is_whole = code.eq_ignore_ascii_case("general") && number.fract() == 0.0;
     let text = as_shown(code).filter(|_| !is_whole).unwrap_or_else(|| number.to_string());
+    // Red ink is its only sign.
+    if number < 0.0
+        && !is_date
+        && text.contains(|c| ('1'..='9').contains(&c))
+        && !text.contains(|c: char| "-−(▲△".contains(c))
+        && !text.contains("CR")
+    {
+        return format!("-{text}");
+    }
+    // Eras are not drawn.
+    let text = if is_date && code.contains("gg") { as_shown("yyyy-mm-dd").unwrap_or(text) } else { text };
     // The cell knows which is the day, though its print does not.
     let reads_two_ways = is_date && find_dates(&text, Locale::default()).iter().any(|date| date.readings.len() > 1);
     match as_shown("yyyy-mm-dd").filter(|_| reads_two_ways) {
@@ -87,8 +98,13 @@ fn shown(value: &DataRef, style: Option<&Style>, options: &FormatOptions) -> Str
 /// Within each block of rows, a cell keeps its place among the columns that the block uses.
 fn text_of(rows: &Rows, job: &Job) -> Result<String, String> {
     let (rows, mut text): (Vec<_>, _) = (rows.iter().collect(), String::new());
+    let mut columns = BTreeSet::new();
     for block in rows.chunk_by(|(above, _), (below, _)| **above + 1 == **below) {
-        let columns: BTreeSet<u32> = block.iter().flat_map(|(_, cells)| cells.keys().copied()).collect();
+        let own: BTreeSet<u32> = block.iter().flat_map(|(_, cells)| cells.keys().copied()).collect();
+        // A table goes on after an empty row.
+        if columns.len() < 3 || !own.is_subset(&columns) {
+            columns = own;
+        }
         for (_, cells) in block {
             let used = columns.range(..=cells.keys().last().unwrap_or(&0));
             let line: Vec<_> = used.map(|column| cells.get(column).map_or("", String::as_str)).collect();

@@ -34,7 +34,8 @@ pub(super) fn month_named(word: &str) -> Option<u32> {
         }
         months
     });
-    *MONTHS.get(word)?
+    // Hebrew joins its `in` to the month.
+    *MONTHS.get(word).or_else(|| MONTHS.get(word.strip_prefix('ב')?))?
 }
 
 /// If `before` ends in the name of a Japanese or Taiwanese era: the name's length, and the year before the era's first.
@@ -51,9 +52,10 @@ pub(super) fn era_ending(before: &str) -> Option<(usize, u32)> {
     });
     // Forms write 令和 and 平成 as their initials.
     let initial = [("R", "令和"), ("H", "平成")].into_iter().find(|(initial, _)| {
-        before
-            .strip_suffix(initial)
-            .is_some_and(|rest| !rest.ends_with(|c: char| c.is_ascii_alphanumeric()) && !rest.is_ascii())
+        before.strip_suffix(initial).is_some_and(|rest| {
+            !rest.ends_with(|c: char| c.is_ascii_alphanumeric())
+                && (*initial == "R" || !rest.chars().rev().take(20).all(|c| c.is_ascii()))
+        })
     });
     let name = before.trim_end_matches([' ', '\u{3000}']);
     ERAS.iter().find_map(|&(era, offset)| match initial {

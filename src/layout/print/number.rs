@@ -203,7 +203,10 @@ fn with_leading_point(text: &str, first_digit: usize) -> usize {
             || before.ends_with(['\t', '\n', '€'])
             || [": ", "  ", "€ ", "EUR "].iter().any(|end| before.ends_with(end))
             || (before.ends_with(' ')
-                && text[first_digit + 2..].trim_start_matches([' ', '€']).starts_with(['\n', '\t'])
+                && past_currency(&text[first_digit + 2..])
+                    .chars()
+                    .next()
+                    .is_none_or(|next| next == '\n' || next == '\t')
                 && before.trim_end().ends_with(is_letter))
     };
     if is_cents
@@ -317,7 +320,9 @@ fn is_grouped_amount(text: &str, range: &Range<usize>) -> bool {
     let mut next = after.split_whitespace().take(2).map(|word| word.trim_start_matches(['€', '$', '£']));
     let is_unit_price =
         next.any(|word| (word.starts_with('/') && word != "/-") || ["per", "pro", "par", "por", "je"].contains(&word));
-    currency::beside(text, range).is_some_and(|sign| !currency::has_mills(sign)) && !is_unit_price
+    // Pounds are never grouped by a point.
+    let has_mills = |sign| currency::has_mills(sign) || (sign == "£" && text[range.clone()].contains('.'));
+    currency::beside(text, range).is_some_and(|sign| !has_mills(sign)) && !is_unit_price
 }
 
 /// Whether what follows changes the value, as in `1.2 million`, `1½`, `1.5e3` or `12€50`.
@@ -338,37 +343,59 @@ enum Sign {
     Either,
 }
 
+const SPACES: [char; 3] = [' ', '\u{a0}', '\u{202f}'];
+
+/// What follows an amount and its currency.
+fn past_currency(after: &str) -> &str {
+    let spaced = after.strip_prefix(SPACES).unwrap_or(after);
+    let rest = spaced.trim_start_matches(currency::is_sign_char);
+    if currency::is_code_or_sign(&spaced[..spaced.len() - rest.len()]) { rest } else { after }
+}
+
 /// `CR` or `DR` after an amount and its currency.
 fn side_mark(after: &str) -> Option<&'static str> {
-    let after = after.trim_start_matches([' ', '\t', '€']);
+    let after = past_currency(after).trim_start_matches([' ', '\t', '(']);
     let word = &after[..after.len() - after.trim_start_matches(char::is_alphanumeric).len()];
-    [("CR", "Cr"), ("DR", "Dr")].into_iter().find(|&(mark, spelt)| word == mark || word == spelt).map(|(mark, _)| mark)
+    ["CR", "DR"].into_iter().find(|mark| word.eq_ignore_ascii_case(mark))
 }
 
 /// The signs that only an amount of money has. With `has_debits`, the text is an account, whose credits may be either.
 fn money_sign(before: &str, before_currency: Option<&str>, after: &str, has_debits: bool) -> Option<Sign> {
     let line = before[before.floor_char_boundary(before.len().saturating_sub(120))..].rsplit('\n').next()?;
-    match side_mark(after) {
+    let starts_cell = |rest: &str| rest.ends_with(['\t', '|']) || [": ", "| "].iter().any(|end| rest.ends_with(end));
+    let lead = before_currency.unwrap_or(before);
+    let leading_mark = lead.strip_suffix("CR ").is_some_and(starts_cell).then_some("CR");
+    match side_mark(after).or(leading_mark) {
         Some("CR") if !has_debits && !line.to_lowercase().contains("balance") => return Some(Sign::Minus),
         Some("CR") if line.to_lowercase().contains("due") => return Some(Sign::Minus),
         Some(_) => return Some(Sign::Either),
         None => {}
     }
+
     // A dash that is one space from its amount and alone with it in a cell is no dash between words.
-    let starts_cell =
-        |rest: &str| rest.ends_with(['\t', '|']) || [": ", "  ", "| "].iter().any(|end| rest.ends_with(end));
-    let leads = [Some(before), before_currency].into_iter().flatten();
-    let mut dashed = leads.filter_map(|lead| lead.strip_suffix([' ', '\u{a0}'])?.strip_suffix(MINUS));
-    let rest = after.strip_prefix([' ', '\u{a0}']).unwrap_or(after);
-    let rest = ["€", "EUR"].iter().find_map(|sign| rest.strip_prefix(sign)).map_or(after, |rest| rest);
-    let ends_cell = |rest: &str| {
-        rest.is_empty()
-            || rest.starts_with(['\n', '\t', '\x0c'])
-            || rest.starts_with("  ")
-            || [" €", " EUR", " |"].iter().any(|next| rest.starts_with(next))
+    let undashed = |lead: &str| Some(lead.strip_suffix(SPACES)?.strip_suffix(MINUS)?.len());
+    let leads = match undashed(before) {
+        Some(end) => {
+            starts_cell(&before[..end])
+                || before[..end].ends_with("  ")
+                || strip_currency_suffix(&before[..end]).is_some()
+        }
+        // `Total   - £5.00` may be aligned prose.
+        None => undashed(lead).is_some_and(|end| starts_cell(&lead[..end])),
     };
-    let trails = rest.strip_prefix([' ', '\u{a0}']).unwrap_or(rest).strip_prefix(['-', '−']).is_some_and(ends_cell);
-    (trails || dashed.any(|rest| starts_cell(rest) || strip_currency_suffix(rest).is_some())).then_some(Sign::Minus)
+    let rest = past_currency(after);
+    let gap = rest.len() - rest.trim_start_matches(SPACES).len();
+    let ends_cell = |rest: &str| {
+        let rest = past_currency(rest);
+        rest.starts_with("  ")
+            || rest.trim_start_matches(' ').chars().next().is_none_or(|next| "\n\t\x0c|".contains(next))
+    };
+    let trails = rest[gap..].strip_prefix(MINUS).is_some_and(ends_cell);
+    match (leads, trails) {
+        // Further off, it may stand for an empty cell.
+        (false, true) if rest[..gap].chars().count() > 1 => Some(Sign::Either),
+        _ => (leads || trails).then_some(Sign::Minus),
+    }
 }
 
 fn sign(before: &str, before_currency: Option<&str>, after: &str) -> Sign {
@@ -457,6 +484,7 @@ mod tests {
         assert_eq!(found("A\t- 238,00 €\nB: € - 5,00\nC\t90,75 -\nD 1,00 € -\n"), "-238 -5 -90.75 -1");
         assert_eq!(found("Tea - 2.50\n3.00 - 4.00\nCake\t-\t5.00"), "2.5 -2.5 3 4 -4 5");
         assert_eq!(found("Amount due $64.20 CR, ▲13,200円"), "-64.2 -13200");
+        assert_eq!(found("5.00 USD CR\nA\tCR $6.00\n7,00 CHF – \n£1.245"), "-5 -6 -7 1.245");
         assert_eq!(found("Pfand\t,75\nNo 5 ,43 Main Street"), "0.75 5 43");
         assert_eq!(found("100 at £1.245, total £124.50"), "100 1.245 124.5");
         assert_eq!(["64.20 CR", "▲13,200", ",75"].map(|text| parsed(text, "ja").unwrap()), ["-64.2", "-13200", "0.75"]);

@@ -125,7 +125,7 @@ fn wraps(layout: &Layout<'_>, last: &Range<usize>, next: &Range<usize>, header: 
     if is_unfinished(layout, last) {
         return true;
     }
-    let (Some(&above), Some(&below)) = (layout.boxes(last).first(), layout.boxes(next).first()) else {
+    let (Some(&above), Some(&below)) = (layout.level_boxes(last).first(), layout.level_boxes(next).first()) else {
         // A short name had room for more.
         return starts_in_lower_case(layout, next) && last.len() >= SHORTEST_WRAPPED;
     };

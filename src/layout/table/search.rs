@@ -137,7 +137,7 @@ impl Statement {
     /// Whether a page ends between two lines: by its boxes, a form feed, its number, or a repeated header.
     fn has_page_break(&self, layout: &Layout<'_>, above: usize, below: usize) -> bool {
         let (first, last) = (&layout.grid().lines[above].range, &layout.grid().lines[below].range);
-        let page = |range| layout.boxes(range).first().map(|area| area.page);
+        let page = |range| layout.level_boxes(range).first().map(|area| area.page);
         let between = layout.text.get(first.start..last.start).unwrap_or("");
         self.header_of(below).is_some_and(|header| header.line > above)
             || page(first) != page(last)

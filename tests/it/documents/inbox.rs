@@ -74,6 +74,15 @@ fn an_invoice_is_read_apart_from_its_mail_and_keeps_its_place_in_it() {
 }
 
 #[test]
+fn the_date_of_a_mail_is_not_that_of_the_invoice_in_its_body() {
+    let document = read("a.eml", format!("From: a@example.com\nDate: 2 May 2031\n\n{}", paper("Invoice", "A-1", 20)));
+    let answer = |date| json!({"vendor": "Ossel Tools Ltd", "invoice_number": "A-1", "date": date, "currency": "GBP", "total": 30});
+    let passes =
+        |date| triage(&Task::load("invoice").unwrap(), &answer(date).to_string(), Some(&document)).is_accepted();
+    assert_eq!(["2031-05-02", "2031-03-14"].map(passes), [false, true]);
+}
+
+#[test]
 fn another_kind_reaches_no_model() {
     let tier = Mock::scripted(Api::Compatible, [Reply::text("{}")]);
     let desk = Desk::new(&[("small", &tier), ("big", &tier)]);

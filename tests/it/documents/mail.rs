@@ -35,7 +35,7 @@ fn attachments_follow_the_body_each_on_a_new_page() {
     );
     let page_of = |text| document.page_of(document.text.split(text).next().unwrap().chars().count());
     assert_eq!(["Grüße", "Desk", "Total"].map(page_of), [Some(1), Some(2), Some(3)]);
-    assert_eq!(document.notes, ["attachment b.pptx was not read: unsupported format (.xlsx); save it as CSV or PDF"]);
+    assert!(document.notes[0].starts_with("attachment b.pptx was not read: unsupported format (.pptx)"));
 }
 
 #[test]

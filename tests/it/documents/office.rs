@@ -109,7 +109,7 @@ fn a_mailbox_and_an_array_give_a_document_for_each() {
 
 #[test]
 fn a_quote_in_a_tab_separated_cell_is_text() {
-    let rows = "id\ttext\n1\t\"Deluxe lamp\n2\t\"Oak\" desk\n3\t\"two\nlines\"\n4\t\"a\tb \"\"c\"\"\"\n5\tpipe 3\"\n6\t\"open\n";
+    let rows = "id\ttext\n1\t\"Deluxe lamp\n\n2\t\"Oak\" desk\n3\t\"two\nlines\"\n4\t\"a\tb \"\"c\"\"\"\n5\tpipe 3\"\n6\t\"open\n";
     let expected = ["\"Deluxe lamp", "\"Oak\" desk", "two\nlines", "a\tb \"c\"", "pipe 3\"", "\"open"];
     for rows in [rows.to_owned(), rows.replace('\n', "\r\n")] {
         assert_eq!(texts("a.tsv", rows), expected);

@@ -20,6 +20,10 @@ fn struck_out_text_is_left_out_with_a_note() {
             "a.html",
             "<style>/* } */ .Old { text-decoration: line-through }</style>Total <b class=old>120.00</b> 96.00",
         ),
+        read(
+            "a.html",
+            "<style>p .a.b{text-decoration:line-through} .c{display:none} .c.d{display:block}</style><p>Total <b class='a b'>120.00</b> <i class='c d'>96.00</i><i class=c>7</i>",
+        ),
         read("a.docx", docx(struck_run)),
         read("a.pdf", pdf(&[&line])),
     ] {
@@ -43,6 +47,8 @@ fn only_what_is_really_hidden_is_left_out() {
     for (content, is_seen) in [
         (format!("{text}{white}"), false),
         (format!("1 g {text}"), false),
+        (format!("{text}1 G 14 w 40 703 m 140 703 l S"), false),
+        (format!("{text}1 g 0 0 9 9 re 40 690 100 30 re f"), false),
         (format!("{white}{text}"), true),
         (format!("{dark}1 g {text}"), true),
         (format!("{text}q 0 0 10 10 re W n {white}Q"), true),
@@ -73,6 +79,7 @@ fn an_empty_cell_keeps_its_column() {
     let cells = [(50, 100, "Item"), (200, 100, "Debit"), (300, 100, "Credit"), (50, 114, "Rent"), (200, 114, "500.00")];
     let content = draw(&cells) + &draw(&[(50, 128, "Refund"), (300, 128, "20.00"), (300, 142, "5.00")]);
     assert_eq!(page(&content), expected);
+    assert_eq!(page(&content.replace("200 686", "262 686")), expected);
     assert_eq!(
         page(&content.replace("Debit", "Ann").replace("Credit", "Bob")),
         expected.replace("Debit\tCredit", "Ann\tBob")
