@@ -1,5 +1,6 @@
 //! What an interrupted run must not forget: the answers that it paid for, and what it spent.
 
+use std::collections::HashSet;
 use std::fmt::Debug;
 use std::fs;
 use std::io::{self, Write};
@@ -67,6 +68,10 @@ struct State {
     held: u64,
     /// The log's size when it was last shrunk.
     shrunk_to: u64,
+    /// The keys that an earlier run left, and that this one has had no use for.
+    unclaimed: HashSet<String>,
+    /// Whether a document was left half done for want of room.
+    was_full: bool,
 }
 
 #[derive(Deserialize, Serialize)]
@@ -88,7 +93,12 @@ impl Journal {
     pub(super) fn beside(records: &Path) -> io::Result<Self> {
         let path = records.with_file_name(format!(".{}.journal", records.file_name().unwrap_or_default().display()));
         let log = path.exists().then(|| Log::open::<Saved>(&path)).transpose().map_err(|error| about(&path, error))?;
-        let journal = Self { path, state: Mutex::new(State { log, ..State::default() }), released: Condvar::new() };
+        let mut unclaimed = HashSet::new();
+        if let Some(log) = &log {
+            log.visit(|_, saved: Saved| unclaimed.extend([saved.key])).map_err(|error| about(&path, error))?;
+        }
+        let state = Mutex::new(State { log, unclaimed, ..State::default() });
+        let journal = Self { path, state, released: Condvar::new() };
         if let Some(spent) = journal.recall(SPENDING)? {
             lock(&journal.state).ledger = serde_json::from_str(&spent)?;
         }
@@ -96,9 +106,15 @@ impl Journal {
     }
 
     pub fn forget<'a>(&self, keys: impl IntoIterator<Item = &'a str>) {
-        if let Some(log) = &mut lock(&self.state).log {
-            keys.into_iter().for_each(|key| log.forget(key));
+        let State { log: Some(log), unclaimed, .. } = &mut *lock(&self.state) else { return };
+        for key in keys {
+            log.forget(key);
+            unclaimed.remove(key);
         }
+    }
+
+    pub(super) fn has_unclaimed(&self) -> bool {
+        !lock(&self.state).unclaimed.is_empty()
     }
 
     /// Now and then drops what was forgotten, so that a server's journal does not grow for ever.
@@ -113,15 +129,17 @@ impl Journal {
         }
     }
 
+    /// Keeps only what a later run may still need.
     pub(super) fn finish(&self) -> io::Result<()> {
-        let mut state = lock(&self.state);
-        let Some(log) = &mut state.log else { return Ok(()) };
-        let outcome = match log.offset_of(QUEUE_RUN) {
-            Some(offset) => keep_only(log, &[offset]),
-            None => {
-                state.log = None;
-                fs::remove_file(&self.path)
-            }
+        let state = &mut *lock(&self.state);
+        let Some(log) = state.log.as_mut().filter(|_| !state.was_full) else { return Ok(()) };
+        let keys = state.unclaimed.iter().map(String::as_str).filter(|&key| key != QUEUE_RUN).chain([QUEUE_RUN]);
+        let kept: Vec<_> = keys.filter_map(|key| log.offset_of(key)).collect();
+        let outcome = if kept.is_empty() {
+            state.log = None;
+            fs::remove_file(&self.path)
+        } else {
+            keep_only(log, &kept)
         };
         outcome.map_err(|error| about(&self.path, error))
     }
@@ -149,7 +167,9 @@ fn keep_only(log: &mut Log, offsets: &[u64]) -> io::Result<()> {
 
 impl Answers for Journal {
     fn recall(&self, key: &str) -> io::Result<Option<String>> {
-        let saved = lock(&self.state).log.as_ref().map_or(Ok(None), |log| log.find::<Saved>(key));
+        let mut state = lock(&self.state);
+        state.unclaimed.remove(key);
+        let saved = state.log.as_ref().map_or(Ok(None), |log| log.find::<Saved>(key));
         let saved = saved.map_err(|error| about(&self.path, error))?;
         Ok(saved.filter(|saved| saved.key == key).map(|saved| saved.text))
     }
@@ -164,7 +184,10 @@ impl Answers for Journal {
             let wanted = state.held + bytes;
             match self.log(&mut state).and_then(|log| log.make_room(wanted)) {
                 Ok(()) => break,
-                Err(error) if state.held == 0 => return Err(about(&self.path, error)),
+                Err(error) if state.held == 0 => {
+                    state.was_full = true;
+                    return Err(about(&self.path, error));
+                }
                 // Most answers leave most of their room.
                 Err(_) => state = self.released.wait(state).unwrap_or_else(PoisonError::into_inner),
             }

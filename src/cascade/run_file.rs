@@ -82,7 +82,7 @@ impl RunFile {
         outcome.map_err(|error| about(&self.path, error))?;
         if let Sink::File { records, journal } = &self.sink {
             // From now on, the record holds them.
-            journal.forget(record.attempts.iter().filter_map(|attempt| attempt.request_hash.as_deref()));
+            journal.forget(answers_in(record));
             journal.shrink_after(|| lock(records).sync());
         }
         Ok(())
@@ -104,14 +104,17 @@ impl RunFile {
         self.journal().map_or(Ok(None), |journal| journal.recall(key))
     }
 
-    /// Ends a run in which every document got its record: syncs the records, then drops the saved answers and the
-    /// count of what was spent. If a record could not be written, those stay for the next run.
+    /// Ends a run: syncs the records, then drops the saved answers and the count of what was spent. If a record could
+    /// not be written, those stay for the next run. So does an earlier run's answer that this one did not come to.
     pub fn finish(&self) -> io::Result<()> {
         self.sync()?;
-        match self.journal() {
-            Some(journal) if !self.has_failed.load(Ordering::Relaxed) => journal.finish(),
-            _ => Ok(()),
+        let Some(journal) = self.journal().filter(|_| !self.has_failed.load(Ordering::Relaxed)) else { return Ok(()) };
+        if journal.has_unclaimed() {
+            for record in Self::read(&self.path)?.flatten() {
+                journal.forget(answers_in(&record));
+            }
         }
+        journal.finish()
     }
 
     /// Streams the current records of a run, which may still be going. `-` is standard input.
@@ -176,6 +179,11 @@ impl RunFile {
              run the same command again to add them",
         ))
     }
+}
+
+/// The keys of the paid answers that `record` holds.
+fn answers_in(record: &Record) -> impl Iterator<Item = &str> {
+    record.attempts.iter().filter_map(|attempt| attempt.request_hash.as_deref())
 }
 
 impl Sink {

@@ -124,6 +124,14 @@ fn paid_answers_outlive_a_run_until_one_finishes() {
     assert_eq!(fs::read_dir(&folder).unwrap().count(), 1);
 }
 
+#[test]
+fn a_run_that_does_not_reach_a_document_leaves_its_answer() {
+    let (_folder, path) = scratch();
+    RunFile::open(&path).unwrap().remember("on the share", "42").unwrap();
+    RunFile::open(&path).unwrap().finish().unwrap();
+    assert_eq!(RunFile::open(&path).unwrap().recall("on the share").unwrap().unwrap(), "42");
+}
+
 #[cfg(target_os = "linux")]
 #[test]
 fn a_device_is_only_written_to() {

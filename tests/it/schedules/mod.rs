@@ -52,7 +52,7 @@ fn run<W: Way>(seed: u64) {
         let mut books = provider.books();
         books.faults.clear();
         assert!(books.bill <= cap, "${} was billed under a cap of ${cap} in {round:?}", books.bill);
-        assert_eq!(books.paid_twice, [], "in {round:?}");
+        assert_eq!(books.paid_twice, [], "in {round:?} of seed {seed}");
         if starts_afresh {
             books.bill = 0.0;
         }

@@ -103,7 +103,7 @@ impl Way for Serve {
         }
         let (told, kept) = (uploads.join().unwrap(), accepted(desk));
         assert!(told.iter().all(|number| kept.contains(number)), "the client was told {told:?}, and {kept:?} are kept");
-        !desk.path().join(".run.jsonl.journal").exists()
+        !std::fs::read_to_string(desk.path().join(".run.jsonl.journal")).unwrap_or_default().contains("spending")
     }
 }
 
