@@ -52,7 +52,7 @@ impl PlainLines {
     fn requote(&mut self, line: Vec<u8>, columns: usize) -> io::Result<Vec<u8>> {
         let is_row = |line: &[u8]| line.split(|&byte| byte == b'\t').count() == columns;
         if self.is_in_quotes {
-            self.is_in_quotes = quotes(&line) % 2 == 0;
+            self.is_in_quotes = quotes(&line).is_multiple_of(2);
             return Ok(line);
         }
         let content = line.strip_suffix(b"\n").unwrap_or(&line);

@@ -236,7 +236,10 @@ impl Layout<'_> {
                     range.end - content.len()..range.end - (content.len() - content.trim_end_matches(',').len()),
                 );
                 let is_value = content.contains(char::is_alphanumeric) && !content.trim_end().ends_with(':');
-                is_value.then(|| self.text_print(range)).into_iter().collect()
+                // The sender of a mail may only pass a document on.
+                let is_mailbox = wanted == Wanted::Party
+                    && content.split(' ').any(|word| word.split_once('@').is_some_and(|(_, host)| host.contains('.')));
+                (is_value && !is_mailbox).then(|| self.text_print(range)).into_iter().collect()
             }
         };
         let is_joined = |pair: &&[Print]| {

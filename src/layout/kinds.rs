@@ -51,7 +51,8 @@ const TITLES: [(Kind, &str); 10] = [
     ),
     (
         Kind::CreditNote,
-        "creditnote creditmemo creditmemorandum creditinvoice adjustmentnote gutschrift stornorechnung rechnungskorrektur facturarectificativa avoir facturedavoir notedecrédit \
+        "creditnote creditmemo creditmemorandum creditinvoice adjustmentnote gutschrift stornorechnung rechnungskorrektur \
+         facturarectificativa avoir facturedavoir notedecrédit \
          creditnota creditfactuur notadecrédito notadecredito notadeabono notadicredito",
     ),
     (
@@ -60,7 +61,8 @@ const TITLES: [(Kind, &str); 10] = [
     ),
     (
         Kind::Quote,
-        "quote quotation offer proposal estimate angebot kostenvoranschlag offerte devis prijsopgave presupuesto cotización preventivo",
+        "quote quotation offer proposal estimate angebot preisangebot kostenvoranschlag offerte devis prijsopgave \
+         presupuesto cotización orçamento preventivo",
     ),
     (
         Kind::ProForma,
@@ -69,7 +71,7 @@ const TITLES: [(Kind, &str); 10] = [
     ),
     (
         Kind::PurchaseOrder,
-        "purchaseorder bestellung bondecommande inkooporder bestelbon ordendecompra ordinediacquisto",
+        "purchaseorder bestellung bondecommande inkooporder bestelbon ordendecompra pedidodecompra ordinediacquisto",
     ),
     (
         Kind::OrderConfirmation,
@@ -78,8 +80,8 @@ const TITLES: [(Kind, &str); 10] = [
     ),
     (
         Kind::DeliveryNote,
-        "deliverynote deliverydocket deliveryslip packingslip packinglist dispatchnote despatchnote lieferschein bondelivraison pakbon \
-         leveringsbon albarán albaran notadeentrega documentoditrasporto",
+        "deliverynote deliverydocket deliveryslip deliverychallan packingslip packinglist dispatchnote despatchnote \
+         lieferschein bondelivraison pakbon leveringsbon albarán albaran notadeentrega documentoditrasporto",
     ),
     (Kind::Reminder, "paymentreminder mahnung zahlungserinnerung rappeldepaiement betalingsherinnering aanmaning"),
     (Kind::Statement, "statementofaccount remittanceadvice kontoauszug zahlungsavis relevédecompte rekeningoverzicht"),

@@ -70,7 +70,9 @@ pub struct Request {
     /// The part of `max_tokens` that is room for hidden reasoning, and can go if the server has none to give.
     pub(crate) reasoning_room: usize,
     /// Its caller waits out an outage, so the server is probed often.
+    #[cfg_attr(not(feature = "remote"), expect(dead_code))]
     pub(crate) is_waiting: bool,
+    #[cfg_attr(not(feature = "remote"), expect(dead_code))]
     pub(crate) meter: Option<Arc<dyn Meter>>,
 }
 

@@ -146,12 +146,9 @@ impl Part {
             "rStyle" => self.is_struck |= value().is_some_and(|style| struck_styles.contains(&style)),
             "position" => self.is_raised = number() > 0,
             "ddList" => self.choices = Some((Vec::new(), 0)),
-            "result" | "default" if let Some((_, chosen)) = &mut self.choices => {
-                // `result` comes first, and a default counts only without it.
-                if element.local_name().as_ref() == "result" || *chosen == 0 {
-                    *chosen = number() + 1;
-                }
-            }
+            "result" if let Some((_, chosen)) = &mut self.choices => *chosen = number() + 1,
+            // `result` comes first, and a default counts only without it.
+            "default" if let Some((_, chosen @ 0)) = &mut self.choices => *chosen = number() + 1,
             "listEntry" => self.choices.iter_mut().for_each(|(entries, _)| entries.extend(value())),
             "gridSpan" => self.flow.span_cell(number(), 1),
             "gridBefore" => self.flow.skip_columns(number()),

@@ -128,7 +128,8 @@ fn write_node(node: &Handle, place: Place, flow: &mut Flow, limits: &Limits) -> 
     let is_hidden = attribute("hidden").is_some() || has_style("display:none") || has_style("visibility:hidden")
         // A whole page or section with no opacity is waiting to fade in.
         || (name == "span" && declared("opacity:") == Some("opacity:0"));
-    if UNSEEN.contains(&name) || is_hidden {
+    // So is a hidden body, for a script.
+    if UNSEEN.contains(&name) || (is_hidden && !["html", "body"].contains(&name)) {
         return Ok(());
     }
     let keeps_lines = place.keeps_lines || ["pre", "textarea"].contains(&name) || has_style("white-space:pre");

@@ -391,9 +391,11 @@ fn money_sign(before: &str, before_currency: Option<&str>, after: &str, has_debi
             || rest.trim_start_matches(' ').chars().next().is_none_or(|next| "\n\t\x0c|".contains(next))
     };
     let trails = rest[gap..].strip_prefix(MINUS).is_some_and(ends_cell);
+    let runs_on =
+        || rest[gap..].trim_start_matches(MINUS).trim_start_matches([' ', '\n']).starts_with(char::is_lowercase);
     match (leads, trails) {
-        // Further off, it may stand for an empty cell.
-        (false, true) if rest[..gap].chars().count() > 1 => Some(Sign::Either),
+        // It may stand for an empty cell, or in a sentence that wraps.
+        (false, true) if rest[..gap].chars().count() > 1 || (gap > 0 && runs_on()) => Some(Sign::Either),
         _ => (leads || trails).then_some(Sign::Minus),
     }
 }

@@ -83,6 +83,13 @@ fn the_date_of_a_mail_is_not_that_of_the_invoice_in_its_body() {
 }
 
 #[test]
+fn the_sender_of_a_mail_is_not_taken_for_the_vendor() {
+    let desk = Desk::new(&[]);
+    desk.write("a.eml", &format!("From: Clerk <a@example.com>\nDate: 2 May 2031\n\n{}", paper("Invoice", "A-1", 20)));
+    assert_eq!(extract(&desk, "--task invoice a.eml")[0].value["vendor"], "Ossel Tools Ltd");
+}
+
+#[test]
 fn another_kind_reaches_no_model() {
     let tier = Mock::scripted(Api::Compatible, [Reply::text("{}")]);
     let desk = Desk::new(&[("small", &tier), ("big", &tier)]);
