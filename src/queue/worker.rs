@@ -142,11 +142,12 @@ impl Worker {
         let key = message.subject.splitn(4, '.').last().unwrap_or_default();
         let (subject, delivery) = (broker.record_subject(key), message.info().map_or(1, |info| info.delivered));
         let is_done = || broker.find(&broker.stores.records, &subject).map(|record| record.is_some());
+        // The lock comes first, since another delivery of this job may be about to store its record.
+        let made = self.made(key);
+        let mut made = made.lock().await;
         if is_done().await {
             return Handled::Stored;
         }
-        let made = self.made(key);
-        let mut made = made.lock().await;
         if let Some(record) = &*made {
             broker.put_once(&subject, record).await;
             return Handled::Stored;
