@@ -50,6 +50,11 @@ impl ReadError {
     pub(super) fn new(id: impl Into<String>, message: impl Into<String>) -> Self {
         Self { id: id.into(), message: message.into() }
     }
+
+    /// Whether the fault is this machine's, not the file's. Only the message comes back from a parser's process.
+    pub(crate) fn lacks_a_program(&self) -> bool {
+        self.message.contains("`apt install ")
+    }
 }
 
 type Traced = (Origin, Result<Document, ReadError>);

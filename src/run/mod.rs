@@ -77,12 +77,13 @@ impl Outcome {
         let record = Record::bad_input(task, &input.id, &error.message);
         let was_read = |record: &Record| record.violations.iter().all(|violation| violation.rule != rules::BAD_INPUT);
         let warning = |stays| Some(format!("{error}. {stays}"));
+        let is_away = input.is_away || error.lacks_a_program();
         match previous {
-            Some(previous) if input.is_away && was_read(&previous) => {
+            Some(previous) if is_away && was_read(&previous) => {
                 Self { warning: warning("Its earlier record stays."), ..Self::known(previous) }
             }
             Some(previous) if previous.violations == record.violations => Self::known(previous),
-            None if input.is_away && input.has_records => {
+            None if is_away && input.has_records => {
                 Self { warning: warning("The records from it stay."), ..Self::known(record) }
             }
             _ => Self::made(record, input, None),

@@ -17,7 +17,7 @@ pub(super) fn month_named(word: &str) -> Option<u32> {
     static MONTHS: LazyLock<FxHashMap<String, Option<u32>>> = LazyLock::new(|| {
         let lists = month_names!(
             it_IT pt_PT pt_BR ca_ES ro_RO da_DK nb_NO sv_SE fi_FI is_IS et_EE lv_LV lt_LT pl_PL cs_CZ sk_SK sl_SI hu_HU
-            tr_TR el_GR bg_BG ru_RU uk_UA sr_RS id_ID ms_MY he_IL ar_EG ar_SA ar_LB
+            tr_TR el_GR bg_BG ru_RU uk_UA sr_RS id_ID ms_MY he_IL ar_EG ar_SA ar_LB hi_IN
         );
         let mut months = FxHashMap::default();
         for (name, month) in lists.into_iter().flatten().flatten().flat_map(|list| list.iter().zip(1..)) {

@@ -180,7 +180,7 @@ fn tokenize(text: &str) -> Vec<Token> {
         } else if let Some(last) = tokens.last_mut().filter(|last| !matches!(last.part, Part::Word))
             && start - last.padded_end <= 5
             && text[last.padded_end..start].chars().all(|c| " \u{a0}\r\n.º°".contains(c))
-            && is_among(FILLERS, word)
+            && (is_among(FILLERS, word) || (word == "m" && matches!(last.part, Part::Digits { count: 4, .. })))
         {
             last.padded_end = end;
             continue;
@@ -198,6 +198,8 @@ fn is_beside_a_year(text: &str, word: Range<usize>) -> bool {
     let mut after = text[word.end..].trim_start_matches(['.', ',', ' ', '-', '/']);
     after = ["de ", "del "].iter().find_map(|filler| after.strip_prefix(filler)).unwrap_or(after);
     let before = text[..word.start].trim_end_matches(['.', ' ']);
+    // Lithuanian puts `m.` after the year.
+    let before = before.strip_suffix(" m").unwrap_or(before);
     let year_after = &after[..after.len() - after.trim_start_matches(is_digit).len()];
     is_year(year_after) || is_year(&before[before.trim_end_matches(is_digit).len()..])
 }
@@ -260,7 +262,8 @@ fn three_parts(text: &str, [a, b, c]: [&Token; 3]) -> Option<Print> {
             (Ordinal(day), Month(month), Digits { value, count: 4 })
             | (Month(month), Ordinal(day), Digits { value, count: 4 }) => date(year(value, 4), month, day),
             (Digits { value, count: 4 }, Month(month), Digits { value: day, count: 1..=2 })
-                if matches!(marks[0], "-" | "/") || (marks[0] == "." && after.starts_with('.')) =>
+                if matches!(marks[0], "-" | "/")
+                    || (marks[0] == "." && (after.starts_with('.') || after.starts_with(" d."))) =>
             {
                 date(year(value, 4), month, day)
             }
@@ -409,6 +412,13 @@ mod tests {
             assert_eq!(found(text), ["2031-03-01"], "{text}");
         }
         assert_eq!(infer_order("03/04/2031, account 25122019, sort code 20-11-45"), None);
+    }
+
+    #[test]
+    fn reads_lithuanian_and_hindi_months() {
+        for text in ["2031 m. kovo 15 d.", "15 मार्च 2031"] {
+            assert_eq!(find_dates(text, Locale::default())[0].readings[0].to_string(), "2031-03-15", "{text}");
+        }
     }
 
     #[test]

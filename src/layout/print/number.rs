@@ -263,6 +263,17 @@ fn in_context(text: &str, range: Range<usize>, locale: Locale, has_debits: bool)
     let (before, after) = (&text[..range.start], &text[range.end..]);
     let mut readings = readings(&text[range.clone()], locale);
     let is_plain_integer = text[range.clone()].chars().all(is_digit);
+    if let Some((cents, length)) =
+        cents_after(before, after).filter(|_| is_plain_integer && !is_part_of_code(before, ""))
+    {
+        let value = *readings.first()? + cents;
+        let readings = match sign(before, strip_currency_suffix(before), &after[length..]) {
+            Sign::Plus => vec![value],
+            Sign::Minus => vec![-value],
+            Sign::Either => vec![value, -value],
+        };
+        return Some(PrintedNumber { range: range.start..range.end + length, readings: readings.into() });
+    }
     if readings.is_empty() || is_scaled(after) || (is_plain_integer && is_part_of_code(before, after)) {
         return None;
     }
@@ -286,6 +297,20 @@ fn in_context(text: &str, range: Range<usize>, locale: Locale, has_debits: bool)
         Sign::Either => readings.extend(readings.clone().into_iter().map(|value| -value)),
     }
     Some(PrintedNumber { range, readings })
+}
+
+/// The cents of `$49⁹⁵` or `49€95`, and their length in `after`.
+fn cents_after(before: &str, after: &str) -> Option<(Decimal, usize)> {
+    let (digits, rest) = match after.strip_prefix('€') {
+        Some(rest) => ("0123456789", rest),
+        None => ("⁰¹²³⁴⁵⁶⁷⁸⁹", after),
+    };
+    let beyond = rest.trim_start_matches(|c| digits.contains(c));
+    let values = rest[..rest.len() - beyond.len()].chars().filter_map(|c| digits.chars().position(|own| own == c));
+    let [tens, ones] = values.collect::<Vec<_>>()[..] else { return None };
+    let is_money = rest != after || strip_currency_suffix(before).is_some() || past_currency(beyond) != beyond;
+    let runs_on = beyond.strip_prefix(['.', ',']).is_some_and(|more| more.starts_with(is_digit));
+    (is_money && !runs_on).then(|| (Decimal::new((tens * 10 + ones) as i64, 2), after.len() - beyond.len()))
 }
 
 fn is_part_of_code(before: &str, after: &str) -> bool {
@@ -325,7 +350,7 @@ fn is_grouped_amount(text: &str, range: &Range<usize>) -> bool {
     currency::beside(text, range).is_some_and(|sign| !has_mills(sign)) && !is_unit_price
 }
 
-/// Whether what follows changes the value, as in `1.2 million`, `1½`, `1.5e3` or `12€50`.
+/// Whether what follows changes the value, as in `1.2 million`, `1½`, `1.5e3` or `12€5`.
 fn is_scaled(after: &str) -> bool {
     let spaced = after.strip_prefix(' ').unwrap_or(after);
     let word = &spaced[..spaced.len() - spaced.trim_start_matches(is_letter).len()];
@@ -477,7 +502,7 @@ mod tests {
         assert_eq!(found("1.250 kg für 3,50"), "1250 3.5");
         assert_eq!(found("8\u{a0}905,60"), "8905.6");
         assert_eq!(found("Montant 1 234 567,89 €\n2 150,00 300,00"), "1234567.89 2150 2 150 300");
-        assert_eq!(found("$1.2 million, 5k, 1½, 12€50, 20317-QB"), "");
+        assert_eq!(found("$1.2 million, 5k, 1½, 12€5, 20317-QB"), "");
         assert_eq!(found("KWD 120.500"), "120.5");
     }
 
@@ -487,6 +512,7 @@ mod tests {
         assert_eq!(found("Tea - 2.50\n3.00 - 4.00\nCake\t-\t5.00"), "2.5 -2.5 3 4 -4 5");
         assert_eq!(found("Amount due $64.20 CR, ▲13,200円"), "-64.2 -13200");
         assert_eq!(found("5.00 USD CR\nA\tCR $6.00\n7,00 CHF – \n£1.245"), "-5 -6 -7 1.245");
+        assert_eq!(found("$49⁹⁵ or 12€50, not 10¹²"), "49.95 12.5");
         assert_eq!(found("Pfand\t,75\nNo 5 ,43 Main Street"), "0.75 5 43");
         assert_eq!(found("100 at £1.245, total £124.50"), "100 1.245 124.5");
         assert_eq!(["64.20 CR", "▲13,200", ",75"].map(|text| parsed(text, "ja").unwrap()), ["-64.2", "-13200", "0.75"]);

@@ -207,6 +207,18 @@ fn records_stay_while_their_share_is_away() {
 }
 
 #[test]
+fn a_scan_keeps_its_record_on_a_machine_without_ocr() {
+    let small = always_right();
+    let desk = desk(&small, "");
+    desk.write("scan", &order(1));
+    extract(&desk, "scan");
+    fs::write(desk.path().join("scan"), include_bytes!("../../data/documents/scan.png")).unwrap();
+    let ran = finish(desk.command(&format!("{EXTRACT} scan")).env("PATH", ""));
+    assert!(ran.err.contains("tesseract") && ran.err.contains("Its earlier record stays"), "{}", ran.err);
+    assert_eq!(accepted(&desk), [1]);
+}
+
+#[test]
 fn a_cell_that_reads_text_is_no_header() {
     let desk = Desk::new(&[]);
     for (rows, documents) in [
