@@ -161,7 +161,8 @@ impl Page<'_> {
             title.and_then(|title| title.number.as_ref()).zip(self.title.as_ref().and_then(|own| own.number.as_ref()));
         // A pile that was printed in one go may number its pages through.
         let is_renumbered = numbers.is_some_and(|(one, other)| loose(one) != loose(other));
-        if self.text.trim().is_empty() || (is_continued(self.text) && !is_renumbered) {
+        // With no number, date or amount, a title is only a word in a footer.
+        if !self.text.contains(char::is_numeric) || (is_continued(self.text) && !is_renumbered) {
             return false;
         }
         let have_own_totals = || total_of(previous).zip(total_of(self.text)).is_some_and(|(one, other)| one != other);

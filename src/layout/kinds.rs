@@ -220,7 +220,7 @@ fn mentions(head: &str) -> Vec<Mention> {
             let [beside, below] =
                 [beside, below.map(|next| &next.cells[column])].map(|cell| Some(&head[cell?.clone()]));
             // `Credit note / Gutschrift`, `Invoice (pro forma)`, `Quote for a roof`.
-            let cell = &head[cell.clone()];
+            let cell = invoice_of_either(&head[cell.clone()]);
             let parts =
                 cell.split(['(', ')', '–', '—']).flat_map(|part| part.split(" - ")).flat_map(|part| part.split(" / "));
             let mut parts =
@@ -239,6 +239,13 @@ fn mentions(head: &str) -> Vec<Mention> {
         }
     }
     found
+}
+
+/// `Invoice / Credit note` heads a form for both, on which the printed signs tell.
+fn invoice_of_either(cell: &str) -> &str {
+    let named =
+        |kind| cell.split('/').find(|part| mention(part.trim(), 1, None, None).is_some_and(|own| own.kind == kind));
+    cell.contains('/').then(|| named(Kind::CreditNote).and(named(Kind::Invoice))).flatten().unwrap_or(cell)
 }
 
 fn mention(cell: &str, cells: usize, beside: Option<&str>, below: Option<&str>) -> Option<Mention> {

@@ -77,7 +77,22 @@ pub(super) fn issuer(claimed: &[Captioned], layout: &Layout<'_>) -> Option<Propo
         None if stands_alone && grid.line_at(first.start) < 2 => (first, 0.5),
         None => (first, 0.3),
     };
-    Some(text_proposal(name, probability, layout))
+    Some(text_proposal(with_first_line(name, names, layout), probability, layout))
+}
+
+/// `Co. Ltd` and `(North) Ltd` are no names, but the end of the one in the line above.
+fn with_first_line(
+    name: Range<usize>,
+    mut names: impl Iterator<Item = Range<usize>>,
+    layout: &Layout<'_>,
+) -> Range<usize> {
+    let text = &layout.text[name.clone()];
+    let is_end = text.starts_with(['(', '&'])
+        || text.matches(')').count() > text.matches('(').count()
+        || text.split(' ').next().is_some_and(|word| loose(word) == "co");
+    let is_above =
+        |other: &Range<usize>| layout.text.get(other.end..name.start).is_some_and(|gap| gap.trim_matches(' ') == "\n");
+    names.find(is_above).filter(|_| is_end && has_legal_form(text)).map_or(name.clone(), |above| above.start..name.end)
 }
 
 /// Whether the document prints a web address that spells `name`.
