@@ -161,8 +161,7 @@ impl Page<'_> {
             title.and_then(|title| title.number.as_ref()).zip(self.title.as_ref().and_then(|own| own.number.as_ref()));
         // A pile that was printed in one go may number its pages through.
         let is_renumbered = numbers.is_some_and(|(one, other)| loose(one) != loose(other));
-        // With no number, date or amount, a title is only a word in a footer.
-        if !self.text.contains(char::is_numeric) || (is_continued(self.text) && !is_renumbered) {
+        if self.text.trim().is_empty() || (is_continued(self.text) && !is_renumbered) {
             return false;
         }
         let have_own_totals = || total_of(previous).zip(total_of(self.text)).is_some_and(|(one, other)| one != other);
@@ -245,6 +244,8 @@ fn cuts_at_titles(text: &str) -> Vec<usize> {
         return Vec::new();
     }
     let (mut cuts, mut has_title, mut offset) = (Vec::new(), false, 0);
+    // With no number, date or amount after it, a title is only a word in a footer.
+    let last_digit = text.rfind(char::is_numeric).unwrap_or(0);
     // Since the latest title: where the last total ends, and the last two blocks of lines after it start.
     let (mut after_total, mut blocks, mut follows_blank) = (None, [None, None], false);
     for line in text.split_inclusive('\n') {
@@ -253,7 +254,7 @@ fn cuts_at_titles(text: &str) -> Vec<usize> {
         } else if std::mem::take(&mut follows_blank) {
             blocks = [blocks[1], Some(offset)];
         }
-        if Title::is_heading(line) {
+        if offset < last_digit && Title::is_heading(line) {
             let [above, own] = std::mem::take(&mut blocks);
             if let Some(after_total) = after_total.take().filter(|_| has_title) {
                 cuts.push(

@@ -92,7 +92,8 @@ fn the_sender_of_a_mail_is_not_taken_for_the_vendor() {
 #[test]
 fn a_form_for_invoices_and_credits_keeps_its_printed_sign() {
     for title in ["TAX INVOICE / ADJUSTMENT NOTE", "Invoice/Credit Note"] {
-        let text = paper("Invoice", "A-1", 20).replacen("Invoice", title, 1) + "As shown in this\nCREDIT NOTE\nCopy\n";
+        let text = paper("Invoice", "A-1", 20).replacen("Invoice", title, 1)
+            + "As shown in part 2 of this\nCREDIT NOTE\nCopy\n";
         assert_eq!(outcomes(&text, ""), ["a 30.0"], "{title}");
     }
 }
