@@ -107,8 +107,8 @@ impl Product {
                 }
                 for (row, sums) in sums.iter_mut().enumerate() {
                     let value = S::splat(*rows.add(row * self.row_stride + column));
-                    for (sum, weights) in sums.iter_mut().zip(weights) {
-                        *sum = S::fma(value, weights, *sum);
+                    for (index, sum) in sums.iter_mut().enumerate() {
+                        *sum = S::fma(value, weights[index], *sum);
                     }
                 }
             }

@@ -147,8 +147,10 @@ impl<S: Simd, const PANELS: usize, const TOKENS: usize> Tile<'_, S, PANELS, TOKE
     unsafe fn multiply_word(&mut self, word: usize) {
         for token in 0..TOKENS {
             let activations = unsafe { S::splat_bits(self.tokens[token].bytes[word]) };
-            for (dot, panel) in self.dots[token].iter_mut().zip(self.panels) {
-                *dot = unsafe { S::dot(*dot, panel.bytes[word], activations) };
+            // By index: under `lto = "off"`, `zip` stays a call, and prefill is ten times as slow.
+            for panel in 0..self.panels.len() {
+                let dot = &mut self.dots[token][panel];
+                *dot = unsafe { S::dot(*dot, self.panels[panel].bytes[word], activations) };
             }
         }
     }
