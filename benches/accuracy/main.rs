@@ -1,9 +1,10 @@
 //! Accuracy on a labelled set, or on all of them, with no upper tier. See docs/accuracy.md.
 
-mod drafts;
 mod score;
 mod table;
 
+use std::fs::File;
+use std::io::Write;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -12,12 +13,11 @@ use clap::Parser;
 use rightshape::cascade::{Options, Status, Strategy, Tier, for_each};
 use rightshape::document::Reader;
 use rightshape::local::LocalOptions;
-use rightshape::model::Catalog;
+use rightshape::model::{Catalog, KeptAnswers};
 use rightshape::shape::Locale;
 use rightshape::task::Examples;
 use rightshape::{Cascade, Task};
 
-use drafts::KeptDrafts;
 use score::Score;
 
 #[derive(clap::Args)]
@@ -35,6 +35,8 @@ struct Set {
     /// How many documents to pass over
     #[arg(long, default_value_t = 0)]
     skip: usize,
+    #[arg(long)]
+    single_reading: bool,
 }
 
 #[derive(Parser)]
@@ -58,6 +60,9 @@ struct Args {
     /// Print each wrong value and each violation
     #[arg(long)]
     wrong: bool,
+    /// Write the records here, for `rightshape examples`
+    #[arg(long, conflicts_with = "table")]
+    out: Option<PathBuf>,
     #[arg(long, hide = true)]
     bench: bool,
 }
@@ -83,8 +88,10 @@ fn measure(set: &Set, model: &str, count: usize, args: &Args) -> anyhow::Result<
     }
     let mut local = LocalOptions::default();
     local.batch = Some(args.batch);
-    let model = KeptDrafts::new(Tier::new(model, &Catalog::default(), local)?, args.drafts.clone())?;
+    let model = KeptAnswers::new(Tier::new(model, &Catalog::default(), local)?, args.drafts.clone())?;
     let cascade = Cascade::new(Arc::new(model));
+    let cascade = if set.single_reading { cascade.single_reading() } else { cascade };
+    let mut out = args.out.as_ref().map(File::create).transpose()?;
     let mut options = Options::default();
     options.strategy = match args.strategy.as_str() {
         "constrained" => Strategy::Constrained,
@@ -97,6 +104,9 @@ fn measure(set: &Set, model: &str, count: usize, args: &Args) -> anyhow::Result<
     let mut total = Score::default();
     let extract = |document| cascade.extract_with(&task, document, &options);
     for_each(documents.iter(), args.batch, extract, |index, record| {
+        if let Some(out) = &mut out {
+            writeln!(out, "{}", serde_json::to_string(&record)?)?;
+        }
         let expected = documents[index].expected.as_ref().context("a document has no `expected`")?;
         let answer = record.candidate.as_ref().unwrap_or(&record.value);
         let mistakes = total.add(expected, answer, &record);

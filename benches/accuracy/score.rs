@@ -18,6 +18,9 @@ pub struct Score {
     accepted: usize,
     accepted_wrong: usize,
     refused_right: usize,
+    /// The fields and cells of accepted documents.
+    accepted_values: usize,
+    wrong_values: usize,
     output_tokens: u64,
     paths: BTreeMap<String, usize>,
 }
@@ -40,6 +43,13 @@ impl Score {
             }
         }
         let is_accepted = record.status == Status::Accepted;
+        if is_accepted {
+            for (name, label) in expected.as_object().into_iter().flatten() {
+                let (wrong, all) = count_values(label, &answer[name]);
+                self.wrong_values += wrong;
+                self.accepted_values += all;
+            }
+        }
         self.documents += 1;
         self.accepted += usize::from(is_accepted);
         self.accepted_wrong += usize::from(is_accepted && !mistakes.is_empty());
@@ -50,12 +60,13 @@ impl Score {
     }
 
     /// The figures of one line of the table.
-    pub fn cells(&self) -> [String; 6] {
+    pub fn cells(&self) -> [String; 7] {
         let percent = |part: usize, whole: usize| format!("{:.1}%", 100.0 * part as f64 / whole.max(1) as f64);
         let rows = (self.expected_rows > 0).then(|| percent(2 * self.right_rows, self.expected_rows + self.given_rows));
         let [documents, accepted, wrong, refused] =
             [self.documents, self.accepted, self.accepted_wrong, self.refused_right].map(|count| count.to_string());
-        [documents, percent(self.right_fields, self.fields), rows.unwrap_or_default(), accepted, wrong, refused]
+        let values = format!("{} of {}", self.wrong_values, self.accepted_values);
+        [documents, percent(self.right_fields, self.fields), rows.unwrap_or_default(), accepted, wrong, values, refused]
     }
 
     fn add_rows(&mut self, expected: &[Value], given: &[Value]) -> Vec<String> {
@@ -75,6 +86,26 @@ impl Score {
         mistakes.extend(unmatched.iter().map(|row| format!("+ {row}")));
         mistakes
     }
+}
+
+/// The wrong values of a field or a list, and all of them. A row's cells are held against the most alike given row, and
+/// every cell of a row too many is wrong.
+fn count_values(label: &Value, given: &Value) -> (usize, usize) {
+    let Value::Array(rows) = label else { return (usize::from(!is_same(label, given)), 1) };
+    let size = |row: &Value| row.as_object().map_or(1, |cells| cells.len());
+    let right_cells = |row: &Value, other: &Value| match row {
+        Value::Object(cells) => cells.iter().filter(|(name, cell)| is_same(cell, &other[name])).count(),
+        _ => usize::from(is_same(row, other)),
+    };
+    let mut unmatched: Vec<_> = given.as_array().into_iter().flatten().collect();
+    let mut right = 0;
+    for row in rows {
+        if let Some(index) = (0..unmatched.len()).rev().max_by_key(|&index| right_cells(row, unmatched[index])) {
+            right += right_cells(row, unmatched.remove(index));
+        }
+    }
+    let all: usize = rows.iter().chain(unmatched).map(size).sum();
+    (all - right, all)
 }
 
 /// Strings compare on letters and digits, and null is the same as a missing key.
@@ -97,6 +128,7 @@ impl fmt::Display for Score {
             write!(formatter, "; rows {:.1}%", percent(2 * self.right_rows, self.expected_rows + self.given_rows))?;
         }
         write!(formatter, "; accepted {}, of which wrong {}", self.accepted, self.accepted_wrong)?;
+        write!(formatter, ", in {} of {} values", self.wrong_values, self.accepted_values)?;
         write!(formatter, "; right but refused {}", self.refused_right)?;
         write!(formatter, "; {} output tokens; {:?}", self.output_tokens, self.paths)
     }

@@ -25,20 +25,21 @@ struct Named {
 /// Prints Markdown. Only the language model is held to `--count` documents.
 pub fn print(folder: &Path, args: &Args) -> anyhow::Result<()> {
     println!(
-        "| Set | Labels | Model | Documents | Fields right | Rows | Accepted | Wrong among accepted | Right but refused |"
+        "| Set | Labels | Model | Documents | Fields right | Rows | Accepted | Wrong among accepted | Their wrong values | Right but refused |"
     );
-    println!("|---|---|---|---|---|---|---|---|---|");
+    println!("|---|---|---|---|---|---|---|---|---|---|");
     for named in toml::from_str::<Sets>(include_str!("sets.toml"))?.set {
         let folder = folder.join(&named.name);
         let examples = Some(folder.join("examples.jsonl")).filter(|examples| examples.exists());
-        let mut runs = vec![(None, "none", usize::MAX)];
-        runs.extend((args.model != "none").then_some((
-            None,
-            args.model.as_str(),
-            args.count.min(named.most.unwrap_or(usize::MAX)),
-        )));
-        runs.extend(examples.map(|examples| (Some(examples), "none", usize::MAX)));
-        for (examples, model, count) in runs {
+        let count = args.count.min(named.most.unwrap_or(usize::MAX));
+        let mut runs = vec![(None, "none", usize::MAX, false)];
+        if args.model != "none" {
+            // In this order, the second takes the first one's drafts.
+            runs.extend([false, true].map(|single_reading| (None, args.model.as_str(), count, single_reading)));
+        }
+        runs.extend(examples.map(|examples| (Some(examples), "none", usize::MAX, false)));
+        for (examples, model, count, single_reading) in runs {
+            let flag = if single_reading { " --single-reading" } else { "" };
             let labels = if examples.is_some() { "`examples`" } else { "none" };
             let set = Set {
                 labelled: folder.join("test.jsonl"),
@@ -46,9 +47,10 @@ pub fn print(folder: &Path, args: &Args) -> anyhow::Result<()> {
                 locale: named.locale.as_deref().map(str::parse).transpose()?,
                 examples,
                 skip: named.skip,
+                single_reading,
             };
             println!(
-                "| {} | {labels} | `{model}` | {} |",
+                "| {} | {labels} | `{model}{flag}` | {} |",
                 named.name,
                 measure(&set, model, count, args)?.cells().join(" | ")
             );

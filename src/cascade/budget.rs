@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex};
 
 use super::alert::Alert;
-use super::ledger::{Entry, Ledger, LedgerStore, unreachable_ledger};
+use super::ledger::{Entry, Ledger, LedgerStore, Need, unreachable_ledger};
 use crate::lint::{Violation, rules};
 use crate::model::Model;
 use crate::task::{Disclosure, Gate, Task};
@@ -42,7 +42,7 @@ impl Budget {
         let entered = self.store.change(|ledger| {
             let window = ledger.windows.entry(task.id().name.clone()).or_default();
             let mut tried = window.clone();
-            let goes_up = tried.enter(true, max_share, task.policy().window).goes_up;
+            let goes_up = tried.enter(Need::Failure, max_share, task.policy().window).goes_up;
             if goes_up {
                 *window = tried;
             }
@@ -52,11 +52,12 @@ impl Budget {
     }
 
     /// Counts one document, and says whether it goes up.
-    pub fn admit(&self, task: &Task, upper: &dyn Model, asks: bool) -> Result<bool, Violation> {
+    pub fn admit(&self, task: &Task, upper: &dyn Model, need: Need) -> Result<bool, Violation> {
+        let asks = need != Need::None;
         let Some(max_share) = max_share(task, upper) else { return Ok(asks) };
         let (policy, name) = (task.policy(), &task.id().name);
         let entry = self.store.change(|ledger| {
-            let entry = ledger.windows.entry(name.clone()).or_default().enter(asks, max_share, policy.window);
+            let entry = ledger.windows.entry(name.clone()).or_default().enter(need, max_share, policy.window);
             if entry.has_been_over_for_a_window && policy.kill_switch.is_some() {
                 // After a reset, the first tier gets a fresh window.
                 ledger.windows.remove(name);
@@ -64,12 +65,14 @@ impl Budget {
             entry
         });
         let entry = entry.or_else(|error| if asks { Err(unreachable_ledger(&error)) } else { Ok(Entry::default()) })?;
-        let state = format!(
-            "{:.0}% of the last {} documents failed on content, over the escalation cap of {:.0}%",
-            entry.asking_share * 100.0,
-            policy.window,
-            max_share * 100.0
-        );
+        let (failed, cap, window) = (entry.asking_share * 100.0, max_share * 100.0, policy.window);
+        let state = if entry.asking_share > max_share {
+            format!(
+                "{failed:.0}% of the last {window} documents failed on content, over the escalation cap of {cap:.0}%"
+            )
+        } else {
+            format!("failures and doubts among the last {window} documents fill the escalation cap of {cap:.0}%")
+        };
         let alert = |kind, message| {
             let alert = Alert { kind, task: name.clone(), message, share: entry.asking_share, max_share };
             (self.on_alert)(&alert);

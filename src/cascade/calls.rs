@@ -87,13 +87,13 @@ impl Job<'_> {
         verdict
     }
 
-    /// Puts a question to the first tier whose answer is not the task's. `None` if it gave none.
-    pub fn ask(&mut self, stage: Stage, mut request: Request) -> Option<String> {
+    /// Puts a question to the first tier whose answer is not the task's.
+    pub fn ask(&mut self, stage: Stage, mut request: Request) -> Result<Completion, Violation> {
         let (model, started) = (&*self.cascade.first, Instant::now());
         let called = self.call(model, stage, &mut request);
-        let text = called.outcome.as_ref().ok()?.text.clone();
+        let completion = called.outcome.clone()?;
         self.note(model, stage, called, Vec::new(), started);
-        Some(text)
+        Ok(completion)
     }
 
     fn note(&mut self, model: &dyn Model, stage: Stage, called: Called, violations: Vec<Violation>, started: Instant) {

@@ -1,4 +1,4 @@
-//! The first tier: the readers, a language model where they leave doubt, and the gate.
+//! The first tier: the readers, a language model where they leave doubt, and the second reading or the gate.
 
 use std::sync::Arc;
 
@@ -33,6 +33,14 @@ impl Job<'_> {
         }
         let verdict = match model.asked() {
             Asked::Never => self.readers_alone(),
+            Asked::WhenInDoubt if self.reads_twice() => {
+                let verdict = self.readers_then_model();
+                let drafted = self.drafted.take();
+                let verdict = self.read_again(verdict, drafted.as_ref());
+                // An escalation must not hold the local model's memory.
+                self.shown = None;
+                verdict
+            }
             Asked::WhenInDoubt => self.readers_then_model(),
             Asked::Always => self.model_alone(),
         };
@@ -65,6 +73,7 @@ impl Job<'_> {
         }
         self.known_lists = self.judge.evidence().known_lists();
         let drafted = self.model_alone();
+        self.drafted.clone_from(&drafted.value);
         if !drafted.violations.iter().all(Violation::is_content_failure) {
             return drafted;
         }
@@ -131,6 +140,6 @@ impl Job<'_> {
         let mut request = Request::new(vec![Message::new(Role::User, &question.text)], HEADING_TOKENS);
         let choices: Vec<_> = question.headings.iter().map(|heading| json!(heading)).chain([Value::Null]).collect();
         request.schema = Some(Arc::new(json!({"enum": choices})));
-        serde_json::from_str(&self.ask(Stage::Question, request)?).ok()
+        serde_json::from_str(&self.ask(Stage::Question, request).ok()?.text).ok()
     }
 }

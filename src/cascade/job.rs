@@ -5,6 +5,8 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::known_lists::KnownLists;
+use super::ledger::Need;
+use super::second_reading::{Listed, Shown};
 use super::sorting::Sorted;
 use super::verdict::{Judge, Verdict};
 use super::{Attempt, Cascade, Options, Path, Stage, Strategy};
@@ -23,6 +25,10 @@ pub(super) struct Job<'a> {
     /// The keys of the lists that a draft need not copy.
     pub known_lists: Vec<String>,
     pub is_from_xml: bool,
+    /// What the second reading needs: the model's own answer, its text, and the lists of a long document's parts.
+    pub drafted: Option<Value>,
+    pub shown: Option<Shown>,
+    pub listed: Listed,
 }
 
 impl<'a> Job<'a> {
@@ -35,7 +41,22 @@ impl<'a> Job<'a> {
         attempts: &'a mut Vec<Attempt>,
     ) -> Self {
         let judge = Judge::new(task, sorted.document(document), sorted.is_credit);
-        Self { cascade, options, sorted, judge, attempts, known_lists: Vec::new(), is_from_xml: false }
+        Self {
+            cascade,
+            options,
+            sorted,
+            judge,
+            attempts,
+            known_lists: Vec::new(),
+            is_from_xml: false,
+            drafted: None,
+            shown: None,
+            listed: Listed::new(),
+        }
+    }
+
+    pub fn reads_twice(&self) -> bool {
+        self.cascade.can_read_twice(self.judge.task) && !self.cascade.single_reading
     }
 
     /// Drafts from `text`, and mends the draft's shape.
@@ -44,6 +65,9 @@ impl<'a> Job<'a> {
         let mut request = Request::new(task.shared_messages(self.is_hinted()), task.max_tokens());
         request.shared_messages = request.messages.len();
         request.messages.push(task.question(text, notes));
+        if self.reads_twice() {
+            request.recall = Some(self.shown.insert(Shown::new(text)).recall.clone());
+        }
         (request.temperature, request.seed) = (self.options.temperature, self.options.seed);
         match self.options.strategy {
             Strategy::Constrained => request.schema = Some(task.answer_schema()),
@@ -103,6 +127,14 @@ impl<'a> Job<'a> {
         !verdict.violations.is_empty()
             && verdict.violations.iter().all(Violation::is_content_failure)
             && (has_object || self.judge.task.policy().send == Disclosure::Document)
+    }
+
+    pub fn need(&self, verdict: &Verdict) -> Need {
+        match (self.should_escalate(verdict), verdict.is_in_doubt) {
+            (false, _) => Need::None,
+            (true, true) => Need::Doubt,
+            (true, false) => Need::Failure,
+        }
     }
 
     /// Asks `upper` once. If it gives no answer, the record keeps the first tier's candidate.

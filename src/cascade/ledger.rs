@@ -24,12 +24,21 @@ pub(crate) struct Ledger {
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
 #[serde(default)]
 pub(crate) struct Window {
-    /// For each: whether it asked to go up, and whether it went.
+    /// For each: whether it failed on content, and whether it went up.
     recent: VecDeque<(bool, bool)>,
     /// For how many documents in a row more have asked than the cap allows.
     pub over_for: usize,
     /// How many documents must pass before the next alert.
     quiet_for: usize,
+}
+
+/// Why a document would go up.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Need {
+    None,
+    /// It takes room under the cap, but is no sign that the first tier is failing.
+    Doubt,
+    Failure,
 }
 
 /// What one more document did to a window.
@@ -47,7 +56,8 @@ impl Window {
         self.recent.iter().filter(|(asked, _)| *asked).count() as f64 / self.recent.len().max(1) as f64
     }
 
-    pub(super) fn enter(&mut self, asks: bool, max_share: f64, size: usize) -> Entry {
+    pub(super) fn enter(&mut self, need: Need, max_share: f64, size: usize) -> Entry {
+        let asks = need != Need::None;
         let allows_none = max_share == 0.0;
         // Against rounding in sums such as 0.1 + 0.2.
         let max_share = max_share + 1e-9;
@@ -55,7 +65,7 @@ impl Window {
         self.recent.drain(..(self.recent.len() + 1).saturating_sub(size));
         let sent = self.recent.iter().filter(|(_, went)| *went).count();
         let goes_up = asks && !allows_none && (!was_full || (sent + 1) as f64 / size as f64 <= max_share);
-        self.recent.push_back((asks, goes_up));
+        self.recent.push_back((need == Need::Failure, goes_up));
 
         let asking_share = self.asking_share();
         self.over_for = if was_full && asking_share > max_share { self.over_for + 1 } else { 0 };

@@ -20,6 +20,7 @@ mod resume;
 mod run_file;
 #[cfg(all(feature = "local", feature = "remote"))]
 mod safety;
+mod second_reading;
 #[cfg(feature = "cli")]
 mod shared;
 mod sorting;
@@ -57,7 +58,7 @@ use self::spending::Spending;
 use self::verdict::Verdict;
 use crate::document::Document;
 use crate::lint::{Violation, rules};
-use crate::model::{Cancel, Model, ModelError};
+use crate::model::{Asked, Cancel, Model, ModelError};
 use crate::task::{Gate, GateError, Task};
 
 /// A first tier, perhaps an upper one, and the budget between them. Share it across threads.
@@ -68,6 +69,7 @@ pub struct Cascade {
     spending: Arc<Spending>,
     journal: Option<Arc<dyn Answers>>,
     outage: Outage,
+    single_reading: bool,
 }
 
 /// Why a cascade cannot take documents of a task.
@@ -117,7 +119,12 @@ pub struct Options {
 impl Cascade {
     pub fn new(first: Arc<dyn Model>) -> Self {
         let (budget, spending, outage) = Default::default();
-        Self { first, upper: None, budget, spending, journal: None, outage }
+        Self { first, upper: None, budget, spending, journal: None, outage, single_reading: false }
+    }
+
+    /// Accepts a local model's values without a second reading.
+    pub fn single_reading(self) -> Self {
+        Self { single_reading: true, ..self }
     }
 
     /// Sends content failures to `upper`, as far as each task's [`Policy`](crate::task::Policy) allows.
@@ -180,7 +187,7 @@ impl Cascade {
                 return job.escalate(upper, None);
             }
             let verdict = job.first_tier();
-            match self.budget.admit(task, upper, job.should_escalate(&verdict)) {
+            match self.budget.admit(task, upper, job.need(&verdict)) {
                 Ok(true) => job.escalate(upper, Some(verdict)),
                 Ok(false) => verdict,
                 Err(capped) => verdict.with(capped),
@@ -227,7 +234,14 @@ impl Cascade {
             model_hash: self.first.fingerprint(),
             examples_hash: task.examples().map(|examples| examples.hash().to_owned()),
             gate_hash: task.gate().map(Gate::hash),
+            second_reading: self.can_read_twice(task).then_some(!self.single_reading),
         }
+    }
+
+    /// A gate has a bar of its own, and a chat's answer is not copied from a document.
+    fn can_read_twice(&self, task: &Task) -> bool {
+        let copies = task.linter().leaves.iter().any(|field| task.is_copied(field));
+        self.first.asked() == Asked::WhenInDoubt && task.gate().is_none() && !task.is_chat() && copies
     }
 }
 

@@ -59,6 +59,11 @@ impl Job<'_> {
             if is_stopped {
                 break;
             }
+            if let Err(stop) = self.list_part() {
+                faults
+                    .push(Violation { message: format!("part {number} of {}: {}", parts.len(), stop.message), ..stop });
+                break;
+            }
             let Some(mut value) = verdict.value else { continue };
             let not_found = verdict.violations.iter().filter(|violation| NOT_FOUND.contains(&violation.rule.as_str()));
             clear(&mut value, String::new(), &not_found.map(|violation| violation.field.as_str()).collect());

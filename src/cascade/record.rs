@@ -102,6 +102,9 @@ pub struct Setup {
     pub examples_hash: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub gate_hash: Option<String>,
+    /// Whether values needed a second reading. `None` where none is ever asked.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub second_reading: Option<bool>,
 }
 
 /// The evidence for one value.
@@ -117,6 +120,9 @@ pub struct Field {
     pub boxes: Vec<PageBox>,
     /// From 0 to 1; `None` where there is no evidence to weigh.
     pub confidence: Option<f64>,
+    /// Of a value in doubt: the answer's own, then the second reading's.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub readings: Vec<Value>,
 }
 
 #[derive(Clone, Copy, Debug, Deserialize, PartialEq, Eq, Serialize)]
@@ -128,6 +134,8 @@ pub enum Stage {
     Escalation,
     /// A short question about a table's columns.
     Question,
+    /// A short question that reads one field or list another way.
+    SecondReading,
 }
 
 /// One model call and its verdict.

@@ -76,6 +76,10 @@ impl Cascade {
         if task.examples().is_some_and(|examples| earlier.examples_hash.as_deref() == Some(examples.former_hash())) {
             now.examples_hash.clone_from(&earlier.examples_hash);
         }
+        // A record from before there was a second reading stays as it is.
+        if earlier.second_reading.is_none() || any_first_tier {
+            now.second_reading = earlier.second_reading;
+        }
         if self.upper.is_none() {
             return now == *earlier;
         }
@@ -85,6 +89,7 @@ impl Cascade {
         let is_kept =
             |now: &Option<String>, earlier: &Option<String>| now == earlier || (any_first_tier && now.is_none());
         (any_first_tier || is_same_model)
+            && now.second_reading == earlier.second_reading
             && is_kept(&now.examples_hash, &earlier.examples_hash)
             && is_kept(&now.gate_hash, &earlier.gate_hash)
     }

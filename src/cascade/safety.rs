@@ -14,6 +14,7 @@ use crate::task::{Disclosure, Task};
 pub struct Tiers {
     pub first: Arc<Tier>,
     pub upper: Option<Arc<Tier>>,
+    pub(crate) single_reading: bool,
 }
 
 /// A policy that these tiers cannot keep.
@@ -34,11 +35,11 @@ pub enum PolicyError {
 
 impl Tiers {
     pub fn new(first: Arc<Tier>, upper: Option<Arc<Tier>>) -> Self {
-        Self { first, upper }
+        Self { first, upper, single_reading: false }
     }
 
     pub fn cascade(&self) -> Cascade {
-        let cascade = Cascade::new(self.first.clone());
+        let cascade = Cascade { single_reading: self.single_reading, ..Cascade::new(self.first.clone()) };
         self.upper.clone().into_iter().fold(cascade, |cascade, upper| cascade.escalate_to(upper))
     }
 

@@ -10,7 +10,7 @@ use super::ledger::{LedgerStore, Window};
 use super::spending::{Charged, Spending};
 use super::{Attempt, Cascade, Stage};
 use crate::lint::{Violation, rules};
-use crate::model::{Finish, Request};
+use crate::model::{Completion, Finish, Model, Request};
 use crate::task::{Policy, Task};
 
 /// Where one task stands against its caps.
@@ -35,6 +35,11 @@ impl Cascade {
     /// Puts this cascade's calls under one spending cap with those of `other`.
     pub(crate) fn spending_with(self, other: &Self) -> Self {
         Self { spending: other.spending.clone(), ..self }
+    }
+
+    /// One call that is about no document, under the spending cap of `task`.
+    pub(crate) fn call(&self, task: &Task, model: &dyn Model, request: &Request) -> Result<Completion, Violation> {
+        self.spending.call(task.policy(), model, request).outcome
     }
 
     pub(crate) fn caps(&self, task: &Task) -> io::Result<Caps> {

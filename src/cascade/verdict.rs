@@ -25,6 +25,8 @@ pub(super) struct Verdict {
     pub own_probabilities: BTreeMap<String, f64>,
     pub confidence: Option<f64>,
     pub violations: Vec<Violation>,
+    /// Whether it passed its check, and failed only for want of a second reading's support.
+    pub is_in_doubt: bool,
     pub notes: Vec<String>,
 }
 
@@ -143,7 +145,7 @@ impl<'a> Judge<'a> {
             let page = span.and_then(|[start, _]| self.document.page_of(start));
             let boxes = place.map(|place| layout.boxes(&place)).unwrap_or_default();
             own_probabilities.extend(own.map(|own| (pointer.clone(), own)));
-            fields.insert(pointer, Field { span, page, boxes, confidence });
+            fields.insert(pointer, Field { span, page, boxes, confidence, readings: Vec::new() });
         }
         // Leaving a field out is a claim too, and so is a list that the examples would have read otherwise.
         let others = support.into_values().map(|support| support.probability);
@@ -158,6 +160,7 @@ impl<'a> Judge<'a> {
             own_probabilities,
             confidence,
             violations: findings.violations,
+            is_in_doubt: false,
             notes: answer.notes.clone(),
         }
     }

@@ -8,7 +8,7 @@ use anyhow::{Context, ensure};
 
 use super::progress::Progress;
 use super::report::share;
-use super::setup::{EvidenceArgs, ModelArgs, ReaderArgs, TaskArgs, read_labelled};
+use super::setup::{EvidenceArgs, ModelArgs, ReaderArgs, TaskArgs, read_truth};
 use crate::cascade::RunFile;
 use crate::eval::{Calibration, CalibrationError};
 
@@ -26,7 +26,7 @@ pub(super) struct Args {
     /// Keep the records here, so that another --max-error calls no model
     #[arg(long, value_name = "FILE")]
     records: Option<PathBuf>,
-    /// Calibrate on LABELLED.jsonl alone. Use it if the examples are model-labelled or no fair sample
+    /// Calibrate on LABELLED.jsonl alone. Use it if the examples are no fair sample
     #[arg(long, requires = "examples")]
     no_cross_fit: bool,
     #[command(flatten)]
@@ -58,7 +58,10 @@ pub(super) fn run(mut args: Args) -> anyhow::Result<ExitCode> {
     let task = args.evidence.apply(args.task.load()?, args.models.first_tier_name(), &reader)?;
     let task = args.models.govern(task, &tiers)?;
     let calibration =
-        Calibration::new(&task, read_labelled(&reader, &task, &args.labelled)?, args.max_error, !args.no_cross_fit)?;
+        Calibration::new(&task, read_truth(&reader, &task, &args.labelled)?, args.max_error, !args.no_cross_fit)?;
+    if !args.no_cross_fit && task.examples().is_some_and(|examples| examples.are_model_labelled()) {
+        eprintln!("warning: the model-labelled examples teach the readers, but are left out of the calibration");
+    }
 
     // An unwritable place should not come to light after the model has run.
     let cannot_write = || format!("cannot write {}", args.out.display());

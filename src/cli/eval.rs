@@ -12,7 +12,7 @@ use rustc_hash::FxHashMap;
 
 use super::exit_status;
 use super::progress::Progress;
-use super::setup::{EvidenceArgs, ModelArgs, ReaderArgs, TaskArgs, read_labelled};
+use super::setup::{EvidenceArgs, ModelArgs, ReaderArgs, TaskArgs, read_truth};
 use crate::cascade::{Cascade, Options, Record, RunFile, Strategy};
 use crate::eval::measure::{self, Case, Comparison, Entry};
 use crate::model::{Model, NoModel};
@@ -68,7 +68,7 @@ pub(super) struct Args {
 /// The options that mean nothing unless a model runs.
 const RUNNING: [&str; 7] = ["model", "escalate_to", "gate", "strategy", "runs", "temperature", "out"];
 
-fn strategy() -> impl TypedValueParser<Value = (&'static str, Strategy)> {
+pub(super) fn strategy() -> impl TypedValueParser<Value = (&'static str, Strategy)> {
     let named = |name: String| STRATEGIES.into_iter().find(|(known, _)| *known == name).ok_or("unknown strategy");
     PossibleValuesParser::new(STRATEGIES.map(|(name, _)| name)).try_map(named)
 }
@@ -107,7 +107,7 @@ pub(super) fn run(mut args: Args) -> anyhow::Result<ExitCode> {
     ensure!((0.0..=10.0).contains(&args.temperature), "--temperature must be from 0 to 10");
     let reader = args.reading.reader()?;
     let task = args.task.load()?;
-    let cases = Case::all(&task, read_labelled(&reader, &task, &args.labelled)?);
+    let cases = Case::all(&task, read_truth(&reader, &task, &args.labelled)?);
     ensure!(!cases.is_empty(), "{}: it holds no documents", args.labelled.display());
     let runs_a_model = args.from.is_empty() && !args.no_model;
     if runs_a_model {

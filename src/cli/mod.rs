@@ -17,6 +17,7 @@ mod signal;
 mod submit;
 mod table;
 mod triage;
+mod tune;
 mod worker;
 
 use std::io;
@@ -55,9 +56,11 @@ enum Command {
     Eval(Box<eval::Args>),
     /// Write a gate that bounds the error among accepted documents
     Calibrate(Box<calibrate::Args>),
+    /// Write a task with a better prompt, from its failures on labelled documents
+    Tune(Box<tune::Args>),
     /// Sum up a run's paths, broken rules and costs, and price three policies
     Report(Box<report::Args>),
-    /// Print the upper tier's accepted answers as model-labelled examples
+    /// Print a run's accepted answers as model-labelled examples
     Examples(report::ExamplesArgs),
     /// Write a commented task from a field list, a sample answer or a schema
     Init(init::Args),
@@ -88,6 +91,7 @@ pub fn main() -> ExitCode {
         Command::Check(args) => check::run(&args),
         Command::Eval(args) => eval::run(*args),
         Command::Calibrate(args) => calibrate::run(*args),
+        Command::Tune(args) => tune::run(*args),
         Command::Report(args) => report::run(&args),
         Command::Examples(args) => report::examples(&args),
         Command::Init(args) => init::run(&args),

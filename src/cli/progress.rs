@@ -71,6 +71,10 @@ impl Progress {
         self.bar.position()
     }
 
+    pub fn is_complete(&self) -> bool {
+        self.bar.length() == Some(self.bar.position())
+    }
+
     pub fn suspend<T>(&self, write: impl FnOnce() -> T) -> T {
         self.bar.suspend(write)
     }

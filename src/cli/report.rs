@@ -141,7 +141,10 @@ fn find_documents<'a>(
 
 #[derive(clap::Args)]
 pub(super) struct ExamplesArgs {
-    /// The records of a run that escalated
+    /// Also print the first tier's accepted answers, not only the upper tier's
+    #[arg(long)]
+    all: bool,
+    /// The records of a run
     #[arg(value_name = "RUN.jsonl")]
     run: PathBuf,
     /// The run's inputs, for their text
@@ -153,11 +156,13 @@ pub(super) struct ExamplesArgs {
 
 pub(super) fn examples(args: &ExamplesArgs) -> anyhow::Result<ExitCode> {
     ensure_an_input_exists(&args.inputs)?;
-    let records = RunFile::read(&args.run)?.filter(|record| record.as_ref().map_or(true, measure::is_teaching));
+    let is_wanted = if args.all { Record::is_accepted } else { measure::is_teaching };
+    let records = RunFile::read(&args.run)?.filter(|record| record.as_ref().map_or(true, is_wanted));
     let records: Vec<_> = records.collect::<Result<_, _>>()?;
     let write = |record: &Record, document: &Document| writeln!(io::stdout(), "{}", measure::example(record, document));
     let missing = find_documents(&args.reading, &args.inputs, records.iter(), write)?;
-    eprintln!("{} model-labelled examples, from the upper tier's accepted answers", records.len() - missing);
+    let whose = if args.all { "the run's" } else { "the upper tier's" };
+    eprintln!("{} model-labelled examples, from {whose} accepted answers", records.len() - missing);
     if missing > 0 {
         eprintln!("warning: no input has the text of {missing} more");
     }

@@ -33,8 +33,12 @@ pub(super) struct TaskArgs {
 }
 
 impl TaskArgs {
+    pub fn paths(&self) -> impl Iterator<Item = &PathBuf> {
+        self.task.iter().chain(&self.schema)
+    }
+
     pub fn files(&self) -> impl Iterator<Item = &PathBuf> {
-        self.task.iter().chain(&self.schema).filter(|path| path.is_file())
+        self.paths().filter(|path| path.is_file())
     }
 
     pub fn load(&self) -> anyhow::Result<Task> {
@@ -108,6 +112,9 @@ pub(super) struct ModelArgs {
     /// The tier that content failures go to, once
     #[arg(long, value_name = "NAME")]
     pub escalate_to: Option<String>,
+    /// Accept a local model's values without a second reading
+    #[arg(long)]
+    single_reading: bool,
     /// A models.toml whose entries are added to the built-in ones
     #[arg(long, value_name = "FILE", env = "RIGHTSHAPE_MODELS")]
     models: Option<PathBuf>,
@@ -189,11 +196,19 @@ impl ModelArgs {
             ..LocalOptions::default()
         };
         let tier = |name: &str| Tier::new(name, &catalog, options.clone());
-        Ok(Tiers::new(tier(self.first_tier_name())?, self.escalate_to.as_deref().map(tier).transpose()?))
+        let tiers = Tiers::new(tier(self.first_tier_name())?, self.escalate_to.as_deref().map(tier).transpose()?);
+        Ok(Tiers { single_reading: self.single_reading, ..tiers })
     }
 
-    /// Lays the policy flags over the task's own policy, checks it against the tiers, and says what will go where.
+    /// [`with_policy`](Self::with_policy), which also says what will go where.
     pub fn govern(&self, task: Task, tiers: &Tiers) -> anyhow::Result<Task> {
+        let task = self.with_policy(task, tiers)?;
+        eprintln!("{}", tiers.describe(&task));
+        Ok(task)
+    }
+
+    /// Lays the policy flags over the task's own policy, and checks it against the tiers.
+    pub fn with_policy(&self, task: Task, tiers: &Tiers) -> anyhow::Result<Task> {
         let (flags, mut policy) = (self.policy.clone(), task.policy().clone());
         policy.send = flags.send.unwrap_or(policy.send);
         policy.window = flags.window.unwrap_or(policy.window);
@@ -204,7 +219,6 @@ impl ModelArgs {
         policy.max_spend = flags.max_spend.or(policy.max_spend);
         let task = task.with_policy(policy)?;
         tiers.check(&task)?;
-        eprintln!("{}", tiers.describe(&task));
         Ok(task)
     }
 }
@@ -244,7 +258,7 @@ pub(super) fn read_all(reader: &Reader, path: &Path) -> anyhow::Result<Vec<Docum
 }
 
 /// [`read_all`], which also says which labels cannot be used.
-pub(super) fn read_labelled(reader: &Reader, task: &Task, path: &Path) -> anyhow::Result<Vec<Document>> {
+fn read_labelled(reader: &Reader, task: &Task, path: &Path) -> anyhow::Result<Vec<Document>> {
     const SHOWN: usize = 10;
     let documents = read_all(reader, path)?;
     let faults = label_faults(task, &documents);
@@ -260,6 +274,21 @@ pub(super) fn read_labelled(reader: &Reader, task: &Task, path: &Path) -> anyhow
     let names: BTreeSet<_> = fields.iter().filter_map(|field| field.path.0.first()).filter(is_unlabelled).collect();
     for name in names {
         eprintln!("note: {}: no row labels `{name}`; in CSV, its column is `expected.{name}`", path.display());
+    }
+    Ok(documents)
+}
+
+/// [`read_labelled`], for labels that answers are scored against.
+pub(super) fn read_truth(reader: &Reader, task: &Task, path: &Path) -> anyhow::Result<Vec<Document>> {
+    let documents = read_labelled(reader, task, path)?;
+    let by_a_model = documents.iter().filter(|document| document.is_model_labelled).count();
+    if by_a_model > 0 {
+        eprintln!(
+            "warning: {}: {by_a_model} of {} rows are model-labelled, so the result measures agreement with that \
+             model, not accuracy. Check their labels, and then remove `provenance`",
+            path.display(),
+            documents.len()
+        );
     }
     Ok(documents)
 }

@@ -55,6 +55,8 @@ pub struct Document {
     pub page_starts: Vec<usize>,
     /// What the user should know about the reading, such as an attachment that was left out.
     pub notes: Vec<String>,
+    /// Whether `expected` is a model's answer that no person has checked.
+    pub(crate) is_model_labelled: bool,
     pub(crate) placement: placement::Placement,
     /// In place of the text, if parsing is left to another machine.
     pub(crate) unparsed: Option<Unparsed>,

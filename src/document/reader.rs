@@ -267,7 +267,7 @@ impl Reader {
             }
             (None, _) => format!("{table_id}#{number}"),
         };
-        let Content { source, context, expected } = match row.content {
+        let Content { source, context, expected, is_model_labelled } = match row.content {
             Ok(content) => content,
             Err(message) => return (origin, Err(ReadError::new(id, format!("{table_id}, {message}")))),
         };
@@ -288,7 +288,7 @@ impl Reader {
                 parsed.map_err(|message| ReadError::new(&id, format!("{name}: {message}")))
             }
         };
-        (origin, document.map(|document| Document { id, context, expected, ..document }))
+        (origin, document.map(|document| Document { id, context, expected, is_model_labelled, ..document }))
     }
 
     fn parse(&self, name: &str, bytes: &[u8]) -> Result<Document, String> {
@@ -332,7 +332,9 @@ fn unpack((origin, outcome): Traced) -> Vec<Traced> {
         let suffix = if name.starts_with('#') { name } else { format!("/{name}") };
         let id = format!("{}{suffix}", whole.id);
         let entry = match entry {
-            Ok(document) => Ok(Document { id, expected: labels.cloned(), ..document }),
+            Ok(document) => {
+                Ok(Document { id, expected: labels.cloned(), is_model_labelled: whole.is_model_labelled, ..document })
+            }
             Err(message) => Err(ReadError::new(id, message)),
         };
         (origin.inside(&suffix), entry)

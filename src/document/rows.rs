@@ -26,6 +26,7 @@ pub(super) struct Content {
     pub source: Source,
     pub context: BTreeMap<String, Vec<String>>,
     pub expected: Option<Value>,
+    pub is_model_labelled: bool,
 }
 
 pub(super) enum Source {
@@ -215,7 +216,9 @@ fn content(mut fields: Map<String, Value>) -> Result<Content, String> {
         None => return Err("the row is empty: give it a `text` or a `file`".into()),
     };
     let context = read_context(take(&mut fields, &["context"]))?;
-    Ok(Content { source, context, expected: take(&mut fields, &["expected"]) })
+    let provenance = take(&mut fields, &["provenance"]).and_then(scalar).unwrap_or_default();
+    let is_model_labelled = provenance.to_lowercase().starts_with("model");
+    Ok(Content { source, context, expected: take(&mut fields, &["expected"]), is_model_labelled })
 }
 
 pub(crate) fn read_context(context: Option<Value>) -> Result<BTreeMap<String, Vec<String>>, &'static str> {

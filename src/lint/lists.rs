@@ -117,7 +117,9 @@ fn list(linter: &Linter, path: FieldPath, shape: &Shape) -> Option<List> {
     let about: Vec<_> = loose_words(shape.description.as_deref().unwrap_or("")).collect();
     let says = |words: &'static str| about.iter().any(|word| is_among(words, word));
     let has_money = has(&members, Column::Amount) || has(&members, Column::Price);
-    let names_items = name.split(' ').all(|word| is_among(ITEMS, word) || is_among("invoice order receipt bill", word));
+    let is_of_items = |word: &str| is_among(ITEMS, word) || is_among("invoice order receipt bill", word);
+    let title = shape.title.as_deref().map(name_as_phrase);
+    let names_items = [&name].into_iter().chain(&title).any(|own| own.split(' ').all(is_of_items));
     let is_narrowed = names_items && !about.is_empty() && !says(ITEMS) && !says(BOUGHT);
     let is_filtered = says(FILTERS) || is_narrowed;
     let kind = match () {

@@ -1,13 +1,16 @@
 //! What a tier is: one trait for local and remote models, and the catalog that names them.
 
 mod catalog;
+mod kept;
 mod meter;
 mod none;
 mod request;
 
 pub use catalog::{Catalog, CatalogError, Entry, LocalEntry, Provider, RemoteEntry, SchemaMode};
+pub use kept::KeptAnswers;
 pub(crate) use meter::{Bill, Meter};
 pub use none::NoModel;
+pub(crate) use request::Recall;
 pub use request::{Cancel, Completion, Finish, Message, Request, Role, TokenScore, Usage};
 
 use serde::Deserialize;

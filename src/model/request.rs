@@ -1,8 +1,9 @@
 //! One call to a model, and its result.
 
+use std::any::Any;
 use std::ops::Range;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -45,6 +46,18 @@ impl Cancel {
     }
 }
 
+/// Where a local model leaves what it computed for a prompt, so that the next request with the same recall does not
+/// pay for their common start again. Dropping it frees that memory.
+#[derive(Default)]
+pub(crate) struct Recall(Mutex<Option<Box<dyn Any + Send>>>);
+
+impl Recall {
+    #[cfg_attr(not(feature = "local"), expect(dead_code))]
+    pub fn replace(&self, kept: Option<Box<dyn Any + Send>>) -> Option<Box<dyn Any + Send>> {
+        std::mem::replace(&mut self.0.lock().unwrap_or_else(PoisonError::into_inner), kept)
+    }
+}
+
 type TextCallback<T> = Arc<dyn Fn(&str) -> T + Send + Sync>;
 
 #[derive(Clone)]
@@ -74,6 +87,9 @@ pub struct Request {
     pub(crate) is_waiting: bool,
     #[cfg_attr(not(feature = "remote"), expect(dead_code))]
     pub(crate) meter: Option<Arc<dyn Meter>>,
+    pub(crate) recall: Option<Arc<Recall>>,
+    /// A token's probability is its share among those that the schema allows.
+    pub(crate) weighs_choices: bool,
 }
 
 impl Request {
@@ -93,6 +109,8 @@ impl Request {
             reasoning_room: 0,
             is_waiting: false,
             meter: None,
+            recall: None,
+            weighs_choices: false,
         }
     }
 }
@@ -128,7 +146,7 @@ pub struct Usage {
 }
 
 /// How sure the model was of one token.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct TokenScore {
     /// The token's bytes in [`Completion::text`].

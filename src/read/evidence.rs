@@ -5,20 +5,25 @@ use std::ops::Range;
 use serde_json::Value;
 
 use super::examples::Reading;
-use super::{CAPTIONS, EXAMPLES, Proposal, Question, Slot, TABLES, columns, propose};
+use super::{CAPTIONS, EXAMPLES, Proposal, Question, Slot, TABLES, columns, is_alike, propose};
 use crate::layout::captions::Wanted;
 use crate::layout::table::Role;
 use crate::layout::{loose, strict};
 use crate::lint::captions::Topic;
 use crate::lint::{ListKind, Subject, Violation, rules};
 use crate::shape::{FieldKind, FieldPath, Types, same_value};
-use crate::task::Task;
+use crate::task::{Examples, Task};
+
+/// From this probability up, a reader that agrees with the model is a second reading.
+const SUPPORTING: f64 = 0.7;
 
 /// What the readers make of one document.
 pub(crate) struct Evidence<'a> {
     task: &'a Task,
     slots: Vec<(Slot<'a>, Option<Proposal>)>,
     learned: Option<Reading>,
+    /// What code proposes for the slots that the examples have taken over.
+    overruled: Vec<(&'a FieldPath, Proposal)>,
 }
 
 /// A model's answer, with the readers' values where those outweigh its own.
@@ -44,12 +49,36 @@ impl<'a> Evidence<'a> {
         let mut slots: Vec<_> = slots.into_iter().map(|slot| (slot, propose(slot, task.linter(), subject))).collect();
         let examples = task.examples().filter(|_| !subject.layout.text.is_empty());
         let learned = examples.map(|examples| examples.read(subject, &slots));
+        let mut overruled = Vec::new();
         for (slot, proposal) in &mut slots {
             if let Some(taught) = learned.as_ref().and_then(|learned| learned.proposal(slot.path())) {
-                *proposal = Some(taught.clone());
+                overruled.extend(proposal.replace(taught.clone()).map(|by_code| (slot.path(), by_code)));
             }
         }
-        Self { task, slots, learned }
+        Self { task, slots, learned, overruled }
+    }
+
+    /// The proposal for a slot that has the last word.
+    fn proposal(&self, path: &FieldPath) -> Option<&Proposal> {
+        self.slots.iter().find(|(slot, _)| slot.path() == path)?.1.as_ref()
+    }
+
+    /// What captions and tables propose for a slot, whatever the examples make of it.
+    pub fn by_code(&self, path: &FieldPath) -> Option<&Proposal> {
+        let overruled = self.overruled.iter().find(|(own, _)| *own == path).map(|(_, proposal)| proposal);
+        overruled.or(self.proposal(path).filter(|proposal| proposal.reader != EXAMPLES))
+    }
+
+    /// Whether the readers count as a second reading of what `answer` has at `path`. `drafted` is the model's own answer.
+    pub fn bears_out(&self, path: &FieldPath, answer: &Value, drafted: Option<&Value>) -> bool {
+        let own = at(answer, path);
+        // What was learned from a model repeats its mistakes.
+        let is_echo = self.task.examples().is_some_and(Examples::are_model_labelled);
+        let learned = self.proposal(path).filter(|_| !is_echo);
+        [self.by_code(path), learned].into_iter().flatten().any(|proposal| {
+            let is_drafted = drafted.is_some_and(|drafted| agree(&proposal.value, at(drafted, path)));
+            is_alike(&proposal.value, own) && (proposal.is_sure || (is_drafted && proposal.probability >= SUPPORTING))
+        })
     }
 
     /// The names of the readers that ran.

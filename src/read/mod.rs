@@ -8,6 +8,7 @@ mod columns;
 mod evidence;
 pub(crate) mod examples;
 mod letterhead;
+mod rivals;
 mod table;
 
 use std::ops::Range;
@@ -17,6 +18,7 @@ use serde_json::Value;
 
 pub(crate) use columns::Question;
 pub(crate) use evidence::{Evidence, is_within};
+pub(crate) use rivals::{Candidate, candidates, is_alike};
 
 use crate::layout::print::json_number;
 use crate::lint::{Linter, List, Subject};
@@ -91,7 +93,7 @@ impl Proposal {
 }
 
 /// What the readers that are code propose for `slot`.
-fn propose(slot: Slot<'_>, linter: &Linter, subject: &Subject<'_>) -> Option<Proposal> {
+pub(crate) fn propose(slot: Slot<'_>, linter: &Linter, subject: &Subject<'_>) -> Option<Proposal> {
     let layout = subject.document()?;
     let mut proposal = match slot {
         Slot::Field(field) => captions::propose(field, linter, subject),
@@ -104,6 +106,6 @@ fn propose(slot: Slot<'_>, linter: &Linter, subject: &Subject<'_>) -> Option<Pro
     Some(proposal)
 }
 
-fn number(value: Decimal) -> Value {
+pub(crate) fn number(value: Decimal) -> Value {
     json_number(&value.to_string()).map_or(Value::Null, Value::Number)
 }

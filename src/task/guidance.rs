@@ -57,6 +57,7 @@ const SPARSE_ANSWER: &str = concat!(
     r#"{"name": "Repair", "quantity": null, "price": null, "amount": "18.00"}]}"#,
 );
 
+pub(super) const DOCUMENT_HEADING: &str = "Document:\n";
 const READY: &str = "Send the document.";
 
 impl Task {
@@ -120,5 +121,5 @@ impl Task {
 }
 
 fn question(text: &str, keys: &[&str]) -> String {
-    format!("Document:\n{text}\n\nAnswer in JSON only{}.", key_list(keys))
+    format!("{DOCUMENT_HEADING}{text}\n\nAnswer in JSON only{}.", key_list(keys))
 }

@@ -68,7 +68,7 @@ impl Task {
         let mut linter = linter_for(&schema).map_err(TaskError)?;
         linter.is_bare_schema = true;
         add_implied_rules(&mut linter);
-        assemble(name, schema, linter, &TaskFile::default(), &toml::Table::new())
+        assemble(name, schema, linter, &TaskFile::default(), &toml::Table::new(), Path::new(""))
             .map_err(|(_, message)| TaskError(message))
     }
 
@@ -101,7 +101,7 @@ fn parse_schema(text: &str, path: &Path) -> Result<Value, TaskError> {
     serde_json::from_str(text).map_err(|error| in_file(path, format!("not valid JSON: {error}; correct it there")))
 }
 
-fn from_toml(text: &str, path: &Path, embedded_schema: Option<&str>) -> Result<Task, TaskError> {
+pub(super) fn from_toml(text: &str, path: &Path, embedded_schema: Option<&str>) -> Result<Task, TaskError> {
     // Multi-line strings keep their line ends, which must not reach the prompt or the hash.
     let text = text.replace("\r\n", "\n");
     let table: toml::Table = toml::from_str(&text).map_err(|error| in_file(path, error))?;
@@ -123,7 +123,7 @@ fn from_toml(text: &str, path: &Path, embedded_schema: Option<&str>) -> Result<T
     let named_after = if path.ends_with("task.toml") { absolute.parent() } else { Some(path) };
     let default_name = named_after.and_then(Path::file_stem).unwrap_or_default().to_string_lossy();
     let task = add_rules(&mut linter, &file, folder)
-        .and_then(|()| assemble(file.name.as_deref().unwrap_or(&default_name), schema, linter, &file, &table));
+        .and_then(|()| assemble(file.name.as_deref().unwrap_or(&default_name), schema, linter, &file, &table, folder));
     let mut task = task.map_err(|(span, message)| {
         TaskError(format!("{}, line {}: {message}", path.display(), text[..span.start].matches('\n').count() + 1))
     })?;
@@ -131,7 +131,14 @@ fn from_toml(text: &str, path: &Path, embedded_schema: Option<&str>) -> Result<T
     Ok(task)
 }
 
-fn assemble(name: &str, schema: Value, linter: Linter, file: &TaskFile, table: &toml::Table) -> Result<Task, Fault> {
+fn assemble(
+    name: &str,
+    schema: Value,
+    linter: Linter,
+    file: &TaskFile,
+    table: &toml::Table,
+    folder: &Path,
+) -> Result<Task, Fault> {
     let mut locale = match &file.locale {
         Some(tag) => tag.get_ref().parse().map_err(|error| fault_at(tag, error))?,
         None => Locale::default(),
@@ -166,6 +173,7 @@ fn assemble(name: &str, schema: Value, linter: Linter, file: &TaskFile, table: &
     let definition = Definition {
         fingerprint: text::sha256(json!([schema, fields, rules, sources]).to_string()),
         former_fingerprint: None,
+        file: (table.clone(), folder.to_owned()),
         kinds: file.kinds.clone(),
         instructions: file.instructions.as_deref().map(|text| text.trim().to_owned()),
         fields,

@@ -13,6 +13,8 @@ mod policy;
 mod prompt;
 mod rules;
 #[cfg(feature = "cli")]
+mod source;
+#[cfg(feature = "cli")]
 mod starter;
 
 use std::sync::Arc;
@@ -24,6 +26,8 @@ pub use crate::read::examples::{Examples, ExamplesError};
 pub use coverage::FieldCoverage;
 pub use gate::{Gate, GateError};
 pub use policy::{Disclosure, Policy};
+#[cfg(feature = "cli")]
+pub(crate) use source::TaskSource;
 #[cfg(feature = "cli")]
 pub(crate) use starter::{schema_of_fields, schema_of_sample, starter_toml};
 
@@ -65,6 +69,9 @@ struct Definition {
     answer_schema: Arc<Value>,
     fingerprint: String,
     former_fingerprint: Option<&'static str>,
+    /// The `task.toml`, and the folder that its paths start from.
+    #[cfg_attr(not(feature = "cli"), expect(dead_code))]
+    file: (toml::Table, std::path::PathBuf),
 }
 
 /// Names a task's schema, prompt and rules together.

@@ -7,6 +7,7 @@ use std::fmt::Write;
 
 use serde_json::Value;
 
+use super::guidance::DOCUMENT_HEADING;
 use super::{Disclosure, Task};
 use crate::document::Document;
 use crate::layout::Layout;
@@ -95,6 +96,12 @@ impl Task {
             false => String::new(),
         };
         Message::new(Role::User, format!("{}{notes}{reminder}", text.trim()))
+    }
+
+    /// The start of [`question`](Self::question): the document, with no order to answer.
+    pub(crate) fn showing(&self, text: &str) -> Message {
+        let heading = if self.is_guided() { DOCUMENT_HEADING } else { "" };
+        Message::new(Role::User, format!("{heading}{}", text.trim()))
     }
 
     /// What code knows about the document before the model reads it. One `likely` value a field: offered two, a small
@@ -200,7 +207,7 @@ impl Task {
 }
 
 /// JSON with a space after each colon and comma, as models write it, so that an answer can repeat it token for token.
-fn spaced(value: &Value) -> String {
+pub(super) fn spaced(value: &Value) -> String {
     let member = |(name, member): (&String, &Value)| format!("{}: {}", Value::from(name.as_str()), spaced(member));
     match value {
         Value::Object(members) => format!("{{{}}}", members.iter().map(member).collect::<Vec<_>>().join(", ")),

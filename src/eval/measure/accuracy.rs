@@ -37,6 +37,16 @@ pub(super) struct Mark {
     list: Option<[Share; 2]>,
 }
 
+impl Mark {
+    /// A list counts its wrong cells, and at least one if it has a row too many.
+    pub fn wrong_values(&self) -> usize {
+        match self.list {
+            Some([_, cells]) if !self.is_right => (cells.of - cells.count).max(1),
+            _ => usize::from(!self.is_right),
+        }
+    }
+}
+
 fn as_object<S: serde::Serializer>(fields: &[(String, Share)], serializer: S) -> Result<S::Ok, S::Error> {
     serializer.collect_map(fields.iter().map(|(pointer, share)| (pointer, share)))
 }

@@ -190,6 +190,11 @@ impl Comparison {
         table
     }
 
+    /// The content alone.
+    pub fn in_short(&self) -> String {
+        format!("== {} ==\n\n{}", self.title, self.content())
+    }
+
     /// A line for each document of each run.
     pub fn by_document(&self) -> String {
         let header = ["id", "path", "wrong fields", "rules", "confidence", "tokens", "seconds"];

@@ -24,7 +24,7 @@ pub struct Calibration<'a> {
 
 impl<'a> Calibration<'a> {
     /// `max_error` is the share of accepted documents that may have a wrong field or row. With `cross_fit`, the task's
-    /// examples count too, each read by models that were fitted without it.
+    /// examples count too, each read by models that were fitted without it, unless it is model-labelled.
     pub fn new(
         task: &'a Task,
         mut labelled: Vec<Document>,
@@ -37,7 +37,8 @@ impl<'a> Calibration<'a> {
         if task.gate().is_some() {
             return Err(CalibrationError::HasGate);
         }
-        for example in task.examples().filter(|_| cross_fit).iter().flat_map(|examples| examples.documents()) {
+        let examples = task.examples().map(Examples::documents).unwrap_or_default();
+        for example in examples.iter().filter(|example| cross_fit && !example.is_model_labelled) {
             // The two sets may use the same ids for different documents.
             labelled.push(Document { id: format!("example:{}", example.id), ..example.clone() });
         }
@@ -62,7 +63,7 @@ impl<'a> Calibration<'a> {
         on_record: impl FnMut(&Record, bool),
     ) -> Result<Gate, CalibrationError> {
         let task = self.task;
-        let cascade = kept.into_iter().fold(Cascade::new(first_tier.clone()), Cascade::journal_of);
+        let cascade = kept.into_iter().fold(Cascade::new(first_tier.clone()).single_reading(), Cascade::journal_of);
         let batch = kept.into_iter().fold(Batch::new(&cascade, task), Batch::kept_in);
         let records = answer(&batch, cascade.concurrency(), &self.cases, on_record)?;
         let stopped = records.iter().filter(|record| record.is_retryable()).count();

@@ -13,6 +13,8 @@ mod score;
 mod statistics;
 mod table;
 mod tally;
+#[cfg(feature = "cli")]
+mod tune;
 
 pub use accuracy::Accuracy;
 pub use calibration::CalibrationError;
@@ -28,4 +30,5 @@ pub(crate) use {
     report::Report,
     run::{answer, without_reshape},
     score::Case,
+    tune::{Event, TuneError, Tuned, Tuner},
 };

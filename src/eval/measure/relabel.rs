@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use crate::cascade::{Path, Record};
 use crate::document::Document;
 
-/// Whether the upper tier gave the accepted answer. The first tier's own would teach it nothing new.
+/// Whether the upper tier gave the accepted answer, which the first tier therefore has yet to learn.
 pub(crate) fn is_teaching(record: &Record) -> bool {
     record.is_accepted() && record.path == Path::Escalated
 }

@@ -29,7 +29,7 @@ impl Case {
     }
 
     /// Each labelled field or list, and whether `answer` has it right.
-    fn marks(&self, answer: Option<&Value>) -> Vec<Mark> {
+    pub(super) fn marks(&self, answer: Option<&Value>) -> Vec<Mark> {
         let mut marks = Vec::new();
         if let Some(labels) = &self.labels {
             mark(labels, answer, String::new(), &mut marks);
@@ -150,7 +150,7 @@ impl Score {
             // Only the record has the computed fields, and the parts of a long document merged.
             Some(_) => Some(record.answer().cloned().unwrap_or_default()),
         };
-        if !record.attempts.iter().all(|attempt| attempt.stage == Stage::Question) {
+        if !record.attempts.iter().all(|attempt| matches!(attempt.stage, Stage::Question | Stage::SecondReading)) {
             self.format_compliance.add(strict.is_some());
         }
         self.parse_first.add(&case.marks(strict.as_ref()));

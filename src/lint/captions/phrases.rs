@@ -66,12 +66,13 @@ pub(super) fn of_field(
     let title = shape.title.as_deref().map(name_as_phrase);
     let description = shape.description.as_deref().unwrap_or("");
     let clauses = clauses(description);
-    let last_word = name.rsplit(' ').next().unwrap_or("");
+    let is_code = |phrase: &String| is_among(CODES, phrase.rsplit(' ').next().unwrap_or(""));
+    let own_names = || [&name].into_iter().chain(&title);
     let mut wanted = match field.kind {
         FieldKind::Number if is_rate(&name) || is_rate(description) => Wanted::Rate,
         FieldKind::Number => Wanted::Number,
         FieldKind::Date => Wanted::Date,
-        _ if is_among(CODES, last_word) || cues.is_some_and(Cues::has_own) => Wanted::Code,
+        _ if own_names().any(is_code) || cues.is_some_and(Cues::has_own) => Wanted::Code,
         _ => Wanted::Text,
     };
 
@@ -79,10 +80,11 @@ pub(super) fn of_field(
         Wanted::Number | Wanted::Rate | Wanted::Date => kind.wanted() == wanted,
         _ => kind.wanted() != Wanted::Date && field.kind == FieldKind::Text,
     };
-    let names = || [&name].into_iter().chain(&title).chain(clauses.first());
+    let names = || own_names().chain(clauses.first());
     let exact = names().find_map(|phrase| KINDS.iter().filter(fits).find(|kind| kind.is_named(phrase)));
     // A member of an object, such as `customer.date`, is not the document's own.
-    let vague = KINDS.iter().filter(fits).find(|kind| kind.vague.contains(&name) && field.path.0.len() == 1);
+    let is_vaguely = |kind: &&Kind| own_names().any(|own| kind.vague.contains(own)) && field.path.0.len() == 1;
+    let vague = KINDS.iter().filter(fits).find(is_vaguely);
     let kind = exact.or(vague);
     wanted = kind.map_or(wanted, Kind::wanted);
 
@@ -103,7 +105,7 @@ pub(super) fn of_field(
             add(&kind.weak, Strength::Weak);
         }
         let is_vague = (exact.is_none() && vague.is_some()) || field.path.0.len() > 1;
-        let own: Vec<_> = [name.clone()].into_iter().chain(title).collect();
+        let own: Vec<_> = own_names().cloned().collect();
         add(
             &[name_as_phrase(&field.path.0.join(" "))],
             if vague.is_some() { Strength::Weak } else { Strength::Strong },
@@ -127,16 +129,17 @@ pub(super) fn of_field(
         add(&clauses, Strength::Described);
     }
 
-    let role = if has_cues || wanted != Wanted::Number { None } else { role(&name, description, field.path.0.len()) };
+    let role = own_names().find_map(|own| role(own, description, field.path.0.len()));
+    let role = if has_cues || wanted != Wanted::Number { None } else { role };
     let is = |name: &str| kind.is_some_and(|kind| kind.is_named(name));
     let is_theirs = loose_words(description)
         .any(|word| is_among("customer buyer delivery shipping billing recipient home email", &word));
     let topic = match () {
-        () if words.contains(&"iban") => Topic::Iban,
+        () if words.contains(&"iban") || title.as_deref() == Some("iban") => Topic::Iban,
         () if is("vendor") => Topic::Issuer,
         () if is("invoice number") => Topic::OwnNumber,
         () if is("invoice date") => Topic::OwnDate,
-        () if name == "address" && field.path.0.len() == 1 && !is_theirs => Topic::Address,
+        () if own_names().any(|own| own == "address") && field.path.0.len() == 1 && !is_theirs => Topic::Address,
         () => Topic::Other,
     };
     let captions = FieldCaptions {

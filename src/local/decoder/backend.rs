@@ -13,7 +13,7 @@ pub const STEP_TOKENS: usize = 256;
 pub const STEP_OUTPUTS: usize = 64;
 
 /// The keys and values of one sequence. A clone shares their memory with the original, and either may then change.
-pub trait Cache: Clone + Default + Send {
+pub trait Cache: Clone + Default + Send + 'static {
     /// How many tokens it holds.
     fn length(&self) -> usize;
 

@@ -2,6 +2,7 @@
 
 mod guess;
 mod prefixes;
+mod recall;
 mod repetition;
 mod sequence;
 
@@ -11,6 +12,7 @@ use std::sync::mpsc::Receiver;
 
 use self::guess::Odds;
 use self::prefixes::{Lease, Prefixes};
+use self::recall::{Kept, Recalls};
 pub use self::sequence::{Event, Sequence, failed};
 use super::decoder::{Backend, Cache, Decoder, STEP_OUTPUTS, STEP_TOKENS, Step};
 use crate::model::{Finish, ModelError};
@@ -60,6 +62,7 @@ pub struct Scheduler<B: Backend> {
     waiting: VecDeque<Sequence>,
     active: Vec<Active<B::Cache>>,
     prefixes: Prefixes<B::Cache>,
+    recalls: Recalls,
     odds: Odds,
     step: Step<B::Cache>,
     /// For each segment of the step, its index in `active`.
@@ -74,6 +77,7 @@ impl<B: Backend> Scheduler<B> {
             waiting: VecDeque::new(),
             active: Vec::new(),
             prefixes: Prefixes::new(),
+            recalls: Recalls::default(),
             odds: Odds::new(),
             step: Step::new(),
             members: Vec::new(),
@@ -101,7 +105,12 @@ impl<B: Backend> Scheduler<B> {
                 }
             }
             for active in self.active.extract_if(.., |active| active.outcome.is_some()) {
-                active.sequence.finish(active.outcome.unwrap_or(Err(ModelError::Cancelled)));
+                let Active { sequence, cache, lease, outcome } = active;
+                if let (Some(recall), Some(Ok(_))) = (&sequence.request.recall, &outcome) {
+                    let tokens = sequence.tokens[..sequence.prompt_tokens].to_vec();
+                    self.recalls.fill(recall, Kept { tokens, cache, lease });
+                }
+                sequence.finish(outcome.unwrap_or(Err(ModelError::Cancelled)));
             }
         }
     }
@@ -111,6 +120,9 @@ impl<B: Backend> Scheduler<B> {
             self.waiting.remove(index).into_iter().for_each(|sequence| sequence.finish(Err(ModelError::Cancelled)));
         }
         while self.active.len() < self.limits.sequences {
+            if self.admit_follow_up() {
+                continue;
+            }
             // A request whose prefix another is computing waits for that, and then shares it.
             let is_ready = |sequence: &Sequence| {
                 self.active.iter().all(|active| active.owed_prefix() != Some(&sequence.tokens[..sequence.shared]))
@@ -118,8 +130,8 @@ impl<B: Backend> Scheduler<B> {
             let Some(index) = self.waiting.iter().position(is_ready) else { return };
             let sequence = &self.waiting[index];
             let mut found = self.prefixes.find(&sequence.tokens[..sequence.shared]);
-            let reserved: usize = self.active.iter().map(Active::reserved_tokens).sum();
             loop {
+                let reserved = self.recalls.tokens() + self.active.iter().map(Active::reserved_tokens).sum::<usize>();
                 let cached = found.as_ref().map_or(0, |(cache, _)| cache.length());
                 if reserved + self.prefixes.tokens() + sequence.limit - cached <= self.limits.cache_tokens {
                     break;
@@ -127,6 +139,8 @@ impl<B: Backend> Scheduler<B> {
                     continue;
                 } else if !self.active.is_empty() {
                     return;
+                } else if self.recalls.evict() {
+                    continue;
                 } else if found.take_if(|(cache, lease)| cache.length() < lease.len()).is_none() {
                     break;
                 }
@@ -138,6 +152,23 @@ impl<B: Backend> Scheduler<B> {
             let lease = lease.map(|lease| (lease, cache.length()));
             self.active.push(Active { sequence, cache, lease, outcome: None });
         }
+    }
+
+    /// A further question about a recalled prompt goes first and needs no room: it adds little, and then frees much.
+    fn admit_follow_up(&mut self) -> bool {
+        let is_follow_up =
+            |sequence: &Sequence| sequence.request.recall.as_ref().is_some_and(|own| self.recalls.is_filled(own));
+        let index = self.waiting.iter().position(is_follow_up);
+        let Some(mut sequence) = index.and_then(|index| self.waiting.remove(index)) else { return false };
+        let kept = sequence.request.recall.as_ref().and_then(|recall| self.recalls.take(recall, &sequence.tokens));
+        let Some(Kept::<B::Cache> { cache, lease, .. }) = kept else {
+            self.waiting.push_front(sequence);
+            return true;
+        };
+        sequence.completion.usage.cache_read_tokens = cache.length() as u64;
+        let lease = lease.map(|(lease, tokens)| (lease, tokens.min(cache.length())));
+        self.active.push(Active { sequence, cache, lease, outcome: None });
+        true
     }
 
     fn run_step(&mut self) -> Result<(), ModelError> {

@@ -133,19 +133,22 @@ impl Sequence {
         row: usize,
     ) -> candle_core::Result<(u32, f32)> {
         let (mut token, mut logit) = decoder.backend.best(logits, row)?;
-        let total = decoder.backend.log_sum_exp(logits, row, logit)?;
+        let mut total = decoder.backend.log_sum_exp(logits, row, logit)?;
         if !total.is_finite() {
             candle_core::bail!("its logits are not finite, so its file is probably damaged");
         }
         if let Some(matcher) = &mut self.matcher {
             let start = Instant::now();
             // The likeliest token is usually legal, and then greedy decoding needs no mask.
-            if self.sampler.is_none() && matcher.advance(token).is_ok() {
+            if self.sampler.is_none() && !self.request.weighs_choices && matcher.advance(token).is_ok() {
                 self.mask_time += start.elapsed();
                 return Ok((token, logit - total));
             }
             decoder.backend.apply_mask(logits, row, &matcher.mask())?;
             (token, logit) = decoder.backend.best(logits, row)?;
+            if self.request.weighs_choices {
+                total = decoder.backend.log_sum_exp(logits, row, logit)?;
+            }
             self.mask_time += start.elapsed();
         }
         if let Some(sampler) = &mut self.sampler {

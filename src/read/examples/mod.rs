@@ -198,6 +198,11 @@ impl Examples {
         &self.documents
     }
 
+    /// Whether a model gave some of the labels, so that they may repeat its mistakes.
+    pub(crate) fn are_model_labelled(&self) -> bool {
+        self.documents.iter().any(|document| document.is_model_labelled)
+    }
+
     pub(crate) fn covers(&self, path: &FieldPath) -> bool {
         self.fields.iter().any(|field| path.starts_with(&field.path))
     }

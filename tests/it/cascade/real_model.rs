@@ -3,7 +3,7 @@
 use std::sync::{Arc, LazyLock};
 
 use rightshape::cascade::{Path, Stage, Tier};
-use rightshape::model::{Completion, Model, ModelError, Request};
+use rightshape::model::{Asked, Completion, Model, ModelError, Request};
 use rightshape::{Cascade, Document, Task};
 use serde_json::json;
 
@@ -38,6 +38,47 @@ fn a_receipt_becomes_a_record_with_spans_and_confidence() {
             .values()
             .all(|field| field.confidence.is_some_and(|confidence| (0.0..=1.0).contains(&confidence)))
     );
+}
+
+#[test]
+fn a_second_reading_is_one_short_choice_and_the_same_from_memory() {
+    let schema = json!({"type": "object", "required": ["guest"], "properties": {"guest": {"type": "string"}}});
+    let task = Task::from_schema("stay", schema).unwrap();
+    let text = "Dear Odo Penn,\nWe look forward to hosting Mira Tell.\nKind regards";
+    let twice = Cascade::new(Arc::new(Drafting(r#"{"guest": "Mira Tell"}"#))).extract(&task, &Document::new("a", text));
+    let stages: Vec<_> = twice.attempts.iter().map(|attempt| attempt.stage).collect();
+    assert_eq!(stages, [Stage::Draft, Stage::SecondReading], "{twice:?}");
+    assert!(twice.attempts[1].output.trim().parse::<u8>().is_ok_and(|number| (1..=5).contains(&number)), "{twice:?}");
+
+    let afresh =
+        Cascade::new(Arc::new(Drafting(" {\"guest\": \"Mira Tell\"}"))).extract(&task, &Document::new("a", text));
+    assert_eq!(twice.attempts[1].output, afresh.attempts[1].output);
+    assert!((twice.confidence.unwrap_or(1.0) - afresh.confidence.unwrap_or(1.0)).abs() < 0.05);
+}
+
+/// The real model, with a given draft. Unless that starts with a space, the model reads the document for it.
+struct Drafting(&'static str);
+
+impl Model for Drafting {
+    fn name(&self) -> &str {
+        MODEL.name()
+    }
+
+    fn generate(&self, request: &Request) -> Result<Completion, ModelError> {
+        let has_read = !self.0.starts_with(' ');
+        if request.schema.is_none() {
+            has_read.then(|| MODEL.generate(request)).transpose()?;
+            return Ok(Completion::new(self.0));
+        }
+        let completion = MODEL.generate(request)?;
+        let unread = completion.usage.input_tokens - completion.usage.cache_read_tokens;
+        assert!(!has_read || unread < 80, "{:?}", completion.usage);
+        Ok(completion)
+    }
+
+    fn asked(&self) -> Asked {
+        Asked::WhenInDoubt
+    }
 }
 
 #[test]

@@ -7,14 +7,14 @@ use serde_json::{Value, json};
 use super::{Folder, bookings};
 use crate::remote::mock::{Api, Mock, Reply};
 
-struct Ran {
-    status: i32,
-    out: String,
-    err: String,
+pub(super) struct Ran {
+    pub status: i32,
+    pub out: String,
+    pub err: String,
 }
 
 impl Folder {
-    fn run(&self, arguments: &str) -> Ran {
+    pub(super) fn run(&self, arguments: &str) -> Ran {
         let mut command = Command::new(env!("CARGO_BIN_EXE_rightshape"));
         let output = command.current_dir(self.path("")).args(arguments.split_whitespace()).output().unwrap();
         let text = |bytes| String::from_utf8(bytes).unwrap();
@@ -22,23 +22,23 @@ impl Folder {
     }
 
     #[track_caller]
-    fn json(&self, arguments: &str) -> Value {
+    pub(super) fn json(&self, arguments: &str) -> Value {
         let ran = self.run(&format!("{arguments} --json"));
         assert_eq!(ran.status, 0, "{}", ran.err);
         ran.out.parse().unwrap()
     }
 
-    fn rows(&self, name: &str, rows: &[Value]) {
+    pub(super) fn rows(&self, name: &str, rows: &[Value]) {
         self.write(name, rows.iter().map(|row| format!("{row}\n")).collect::<String>());
     }
 
-    fn read(&self, name: &str) -> String {
+    pub(super) fn read(&self, name: &str) -> String {
         std::fs::read_to_string(self.path(name)).unwrap()
     }
 }
 
 #[track_caller]
-fn assert_ends(ran: &Ran, status: i32, message: &str) {
+pub(super) fn assert_ends(ran: &Ran, status: i32, message: &str) {
     assert!(ran.status == status && ran.err.contains(message), "{}: {}", ran.status, ran.err);
 }
 
@@ -136,6 +136,23 @@ fn report_prices_a_run_marks_its_values_and_exports_what_went_up() {
     assert_eq!((&row["provenance"], &row["expected"]["total"]), (&json!("model-labelled"), &json!(3.25)));
     folder.write("new.jsonl", exported);
     assert_ends(&folder.run("eval --schema shop.json --examples new.jsonl --no-model shop.jsonl"), 0, "from 1 example");
+}
+
+#[test]
+fn the_first_tiers_answers_become_examples_that_never_pass_for_the_truth() {
+    let (folder, _mocks) = shop();
+    folder.run(&format!("extract {SHOP} shop.jsonl --out run.jsonl"));
+    assert_eq!(folder.run("examples run.jsonl shop.jsonl").out, "");
+    let all = folder.run("examples --all run.jsonl shop.jsonl").out;
+    assert_eq!(all.matches(r#""provenance":"model-labelled""#).count(), 4, "{all}");
+    folder.write("own.jsonl", all);
+
+    let taught = "--schema shop.json --model none --examples own.jsonl";
+    let ran = folder.run(&format!("eval {taught} shop.jsonl"));
+    assert!(ran.err.contains("from 4 examples") && !ran.err.contains("model-labelled"), "{}", ran.err);
+    assert_ends(&folder.run(&format!("eval {taught} own.jsonl")), 0, "4 of 4 rows are model-labelled");
+    let ran = folder.run(&format!("calibrate {taught} --max-error 0.5 --out gate.json shop.jsonl"));
+    assert!(ran.err.contains("left out of the calibration") && ran.err.contains("4 documents"), "{}", ran.err);
 }
 
 #[test]

@@ -7,6 +7,8 @@ mod examples;
 mod gate;
 #[cfg(feature = "cli")]
 mod labels;
+#[cfg(feature = "cli")]
+mod tune;
 
 use std::path::PathBuf;
 

@@ -15,7 +15,7 @@ const TABLE: &str =
     "Description\tAmount\nDesign\t100.00\nPrint\t20.00\nSubtotal\t120.00\nVAT 10%\t12.00\nTotal\t132.00";
 
 /// A mocked API in the place of a local model, for a given draft.
-struct Overruled(Arc<dyn Model>);
+pub(super) struct Overruled(pub Arc<dyn Model>);
 
 impl Model for Overruled {
     fn name(&self) -> &str {
@@ -35,6 +35,7 @@ fn extract(task: &Task, text: &str, draft: &str, is_remote: bool) -> Record {
     let mock = Mock::scripted(Api::Compatible, [Reply::text(draft)]);
     let remote: Arc<dyn Model> = Arc::new(mock.model("retries = 0"));
     Cascade::new(if is_remote { remote } else { Arc::new(Overruled(remote)) })
+        .single_reading()
         .extract(task, &Document::new("test", text))
 }
 

@@ -5,6 +5,7 @@ mod bills;
 mod captions;
 mod joining;
 mod row_check;
+mod second_reading;
 mod tables;
 mod taught;
 

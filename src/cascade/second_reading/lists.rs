@@ -1,0 +1,112 @@
+//! A list's second reading: the model lists one column of it alone. The check of rows ties the other cells to that.
+
+use std::collections::BTreeMap;
+
+use rustc_hash::FxHashSet;
+use serde_json::{Value, json};
+
+use super::choice::introduction;
+use super::{Doubt, Opinion, Shown};
+use crate::cascade::job::Job;
+use crate::layout::captions::Wanted;
+use crate::layout::table::Column;
+use crate::layout::{Layout, loose, name_as_phrase};
+use crate::lint::{List, Violation};
+use crate::shape::{FieldInfo, FieldKind};
+
+/// A rank, as the readers' are: a long answer's own probability says little.
+const AGREEMENT: f64 = 0.7;
+const SHOWN_DIFFERENCES: usize = 3;
+
+/// What each part of a long document gave for each list, by the list's pointer.
+pub(in crate::cascade) type Listed = BTreeMap<String, Vec<Value>>;
+
+impl Job<'_> {
+    /// Lists the open lists of the part that was just drafted, while the model still holds it.
+    pub fn list_part(&mut self) -> Result<(), Violation> {
+        let Some(shown) = self.shown.take() else { return Ok(()) };
+        for list in &self.judge.task.linter().lists {
+            let pointer = list.path.pointer();
+            let Some(field) = self.naming(list).filter(|_| !self.judge.evidence().is_sure_of(&pointer)) else {
+                continue;
+            };
+            let values = self.list_again(list, field, &shown)?;
+            self.listed.entry(pointer).or_default().extend(values);
+        }
+        Ok(())
+    }
+
+    /// `None` for a list that is not copied from the document.
+    pub(super) fn compare_list(&mut self, list: &List, answer: &Value) -> Result<Option<Opinion>, Violation> {
+        let Some(field) = self.naming(list) else { return Ok(None) };
+        let second = match self.listed.remove(&list.path.pointer()) {
+            Some(listed) => listed,
+            None if self.shown.is_none() && self.parts("").is_some() => {
+                let message = "no table bears these rows out, and the document is too long to list them again".into();
+                return Ok(Some(Opinion::Doubts(Doubt { probability: 1.0 - AGREEMENT, other: None, message })));
+            }
+            None => {
+                let text = self.judge.subject.layout.text;
+                let shown = self.shown.get_or_insert_with(|| Shown::new(text)).clone();
+                self.list_again(list, field, &shown)?
+            }
+        };
+        let first: Vec<_> = field.path.select(answer, "").into_iter().map(|(_, value)| value.clone()).collect();
+        let (lacking, added) = (only_in(&first, &second), only_in(&second, &first));
+        if lacking.is_empty() && added.is_empty() {
+            return Ok(Some(Opinion::Supports(AGREEMENT)));
+        }
+        let differences = [("lacks", lacking), ("also has", added)].into_iter().filter(|(_, own)| !own.is_empty());
+        let differences: Vec<_> = differences.map(|(verb, own)| format!("{verb} {}", own.join(", "))).collect();
+        let message = format!("a second reading of {} {}; see which is meant", field.path, differences.join(", and "));
+        Ok(Some(Opinion::Doubts(Doubt { probability: 1.0 - AGREEMENT, other: Some(second.into()), message })))
+    }
+
+    /// The member that tells the rows apart best.
+    fn naming<'l>(&self, list: &'l List) -> Option<&'l FieldInfo> {
+        let (task, subject) = (self.judge.task, &self.judge.subject);
+        let rank = |field: &FieldInfo| {
+            [FieldKind::Text, FieldKind::Number, FieldKind::Date].iter().position(|kind| *kind == field.kind)
+        };
+        let members = list.members.iter().filter(|member| {
+            let field = &member.field;
+            rank(field).is_some() && task.is_copied(field) && task.linter().source_name(&field.path, subject).is_none()
+        });
+        let best = members.min_by_key(|member| (member.column != Some(Column::Name), rank(&member.field)))?;
+        Some(&best.field)
+    }
+
+    fn list_again(&mut self, list: &List, field: &FieldInfo, shown: &Shown) -> Result<Vec<Value>, Violation> {
+        let task = self.judge.task;
+        let question = format!(
+            "For each of the {}, copy {}. Answer with a JSON array of strings.",
+            name_as_phrase(list.path.0.last().map_or("items", String::as_str)),
+            introduction(task, field)
+        );
+        let schema = json!({"type": "array", "items": {"type": "string"}});
+        let completion = self.ask_about(shown, question, schema, task.max_tokens())?;
+        let prints: Vec<String> = serde_json::from_str(&completion.text).unwrap_or_default();
+
+        let layout = &self.judge.subject.layout;
+        let value = |print: String| {
+            let wanted = match field.kind {
+                FieldKind::Number => Wanted::Number,
+                FieldKind::Date => Wanted::Date,
+                _ => return Some(print.into()),
+            };
+            let readings = Layout::new(&print, layout.locale).prints_in(&(0..print.len()), wanted);
+            readings.into_iter().next()?.readings.into_iter().next()
+        };
+        Ok(prints.into_iter().filter(|print| print.contains(char::is_alphanumeric)).filter_map(value).collect())
+    }
+}
+
+/// The first few of `values` that `others` lacks.
+fn only_in(values: &[Value], others: &[Value]) -> Vec<String> {
+    let key = |value: &Value| match value {
+        Value::String(text) => loose(text),
+        _ => value.as_f64().unwrap_or_default().to_string(),
+    };
+    let others: FxHashSet<_> = others.iter().map(key).collect();
+    values.iter().filter(|value| !others.contains(&key(value))).take(SHOWN_DIFFERENCES).map(Value::to_string).collect()
+}

@@ -1,0 +1,130 @@
+//! What is asked a second time, and what becomes of a doubt.
+
+use std::sync::Arc;
+
+use rightshape::cascade::{Path, Stage, Step};
+use rightshape::document::Reader;
+use rightshape::task::{Examples, Policy};
+use rightshape::{Cascade, Document, Record, Task};
+use serde_json::{Value, json};
+
+use super::bare;
+use super::joining::Overruled;
+use crate::content::broken;
+use crate::remote::mock::{Api, Mock, Reply};
+
+const LETTER: &str = "Odo Penn\nMira Tell\nWe look forward to your stay.\nTotal: 132.00";
+const DRAFT: &str = r#"{"guest": "Mira Tell", "total": 132}"#;
+
+fn stay() -> Task {
+    let properties = json!({"guest": {"type": "string"}, "total": {"type": "number"}});
+    bare(json!({"type": "object", "properties": properties, "required": ["guest", "total"]}))
+}
+
+/// Drafts `draft`. Asked again, it picks the choice that reads `second`, or gives that as a list.
+fn model(draft: &'static str, second: &'static str) -> Mock {
+    Mock::start(Api::Compatible, move |request| {
+        let prompt = request.prompt();
+        let Some((_, question)) = prompt.split_once("I have read it.") else { return Reply::text(draft) };
+        let choice = question.lines().find_map(|line| line.strip_suffix(second)?.strip_suffix(". "));
+        Reply::text(choice.unwrap_or(second))
+    })
+}
+
+fn local(mock: &Mock) -> Cascade {
+    Cascade::new(Arc::new(Overruled(Arc::new(mock.model("retries = 0")))))
+}
+
+fn letter() -> Document {
+    Document::new("letter", LETTER)
+}
+
+fn questions(record: &Record) -> usize {
+    record.attempts.iter().filter(|attempt| attempt.stage == Stage::SecondReading).count()
+}
+
+#[test]
+fn only_the_value_that_no_caption_supports_is_asked_again() {
+    let record = local(&model(DRAFT, "Mira Tell")).extract(&stay(), &letter());
+    assert_eq!((&record.value["guest"], questions(&record)), (&json!("Mira Tell"), 1), "{record:?}");
+}
+
+#[test]
+fn a_doubt_names_the_field_and_both_readings() {
+    for (second, other) in [("Odo Penn", json!("Odo Penn")), ("None of these", Value::Null)] {
+        let record = local(&model(DRAFT, second)).extract(&stay(), &letter());
+        assert_eq!(broken(&record), ["low_confidence /guest"]);
+        assert_eq!(record.fields["/guest"].readings, [json!("Mira Tell"), other]);
+        assert!(record.fields["/total"].readings.is_empty() && record.confidence < Some(0.5), "{record:?}");
+    }
+}
+
+#[test]
+fn a_list_with_no_table_is_listed_again() {
+    let task =
+        bare(json!({"type": "object", "properties": {"people": {"type": "array", "items": {"type": "string"}}}}));
+    let read = |second| local(&model(r#"{"people": ["Mira Tell"]}"#, second)).extract(&task, &letter());
+    assert!(read(r#"["MIRA TELL"]"#).is_accepted());
+    let record = read(r#"["Odo Penn", "Mira Tell"]"#);
+    assert_eq!(broken(&record), ["low_confidence /people"]);
+    assert!(record.violations[0].message.contains(r#"also has "Odo Penn""#), "{record:?}");
+}
+
+#[test]
+fn none_is_asked_where_it_is_waived_or_nothing_is_copied_or_the_tier_is_remote() {
+    let mock = model(DRAFT, "Odo Penn");
+    let records = [
+        local(&mock).single_reading().extract(&stay(), &letter()),
+        local(&mock).extract(&stay().without_grounding(), &letter()),
+        Cascade::new(Arc::new(mock.model(""))).extract(&stay(), &letter()),
+    ];
+    assert!(records.iter().all(|record| record.is_accepted() && questions(record) == 0), "{records:?}");
+}
+
+#[test]
+fn a_question_that_gets_no_answer_accepts_nothing_and_is_put_again_later() {
+    let mock = Mock::scripted(Api::Compatible, [Reply::text(DRAFT), Reply::error(503, "down", "down")]);
+    let record = local(&mock).extract(&stay(), &letter());
+    assert_eq!(broken(&record), ["tier_unavailable"]);
+    assert_eq!(local(&mock).next_step(&stay(), &letter(), &record, false), Step::Extract);
+}
+
+#[test]
+fn a_run_is_redone_when_the_readings_change_but_a_released_record_stays() {
+    let mock = model(DRAFT, "Mira Tell");
+    let mut once = local(&mock).single_reading().extract(&stay(), &letter());
+    assert_eq!(local(&mock).next_step(&stay(), &letter(), &once, false), Step::Extract);
+    once.setup.as_mut().unwrap().second_reading = None;
+    assert_eq!(local(&mock).next_step(&stay(), &letter(), &once, false), Step::Done);
+}
+
+#[test]
+fn doubts_fill_the_rolling_cap_and_never_trip_the_kill_switch() {
+    let folder = tempfile::tempdir().unwrap();
+    let mut policy = Policy::default();
+    (policy.window, policy.max_share, policy.kill_switch) = (4, Some(0.25), Some(folder.path().join("tripped")));
+    let task = stay().with_policy(policy).unwrap();
+    let (first, upper) = (model(DRAFT, "Odo Penn"), model(DRAFT, ""));
+    let cascade = local(&first).escalate_to(Arc::new(upper.model(""))).on_alert(|_| {});
+    let sign = |_| if cascade.extract(&task, &letter()).path == Path::Escalated { 'E' } else { 'c' };
+    assert_eq!((0..16).map(sign).collect::<String>(), "EEEEcccEcccEcccE");
+    assert!(!folder.path().join("tripped").exists());
+    assert!(upper.requests()[0].prompt().contains(r#"gives "Mira Tell", and a second "Odo Penn""#));
+}
+
+#[test]
+fn examples_are_a_second_reading_unless_a_model_labelled_them() {
+    let asked = |provenance: &str| {
+        let row = |index: u8| {
+            let guest = format!("{}ira {}ell", char::from(b'A' + index), char::from(b'Z' - index));
+            let text = LETTER.replace("Mira Tell", &guest);
+            format!("{}\n", json!({"text": text, "provenance": provenance, "expected": {"guest": guest, "total": 132}}))
+        };
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("examples.jsonl");
+        std::fs::write(&path, (0..24).map(row).collect::<String>()).unwrap();
+        let examples = Examples::learn(&stay(), Reader::new().read(&[path]).map(Result::unwrap).collect()).unwrap();
+        questions(&local(&model(DRAFT, "Mira Tell")).extract(&stay().with_examples(examples), &letter()))
+    };
+    assert_eq!([asked("clerk"), asked("model-labelled")], [0, 1]);
+}
