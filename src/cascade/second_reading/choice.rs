@@ -1,10 +1,12 @@
 //! A field's second reading: the model picks among the values that the document offers.
 
 use std::fmt::Write;
+use std::sync::Arc;
 
 use serde_json::{Value, json};
 
 use super::{Doubt, Opinion, Shown, probability};
+use crate::cascade::Stage;
 use crate::cascade::job::Job;
 use crate::layout::name_as_phrase;
 use crate::lint::Violation;
@@ -50,9 +52,13 @@ impl Job<'_> {
             None if self.parts("").is_some() => Shown::new(&excerpt(&candidates, text)),
             None => self.shown.insert(Shown::new(text)).clone(),
         };
-        let completion = self.ask_about(&shown, question, json!({"enum": Vec::from_iter(1..=none)}), CHOICE_TOKENS)?;
+        let mut request =
+            self.question_about(&shown, question, json!({"enum": Vec::from_iter(1..=none)}), CHOICE_TOKENS);
+        // JSON lets `1` go on as `1.0`, which would share out its probability.
+        request.stop = Some(Arc::new(|text| text.contains(|c: char| c.is_ascii_digit())));
+        let completion = self.ask(Stage::SecondReading, request)?;
 
-        let number = completion.text.trim().parse::<f64>().map_or(none, |number| number as usize);
+        let number = completion.text.trim().parse().unwrap_or(none);
         let chosen = candidates.get(number.wrapping_sub(1)).map_or(&Value::Null, |candidate| &candidate.value);
         Ok(Some(opinion(own, chosen, probability(&completion))))
     }

@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 
 use super::choice::introduction;
 use super::{Doubt, Opinion, Shown};
+use crate::cascade::Stage;
 use crate::cascade::job::Job;
 use crate::layout::captions::Wanted;
 use crate::layout::table::Column;
@@ -84,7 +85,8 @@ impl Job<'_> {
             introduction(task, field)
         );
         let schema = json!({"type": "array", "items": {"type": "string"}});
-        let completion = self.ask_about(shown, question, schema, task.max_tokens())?;
+        let request = self.question_about(shown, question, schema, task.max_tokens());
+        let completion = self.ask(Stage::SecondReading, request)?;
         let prints: Vec<String> = serde_json::from_str(&completion.text).unwrap_or_default();
 
         let layout = &self.judge.subject.layout;

@@ -8,7 +8,6 @@ use std::sync::Arc;
 use serde_json::Value;
 
 pub(super) use self::lists::Listed;
-use super::Stage;
 use super::job::Job;
 use super::verdict::Verdict;
 use crate::lint::{Violation, rules};
@@ -76,13 +75,7 @@ impl Job<'_> {
     }
 
     /// Puts `question` after the text as it was drafted from, so that a local model does not read that again.
-    fn ask_about(
-        &mut self,
-        shown: &Shown,
-        question: String,
-        schema: Value,
-        max_tokens: usize,
-    ) -> Result<Completion, Violation> {
+    fn question_about(&self, shown: &Shown, question: String, schema: Value, max_tokens: usize) -> Request {
         let task = self.judge.task;
         let mut request = Request::new(task.shared_messages(false), max_tokens);
         request.shared_messages = request.messages.len();
@@ -92,7 +85,7 @@ impl Job<'_> {
         request.schema = Some(Arc::new(schema));
         request.recall = Some(shown.recall.clone());
         request.weighs_choices = true;
-        self.ask(Stage::SecondReading, request)
+        request
     }
 }
 

@@ -167,7 +167,8 @@ fn offline_opens_no_connection_but_to_an_endpoint_on_site() {
 
     let uncached = offline("extract --task receipt --offline receipt.txt");
     assert!(uncached.status == 2 && uncached.err.contains("pull"), "{}", uncached.err);
-    assert_eq!(offline("extract --task receipt --offline --model carried receipt.txt").records()[0].attempts.len(), 1);
+    let carried = offline("extract --task receipt --offline --model carried receipt.txt");
+    assert!(carried.records()[0].attempts[0].output_tokens > 0, "{}", carried.err);
     assert_eq!(offline("extract --task receipt --offline --model site receipt.txt").status, 0);
     assert_eq!(trap.accept().unwrap_err().kind(), std::io::ErrorKind::WouldBlock);
 }

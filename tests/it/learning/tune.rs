@@ -32,8 +32,8 @@ fn clerk() -> Mock {
 fn with_tiers(folder: &Folder, wording: &str) -> [Mock; 2] {
     let proposer = Mock::scripted(Api::Compatible, [Reply::text(json!({"description": wording, "rule": wording}))]);
     let clerk = clerk();
-    folder
-        .write("models.toml", clerk.toml("small") + &proposer.toml("large") + "prices = { input = 10, output = 10 }\n");
+    let (small, large) = (clerk.toml("small"), proposer.toml("large"));
+    folder.write("models.toml", format!("{small}on_site = true\n{large}prices = {{ input = 10, output = 10 }}\n"));
     [clerk, proposer]
 }
 

@@ -44,7 +44,7 @@ fn of_field(field: &FieldInfo, task: &Task, cases: &[&Case]) -> Option<Change> {
     };
     // One label that is read right may be luck.
     let mut best = (net_right(field, task, cases) + 1, None);
-    for caption in known.iter().map(|&caption| caption.to_owned()).chain(printed_captions(field, task, cases)) {
+    for caption in printed_captions(field, task, cases).into_iter().chain(known.iter().map(|&caption| caption.into())) {
         let change = Change::Caption(field.path.clone(), caption);
         let mut source = task.source();
         change.apply(&mut source);
