@@ -75,9 +75,15 @@ impl<'a> Evidence<'a> {
         // What was learned from a model repeats its mistakes.
         let is_echo = self.task.examples().is_some_and(Examples::are_model_labelled);
         let learned = self.proposal(path).filter(|_| !is_echo);
+        let drafted = drafted.map(|drafted| at(drafted, path));
+        // A sure reader's value replaces the model's, but then two readings differ.
+        let is_disputed = drafted.is_some_and(|drafted| {
+            [own, drafted].iter().all(|value| !value.is_null() && !value.is_array()) && !is_alike(own, drafted)
+        });
         [self.by_code(path), learned].into_iter().flatten().any(|proposal| {
-            let is_drafted = drafted.is_some_and(|drafted| agree(&proposal.value, at(drafted, path)));
-            is_alike(&proposal.value, own) && (proposal.is_sure || (is_drafted && proposal.probability >= SUPPORTING))
+            let is_drafted = drafted.is_some_and(|drafted| agree(&proposal.value, drafted));
+            let is_enough = (proposal.is_sure && !is_disputed) || (is_drafted && proposal.probability >= SUPPORTING);
+            is_enough && is_alike(&proposal.value, own)
         })
     }
 

@@ -15,7 +15,7 @@ const TITLES: [&str; 10] =
     ["invoice", "bill", "receipt", "credit", "rechnung", "gutschrift", "facture", "avoir", "factuur", "factura"];
 /// A line with one of these is no part of an address.
 const CONTACTS: &str = "tel telephone phone fax mobile email mail www http gst vat tax reg roc co invoice receipt bill date \
-    order cash cashier table thank welcome";
+    company registration order cash cashier table thank welcome";
 const STREETS: &str =
     "street st road rd avenue ave lane drive suite unit lot level floor block jalan jln rue calle via";
 /// A letterhead is within this many lines of the top.
@@ -115,7 +115,7 @@ pub(super) fn address(layout: &Layout<'_>) -> Option<Proposal> {
             && letter_count(text) > 2
             && !has_legal_form(text)
             && !text.contains('@')
-            && !text.starts_with('(')
+            && (!text.starts_with('(') || text.ends_with(','))
             && layout.dates_in(&line.range).is_empty()
             && !loose_words(text).any(|word| is_among(CONTACTS, &word))
     };

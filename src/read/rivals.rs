@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use super::evidence::agree;
 use crate::layout::captions::{Print, Wanted};
+use crate::layout::table::letter_count;
 use crate::layout::{Layout, loose};
 use crate::lint::{Linter, Subject};
 use crate::shape::{FieldInfo, FieldKind};
@@ -15,6 +16,8 @@ const MAX_CANDIDATES: usize = 4;
 const MAX_CHOICES: usize = 8;
 /// A longer cell is prose, and no candidate.
 const LONGEST_CELL: usize = 100;
+/// The most words that a text is taken to have wrapped into the next line.
+const LONGEST_REST: usize = 4;
 
 /// A value, and where it stands if it is printed.
 #[derive(Clone)]
@@ -46,6 +49,8 @@ pub(crate) fn candidates(
         }
         all.extend(choices.iter().map(located).filter(|choice| choice.place.is_some()));
     } else {
+        // A value that a model made up is no rival.
+        all.retain(|candidate| candidate.place.is_some() || given.first() == Some(&&candidate.value));
         let mut captioned = linter.captioned(&field.path, subject);
         captioned.sort_by_key(|value| std::cmp::Reverse(value.strength));
         let place = all.first().and_then(|first| first.place.clone());
@@ -84,28 +89,41 @@ fn of_the_kind(kind: FieldKind, place: Option<Range<usize>>, layout: &Layout<'_>
         (FieldKind::Number, Some(_)) => {
             (layout.numbers().iter().map(|number| number.range.clone()).collect(), Wanted::Number)
         }
-        (FieldKind::Text, Some(place)) => {
-            // A text may be cut short, or be taken from the wrong line.
-            let line = layout.grid().line_at(place.start);
-            let last = layout.grid().line_at(place.end - 1);
-            let lines = [Some(line), Some(last + 1), line.checked_sub(1)];
-            let cell = |index: usize| {
-                let line = layout.line(index)?;
-                let column = layout.cell_in_column(place, index);
-                column.or(line.cells.first().cloned()).filter(|cell| cell.len() <= LONGEST_CELL)
-            };
-            let is_code =
-                !layout.text[place.clone()].contains(' ') && layout.text[place.clone()].contains(char::is_numeric);
-            let wanted = if is_code { Wanted::Code } else { Wanted::Text };
-            let cells = lines.into_iter().flatten().filter_map(cell);
-            return cells
-                .filter(|cell| !place.contains(&cell.start) || cell.end > place.end)
-                .filter_map(|cell| first(&cell, wanted))
-                .collect();
-        }
+        (FieldKind::Text, Some(place)) => return other_cuts(place, layout),
         _ => return Vec::new(),
     };
     let at = place.map_or(0, |place| place.start);
     ranges.sort_by_key(|range| range.start.abs_diff(at));
     ranges.iter().take(8 * MAX_CANDIDATES).filter_map(|range| first(range, wanted)).collect()
+}
+
+/// A text may be cut short, or be taken from the wrong line.
+fn other_cuts(place: &Range<usize>, layout: &Layout<'_>) -> Vec<Print> {
+    let cell = |index: usize| {
+        let first = layout.line(index)?.cells.first().cloned();
+        layout.cell_in_column(place, index).or(first).filter(|cell| cell.len() <= LONGEST_CELL)
+    };
+    // A line with a caption holds another field.
+    let neighbour = |index: usize| cell(index).filter(|cell| !layout.text[cell.clone()].contains(':'));
+    let print = &layout.text[place.clone()];
+    let is_code = !print.contains(' ') && print.contains(char::is_numeric);
+    let read = |cell: Range<usize>| {
+        layout.prints_in(&cell, if is_code { Wanted::Code } else { Wanted::Text }).into_iter().next()
+    };
+
+    let (line, last) = (layout.grid().line_at(place.start), layout.grid().line_at(place.end - 1));
+    let whole = cell(line).filter(|cell| !place.contains(&cell.start) || cell.end > place.end);
+    let (below, above) = (neighbour(last + 1), line.checked_sub(1).and_then(neighbour));
+    let wrapped = below.clone().filter(|below| {
+        let words = layout.text[below.clone()].split(' ');
+        let is_rest = words.clone().count() <= LONGEST_REST && words.clone().any(|word| letter_count(word) > 3);
+        let follows = layout.text.get(place.end..below.start).is_some_and(|gap| gap.trim().is_empty());
+        !is_code && is_rest && follows
+    });
+    let wrapped = wrapped.map(|below| {
+        let range = place.start..below.end;
+        let value = layout.joined(std::slice::from_ref(&range)).into();
+        Print { range, readings: vec![value] }
+    });
+    [whole.and_then(read), wrapped, below.and_then(read), above.and_then(read)].into_iter().flatten().collect()
 }

@@ -35,6 +35,7 @@ pub(crate) struct Figure {
     pub look: Look,
     /// Whether its cell has no words besides.
     pub fills_cell: bool,
+    pub opens_line: bool,
 }
 
 /// A line that has figures.
@@ -197,7 +198,7 @@ fn figures(layout: &Layout<'_>, line: &Line) -> Vec<Figure> {
         }
         // `2 150.00` is one number only if it has its cell to itself.
         let has_parts = numbers.get(index + 1).is_some_and(|next| next.range.start < number.range.end);
-        let Some(figure) = figure(layout, number, cell) else { continue };
+        let Some(figure) = figure(layout, number, cell, line) else { continue };
         if !has_parts || (figure.token == *cell && line.cells.len() > 1) {
             figures.push(figure);
         }
@@ -206,7 +207,7 @@ fn figures(layout: &Layout<'_>, line: &Line) -> Vec<Figure> {
 }
 
 /// `None` for a number that is part of a name, as in `600ml` or `A4/2`.
-fn figure(layout: &Layout<'_>, number: &PrintedNumber, cell: &Range<usize>) -> Option<Figure> {
+fn figure(layout: &Layout<'_>, number: &PrintedNumber, cell: &Range<usize>, line: &Line) -> Option<Figure> {
     let (text, range) = (layout.text, number.range.clone());
     let (before, after) = (text.get(cell.start..range.start)?, &text[range.end..cell.end]);
     let prefix = before.rsplit(char::is_whitespace).next().unwrap_or("");
@@ -264,7 +265,8 @@ fn figure(layout: &Layout<'_>, number: &PrintedNumber, cell: &Range<usize>) -> O
     }
     let value = if is_bracketed && look == Look::Money { -largest.abs() } else { largest };
     let fills_cell = letter_count(&text[cell.clone()].replace(['x', 'X'], "")) <= letter_count(&text[token.clone()]);
-    Some(Figure { range, token, value, look, fills_cell })
+    let opens_line = token.start == line.cells[0].start;
+    Some(Figure { range, token, value, look, fills_cell, opens_line })
 }
 
 /// The stretches of `line`, within cells and outside `figures`, that hold a word.

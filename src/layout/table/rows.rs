@@ -76,12 +76,11 @@ impl Statement {
         }
 
         let line = layout.line(named.map_or(own.line, |named| named.line))?;
-        let opens_line = |figure: &Figure| figure.token.start == line.cells[0].start;
         let mut position = None;
         if header.is_some_and(|header| header.has_positions(layout)) {
             position = named
                 .and_then(|named| named.figures.first())
-                .filter(|first| opens_line(first) && first.look == Look::Bare);
+                .filter(|first| first.opens_line && first.look == Look::Bare);
             figures.retain(|figure| position.is_none_or(|position| position.range != figure.range));
         }
         let factors = product(&figures, &amount, header);
@@ -112,8 +111,7 @@ impl Statement {
         if name.is_none() {
             let above = self.name_above(layout, lines.start)?;
             let figures = self.line(above).map_or(&[][..], |line| &line.figures);
-            let start = layout.line(above)?.cells[0].start;
-            let opening = figures.iter().filter(|first| first.token.start == start && is_count(first));
+            let opening = figures.iter().filter(|first| first.opens_line && is_count(first));
             let has_positions = header.is_some_and(|header| header.has_positions(layout));
             let is_taken = quantity.is_none() || has_positions;
             let opening = opening.filter(|_| is_taken);
@@ -186,9 +184,12 @@ fn product<'f>(figures: &[&'f Figure], amount: &Figure, header: Option<&Header>)
                 continue;
             }
             let in_order = price_first.unwrap_or(false) == (j < i);
+            // As in `4 Cola  3.25  13.00`.
+            let price_counts_name = price.opens_line && !price.fills_cell && is_count(price);
             let rank = (
                 is_exact,
                 price_first.is_some() && in_order,
+                !price_counts_name,
                 quantity.fills_cell,
                 quantity.look == Look::Count,
                 price.look == Look::Money,
@@ -218,12 +219,10 @@ fn unmatched_factors<'f>(
             figure.look != Look::Percent && cell.is_some_and(|cell| cell == figure.token)
         })
     };
-    let opens_line =
-        |figure: &Figure| layout.line(line_of(figure)).is_some_and(|line| line.cells[0].start == figure.token.start);
     let counts = figures.iter().copied().filter(|figure| is_count(figure));
     let is_times = |figure: &&Figure| layout.text[figure.token.clone()].contains(['x', 'X', '×', '@']);
     let quantity = under(Column::Quantity)
-        .or_else(|| counts.clone().find(|figure| opens_line(figure)))
+        .or_else(|| counts.clone().find(|figure| figure.opens_line))
         .or_else(|| counts.clone().rfind(|figure| figure.fills_cell))
         .or_else(|| counts.clone().rfind(is_times).filter(|figure| !is_amid_words(layout, figure)));
     let is_other = |figure: &&Figure| quantity.is_none_or(|quantity| quantity.range != figure.range);

@@ -1,11 +1,11 @@
 //! What the broker keeps, loses, and has no room for.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 use serde_json::json;
 
-use super::{Site, always_right, number_in, right_answer};
+use super::{Site, always_right, right_answer};
 use crate::cascade::command::finish;
 use crate::orders::{accepted, order};
 use crate::remote::mock::{Api, Mock, Reply};
@@ -51,9 +51,11 @@ fn an_outage_of_the_upper_tier_does_not_cost_the_draft() {
 #[test]
 fn a_running_worker_outlives_the_brokers_files_and_so_do_its_answers_and_the_cap() {
     let released = Arc::new(AtomicBool::new(false));
-    let flag = released.clone();
+    let (flag, calls) = (released.clone(), AtomicUsize::new(0));
     let small = Mock::start(Api::Compatible, move |request| {
-        wait_until(|| number_in(request) < 3 || flag.load(Ordering::SeqCst));
+        // By arrival, since the first call under a cap runs alone, and may be any job's.
+        let is_early = calls.fetch_add(1, Ordering::SeqCst) < 3;
+        wait_until(|| is_early || flag.load(Ordering::SeqCst));
         right_answer(request).usage(10_000, 1)
     });
     let Some(mut site) = Site::start(&[("small", &small)], "") else { return };

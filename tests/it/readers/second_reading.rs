@@ -60,6 +60,20 @@ fn a_doubt_names_the_field_and_both_readings() {
 }
 
 #[test]
+fn a_sure_reader_does_not_outvote_the_model_alone() {
+    let bill = Document::new("bill", "Guest: Mira Tell\nTotal: 132.00\nWith breakfast it comes to 150.00");
+    let record = local(&model(r#"{"guest": "Mira Tell", "total": 150}"#, "150.00")).extract(&stay(), &bill);
+    assert_eq!(record.fields["/total"].readings, [json!(132.0), json!(150)], "{record:?}");
+}
+
+#[test]
+fn a_text_may_go_on_in_the_next_line() {
+    let letter = Document::new("letter", "Mira Tell\nVon Arden\nTotal: 132.00");
+    let record = local(&model(DRAFT, "Mira Tell Von Arden")).extract(&stay(), &letter);
+    assert_eq!(record.fields["/guest"].readings, [json!("Mira Tell"), json!("Mira Tell Von Arden")]);
+}
+
+#[test]
 fn a_list_with_no_table_is_listed_again() {
     let task =
         bare(json!({"type": "object", "properties": {"people": {"type": "array", "items": {"type": "string"}}}}));

@@ -42,6 +42,12 @@ fn a_receipt_needs_no_header() {
 }
 
 #[test]
+fn a_count_before_the_name_is_no_price() {
+    let value = accepted(&receipt(), "4 Cola\t3.25\t13.00\n1,00 Stew\t9.10\t9.10\nTOTAL\t22.10");
+    assert_eq!(rows(&value["items"]), ["Cola|4|13", "Stew|1|9.1"]);
+}
+
+#[test]
 fn section_sums_and_included_charges_are_no_rows() {
     let table = "Item\tQty\tAmount\nSaw\t1\t60.00\nIncl. levy\t1\t0.35\nFile\t2\t25.00\nSubtotal\t85.00\nVice\t1\t15.00\nSubtotal\t15.00\nTotal\t100.00";
     let value = accepted(&Task::load("invoice").unwrap(), &format!("{HEAD}{table}"));
