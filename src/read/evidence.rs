@@ -5,6 +5,7 @@ use std::ops::Range;
 use serde_json::Value;
 
 use super::examples::Reading;
+use super::letterhead::has_legal_form;
 use super::{CAPTIONS, EXAMPLES, Proposal, Question, Slot, TABLES, columns, is_alike, propose};
 use crate::layout::captions::Wanted;
 use crate::layout::table::Role;
@@ -16,6 +17,8 @@ use crate::task::{Examples, Task};
 
 /// From this probability up, a reader that agrees with the model is a second reading.
 const SUPPORTING: f64 = 0.7;
+/// A year in brackets can be part of a company's name.
+const YEAR_DIGITS: usize = 4;
 
 /// What the readers make of one document.
 pub(crate) struct Evidence<'a> {
@@ -76,6 +79,7 @@ impl<'a> Evidence<'a> {
         let is_echo = self.task.examples().is_some_and(Examples::are_model_labelled);
         let learned = self.proposal(path).filter(|_| !is_echo);
         let drafted = drafted.map(|drafted| at(drafted, path));
+        let drafted = drafted.map(|drafted| if self.adds_registration(path, drafted, own) { own } else { drafted });
         // A sure reader's value replaces the model's, but then two readings differ.
         let is_disputed = drafted.is_some_and(|drafted| {
             [own, drafted].iter().all(|value| !value.is_null() && !value.is_array()) && !is_alike(own, drafted)
@@ -245,6 +249,7 @@ impl<'a> Evidence<'a> {
                     // Rows that add up nearly are still better copied by code.
                     None if matches!(slot, Slot::List(_)) => proposal.probability > 0.4 && (is_faulty || own.is_null()),
                     None if own.is_null() => proposal.probability > 0.7,
+                    None if self.adds_registration(slot.path(), own, &proposal.value) => true,
                     None => proposal.probability >= 0.7 && self.is_cut_name(*slot, own, &proposal.value),
                 };
             // Whether a mark such as `#` is part of a code, the model may know better.
@@ -274,6 +279,14 @@ impl<'a> Evidence<'a> {
             .zip(proposed.as_str())
             .filter(|(_, whole)| !whole.contains(char::is_numeric) && !whole.contains(", "));
         is_party && names.is_some_and(|(own, whole)| loose(whole).starts_with(&loose(own)))
+    }
+
+    /// Whether the model copied a business's name on into its registration, as in `Pell Ltd (4471-K)`.
+    fn adds_registration(&self, path: &FieldPath, own: &Value, proposed: &Value) -> bool {
+        let is_party = self.task.linter().captions.field(path).is_some_and(|field| field.wanted == Wanted::Party);
+        let names = own.as_str().zip(proposed.as_str()).filter(|(_, name)| is_party && has_legal_form(name));
+        let rest = names.and_then(|(own, name)| own.strip_prefix(name));
+        rest.is_some_and(|rest| rest.starts_with([' ', '(']) && rest.matches(char::is_numeric).count() > YEAR_DIGITS)
     }
 
     /// The readers' support for each slot of `answer`, by pointer, with the places of a list's cells.

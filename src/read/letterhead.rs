@@ -27,7 +27,7 @@ fn line_text<'t>(layout: &Layout<'t>, line: &Line) -> &'t str {
     layout.text[line.range.clone()].trim()
 }
 
-fn has_legal_form(name: &str) -> bool {
+pub(super) fn has_legal_form(name: &str) -> bool {
     name.split_whitespace().skip(1).any(|word| is_among(LEGAL_FORMS, &loose(word)))
 }
 

@@ -28,6 +28,10 @@ impl Change {
         }
     }
 
+    pub(super) fn described(&self) -> Option<&FieldPath> {
+        if let Self::Description(path, _) = self { Some(path) } else { None }
+    }
+
     pub(super) fn demonstrates(&self, case: usize) -> bool {
         matches!(self, Self::Demonstration(index, ..) if *index == case)
     }

@@ -20,7 +20,9 @@ use crate::cascade::{Cascade, Options, Record, RunFile};
 use crate::lint::rules;
 use crate::model::{Asked, KeptAnswers, Message, Model, Request, Role};
 use crate::read::examples::text_key;
+use crate::read::is_within;
 use crate::run::{Batch, BatchError};
+use crate::shape::FieldPath;
 use crate::task::{Examples, Task, TaskSource};
 use crate::text::sha256;
 
@@ -225,6 +227,16 @@ impl Tuner<'_> {
             self.score(search, &mut candidate, cases.clone())?;
             let [before, after] = [best, &candidate].map(|own| search.loss(own, &candidate, cases));
             self.say(format!("  wrong values in the documents {name}: {} before, {} after", before.wrong, after.wrong));
+            if cases == &search.drawn {
+                // One bad description must not sink the others.
+                let mut good = changes.clone();
+                good.retain(|change| {
+                    change.described().is_none_or(|path| search.has_fewer_wrong(&candidate, best, path))
+                });
+                if (1..changes.len()).contains(&good.len()) {
+                    return self.contest(search, best, good);
+                }
+            }
             if after.weight() >= before.weight() || after.wrong > before.wrong {
                 self.say("  not kept".into());
                 return Ok(None);
@@ -306,6 +318,15 @@ impl Search {
             loss.refused += usize::from(wrong == 0 && !record.is_accepted());
         }
         loss
+    }
+
+    /// Whether `one` has fewer wrong values than `other` in the field or the list of `path`, in the drawn cases.
+    fn has_fewer_wrong(&self, one: &Candidate, other: &Candidate, path: &FieldPath) -> bool {
+        let wrong = |own: &Candidate| -> usize {
+            let marks = self.drawn.clone().flat_map(|index| self.cases[index].marks(own.records[index].answer()));
+            marks.filter(|mark| is_within(&path.pointer(), &mark.pointer)).map(|mark| mark.wrong_values()).sum()
+        };
+        wrong(one) < wrong(other)
     }
 
     fn compare(&self, before: Candidate, after: &Candidate) -> Vec<Comparison> {
