@@ -99,7 +99,9 @@ impl<'a> Bench<'a> {
             writeln!(input, "{}", json!({"id": index.to_string(), "text": document.text}))?;
         }
         let mut command = Command::new(env!("CARGO_BIN_EXE_rightshape"));
-        command.args(["extract", "--task", "receipt", "--threads", &self.arguments.threads.to_string(), "--model"]);
+        // The peer gives one answer too.
+        command.args(["extract", "--task", "receipt", "--single-reading"]);
+        command.args(["--threads", &self.arguments.threads.to_string(), "--model"]);
         let mut process = Process::start(command.arg(self.model).arg(input.path()).stdout(output.reopen()?))?;
         let mut peak_bytes = f64::NAN;
         while process.child.try_wait()?.is_none() {
