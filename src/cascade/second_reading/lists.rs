@@ -1,4 +1,5 @@
-//! A list's second reading: the model lists one column of it alone. The check of rows ties the other cells to that.
+//! A list's second reading: the model lists its names alone, and its amounts. The check of rows ties the other cells
+//! to those.
 
 use std::collections::BTreeMap;
 
@@ -19,32 +20,45 @@ use crate::shape::{FieldInfo, FieldKind};
 const AGREEMENT: f64 = 0.7;
 const SHOWN_DIFFERENCES: usize = 3;
 
-/// What each part of a long document gave for each list, by the list's pointer.
-pub(in crate::cascade) type Listed = BTreeMap<String, Vec<Value>>;
+/// What each part of a long document gave for each column, by the column's pointer.
+pub(in crate::cascade) type Listed = BTreeMap<String, Vec<Ways>>;
+/// The values that one print can be read as.
+type Ways = Vec<Value>;
 
 impl Job<'_> {
     /// Lists the open lists of the part that was just drafted, while the model still holds it.
     pub fn list_part(&mut self) -> Result<(), Violation> {
         let Some(shown) = self.shown.take() else { return Ok(()) };
         for list in &self.judge.task.linter().lists {
-            let pointer = list.path.pointer();
-            let Some(field) = self.naming(list).filter(|_| !self.judge.evidence().is_sure_of(&pointer)) else {
+            if self.judge.evidence().is_sure_of(&list.path.pointer()) {
                 continue;
-            };
-            let values = self.list_again(list, field, &shown)?;
-            self.listed.entry(pointer).or_default().extend(values);
+            }
+            for field in self.telling_columns(list) {
+                let values = self.list_again(list, field, &shown)?;
+                self.listed.entry(field.path.pointer()).or_default().extend(values);
+            }
         }
         Ok(())
     }
 
     /// `None` for a list that is not copied from the document.
     pub(super) fn compare_list(&mut self, list: &List, answer: &Value) -> Result<Option<Opinion>, Violation> {
-        let Some(field) = self.naming(list) else { return Ok(None) };
-        let second = match self.listed.remove(&list.path.pointer()) {
+        let mut opinion = None;
+        for field in self.telling_columns(list) {
+            opinion = Some(self.compare_column(list, field, answer)?);
+            if matches!(opinion, Some(Opinion::Doubts(_))) {
+                break;
+            }
+        }
+        Ok(opinion)
+    }
+
+    fn compare_column(&mut self, list: &List, field: &FieldInfo, answer: &Value) -> Result<Opinion, Violation> {
+        let second = match self.listed.remove(&field.path.pointer()) {
             Some(listed) => listed,
             None if self.shown.is_none() && self.parts("").is_some() => {
                 let message = "no table bears these rows out, and the document is too long to list them again".into();
-                return Ok(Some(Opinion::Doubts(Doubt { probability: 1.0 - AGREEMENT, other: None, message })));
+                return Ok(Opinion::Doubts(Doubt { probability: 1.0 - AGREEMENT, other: None, message }));
             }
             None => {
                 let text = self.judge.subject.layout.text;
@@ -53,18 +67,21 @@ impl Job<'_> {
             }
         };
         let first: Vec<_> = field.path.select(answer, "").into_iter().map(|(_, value)| value.clone()).collect();
+        let known: FxHashSet<_> = first.iter().map(key).collect();
+        let meant = |ways: &Ways| ways.iter().find(|way| known.contains(&key(way))).or(ways.first()).cloned();
+        let second: Vec<_> = second.iter().filter_map(meant).collect();
         let (lacking, added) = (only_in(&first, &second), only_in(&second, &first));
         if lacking.is_empty() && added.is_empty() {
-            return Ok(Some(Opinion::Supports(AGREEMENT)));
+            return Ok(Opinion::Supports(AGREEMENT));
         }
         let differences = [("lacks", lacking), ("also has", added)].into_iter().filter(|(_, own)| !own.is_empty());
         let differences: Vec<_> = differences.map(|(verb, own)| format!("{verb} {}", own.join(", "))).collect();
         let message = format!("a second reading of {} {}; see which is meant", field.path, differences.join(", and "));
-        Ok(Some(Opinion::Doubts(Doubt { probability: 1.0 - AGREEMENT, other: Some(second.into()), message })))
+        Ok(Opinion::Doubts(Doubt { probability: 1.0 - AGREEMENT, other: Some(second.into()), message }))
     }
 
-    /// The member that tells the rows apart best.
-    fn naming<'l>(&self, list: &'l List) -> Option<&'l FieldInfo> {
+    /// The member that tells the rows apart best, and the amount.
+    fn telling_columns<'l>(&self, list: &'l List) -> Vec<&'l FieldInfo> {
         let (task, subject) = (self.judge.task, &self.judge.subject);
         let rank = |field: &FieldInfo| {
             [FieldKind::Text, FieldKind::Number, FieldKind::Date].iter().position(|kind| *kind == field.kind)
@@ -73,11 +90,14 @@ impl Job<'_> {
             let field = &member.field;
             rank(field).is_some() && task.is_copied(field) && task.linter().source_name(&field.path, subject).is_none()
         });
-        let best = members.min_by_key(|member| (member.column != Some(Column::Name), rank(&member.field)))?;
-        Some(&best.field)
+        let amount = members.clone().find(|member| member.column == Some(Column::Amount));
+        let naming = members.min_by_key(|member| (member.column != Some(Column::Name), rank(&member.field)));
+        let mut fields: Vec<_> = [naming, amount].into_iter().flatten().map(|member| &member.field).collect();
+        fields.dedup_by_key(|field| field.path.clone());
+        fields
     }
 
-    fn list_again(&mut self, list: &List, field: &FieldInfo, shown: &Shown) -> Result<Vec<Value>, Violation> {
+    fn list_again(&mut self, list: &List, field: &FieldInfo, shown: &Shown) -> Result<Vec<Ways>, Violation> {
         let task = self.judge.task;
         let question = format!(
             "For each of the {}, copy {}. Answer with a JSON array of strings.",
@@ -94,10 +114,10 @@ impl Job<'_> {
             let wanted = match field.kind {
                 FieldKind::Number => Wanted::Number,
                 FieldKind::Date => Wanted::Date,
-                _ => return Some(print.into()),
+                _ => return Some(vec![print.into()]),
             };
             let readings = Layout::new(&print, layout.locale).prints_in(&(0..print.len()), wanted);
-            readings.into_iter().next()?.readings.into_iter().next()
+            Some(readings.into_iter().next()?.readings)
         };
         Ok(prints.into_iter().filter(|print| print.contains(char::is_alphanumeric)).filter_map(value).collect())
     }
@@ -105,10 +125,13 @@ impl Job<'_> {
 
 /// The first few of `values` that `others` lacks.
 fn only_in(values: &[Value], others: &[Value]) -> Vec<String> {
-    let key = |value: &Value| match value {
-        Value::String(text) => loose(text),
-        _ => value.as_f64().unwrap_or_default().to_string(),
-    };
     let others: FxHashSet<_> = others.iter().map(key).collect();
     values.iter().filter(|value| !others.contains(&key(value))).take(SHOWN_DIFFERENCES).map(Value::to_string).collect()
+}
+
+fn key(value: &Value) -> String {
+    match value {
+        Value::String(text) => loose(text),
+        _ => value.as_f64().unwrap_or_default().to_string(),
+    }
 }

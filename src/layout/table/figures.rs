@@ -36,6 +36,8 @@ pub(crate) struct Figure {
     /// Whether its cell has no words besides.
     pub fills_cell: bool,
     pub opens_line: bool,
+    /// Whether the next cell is a unit, as it is after a quantity, and after some prices.
+    pub precedes_unit: bool,
 }
 
 /// A line that has figures.
@@ -266,7 +268,9 @@ fn figure(layout: &Layout<'_>, number: &PrintedNumber, cell: &Range<usize>, line
     let value = if is_bracketed && look == Look::Money { -largest.abs() } else { largest };
     let fills_cell = letter_count(&text[cell.clone()].replace(['x', 'X'], "")) <= letter_count(&text[token.clone()]);
     let opens_line = token.start == line.cells[0].start;
-    Some(Figure { range, token, value, look, fills_cell, opens_line })
+    let next_cell = line.cells.get(line.cell_at(range.start) + 1).filter(|_| token.end == cell.end);
+    let precedes_unit = next_cell.is_some_and(|next| is_among(UNITS, text[next.clone()].trim_end_matches('.')));
+    Some(Figure { range, token, value, look, fills_cell, opens_line, precedes_unit })
 }
 
 /// The stretches of `line`, within cells and outside `figures`, that hold a word.

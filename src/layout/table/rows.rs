@@ -190,6 +190,7 @@ fn product<'f>(figures: &[&'f Figure], amount: &Figure, header: Option<&Header>)
                 is_exact,
                 price_first.is_some() && in_order,
                 !price_counts_name,
+                quantity.precedes_unit && in_order,
                 quantity.fills_cell,
                 quantity.look == Look::Count,
                 price.look == Look::Money,

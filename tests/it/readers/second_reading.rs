@@ -93,6 +93,20 @@ fn a_list_with_no_table_is_listed_again() {
 }
 
 #[test]
+fn amounts_that_no_sum_supports_are_listed_again() {
+    let mock = Mock::start(Api::Compatible, |request| match request.prompt().split_once("I have read it.") {
+        None => Reply::text(r#"{"fees": [{"name": "Mooring", "amount": 40}]}"#),
+        Some((_, question)) if question.contains("amount") => Reply::text(r#"["55"]"#),
+        Some(_) => Reply::text(r#"["Mooring"]"#),
+    });
+    let fee = json!({"type": "object", "properties": {"name": {"type": "string"}, "amount": {"type": "number"}}});
+    let task = bare(json!({"type": "object", "properties": {"fees": {"type": "array", "items": fee}}}));
+    let record = local(&mock).extract(&task, &Document::new("note", "Mooring was 40 and is now 55, they say."));
+    assert_eq!(broken(&record), ["low_confidence /fees"]);
+    assert_eq!(record.fields["/fees"].readings[1][0].as_f64(), Some(55.0));
+}
+
+#[test]
 fn none_is_asked_where_it_is_waived_or_nothing_is_copied_or_the_tier_is_remote() {
     let mock = model(DRAFT, "Odo Penn");
     let records = [

@@ -45,6 +45,8 @@ fn a_receipt_needs_no_header() {
 fn a_count_before_the_name_is_no_price() {
     let value = accepted(&receipt(), "4 Cola\t3.25\t13.00\n1,00 Stew\t9.10\t9.10\nTOTAL\t22.10");
     assert_eq!(rows(&value["items"]), ["Cola|4|13", "Stew|1|9.1"]);
+    let value = accepted(&receipt(), "Turf 3.00\tm²\t4.00\t12.00\nPegs\t2.00\nTOTAL\t14.00");
+    assert_eq!(rows(&value["items"]), ["Turf|3|12", "Pegs||2"]);
 }
 
 #[test]
