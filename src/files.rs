@@ -29,6 +29,18 @@ pub(crate) fn replace<T>(path: &Path, write: impl FnOnce(&mut BufWriter<&File>) 
     Ok(outcome)
 }
 
+/// [`replace`] with `value` as JSON, in a folder that is made if need be.
+pub(crate) fn write_json(path: &Path, value: &impl serde::Serialize) -> io::Result<()> {
+    path.parent().into_iter().try_for_each(fs::create_dir_all)?;
+    replace(path, |file| Ok(serde_json::to_writer(file, value)?))
+}
+
+/// The hidden folder for what the run file at `run` keeps beside its records.
+pub(crate) fn kept_folder(run: &Path) -> PathBuf {
+    let run = run.canonicalize().unwrap_or_else(|_| place(run));
+    run.with_file_name(format!(".{}.kept", run.file_name().unwrap_or_default().display()))
+}
+
 /// Whether `path` is a pipe, a terminal or a descriptor of this process, which can only be written to.
 pub(crate) fn is_stream(path: &Path) -> bool {
     let descriptors = ["/dev/stdout", "/dev/stderr", "/dev/fd", "/proc/self/fd"];

@@ -18,6 +18,7 @@ pub mod model;
 #[cfg(feature = "cli")]
 mod queue;
 mod read;
+mod redact;
 mod references;
 #[cfg(feature = "remote")]
 pub mod remote;

@@ -4,6 +4,7 @@ use std::sync::{Arc, Mutex};
 
 use super::alert::Alert;
 use super::ledger::{Entry, Ledger, LedgerStore, Need, unreachable_ledger};
+use super::off_site::OffSite;
 use crate::lint::{Violation, rules};
 use crate::model::Model;
 use crate::task::{Disclosure, Gate, Task};
@@ -17,7 +18,8 @@ pub(super) struct Budget {
 
 impl Default for Budget {
     fn default() -> Self {
-        Self { store: Arc::new(Mutex::new(Ledger::default())), on_alert: Box::new(|alert| eprintln!("alert: {alert}")) }
+        let on_alert = Box::new(|alert: &Alert| tracing::warn!(kind = alert.kind, "alert: {alert}"));
+        Self { store: Arc::new(Mutex::new(Ledger::default())), on_alert }
     }
 }
 
@@ -52,7 +54,7 @@ impl Budget {
     }
 
     /// Counts one document, and says whether it goes up.
-    pub fn admit(&self, task: &Task, upper: &dyn Model, need: Need) -> Result<bool, Violation> {
+    pub fn admit(&self, task: &Task, upper: &dyn Model, need: Need, off_site: &OffSite) -> Result<bool, Violation> {
         let asks = need != Need::None;
         let Some(max_share) = max_share(task, upper) else { return Ok(asks) };
         let (policy, name) = (task.policy(), &task.id().name);
@@ -76,7 +78,7 @@ impl Budget {
         let alert = |kind, message| {
             let alert = Alert { kind, task: name.clone(), message, share: entry.asking_share, max_share };
             (self.on_alert)(&alert);
-            if let Some(Err(cause)) = policy.webhook.as_ref().map(|url| alert.post(url)) {
+            if let Err(cause) = off_site.post(policy, &alert) {
                 (self.on_alert)(&Alert {
                     kind: "webhook_failed",
                     message: format!("the webhook was not reached: {cause}"),

@@ -135,7 +135,7 @@ impl Job<'_> {
             return Called::unsent(capped);
         }
         if model.endpoint().is_none() {
-            return self.cascade.spending.call(self.judge.task.policy(), model, request).into();
+            return self.send(model, request).into();
         }
         let contents: Vec<_> = request.messages.iter().map(|message| &message.content).collect();
         let key_for = |name: Value| {
@@ -164,7 +164,7 @@ impl Job<'_> {
             }
         };
         let Charged { outcome, cost, .. } = match stage {
-            Stage::Escalation => self.cascade.spending.call(self.judge.task.policy(), model, request),
+            Stage::Escalation => self.send(model, request),
             _ => self.call_through_outage(request),
         };
         if let (Ok(Completion { text, finish, usage, .. }), Some(journal)) = (&outcome, self.journal()) {
@@ -173,6 +173,10 @@ impl Job<'_> {
             let _ = journal.remember(&key, &json!(received).to_string());
         }
         Called { request_hash: outcome.is_ok().then_some(key), outcome, cost }
+    }
+
+    pub fn send(&self, model: &dyn Model, request: &Request) -> Charged {
+        self.cascade.send(self.judge.task.policy(), model, request, Some(&self.judge.document.text))
     }
 
     fn journal(&self) -> Option<&dyn Answers> {

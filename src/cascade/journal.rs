@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::ledger::{Ledger, LedgerStore};
+use super::ledger::{Ledger, LedgerStore, today};
 use super::lock;
 use super::log::{Keyed, Log, about, to_line};
 use crate::files;
@@ -132,8 +132,14 @@ impl Journal {
     /// Keeps only what a later run may still need.
     pub(super) fn finish(&self) -> io::Result<()> {
         let state = &mut *lock(&self.state);
+        // The next run starts from zero, but not the day.
+        let day = state.ledger.day.filter(|(day, _)| *day >= today());
+        if day.is_some() && !state.was_full {
+            self.save(state, SPENDING, &serde_json::to_string(&Ledger { day, ..Ledger::default() })?)?;
+        }
         let Some(log) = state.log.as_mut().filter(|_| !state.was_full) else { return Ok(()) };
         let keys = state.unclaimed.iter().map(String::as_str).filter(|&key| key != QUEUE_RUN).chain([QUEUE_RUN]);
+        let keys = keys.chain(day.and(Some(SPENDING)));
         let kept: Vec<_> = keys.filter_map(|key| log.offset_of(key)).collect();
         let outcome = if kept.is_empty() {
             state.log = None;

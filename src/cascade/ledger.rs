@@ -5,6 +5,7 @@ use std::io;
 use std::path::Path;
 use std::sync::{Mutex, PoisonError};
 
+use jiff::civil::Date;
 use serde::{Deserialize, Serialize};
 
 use crate::lint::{Violation, rules};
@@ -18,6 +19,24 @@ pub(crate) struct Ledger {
     pub committed: f64,
     /// The cost of the dearest call so far.
     pub dearest: Option<f64>,
+    /// The latest day with a call under a daily cap, in UTC, and its part of `committed`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub day: Option<(Date, f64)>,
+}
+
+impl Ledger {
+    /// A later day counts too, so that a machine whose clock is behind does not open the cap again.
+    pub fn committed_on(&self, date: Date) -> f64 {
+        self.day.filter(|(day, _)| *day >= date).map_or(0.0, |(_, committed)| committed)
+    }
+
+    pub(super) fn commit_on(&mut self, date: Date, amount: f64) {
+        self.day = Some((self.day.map_or(date, |(day, _)| day.max(date)), self.committed_on(date) + amount));
+    }
+}
+
+pub(crate) fn today() -> Date {
+    jiff::tz::Offset::UTC.to_datetime(jiff::Timestamp::now()).date()
 }
 
 /// The latest documents of one task.

@@ -57,20 +57,51 @@ impl Log {
             TryLockError::Error(error) => error,
         })?;
         // Made before the scan, so that a failed scan unlocks the file too.
-        let mut log = Self { file, path, offsets: HashMap::new(), end: 0, length: 0, is_torn: false, synced: None };
-        let index = scan::<K>(&log.file, |_, _| {})?;
-        (log.offsets, log.end, log.length) = (index.offsets, index.end, index.end);
-        if log.file.metadata()?.len() > log.end {
-            log.file.set_len(log.end)?;
-        }
-        if index.lacks_line_end {
-            log.write(b"\n", Duration::ZERO)?;
-        }
+        let mut log = Self::unread(file, path);
+        log.take(scan::<K>(&log.file, 0, |_, _| {})?)?;
         // A new file's name is durable only once its folder is synced. Not every system can open a folder.
         if let Some(Ok(folder)) = log.path.parent().map(File::open) {
             let _ = folder.sync_all();
         }
         Ok(log)
+    }
+
+    /// Opens a file that another process may have locked, and shows its lines. The two must take turns to write.
+    #[cfg(feature = "cli")]
+    pub fn join<K: Keyed>(path: &Path, visit: impl FnMut(u64, K)) -> io::Result<Self> {
+        let mut log = Self::unread(File::options().read(true).write(true).open(path)?, path.canonicalize()?);
+        log.take(scan(&log.file, 0, visit)?)?;
+        Ok(log)
+    }
+
+    fn unread(file: File, path: PathBuf) -> Self {
+        Self { file, path, offsets: HashMap::new(), end: 0, length: 0, is_torn: false, synced: None }
+    }
+
+    /// Adds the lines that a scan found, and removes what follows them.
+    fn take(&mut self, index: Index) -> io::Result<()> {
+        self.offsets.extend(index.offsets);
+        (self.end, self.length) = (index.end, index.end);
+        if self.file.metadata()?.len() > self.end {
+            self.file.set_len(self.end)?;
+        }
+        self.is_torn = false;
+        if index.lacks_line_end { self.write(b"\n", Duration::ZERO) } else { Ok(()) }
+    }
+
+    /// Shows and takes up the lines that another process has added. False if the file was changed in any other way.
+    pub fn catch_up<K: Keyed>(&mut self, visit: impl FnMut(u64, K)) -> io::Result<bool> {
+        let own = self.file.metadata()?;
+        if !self.path.metadata().is_ok_and(|named| is_same_file(&named, &own)) || own.len() < self.end {
+            return Ok(false);
+        }
+        if own.len() == self.end {
+            return Ok(true);
+        }
+        match scan(&self.file, self.end, visit) {
+            Ok(index) => self.take(index).map(|()| true),
+            Err(_) => Ok(false),
+        }
     }
 
     /// Takes up the file that the path names now.
@@ -143,13 +174,6 @@ impl Log {
         &self.path
     }
 
-    /// Whether something else has replaced, removed, cut or lengthened the file since it was opened.
-    pub fn was_changed(&self) -> io::Result<bool> {
-        let own = self.file.metadata()?;
-        let is_in_place = self.path.metadata().is_ok_and(|named| is_same_file(&named, &own));
-        Ok(!is_in_place || (own.len() != self.length && !self.is_torn))
-    }
-
     pub fn offset_of(&self, key: &str) -> Option<u64> {
         self.offsets.get(&fingerprint(key)).copied()
     }
@@ -164,7 +188,7 @@ impl Log {
 
     /// Shows every line, superseded or not, with its offset.
     pub fn visit<K: Keyed>(&self, visit: impl FnMut(u64, K)) -> io::Result<()> {
-        scan(&self.file, visit).map(drop)
+        scan(&self.file, 0, visit).map(drop)
     }
 
     /// The line stays in the file, and is found again once that is opened anew.
@@ -200,13 +224,14 @@ fn is_same_file(one: &Metadata, other: &Metadata) -> bool {
     one.created().ok() == other.created().ok()
 }
 
-pub(super) fn scan<K: Keyed>(mut file: &File, mut visit: impl FnMut(u64, K)) -> io::Result<Index> {
+/// Reads from the line that starts at byte `from`.
+pub(super) fn scan<K: Keyed>(mut file: &File, from: u64, mut visit: impl FnMut(u64, K)) -> io::Result<Index> {
     let invalid = |message| Err(io::Error::new(io::ErrorKind::InvalidData, message));
-    let mut index = Index::default();
-    file.rewind()?;
+    let mut index = Index { end: from, ..Index::default() };
+    file.seek(SeekFrom::Start(from))?;
     let mut lines = Lines::new(BufReader::new(file), LINE_BYTES).peekable();
     while let Some(line) = lines.next().transpose()? {
-        let (number, name, is_first) = (line.number, K::NAME, index.offsets.is_empty());
+        let (number, name, is_first) = (line.number, K::NAME, index.end == 0);
         let entry = match serde_json::from_slice::<K>(&line.bytes) {
             Ok(entry) => entry,
             Err(error) if !error.is_data() && lines.peek().is_none() && is_torn(&line, is_first) => break,
@@ -219,9 +244,9 @@ pub(super) fn scan<K: Keyed>(mut file: &File, mut visit: impl FnMut(u64, K)) -> 
         if format > K::FORMAT {
             return invalid(format!("line {number} has format {format}, from a newer release; upgrade rightshape"));
         }
-        index.offsets.insert(fingerprint(key), line.start);
-        (index.end, index.lacks_line_end) = (line.end, !line.bytes.ends_with(b"\n"));
-        visit(line.start, entry);
+        index.offsets.insert(fingerprint(key), from + line.start);
+        (index.end, index.lacks_line_end) = (from + line.end, !line.bytes.ends_with(b"\n"));
+        visit(from + line.start, entry);
     }
     Ok(index)
 }

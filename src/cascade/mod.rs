@@ -4,6 +4,8 @@ mod alert;
 mod batch;
 mod budget;
 mod calls;
+#[cfg(feature = "cli")]
+mod correction;
 mod e_invoice;
 mod first_tier;
 mod job;
@@ -12,12 +14,15 @@ mod known_lists;
 mod ledger;
 mod log;
 mod merge;
+mod off_site;
 mod outage;
 mod parts;
 mod passages;
 mod record;
 mod resume;
 mod run_file;
+#[cfg(feature = "cli")]
+mod run_guest;
 #[cfg(all(feature = "local", feature = "remote"))]
 mod safety;
 mod second_reading;
@@ -27,6 +32,7 @@ mod sorting;
 mod spending;
 #[cfg(all(feature = "local", feature = "remote"))]
 mod tier;
+mod turns;
 mod verdict;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -35,15 +41,21 @@ use std::time::Duration;
 
 pub use alert::Alert;
 pub use batch::for_each;
+#[cfg(feature = "cli")]
+pub(crate) use correction::{Correction, Spans};
 pub(crate) use journal::Answers;
 #[cfg(feature = "cli")]
 pub(crate) use journal::QUEUE_RUN;
 #[cfg(feature = "cli")]
 pub(crate) use ledger::{Ledger, LedgerStore};
-pub use record::{Attempt, Field, Path, Record, Setup, Source, Stage, Status};
+pub use record::{Attempt, Decision, Field, Path, Record, Review, Setup, Source, Stage, Status};
 pub use resume::Step;
 pub(crate) use run_file::RecordHead;
+#[cfg(feature = "cli")]
+pub(crate) use run_file::wholes_of;
 pub use run_file::{Records, RunFile};
+#[cfg(feature = "cli")]
+pub(crate) use run_guest::{Follower, RunGuest};
 #[cfg(all(feature = "local", feature = "remote"))]
 pub use safety::{PolicyError, Tiers};
 pub(crate) use sorting::best_task;
@@ -53,6 +65,8 @@ pub use verdict::triage;
 
 use self::budget::Budget;
 use self::job::Job;
+use self::ledger::Need;
+use self::off_site::OffSite;
 use self::outage::Outage;
 use self::spending::Spending;
 use self::verdict::Verdict;
@@ -69,7 +83,13 @@ pub struct Cascade {
     spending: Arc<Spending>,
     journal: Option<Arc<dyn Answers>>,
     outage: Outage,
+    off_site: OffSite,
     single_reading: bool,
+}
+
+/// Knows whether an answer repeats that of an earlier document, which then need not go up.
+pub(crate) trait Screen: std::fmt::Debug + Send + Sync {
+    fn is_repeat(&self, task: &Task, answer: &serde_json::Value, violations: &[Violation]) -> bool;
 }
 
 /// Why a cascade cannot take documents of a task.
@@ -114,12 +134,13 @@ pub struct Options {
     pub(crate) journal: Option<Arc<dyn Answers>>,
     /// How long the first tier may be down before that fails documents.
     pub(crate) outage_wait: Duration,
+    pub(crate) screen: Option<Arc<dyn Screen>>,
 }
 
 impl Cascade {
     pub fn new(first: Arc<dyn Model>) -> Self {
-        let (budget, spending, outage) = Default::default();
-        Self { first, upper: None, budget, spending, journal: None, outage, single_reading: false }
+        let (budget, spending, outage, off_site) = Default::default();
+        Self { first, upper: None, budget, spending, journal: None, outage, off_site, single_reading: false }
     }
 
     /// Accepts a local model's values without a second reading.
@@ -143,7 +164,7 @@ impl Cascade {
         Self { spending: Arc::new(Spending::in_store(journal.clone())), journal: Some(journal.clone()), ..self }
     }
 
-    /// Receives the alerts that otherwise go to standard error.
+    /// Receives the alerts that are otherwise logged through `tracing`.
     pub fn on_alert(mut self, handler: impl Fn(&Alert) + Send + Sync + 'static) -> Self {
         self.budget.on_alert = Box::new(handler);
         self
@@ -165,6 +186,9 @@ impl Cascade {
     /// Loads the tiers, and checks that the gate of `task` is theirs. Without it, such a fault fails each document.
     pub fn ready(&self, task: &Task) -> Result<(), NotReady> {
         std::iter::once(&self.first).chain(&self.upper).try_for_each(|tier| tier.ready())?;
+        if task.policy().redact && std::iter::once(&self.first).chain(&self.upper).any(|tier| tier.is_off_site()) {
+            self.off_site.names.load().map_err(ModelError::Denied)?;
+        }
         Ok(task.gate().map_or(Ok(()), |gate| gate.check_run(task, &*self.first))?)
     }
 
@@ -187,7 +211,14 @@ impl Cascade {
                 return job.escalate(upper, None);
             }
             let verdict = job.first_tier();
-            match self.budget.admit(task, upper, job.need(&verdict)) {
+            let mut need = job.need(&verdict);
+            if need != Need::None
+                && let Some((screen, answer)) = options.screen.as_ref().zip(verdict.value.as_ref())
+                && screen.is_repeat(task, answer, &verdict.violations)
+            {
+                need = Need::None;
+            }
+            match self.budget.admit(task, upper, need, &self.off_site) {
                 Ok(true) => job.escalate(upper, Some(verdict)),
                 Ok(false) => verdict,
                 Err(capped) => verdict.with(capped),

@@ -36,8 +36,7 @@ impl Job<'_> {
         loop {
             let started = Instant::now();
             let is_waiting = lock(&cascade.outage.0).since.is_some_and(|since| since.elapsed() < patience);
-            let charged =
-                cascade.spending.call(task.policy(), &*cascade.first, &Request { is_waiting, ..request.clone() });
+            let charged = self.send(&*cascade.first, &Request { is_waiting, ..request.clone() });
             cost += charged.cost;
             let mut state = lock(&cascade.outage.0);
             let Err(violation) = &charged.outcome else {

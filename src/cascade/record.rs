@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::document::PageBox;
+use crate::document::{Document, PageBox};
 use crate::lint::Violation;
 use crate::model::Finish;
 use crate::task::TaskId;
@@ -26,6 +26,9 @@ pub struct Record {
     /// Where the document was read from, in a record that a batch keeps in a run file.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub source: Option<Source>,
+    /// The SHA-256 of the file that held the document, in such a record.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub file_hash: Option<String>,
     pub task: TaskId,
     /// The checked answer; null in a failed record.
     pub value: Value,
@@ -48,6 +51,37 @@ pub struct Record {
     /// What the reader passed over or changed, such as an attachment that it cannot read.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub notes: Vec<String>,
+    /// A person's decision, which gave the record its status and value.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub review: Option<Review>,
+}
+
+/// Who decided on a document, when, and how.
+#[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Review {
+    /// The name that the person gave.
+    pub by: String,
+    /// When the decision was saved.
+    pub time: Timestamp,
+    /// What was decided.
+    pub decision: Decision,
+    /// The rules that the accepted answer breaks.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub overruled: Vec<Violation>,
+}
+
+/// What a person made of a record.
+#[derive(Clone, Copy, Debug, Deserialize, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Decision {
+    /// Its answer is right as it was.
+    Accepted,
+    /// The person gave another answer.
+    Corrected,
+    /// The document is to have no answer. The violation `rejected` holds the reason.
+    Rejected,
 }
 
 /// A file, or a row of one, however its path was typed.
@@ -178,5 +212,30 @@ impl Record {
     /// Whether it failed through an outage or a cap, so that another run may do better.
     pub fn is_retryable(&self) -> bool {
         self.violations.iter().any(Violation::is_retryable)
+    }
+
+    pub(crate) fn breaks(&self, rule: &str) -> bool {
+        self.violations.iter().any(|violation| violation.rule == rule)
+    }
+
+    /// Whether it is about the document with this text, or from a file with these bytes, which OCR may read otherwise.
+    pub(crate) fn is_about(&self, document_hash: &str, file_hash: Option<&str>) -> bool {
+        match self.file_hash.as_deref().zip(file_hash) {
+            Some((own, other)) if own == other => true,
+            // All files that cannot be read have the same text.
+            Some(_) if document_hash == Document::default().hash() => false,
+            _ => self.document_hash == document_hash,
+        }
+    }
+
+    /// Whether a person had to correct, overrule or turn down what the cascade gave.
+    pub(crate) fn needed_a_person(&self) -> bool {
+        self.review.as_ref().is_some_and(|review| review.decision != Decision::Accepted || !review.overruled.is_empty())
+    }
+
+    /// Failed for `violation` alone, with its answer as the candidate.
+    pub(crate) fn failed_for(self, violation: Violation) -> Self {
+        let candidate = self.answer().cloned();
+        Self { status: Status::Failed, value: Value::Null, candidate, violations: vec![violation], ..self }
     }
 }

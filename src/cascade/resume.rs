@@ -23,10 +23,13 @@ pub enum Step {
 impl Cascade {
     /// `any_first_tier` trusts a record from whatever model, to finish a run that was made elsewhere.
     pub fn next_step(&self, task: &Task, document: &Document, previous: &Record, any_first_tier: bool) -> Step {
+        if previous.review.is_some() && previous.document_hash == document.hash() {
+            return Step::Done;
+        }
         if !self.is_current(task, document, previous, any_first_tier) {
             return Step::Extract;
         }
-        if previous.is_accepted() {
+        if previous.is_accepted() || previous.breaks(rules::DUPLICATE) {
             return Step::Done;
         }
         let violations = &previous.violations;
@@ -106,12 +109,14 @@ impl Cascade {
         mut previous: Record,
         options: &Options,
     ) -> Record {
-        let Some(upper) = self.upper.as_deref().filter(|_| !previous.is_accepted()) else { return previous };
+        let is_settled = previous.is_accepted() || previous.review.is_some() || previous.breaks(rules::DUPLICATE);
+        let Some(upper) = self.upper.as_deref().filter(|_| !is_settled) else { return previous };
         previous.violations.retain(Violation::is_content_failure);
         // Calls that got no answer and cost nothing would pile up from run to run.
         previous
             .attempts
             .retain(|attempt| attempt.stage != Stage::Escalation || attempt.input_tokens > 0 || attempt.cost_usd > 0.0);
+        let file_hash = previous.file_hash.take();
         let Record { path, model, candidate, fields, confidence, violations, attempts, setup, source, .. } = previous;
         let mut failed =
             Verdict { path, model, value: candidate, fields, confidence, violations, ..Verdict::default() };
@@ -120,6 +125,6 @@ impl Cascade {
             job.sorted.narrow(&mut failed.fields);
             if job.should_escalate(&failed) { job.escalate(upper, Some(failed)) } else { failed }
         });
-        Record { setup, source, ..record }
+        Record { setup, source, file_hash, ..record }
     }
 }

@@ -5,13 +5,14 @@ use std::fs::{self, File};
 use std::io::{self, BufReader, Write};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use serde::Deserialize;
 
 use super::journal::{Answers, Journal};
 use super::log::{Keyed, Log, about, read_at, scan, to_line};
+use super::turns::Turns;
 use super::{Record, Source, lock};
 use crate::document::fingerprint;
 use crate::files;
@@ -22,13 +23,15 @@ const SYNC_INTERVAL: Duration = Duration::from_millis(200);
 
 /// The output of a batch: one record a line, where the last line for an id is the current one.
 ///
-/// It holds an exclusive lock until it is dropped, and may be shared between threads.
+/// It keeps other batches out until it is dropped, and may be shared between threads. Reviewers may add decisions.
 #[derive(Debug)]
 pub struct RunFile {
     path: PathBuf,
     sink: Sink,
     /// Then the journal may hold the only copy of an answer.
     has_failed: AtomicBool,
+    /// The ids that other processes have added a line for, until a batch asks.
+    added: Mutex<Vec<String>>,
 }
 
 #[derive(Debug)]
@@ -37,6 +40,7 @@ enum Sink {
     Stream(Mutex<File>),
     File {
         records: Mutex<Log>,
+        turns: Turns,
         journal: Arc<Journal>,
     },
 }
@@ -49,6 +53,8 @@ pub(crate) struct RecordHead {
     pub document_hash: String,
     #[serde(default)]
     pub source: Option<Source>,
+    #[serde(default)]
+    pub file_hash: Option<String>,
 }
 
 impl Keyed for RecordHead {
@@ -66,26 +72,55 @@ impl RunFile {
     pub fn open(path: impl AsRef<Path>) -> io::Result<Self> {
         let path = path.as_ref();
         let sink = Sink::open(path).map_err(|error| about(path, error))?;
-        Ok(Self { path: path.into(), sink, has_failed: AtomicBool::new(false) })
+        Ok(Self { path: path.into(), sink, has_failed: AtomicBool::new(false), added: Mutex::default() })
     }
 
-    /// Adds the whole record or, on an error, nothing.
+    /// Adds the whole record or, on an error, nothing. A person's decision on the same document stays current.
     pub fn append(&self, record: &Record) -> io::Result<()> {
+        self.append_unless_decided(record).map(drop)
+    }
+
+    /// [`append`](Self::append), which returns the decision that stays in the record's place.
+    pub(crate) fn append_unless_decided(&self, record: &Record) -> io::Result<Option<Record>> {
         let line = to_line(record)?;
         let outcome = match &self.sink {
-            Sink::Stream(stream) => lock(stream).write_all(&line),
-            Sink::File { records, .. } => {
-                self.intact(records).and_then(|mut log| log.append(&record.id, &line, SYNC_INTERVAL))
+            Sink::Stream(stream) => {
+                lock(stream).write_all(&line).map(|()| None).map_err(|error| about(&self.path, error))
             }
+            Sink::File { .. } => self.with_log(|log| {
+                let is_decision = |current: &Record| {
+                    current.review.is_some() && current.is_about(&record.document_hash, record.file_hash.as_deref())
+                };
+                let current = if record.review.is_none() { log.find::<Record>(&record.id)? } else { None };
+                let Some(mut decided) = current.filter(is_decision) else {
+                    return log.append(&record.id, &line, SYNC_INTERVAL).map(|()| None);
+                };
+                // What was paid for while the person decided is still counted.
+                if record.cost_usd > decided.cost_usd {
+                    (decided.attempts, decided.cost_usd) = (record.attempts.clone(), record.cost_usd);
+                    log.append(&record.id, &to_line(&decided)?, SYNC_INTERVAL)?;
+                }
+                Ok(Some(decided))
+            }),
         };
         self.has_failed.fetch_or(outcome.is_err(), Ordering::Relaxed);
-        outcome.map_err(|error| about(&self.path, error))?;
-        if let Sink::File { records, journal } = &self.sink {
+        let decided = outcome?;
+        if let Sink::File { records, journal, .. } = &self.sink {
             // From now on, the record holds them.
             journal.forget(answers_in(record));
             journal.shrink_after(|| lock(records).sync());
         }
-        Ok(())
+        Ok(decided)
+    }
+
+    /// The ids that reviewers have added a line for since the last call.
+    pub(crate) fn take_added(&self) -> io::Result<Vec<String>> {
+        self.with_log(|_| Ok(std::mem::take(&mut *lock(&self.added))))
+    }
+
+    /// `None` for a stream.
+    pub(crate) fn path(&self) -> Option<&Path> {
+        matches!(self.sink, Sink::File { .. }).then_some(&self.path)
     }
 
     /// The last record for `id`.
@@ -129,7 +164,7 @@ impl RunFile {
     }
 
     pub(crate) fn sync(&self) -> io::Result<()> {
-        self.with_log(Log::sync)
+        self.with_log(|log| log.sync())
     }
 
     /// `None` for a stream.
@@ -161,23 +196,22 @@ impl RunFile {
         self.with_log(|log| log.at(offset).map(Some))
     }
 
-    fn with_log<T: Default>(&self, step: impl FnOnce(&Log) -> io::Result<T>) -> io::Result<T> {
-        let Sink::File { records, .. } = &self.sink else { return Ok(T::default()) };
-        self.intact(records).and_then(|log| step(&log)).map_err(|error| about(&self.path, error))
-    }
-
-    /// The log, unless another program has changed its file. The next call then gets the file that is there now.
-    fn intact<'a>(&self, records: &'a Mutex<Log>) -> io::Result<MutexGuard<'a, Log>> {
+    /// Fails if the file was changed other than by adding records. The next call then gets the file that is there now.
+    fn with_log<T: Default>(&self, step: impl FnOnce(&mut Log) -> io::Result<T>) -> io::Result<T> {
+        let Sink::File { records, turns, .. } = &self.sink else { return Ok(T::default()) };
         let mut log = lock(records);
-        if !log.was_changed()? {
-            return Ok(log);
-        }
-        self.has_failed.store(true, Ordering::Relaxed);
-        log.reopen::<RecordHead>()?;
-        Err(io::Error::other(
-            "another program changed or replaced it during the run, so it may lack records; \
-             run the same command again to add them",
-        ))
+        let outcome = turns.take(|| {
+            if log.catch_up(|_, head: RecordHead| lock(&self.added).push(head.id))? {
+                return step(&mut log);
+            }
+            self.has_failed.store(true, Ordering::Relaxed);
+            log.reopen::<RecordHead>()?;
+            Err(io::Error::other(
+                "another program changed or replaced it during the run, so it may lack records; \
+                 run the same command again to add them",
+            ))
+        });
+        outcome.map_err(|error| about(&self.path, error))
     }
 }
 
@@ -194,9 +228,11 @@ impl Sink {
         if let Some(folder) = path.parent() {
             fs::create_dir_all(folder)?;
         }
-        let records = Log::open::<RecordHead>(path)?;
+        let turns = Turns::if_shared(path);
+        let records = turns.take(|| Log::open::<RecordHead>(path))?;
+        let turns = Turns::at(path).unwrap_or(turns);
         let journal = Arc::new(Journal::beside(records.path())?);
-        Ok(Self::File { records: Mutex::new(records), journal })
+        Ok(Self::File { records: Mutex::new(records), turns, journal })
     }
 }
 
@@ -236,11 +272,8 @@ impl Iterator for Records {
 /// In order. A folder or file that failed as a whole gives way to the later records of what it holds.
 fn current_offsets(file: &File) -> io::Result<Vec<u64>> {
     let mut wholes = HashMap::new();
-    let note_wholes = |offset, head: RecordHead| {
-        let folders = head.id.match_indices('/').map(|(end, _)| &head.id[..end]);
-        wholes.extend(folders.chain(head.id.strip_suffix("#1")).map(|whole| (fingerprint(whole), offset)));
-    };
-    let mut offsets = scan(file, note_wholes)?.offsets;
+    let note_wholes = |offset, head: RecordHead| wholes.extend(wholes_of(&head.id).map(|id| (fingerprint(id), offset)));
+    let mut offsets = scan(file, 0, note_wholes)?.offsets;
     for (whole, later) in wholes {
         if let Some(&offset) = offsets.get(&whole).filter(|&&offset| offset < later) {
             let record: Record = read_at(&mut BufReader::new(file), offset)?;
@@ -252,6 +285,11 @@ fn current_offsets(file: &File) -> io::Result<Vec<u64>> {
     let mut offsets: Vec<u64> = offsets.into_values().collect();
     offsets.sort_unstable();
     Ok(offsets)
+}
+
+/// The ids that the folders and the file around the document `id` would have.
+pub(crate) fn wholes_of(id: &str) -> impl Iterator<Item = &str> {
+    id.match_indices('/').map(|(end, _)| &id[..end]).chain(id.strip_suffix("#1"))
 }
 
 /// Finding the last line for each id takes two passes, so a stream is copied to a temporary file.

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use super::budget::max_share;
 use super::{Cascade, Tier};
 use crate::model::{Model, Prices};
+use crate::redact::Names;
 use crate::task::{Disclosure, Task};
 
 /// The tiers of a run. Local ones need not be loaded yet.
@@ -15,6 +16,7 @@ pub struct Tiers {
     pub first: Arc<Tier>,
     pub upper: Option<Arc<Tier>>,
     pub(crate) single_reading: bool,
+    pub(crate) names: Arc<Names>,
 }
 
 /// A policy that these tiers cannot keep.
@@ -35,11 +37,13 @@ pub enum PolicyError {
 
 impl Tiers {
     pub fn new(first: Arc<Tier>, upper: Option<Arc<Tier>>) -> Self {
-        Self { first, upper, single_reading: false }
+        let names = Arc::new(Names::new(None, first.is_offline()));
+        Self { first, upper, single_reading: false, names }
     }
 
     pub fn cascade(&self) -> Cascade {
-        let cascade = Cascade { single_reading: self.single_reading, ..Cascade::new(self.first.clone()) };
+        let mut cascade = Cascade { single_reading: self.single_reading, ..Cascade::new(self.first.clone()) };
+        cascade.off_site.names = self.names.clone();
         self.upper.clone().into_iter().fold(cascade, |cascade, upper| cascade.escalate_to(upper))
     }
 
@@ -54,7 +58,7 @@ impl Tiers {
         }
         let mut tiers = std::iter::once(&self.first).chain(&self.upper);
         let unpriced = tiers.find(|tier| tier.is_off_site() && tier.prices() == Prices::default());
-        if let (Some(tier), Some(_)) = (unpriced, policy.max_spend) {
+        if let Some(tier) = unpriced.filter(|_| policy.caps_spending()) {
             return Err(PolicyError::Unpriced { model: tier.name().to_owned() });
         }
         let has_folder =
@@ -69,7 +73,16 @@ impl Tiers {
     pub fn describe(&self, task: &Task) -> String {
         let place = |tier: &Tier| format!("{} ({})", tier.name(), tier.endpoint().unwrap_or("on this machine"));
         let (name, first, policy) = (&task.id().name, place(&self.first), task.policy());
-        let Some(upper) = &self.upper else { return format!("{name}: documents go to {first}, and nowhere else.") };
+        let mut care = String::new();
+        if policy.redact && std::iter::once(&self.first).chain(&self.upper).any(|tier| tier.is_off_site()) {
+            care += " What leaves the site is redacted.";
+        }
+        if let Some(dollars) = policy.max_daily_spend {
+            care += &format!(" A day costs at most ${dollars}.");
+        }
+        let Some(upper) = &self.upper else {
+            return format!("{name}: documents go to {first}, and nowhere else.{care}");
+        };
         let what = match policy.send {
             Disclosure::Document => "the document and its failed answer go",
             Disclosure::Object => "the failed answer goes, without the document,",
@@ -81,6 +94,7 @@ impl Tiers {
         if let Some(dollars) = policy.max_spend {
             text += &format!(" The run spends at most ${dollars}.");
         }
+        text += &care;
         match &policy.kill_switch {
             Some(switch) if switch.exists() => {
                 text += &format!(

@@ -39,7 +39,7 @@ impl Cascade {
 
     /// One call that is about no document, under the spending cap of `task`.
     pub(crate) fn call(&self, task: &Task, model: &dyn Model, request: &Request) -> Result<Completion, Violation> {
-        self.spending.call(task.policy(), model, request).outcome
+        self.send(task.policy(), model, request, None).outcome
     }
 
     pub(crate) fn caps(&self, task: &Task) -> io::Result<Caps> {
@@ -74,7 +74,7 @@ impl Cascade {
                 return Err(Violation::new(rules::TOKEN_CAPPED, "", message));
             }
         }
-        let Charged { outcome, cost, .. } = self.spending.call(policy, model, &request);
+        let Charged { outcome, cost, .. } = self.send(policy, model, &request, None);
         let completion = outcome?;
         let attempt = Attempt {
             stage: Stage::Draft,

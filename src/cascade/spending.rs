@@ -1,9 +1,11 @@
-//! The spending cap: every request reserves the most that it can cost, and then settles for what it did.
+//! The spending caps: every request reserves the most that it can cost, and then settles for what it did.
 
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
 
+use jiff::civil::Date;
+
 use super::calls::{TOKENS_PER_MESSAGE, no_answer};
-use super::ledger::{Ledger, LedgerStore, unreachable_ledger};
+use super::ledger::{Ledger, LedgerStore, today, unreachable_ledger};
 use super::lock;
 use crate::lint::{Violation, rules};
 use crate::model::{Bill, Completion, Meter, Model, ModelError, Prices, Request, Usage};
@@ -24,6 +26,27 @@ pub(super) struct Charged {
     pub is_outage: bool,
 }
 
+/// In US dollars.
+#[derive(Clone, Copy)]
+struct Caps {
+    run: Option<f64>,
+    day: Option<f64>,
+}
+
+/// What the ledger holds for a request in flight.
+#[derive(Clone, Copy)]
+struct Reservation {
+    amount: f64,
+    /// If a daily cap counts it.
+    day: Option<Date>,
+}
+
+impl Charged {
+    pub fn unsent(violation: Violation) -> Self {
+        Self { outcome: Err(violation), cost: 0.0, is_outage: false }
+    }
+}
+
 impl Default for Spending {
     fn default() -> Self {
         Self::in_store(Arc::new(Mutex::new(Ledger::default())))
@@ -40,11 +63,11 @@ impl Spending {
         self.store.change(|ledger| ledger.committed)
     }
 
-    /// The only way in which a cascade calls a model.
     pub fn call(self: &Arc<Self>, policy: &Policy, model: &dyn Model, request: &Request) -> Charged {
         let prices = model.prices();
-        let cap = policy.max_spend.filter(|_| prices != Prices::default());
-        let tab = Arc::new(Tab { spending: self.clone(), prices, cap, state: Mutex::default() });
+        let is_capped = policy.caps_spending() && prices != Prices::default();
+        let caps = is_capped.then_some(Caps { run: policy.max_spend, day: policy.max_daily_spend });
+        let tab = Arc::new(Tab { spending: self.clone(), prices, caps, state: Mutex::default() });
         let outcome = if model.meters_itself() {
             model.generate(&Request { meter: Some(tab.clone()), ..request.clone() })
         } else {
@@ -56,38 +79,50 @@ impl Spending {
         Charged { outcome, cost: state.cost, is_outage }
     }
 
-    /// Returns the amount that was set aside.
-    fn reserve(&self, most: f64, cap: f64) -> Result<f64, Violation> {
+    fn reserve(&self, most: f64, caps: Caps, date: Date) -> Result<Reservation, Violation> {
         let mut in_flight = lock(&self.in_flight);
         loop {
             let outcome = self.store.change(|ledger| {
-                // A server may add a prompt of its own, so the first call runs alone and its bill corrects the rest.
                 let amount = most.max(ledger.dearest.unwrap_or(0.0));
-                let fits = ledger.committed + amount <= cap && (ledger.dearest.is_some() || *in_flight == 0);
-                if fits {
-                    ledger.committed += amount;
+                let sums =
+                    [("the run's", ledger.committed, caps.run), ("today's", ledger.committed_on(date), caps.day)];
+                for (whose, spent, cap) in sums {
+                    if let Some(cap) = cap.filter(|&cap| spent + amount > cap) {
+                        let spent = spent.max(0.0);
+                        return Err(format!(
+                            "${spent:.4} of {whose} ${cap} is spent, and this call could cost ${amount:.4}"
+                        ));
+                    }
                 }
-                (fits, amount, ledger.committed)
+                // A server may add a prompt of its own, so the first call runs alone and its bill corrects the rest.
+                if ledger.dearest.is_none() && *in_flight > 0 {
+                    return Err("the first call is in flight".into());
+                }
+                ledger.committed += amount;
+                if caps.day.is_some() {
+                    ledger.commit_on(date, amount);
+                }
+                Ok(Reservation { amount, day: caps.day.and(Some(date)) })
             });
-            let (fits, amount, spent) = outcome.map_err(|error| unreachable_ledger(&error))?;
-            if fits {
-                *in_flight += 1;
-                return Ok(amount);
+            match outcome.map_err(|error| unreachable_ledger(&error))? {
+                Ok(reservation) => {
+                    *in_flight += 1;
+                    return Ok(reservation);
+                }
+                Err(message) if *in_flight == 0 => return Err(Violation::new(rules::SPEND_CAPPED, "", message)),
+                Err(_) => in_flight = self.settled.wait(in_flight).unwrap_or_else(PoisonError::into_inner),
             }
-            if *in_flight == 0 {
-                let spent = spent.max(0.0);
-                let message =
-                    format!("${spent:.4} of the run's ${cap} is spent, and this call could cost ${amount:.4}");
-                return Err(Violation::new(rules::SPEND_CAPPED, "", message));
-            }
-            in_flight = self.settled.wait(in_flight).unwrap_or_else(PoisonError::into_inner);
         }
     }
 
-    fn settle(&self, reserved: f64, cost: f64, is_reported: bool) {
+    fn settle(&self, reserved: Reservation, cost: f64, is_reported: bool) {
         // If the store is out of reach, the reservation stays booked, which errs on the safe side.
         let _ = self.store.change(|ledger| {
-            ledger.committed += cost - reserved;
+            ledger.committed += cost - reserved.amount;
+            // A call across midnight belongs to the day on which it began.
+            if let Some((_, committed)) = ledger.day.as_mut().filter(|(day, _)| Some(*day) == reserved.day) {
+                *committed += cost - reserved.amount;
+            }
             if is_reported {
                 ledger.dearest = Some(cost.max(ledger.dearest.unwrap_or(0.0)));
             }
@@ -123,14 +158,14 @@ fn most_of(request: &Request) -> Usage {
 struct Tab {
     spending: Arc<Spending>,
     prices: Prices,
-    cap: Option<f64>,
+    caps: Option<Caps>,
     state: Mutex<TabState>,
 }
 
 #[derive(Default)]
 struct TabState {
     /// The most that the request in flight can cost, and what the ledger holds for it.
-    open: Option<(f64, Option<f64>)>,
+    open: Option<(f64, Option<Reservation>)>,
     cost: f64,
     refusal: Option<Violation>,
 }
@@ -140,7 +175,7 @@ impl Meter for Tab {
         let Prices { input, output, cache_read, cache_write } = self.prices;
         let input = [cache_read, cache_write].into_iter().flatten().fold(input, f64::max);
         let most = Prices::new(input, output).cost(&most);
-        let reserved = self.cap.map(|cap| self.spending.reserve(most, cap)).transpose();
+        let reserved = self.caps.map(|caps| self.spending.reserve(most, caps, today())).transpose();
         let mut state = lock(&self.state);
         match reserved {
             Ok(reserved) => state.open = Some((most, reserved)),
@@ -155,7 +190,7 @@ impl Meter for Tab {
         let cost = match bill {
             Bill::Nothing => 0.0,
             Bill::For(usage) => self.prices.cost(&usage),
-            Bill::Unknown => reserved.unwrap_or(most),
+            Bill::Unknown => reserved.map_or(most, |reserved| reserved.amount),
         };
         state.cost += cost;
         if let Some(reserved) = reserved {
@@ -168,5 +203,26 @@ impl Drop for Tab {
     /// After a panic in the model, other calls must not wait for this one.
     fn drop(&mut self) {
         self.settle(Bill::Unknown);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use jiff::civil::date;
+
+    use super::*;
+
+    #[test]
+    fn a_daily_cap_opens_again_the_next_day_and_the_runs_cap_does_not() {
+        let (spending, caps) = (Spending::default(), Caps { run: Some(2.5), day: Some(1.0) });
+        let spend = |day| {
+            let reserved = spending.reserve(1.0, caps, date(2031, 3, day)).map_err(|refusal| refusal.message)?;
+            spending.settle(reserved, 1.0, true);
+            Ok::<_, String>(())
+        };
+        assert_eq!(spend(1), Ok(()));
+        assert!(spend(1).unwrap_err().contains("$1.0000 of today's $1 is spent"));
+        assert_eq!(spend(2), Ok(()));
+        assert!(spend(3).unwrap_err().contains("of the run's $2.5"));
     }
 }

@@ -108,6 +108,14 @@ impl Model for Tier {
         self.loaded()?.endpoint()
     }
 
+    fn is_off_site(&self) -> bool {
+        Tier::is_off_site(self)
+    }
+
+    fn body_of(&self, request: &Request) -> serde_json::Value {
+        self.loaded().map(|model| model.body_of(request)).unwrap_or_default()
+    }
+
     fn weights(&self) -> String {
         match self.entry {
             Some(Entry::Local(_)) => self.load().map(Model::weights).unwrap_or_default(),

@@ -226,6 +226,7 @@ impl Verdict {
             time: jiff::Timestamp::from_second(jiff::Timestamp::now().as_second()).unwrap_or_default(),
             document_hash: document.hash(),
             source: None,
+            file_hash: None,
             task: task.id().clone(),
             value,
             candidate,
@@ -237,6 +238,7 @@ impl Verdict {
             confidence: self.confidence,
             setup: None,
             notes: document.notes.iter().cloned().chain(unused_sets).chain(self.notes).collect(),
+            review: None,
         }
     }
 }

@@ -5,8 +5,10 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use super::exit_status;
-use super::setup::{ReaderArgs, ensure_an_input_exists};
-use crate::eval::export_csv;
+use super::setup::{NamesArgs, ReaderArgs, catalog, ensure_an_input_exists};
+use crate::eval::export_csv_as;
+use crate::redact::Redaction;
+use crate::task::Task;
 
 #[derive(clap::Args)]
 pub(super) struct TextArgs {
@@ -16,6 +18,20 @@ pub(super) struct TextArgs {
     /// Print {"id", "text"} lines, which `extract` reads
     #[arg(long)]
     json: bool,
+    /// Print it as it would leave the site under --redact
+    #[arg(long)]
+    redact: bool,
+    /// The task whose own patterns are redacted too
+    #[arg(long, value_name = "NAME|PATH", requires = "redact")]
+    task: Option<PathBuf>,
+    #[command(flatten)]
+    names: NamesArgs,
+    /// A models.toml whose entries are added to the built-in ones
+    #[arg(long, value_name = "FILE", env = "RIGHTSHAPE_MODELS")]
+    models: Option<PathBuf>,
+    /// Download nothing
+    #[arg(long)]
+    offline: bool,
     #[command(flatten)]
     reading: ReaderArgs,
 }
@@ -24,13 +40,20 @@ pub(super) fn text(args: &TextArgs) -> anyhow::Result<ExitCode> {
     ensure_an_input_exists(&args.inputs)?;
     let reader = args.reading.reader()?;
     let is_single = reader.count(&args.inputs).is_none_or(|count| count == 1);
+    let patterns = args.task.as_ref().map(Task::load).transpose()?.map(|task| task.policy().patterns.clone());
+    let names =
+        args.redact.then(|| args.names.names(&catalog(args.models.as_deref())?, None, args.offline)).transpose()?;
     let mut all_read = true;
     for document in reader.read(&args.inputs) {
-        let Ok(document) = document.inspect_err(|error| eprintln!("error: {error}")) else {
+        let Ok(mut document) = document.inspect_err(|error| eprintln!("error: {error}")) else {
             all_read = false;
             continue;
         };
         document.notes.iter().for_each(|note| eprintln!("note: {}: {note}", document.id));
+        if let Some(names) = &names {
+            let redaction = Redaction::new(&patterns.clone().unwrap_or_default(), names, &[&document.text]);
+            document.text = redaction.map_err(anyhow::Error::msg)?.mask(&document.text);
+        }
         let text = document.text.strip_suffix('\n').unwrap_or(&document.text);
         match (args.json, is_single) {
             (true, _) => writeln!(io::stdout(), "{}", serde_json::json!({"id": document.id, "text": document.text})),
@@ -49,12 +72,14 @@ pub(super) struct ExportArgs {
     /// The CSV file to write [default: standard output]
     #[arg(long, value_name = "FILE")]
     out: Option<PathBuf>,
+    #[command(flatten)]
+    sheet: super::csv::SheetArgs,
 }
 
 pub(super) fn export(args: &ExportArgs) -> anyhow::Result<ExitCode> {
     match &args.out {
-        Some(csv) => super::csv::write(&args.run, csv)?,
-        None => export_csv(&args.run, io::stdout().lock())?,
+        Some(csv) => super::csv::write(&args.run, csv, &args.sheet.format())?,
+        None => export_csv_as(&args.run, io::stdout().lock(), &args.sheet.format())?,
     }
     Ok(ExitCode::SUCCESS)
 }

@@ -8,9 +8,11 @@ mod eval;
 mod extract;
 mod files;
 mod init;
+mod log;
 mod progress;
 mod pull;
 mod report;
+mod review;
 mod serve;
 mod setup;
 mod signal;
@@ -29,6 +31,7 @@ const EXAMPLES: &str = "\
 Examples:
   rightshape extract --task receipt receipt.txt
   rightshape extract --task invoice inbox/ --out run.jsonl --csv run.csv
+  rightshape review run.jsonl inbox/
   rightshape extract --schema order.json orders.jsonl --escalate-to claude-opus-5-6 --max-spend 5
   rightshape triage --task receipt --document receipt.txt answer.txt
   rightshape init orders --fields customer,date:date,total:number
@@ -41,6 +44,8 @@ Exit status: 0 if all documents are accepted, 1 if one failed, 2 if the run coul
 struct Cli {
     #[command(subcommand)]
     command: Command,
+    #[command(flatten)]
+    log: log::Args,
 }
 
 #[derive(Subcommand)]
@@ -48,6 +53,10 @@ enum Command {
     /// Turn documents into checked records
     #[command(after_help = EXAMPLES)]
     Extract(Box<extract::Args>),
+    /// Serve a page on which a person accepts, corrects or rejects a run's documents
+    Review(Box<review::Args>),
+    /// Accept a document with a given answer, or reject it, with no browser
+    Resolve(Box<review::ResolveArgs>),
     /// Repair and check an answer from any source, with no model
     Triage(triage::Args),
     /// Say what the mask enforces, what only the validator does, and which fields no rule covers
@@ -60,7 +69,7 @@ enum Command {
     Tune(Box<tune::Args>),
     /// Sum up a run's paths, broken rules and costs, and price three policies
     Report(Box<report::Args>),
-    /// Print a run's accepted answers as model-labelled examples
+    /// Print a run's reviewed and escalated answers as examples
     Examples(report::ExamplesArgs),
     /// Write a commented task from a field list, a sample answer or a schema
     Init(init::Args),
@@ -85,8 +94,12 @@ enum Command {
 }
 
 pub fn main() -> ExitCode {
-    let outcome = match Cli::parse().command {
+    let cli = Cli::parse();
+    cli.log.start();
+    let outcome = match cli.command {
         Command::Extract(args) => extract::run(*args),
+        Command::Review(args) => review::run(&args),
+        Command::Resolve(args) => review::resolve(&args),
         Command::Triage(args) => triage::run(&args),
         Command::Check(args) => check::run(&args),
         Command::Eval(args) => eval::run(*args),

@@ -85,7 +85,7 @@ impl Progress {
         if with_count {
             for (rule, (count, message)) in &self.stopped {
                 let remedy = match rule.as_str() {
-                    rules::SPEND_CAPPED => "; the spending cap is --max-spend",
+                    rules::SPEND_CAPPED => "; the spending cap is --max-spend or --max-daily-spend",
                     rules::TOKEN_CAPPED => "; the token cap is --max-document-tokens",
                     _ => "",
                 };

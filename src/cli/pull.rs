@@ -20,6 +20,9 @@ pub(super) struct Args {
     /// A models.toml whose entries are added to the built-in ones
     #[arg(long, value_name = "FILE", env = "RIGHTSHAPE_MODELS")]
     models: Option<PathBuf>,
+    /// Also pull the model that finds names for --redact
+    #[arg(long)]
+    redact: bool,
     /// Take only what is cached
     #[arg(long)]
     offline: bool,
@@ -32,6 +35,9 @@ pub(super) fn run(args: &Args) -> anyhow::Result<ExitCode> {
         names.push(
             default_model::former_if_needed(None, None, &catalog, args.offline).unwrap_or(Catalog::DEFAULT_MODEL),
         );
+    }
+    if args.redact {
+        names.push(crate::local::tagger::DEFAULT);
     }
     // `none` has no files, and a script may pull whatever model it is about to use.
     for name in names.into_iter().filter(|name| !name.eq_ignore_ascii_case("none")) {

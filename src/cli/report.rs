@@ -12,6 +12,7 @@ use super::setup::{ReaderArgs, ensure_an_input_exists};
 use crate::cascade::{Record, RunFile};
 use crate::document::Document;
 use crate::eval::measure::{self, Exhibit, Page, Rates, Report};
+use crate::run::Kept;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -90,17 +91,22 @@ pub(super) fn run(args: &Args) -> anyhow::Result<ExitCode> {
         Rates { calls, small_cost, reshape_cost, flagship_cost, failing, reshaped, escalated, escalated_failing };
 
     let room = if args.inputs.is_empty() { 0 } else { args.max_documents };
-    let mut exhibits = Vec::new();
+    let (mut exhibits, mut accepted) = (Vec::new(), Vec::new());
     let records = args.run.as_ref().map(RunFile::read).transpose()?.into_iter().flatten().inspect(|record| {
-        let shown = record.as_ref().ok().filter(|_| exhibits.len() < room);
-        exhibits.extend(shown.map(|record| Exhibit { record: record.clone(), text: None }));
+        let Ok(record) = record else { return };
+        let shown = if record.is_accepted() { &mut accepted } else { &mut exhibits };
+        if shown.len() < room {
+            shown.push(Exhibit { record: record.clone(), text: None });
+        }
     });
     let report = Report::new(records, rates)?;
+    exhibits.append(&mut accepted);
+    exhibits.truncate(room);
 
     if let Some(html) = &args.html {
         let wanted = exhibits.iter().map(|exhibit| &exhibit.record);
         let mut texts = FxHashMap::default();
-        let missing = find_documents(&args.reading, &args.inputs, wanted, |record, document| {
+        let missing = find_documents(args.run.as_deref(), &args.reading, &args.inputs, wanted, |record, document| {
             texts.insert(record.id.clone(), document.text.clone());
             Ok(())
         })?;
@@ -121,6 +127,7 @@ pub(super) fn run(args: &Args) -> anyhow::Result<ExitCode> {
 
 /// Calls `found` with each record whose text is among `inputs`, under any name. Returns how many are not.
 fn find_documents<'a>(
+    run: Option<&Path>,
     reading: &ReaderArgs,
     inputs: &[PathBuf],
     records: impl Iterator<Item = &'a Record>,
@@ -128,7 +135,10 @@ fn find_documents<'a>(
 ) -> anyhow::Result<usize> {
     let mut wanted: FxHashMap<&str, Vec<&Record>> = FxHashMap::default();
     records.for_each(|record| wanted.entry(&record.document_hash).or_default().push(record));
-    let mut documents = reading.reader()?.read(inputs);
+    let reader = run.map_or_else(|| reading.reader(), |run| reading.reader_of(run))?;
+    // A watched file may have been written over since.
+    let copies = run.map(|run| Kept::beside(run).path("files")).filter(|copies| copies.is_dir());
+    let mut documents = reader.read(&[inputs, copies.as_slice()].concat());
     while !wanted.is_empty()
         && let Some(document) = documents.next()
     {
@@ -141,7 +151,7 @@ fn find_documents<'a>(
 
 #[derive(clap::Args)]
 pub(super) struct ExamplesArgs {
-    /// Also print the first tier's accepted answers, not only the upper tier's
+    /// Also print the first tier's accepted answers, not only the reviewed ones and the upper tier's
     #[arg(long)]
     all: bool,
     /// The records of a run
@@ -157,12 +167,22 @@ pub(super) struct ExamplesArgs {
 pub(super) fn examples(args: &ExamplesArgs) -> anyhow::Result<ExitCode> {
     ensure_an_input_exists(&args.inputs)?;
     let is_wanted = if args.all { Record::is_accepted } else { measure::is_teaching };
+    // A file that a person typed the values of has no text to learn from.
+    let is_wanted = |record: &Record| is_wanted(record) && record.document_hash != Document::default().hash();
     let records = RunFile::read(&args.run)?.filter(|record| record.as_ref().map_or(true, is_wanted));
     let records: Vec<_> = records.collect::<Result<_, _>>()?;
-    let write = |record: &Record, document: &Document| writeln!(io::stdout(), "{}", measure::example(record, document));
-    let missing = find_documents(&args.reading, &args.inputs, records.iter(), write)?;
+    let mut reviewed = 0;
+    let write = |record: &Record, document: &Document| {
+        reviewed += usize::from(record.review.is_some());
+        writeln!(io::stdout(), "{}", measure::example(record, document))
+    };
+    let missing = find_documents(Some(&args.run), &args.reading, &args.inputs, records.iter(), write)?;
     let whose = if args.all { "the run's" } else { "the upper tier's" };
-    eprintln!("{} model-labelled examples, from {whose} accepted answers", records.len() - missing);
+    let (by_a_model, more) = (
+        records.len() - missing - reviewed,
+        if reviewed > 0 { format!(", and {reviewed} reviewed") } else { String::new() },
+    );
+    eprintln!("{by_a_model} model-labelled examples, from {whose} accepted answers{more}");
     if missing > 0 {
         eprintln!("warning: no input has the text of {missing} more");
     }

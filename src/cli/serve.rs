@@ -22,12 +22,8 @@ use crate::task::Task;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
-    /// The address and port. Anything but loopback needs a key
-    #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:8080", value_parser = address)]
-    listen: SocketAddr,
-    /// The bearer key that callers must send. Prefer the variable: other users can read a command line
-    #[arg(long, value_name = "KEY", env = "RIGHTSHAPE_API_KEY", hide_env_values = true)]
-    api_key: Option<String>,
+    #[command(flatten)]
+    access: AccessArgs,
     /// Another `model` that callers may ask for, for clients whose model name is fixed; repeatable
     #[arg(long, value_name = "NAME")]
     alias: Vec<String>,
@@ -83,13 +79,35 @@ pub(super) struct Args {
     models: ModelArgs,
 }
 
+#[derive(clap::Args)]
+pub(super) struct AccessArgs {
+    /// The address and port. Anything but loopback needs a key
+    #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:8080", value_parser = address)]
+    listen: SocketAddr,
+    /// The bearer key that callers must send. Prefer the variable: other users can read a command line
+    #[arg(long, value_name = "KEY", env = "RIGHTSHAPE_API_KEY", hide_env_values = true)]
+    api_key: Option<String>,
+}
+
+impl AccessArgs {
+    pub fn key(&self) -> anyhow::Result<Option<String>> {
+        let key = self.api_key.as_deref().map(str::trim).filter(|key| !key.is_empty());
+        ensure!(
+            key.is_some() || self.listen.ip().to_canonical().is_loopback(),
+            "{} can be reached from other machines, so it needs a key; set RIGHTSHAPE_API_KEY, or listen on 127.0.0.1",
+            self.listen
+        );
+        Ok(key.map(str::to_owned))
+    }
+
+    pub fn bind(&self) -> anyhow::Result<TcpListener> {
+        TcpListener::bind(self.listen)
+            .with_context(|| format!("cannot listen on {}; choose another address with --listen", self.listen))
+    }
+}
+
 pub(super) fn run(mut args: Args) -> anyhow::Result<ExitCode> {
-    let key = args.api_key.as_deref().map(str::trim).filter(|key| !key.is_empty());
-    ensure!(
-        key.is_some() || args.listen.ip().to_canonical().is_loopback(),
-        "{} can be reached from other machines, so it needs a key; set RIGHTSHAPE_API_KEY, or listen on 127.0.0.1",
-        args.listen
-    );
+    let key = args.access.key()?;
     ensure!(
         args.straight_up_below.is_none_or(|threshold| (0.0..=1.0).contains(&threshold)),
         "--straight-up-below is a probability from 0 to 1: write 0.1 for 10%"
@@ -111,7 +129,7 @@ pub(super) fn run(mut args: Args) -> anyhow::Result<ExitCode> {
         tasks,
         reader,
         keeper: run.map(Keeper::new),
-        key: key.map(str::to_owned),
+        key,
         aliases: args.alias.clone(),
         corrections: args.corrections.clone(),
         limits: Limits {
@@ -120,8 +138,7 @@ pub(super) fn run(mut args: Args) -> anyhow::Result<ExitCode> {
             time: Duration::from_secs(args.timeout.get().into()),
         },
     }));
-    let listener = TcpListener::bind(args.listen)
-        .with_context(|| format!("cannot listen on {}; choose another address with --listen", args.listen))?;
+    let listener = args.access.bind()?;
 
     // `server` outlives the runtime: a remote tier's client must not be dropped on an async thread.
     let runtime = signal::runtime()?;

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use anyhow::{Context, bail, ensure};
 
@@ -9,9 +10,11 @@ use super::default_model;
 use crate::cascade::{Tier, Tiers};
 use crate::document::{Document, Reader};
 use crate::eval::renew_gate;
-use crate::local::{Device, LocalOptions};
-use crate::model::Catalog;
+use crate::local::{Device, LocalOptions, tagger};
+use crate::model::{Catalog, Entry};
 use crate::read::examples::{label_faults, labels};
+use crate::redact::Names;
+use crate::run::Kept;
 use crate::shape::{DateOrder, Locale};
 use crate::task::{Disclosure, Examples, Gate, Task};
 
@@ -135,6 +138,8 @@ pub(super) struct ModelArgs {
     cache_memory: Option<usize>,
     #[command(flatten)]
     policy: PolicyArgs,
+    #[command(flatten)]
+    names: NamesArgs,
     /// What stands in for a missing `--model`, if not the default.
     #[arg(skip)]
     kept_model: Option<&'static str>,
@@ -165,6 +170,31 @@ struct PolicyArgs {
     /// The cap on this run's spending, in US dollars
     #[arg(long, value_name = "USD")]
     max_spend: Option<f64>,
+    /// The cap on each day's spending, from midnight UTC, in US dollars
+    #[arg(long, value_name = "USD")]
+    max_daily_spend: Option<f64>,
+    /// Replace names, e-mail addresses, phone, account and card numbers with placeholders in all that goes off site
+    #[arg(long)]
+    redact: bool,
+}
+
+#[derive(Clone, clap::Args)]
+pub(super) struct NamesArgs {
+    /// The model that finds names for --redact: a hub id, a name from models.toml, or a folder [default: dslim/bert-base-NER]
+    #[arg(long, value_name = "NAME|PATH")]
+    names_model: Option<String>,
+}
+
+impl NamesArgs {
+    /// A folder from `pull` that holds the `first_tier` may hold this model too.
+    pub fn names(&self, catalog: &Catalog, first_tier: Option<&str>, offline: bool) -> anyhow::Result<Names> {
+        let carried = first_tier.filter(|folder| Path::new(folder).join(tagger::CARRIED).is_dir());
+        let name = self.names_model.as_deref().or(carried).unwrap_or(tagger::DEFAULT);
+        let Entry::Local(entry) = catalog.resolve(name)? else {
+            bail!("`{name}` is a remote model; names are found on site")
+        };
+        Ok(Names::new(Some(entry), offline))
+    }
 }
 
 impl ModelArgs {
@@ -197,7 +227,8 @@ impl ModelArgs {
         };
         let tier = |name: &str| Tier::new(name, &catalog, options.clone());
         let tiers = Tiers::new(tier(self.first_tier_name())?, self.escalate_to.as_deref().map(tier).transpose()?);
-        Ok(Tiers { single_reading: self.single_reading, ..tiers })
+        let names = Arc::new(self.names.names(&catalog, self.model.as_deref(), self.offline)?);
+        Ok(Tiers { single_reading: self.single_reading, names, ..tiers })
     }
 
     /// [`with_policy`](Self::with_policy), which also says what will go where.
@@ -217,6 +248,8 @@ impl ModelArgs {
         policy.webhook = flags.webhook.or(policy.webhook);
         policy.max_document_tokens = flags.max_document_tokens.or(policy.max_document_tokens);
         policy.max_spend = flags.max_spend.or(policy.max_spend);
+        policy.max_daily_spend = flags.max_daily_spend.or(policy.max_daily_spend);
+        policy.redact |= flags.redact;
         let task = task.with_policy(policy)?;
         tiers.check(&task)?;
         Ok(task)
@@ -245,6 +278,14 @@ impl ReaderArgs {
             reader = reader.encoding(label).context("--encoding")?;
         }
         Ok(if self.split { reader.split() } else { reader })
+    }
+
+    /// Reads as the batch that made `run` did, unless a flag says otherwise.
+    pub fn reader_of(&self, run: &Path) -> anyhow::Result<Reader> {
+        let kept = Kept::beside(run);
+        let reader = kept.with_scans(&self.reader()?);
+        let has_flags = self.ocr_language != "eng" || self.encoding.is_some() || self.split;
+        Ok(kept.reader_settings()?.filter(|_| !has_flags).into_iter().fold(reader, Reader::with_settings))
     }
 }
 

@@ -2,6 +2,8 @@
 
 use std::io;
 
+use crate::model::Cancel;
+
 /// Ends at the first SIGTERM or Ctrl-C. A second one ends the process at once. Call it inside a runtime.
 #[cfg(unix)]
 pub(super) fn stop_request() -> io::Result<impl Future<Output = ()> + Send + 'static> {
@@ -22,6 +24,18 @@ pub(super) fn stop_request() -> io::Result<impl Future<Output = ()> + Send + 'st
 #[cfg(not(unix))]
 pub(super) fn stop_request() -> io::Result<impl Future<Output = ()> + Send + 'static> {
     Ok(async { drop(tokio::signal::ctrl_c().await) })
+}
+
+/// [`stop_request`] as a flag, which works for as long as the runtime lives.
+pub(super) fn stop_flag(runtime: &tokio::runtime::Runtime) -> io::Result<Cancel> {
+    let _entered = runtime.enter();
+    let (request, flag) = (stop_request()?, Cancel::default());
+    let raised = flag.clone();
+    runtime.spawn(async move {
+        request.await;
+        raised.cancel();
+    });
+    Ok(flag)
 }
 
 /// The runtime of such a command. Its blocking threads run the cascade, which recurses as deep as a schema nests.

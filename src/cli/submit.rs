@@ -14,7 +14,7 @@ use super::setup::{ReaderArgs, TaskArgs, ensure_an_input_exists};
 use super::{csv, exit_status, signal};
 use crate::cascade::RunFile;
 use crate::queue::{Address, Broker, Submission};
-use crate::run::Outcome;
+use crate::run::{Kept, Outcome};
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -39,6 +39,8 @@ pub(super) struct Args {
     task: TaskArgs,
     #[command(flatten)]
     reading: ReaderArgs,
+    #[command(flatten)]
+    sheet: csv::SheetArgs,
 }
 
 pub(super) fn run(args: &Args) -> anyhow::Result<ExitCode> {
@@ -51,6 +53,13 @@ pub(super) fn run(args: &Args) -> anyhow::Result<ExitCode> {
     let runtime = signal::runtime()?;
     let broker = runtime.block_on(Broker::connect(&args.address))?;
     let run = args.out.as_ref().map(RunFile::open).transpose()?.map(Arc::new);
+    let reader = match run.as_deref().and_then(RunFile::path).map(Kept::beside) {
+        Some(kept) => {
+            kept.keep_setup(&[&task], Some(&reader));
+            kept.with_scans(&reader)
+        }
+        None => reader,
+    };
     let submission = Submission::new(broker, task, reader.clone(), run.clone())?;
 
     let mut progress = Progress::new(reader.count(&args.inputs));
@@ -76,7 +85,7 @@ pub(super) fn run(args: &Args) -> anyhow::Result<ExitCode> {
     let due = due?;
     ensure!(progress.documents() > 0 || due > 0, "the inputs hold no documents");
     if let Some((out, csv)) = args.out.as_ref().zip(args.csv.as_ref()) {
-        csv::write(out, csv)?;
+        csv::write_and_follow(out, csv, &args.sheet.format())?;
     }
     let all_went_well = progress.finish(due == 0);
     if due > 0 {

@@ -34,7 +34,7 @@ pub(super) fn run(mut args: Args) -> anyhow::Result<ExitCode> {
     let task = args.models.govern(args.evidence.apply(task, args.models.first_tier_name(), &reader)?, &tiers)?;
     tiers.cascade().ready(&task)?;
     let fleet = Fleet::new(broker.clone(), runtime.handle().clone());
-    if tiers.upper.is_some() || task.policy().max_spend.is_some() {
+    if tiers.upper.is_some() || task.policy().caps_spending() {
         // From now on this worker knows the sum, should the broker lose it.
         fleet.change(|_| {})?;
         eprintln!("In this fleet, {}", fleet.state()?);

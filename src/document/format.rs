@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::guard::Clock;
 use super::limits::too_large;
-use super::structure::Member;
+use super::structure::{Member, Sheet};
 use super::{Limits, PlacedWord};
 
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
@@ -16,6 +16,8 @@ pub(super) struct Options {
     pub ocr_language: Option<String>,
     /// The name of the encoding of text that is not Unicode.
     pub encoding: Option<String>,
+    /// Draw this page, and read nothing.
+    pub draws: Option<Sheet>,
 }
 
 impl Options {
@@ -33,6 +35,9 @@ pub(super) struct Parsed {
     pub words: Vec<PlacedWord>,
     /// Empty for a file that is one document, and no e-invoice.
     pub members: Vec<Member>,
+    pub sheets: Vec<Sheet>,
+    /// The page that was to be drawn, as a JPEG.
+    pub picture: Option<Vec<u8>>,
 }
 
 impl From<String> for Parsed {

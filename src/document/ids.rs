@@ -19,6 +19,8 @@ pub(crate) struct Origin {
     pub row: Option<RowOrigin>,
     /// It could not be opened, as when a share is away.
     pub is_away: bool,
+    /// The file that holds the document itself, which a row may name, and the hash of its bytes.
+    pub file: Option<(PathBuf, String)>,
 }
 
 #[derive(Clone, Debug)]
@@ -29,6 +31,10 @@ pub(crate) struct RowOrigin {
 }
 
 impl Origin {
+    pub fn file_hash(&self) -> Option<&str> {
+        self.file.as_ref().map(|(_, hash)| hash.as_str())
+    }
+
     /// That of a document inside this one, whose id is this one's and `suffix`.
     pub(super) fn inside(&self, suffix: &str) -> Self {
         let (number, id) = match &self.row {
@@ -39,7 +45,7 @@ impl Origin {
     }
 
     pub(super) fn file(path: &Path) -> Self {
-        Self { path: path.into(), row: None, is_away: false }
+        Self { path: path.into(), row: None, is_away: false, file: None }
     }
 }
 

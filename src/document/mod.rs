@@ -13,6 +13,7 @@ mod placement;
 mod quoting;
 mod reader;
 mod rows;
+mod scans;
 mod split;
 mod structure;
 mod table;
@@ -32,8 +33,8 @@ pub use placement::PageBox;
 pub(crate) use placement::PlacedWord;
 #[cfg(feature = "cli")]
 pub(crate) use placement::Placement;
-pub(crate) use reader::holds_rows;
 pub use reader::{ReadError, Reader};
+pub(crate) use reader::{ReaderSettings, holds_rows};
 #[cfg(feature = "cli")]
 pub(crate) use rows::read_context;
 pub(crate) use split::split;

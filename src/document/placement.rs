@@ -7,7 +7,7 @@ use rustc_hash::FxBuildHasher;
 use serde::{Deserialize, Serialize};
 
 use super::Document;
-use super::structure::{EInvoice, Member};
+use super::structure::{EInvoice, Member, Sheet};
 
 /// A rectangle on a page. Its edges are shares of the page's width and height, from the top left corner.
 #[derive(Clone, Copy, Debug, Default, Deserialize, PartialEq, Serialize)]
@@ -47,11 +47,13 @@ pub(crate) struct Placement {
     text_hash: u64,
     words: Vec<PlacedWord>,
     members: Vec<Member>,
+    #[serde(skip)]
+    sheets: Vec<Sheet>,
 }
 
 impl Placement {
-    pub(super) fn new(text: &str, words: Vec<PlacedWord>, members: Vec<Member>) -> Self {
-        let placement = Self { text_hash: 0, words, members };
+    pub(super) fn new(text: &str, words: Vec<PlacedWord>, members: Vec<Member>, sheets: Vec<Sheet>) -> Self {
+        let placement = Self { text_hash: 0, words, members, sheets };
         if placement == Self::default() {
             placement
         } else {
@@ -70,6 +72,10 @@ impl Document {
     /// In the order of the text. Empty if the format has no geometry, or if `text` was changed since it was read.
     pub(crate) fn placed_words(&self) -> &[PlacedWord] {
         self.current_placement().map_or(&[], |placement| &placement.words)
+    }
+
+    pub(crate) fn sheets(&self) -> &[Sheet] {
+        self.current_placement().map_or(&[], |placement| &placement.sheets)
     }
 
     pub(super) fn members(&self) -> &[Member] {
@@ -93,12 +99,15 @@ impl Document {
     /// Stretches of the text, which must be in order, as documents. Their pages keep their numbers if `keeps_pages`.
     pub(crate) fn parts(&self, ranges: &[Range<usize>], keeps_pages: bool) -> Vec<Self> {
         let (words, members, starts) = (self.placed_words(), self.members(), self.page_offsets());
+        let sheets = self.sheets();
         let part = |range: &Range<usize>| {
             let text = &self.text[range.clone()];
             let shifted = |own: &Range<usize>| own.start - range.start..own.end - range.start;
             let pages = starts.partition_point(|&start| start <= range.start)
                 ..starts.partition_point(|&start| start < range.end);
             let dropped = if keeps_pages { 0 } else { pages.start.saturating_sub(1) };
+            let sheets = sheets.iter().filter(|sheet| (pages.start..=pages.end).contains(&sheet.page));
+            let sheets = sheets.map(|sheet| Sheet { page: sheet.page - dropped, ..sheet.clone() }).collect();
             let mut page_starts = vec![0; pages.start - dropped];
             let (mut bytes, mut characters) = (range.start, 0);
             for &start in starts.get(pages).unwrap_or_default() {
@@ -115,7 +124,7 @@ impl Document {
             let members =
                 members.take_while(|member| member.range.end <= range.end).filter(|member| !member.range.is_empty());
             let members = members.map(|member| Member { range: shifted(&member.range), entry: None, ..member.clone() });
-            let placement = Placement::new(text, words.collect(), members.collect());
+            let placement = Placement::new(text, words.collect(), members.collect(), sheets);
             Self { page_starts, placement, context: self.context.clone(), ..Self::new(&self.id, text) }
         };
         ranges.iter().map(part).collect()

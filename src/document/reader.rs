@@ -6,7 +6,9 @@ use std::io::{self, BufReader};
 use std::iter;
 use std::path::{Path, PathBuf};
 
-use super::format::{self, Format, Options};
+use serde::{Deserialize, Serialize};
+
+use super::format::{self, Format, Options, Parsed};
 use super::guard::{self, Isolation};
 use super::ids::{self, Ids, Origin, RowOrigin};
 use super::limits::too_large;
@@ -15,7 +17,8 @@ use super::rows::{self, Content, Row, Rows, Source};
 use super::structure::Member;
 use super::table::{self, Stream};
 use super::walk::Walk;
-use super::{Document, Limits, Unparsed};
+use super::{Document, Limits, Unparsed, scans};
+use crate::text::sha256;
 
 /// Reads files, folders and rows as documents.
 ///
@@ -33,6 +36,18 @@ pub struct Reader {
     excluded: Vec<PathBuf>,
     is_deferring: bool,
     splits: bool,
+    /// Where readings that took OCR are kept.
+    scans: Option<PathBuf>,
+    /// A file, and the copy that is read in its place.
+    copy: Option<(PathBuf, PathBuf)>,
+}
+
+/// What decides the text that a reader gives for a file.
+#[derive(Debug, Deserialize, Serialize)]
+pub(crate) struct ReaderSettings {
+    ocr_language: Option<String>,
+    encoding: Option<String>,
+    split: bool,
 }
 
 /// Why one document could not be read.
@@ -114,6 +129,42 @@ impl Reader {
     pub fn exclude(mut self, path: impl Into<PathBuf>) -> Self {
         self.excluded.push(path.into());
         self
+    }
+
+    pub(crate) fn keeping_scans_in(self, folder: PathBuf) -> Self {
+        Self { scans: Some(folder), ..self }
+    }
+
+    /// Takes the bytes of `file` from `copy`.
+    pub(crate) fn with_copy(self, file: &Path, copy: &Path) -> Self {
+        Self { copy: Some((file.into(), copy.into())), ..self }
+    }
+
+    pub(crate) fn settings(&self) -> ReaderSettings {
+        let Options { ocr_language, encoding, .. } = self.options.clone();
+        ReaderSettings { ocr_language, encoding, split: self.splits }
+    }
+
+    #[cfg(feature = "cli")]
+    pub(crate) fn with_settings(mut self, settings: ReaderSettings) -> Self {
+        (self.options.ocr_language, self.options.encoding) = (settings.ocr_language, settings.encoding);
+        Self { splits: settings.split, ..self }
+    }
+
+    /// The files of `inputs`, or why one cannot be listed.
+    pub(crate) fn files(&self, inputs: &[PathBuf]) -> impl Iterator<Item = Result<PathBuf, (PathBuf, String)>> + use<> {
+        Walk::new(inputs, &self.excluded)
+    }
+
+    /// A page of the document that was read from `file`, as a JPEG.
+    #[cfg(feature = "cli")]
+    pub(crate) fn draw(&self, file: &Path, sheet: &super::structure::Sheet) -> Result<Vec<u8>, String> {
+        let bytes = self.open_file(file, true).and_then(|input| table::read_whole(input, &self.options.limits));
+        let bytes = bytes.map_err(|error| error.to_string())?;
+        let format = Format::detect(&file.to_string_lossy(), &bytes)?;
+        let parsed =
+            self.parse_guarded(format, &bytes, &Options { draws: Some(sheet.clone()), ..self.options.clone() })?;
+        parsed.picture.ok_or_else(|| "the file has changed since it was read".into())
     }
 
     /// Leaves every format but plain text unparsed, for [`finish`](Self::finish) on another machine.
@@ -224,7 +275,8 @@ impl Reader {
     }
 
     fn open_file(&self, path: &Path, is_read_whole: bool) -> io::Result<File> {
-        let file = File::open(path).map_err(|error| {
+        let copy = self.copy.as_ref().filter(|(file, _)| file == path).map(|(_, copy)| copy.as_path());
+        let file = File::open(copy.unwrap_or(path)).map_err(|error| {
             io::Error::new(io::ErrorKind::NotFound, format!("the file cannot be opened: {error}; check the path"))
         })?;
         if is_read_whole && file.metadata()?.len() > self.options.limits.bytes {
@@ -247,7 +299,8 @@ impl Reader {
             Ok(Opened::Whole(input)) => table::read_whole(input, &self.options.limits),
             Err(error) => Err(error),
         };
-        let origin = Origin { is_away: bytes.as_ref().is_err_and(is_out_of_reach), ..Origin::file(path) };
+        let file = bytes.as_ref().ok().map(|bytes| (path.to_owned(), sha256(bytes)));
+        let origin = Origin { is_away: bytes.as_ref().is_err_and(is_out_of_reach), file, ..Origin::file(path) };
         let outcome = match bytes.map_err(|error| error.to_string()).and_then(|bytes| self.parse(&id, &bytes)) {
             Ok(document) => Ok(Document { id, ..document }),
             Err(message) => Err(ReadError::new(id, message)),
@@ -283,6 +336,7 @@ impl Reader {
                 };
                 let bytes = input.and_then(|input| table::read_whole(input, &self.options.limits));
                 origin.is_away = bytes.as_ref().is_err_and(is_out_of_reach);
+                origin.file = bytes.as_ref().ok().map(|bytes| (path.clone(), sha256(bytes)));
                 let name = ids::of_path(&path);
                 let parsed = bytes.map_err(|error| error.to_string()).and_then(|bytes| self.parse(&name, &bytes));
                 parsed.map_err(|message| ReadError::new(&id, format!("{name}: {message}")))
@@ -296,15 +350,14 @@ impl Reader {
         if bytes.len() as u64 > limits.bytes {
             return Err(too_large("the file", limits.bytes));
         }
-        let parsed = match (Format::detect(name, bytes)?, &self.isolation) {
-            (Format::Text, _) => format::plain_text(bytes, &self.options)?,
+        let parsed = match Format::detect(name, bytes)? {
+            Format::Text => format::plain_text(bytes, &self.options)?,
             // How many documents a file holds has to be known here.
-            (format, _) if self.is_deferring && !self.splits && !matches!(format, Format::Zip | Format::Mailbox) => {
+            format if self.is_deferring && !self.splits && !matches!(format, Format::Zip | Format::Mailbox) => {
                 let unparsed = Some(Unparsed { name: name.into(), bytes: bytes.to_vec() });
                 return Ok(Document { unparsed, ..Document::default() });
             }
-            (format, Some(isolation)) => guard::parse_in_child(isolation, format, bytes, &self.options)?,
-            (format, None) => guard::parse_in_thread(format, bytes.to_vec(), self.options.clone())?,
+            format => self.parse_once(format, bytes)?,
         };
         if let [Member { error: Some(error), entry: Some(entry), .. }] = &parsed.members[..] {
             return Err(format!("{entry}: {error}"));
@@ -312,7 +365,7 @@ impl Reader {
         if parsed.text.trim().is_empty() && parsed.members.iter().all(|member| member.error.is_none()) {
             return Err("the document is empty: no text was found in it; check that it is the right file".into());
         }
-        let placement = Placement::new(&parsed.text, parsed.words, parsed.members);
+        let placement = Placement::new(&parsed.text, parsed.words, parsed.members, parsed.sheets);
         Ok(Document {
             text: parsed.text,
             page_starts: parsed.page_starts,
@@ -320,6 +373,26 @@ impl Reader {
             placement,
             ..Document::default()
         })
+    }
+
+    /// Takes the reading of a scan from where it is kept, if it is.
+    fn parse_once(&self, format: Format, bytes: &[u8]) -> Result<Parsed, String> {
+        let place = self.scans.as_ref().map(|folder| scans::place(folder, format, bytes, &self.options));
+        if let Some(parsed) = place.as_deref().and_then(scans::recall) {
+            return Ok(parsed);
+        }
+        let parsed = self.parse_guarded(format, bytes, &self.options)?;
+        if let Some(place) = place {
+            scans::remember(&place, &parsed);
+        }
+        Ok(parsed)
+    }
+
+    fn parse_guarded(&self, format: Format, bytes: &[u8], options: &Options) -> Result<Parsed, String> {
+        match &self.isolation {
+            Some(isolation) => guard::parse_in_child(isolation, format, bytes, options),
+            None => guard::parse_in_thread(format, bytes.to_vec(), options.clone()),
+        }
     }
 }
 

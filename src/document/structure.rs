@@ -20,6 +20,17 @@ pub(crate) struct Member {
     pub notes: Vec<String>,
 }
 
+/// A page that can be drawn.
+#[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
+pub(crate) struct Sheet {
+    /// In the document, counted from 1.
+    pub page: usize,
+    /// The hash of the PDF or image that has it, which may be an attachment or lie in an archive.
+    pub file: String,
+    /// In that file, counted from 0.
+    pub index: usize,
+}
+
 /// Dates are in ISO form, and amounts are decimals.
 #[derive(Clone, Debug, Default, Deserialize, PartialEq, Serialize)]
 pub(crate) struct EInvoice {

@@ -191,6 +191,7 @@ fn outcome(task: &Task, model: &str, record: &Record) -> Option<bool> {
     let last = record.attempts.iter().rfind(|attempt| attempt.stage != Stage::Escalation)?;
     let has_passed = record.is_accepted()
         && record.path != Path::Escalated
+        && !record.needed_a_person()
         && task.gate().is_none_or(|gate| gate.admits(record.confidence));
     (is_comparable && last.violations.iter().all(Violation::is_content_failure)).then_some(has_passed)
 }

@@ -5,6 +5,7 @@ use std::collections::{HashMap, HashSet};
 use std::io;
 use std::path::Path;
 
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::cascade::{Record, RunFile};
@@ -19,22 +20,50 @@ const MAX_COLUMNS: usize = 16_384;
 /// The keys that lead to a field, and its cell.
 type Cell<'a> = (Vec<&'a str>, Cow<'a, str>);
 
+/// How an export is written. The default is UTF-8 with commas, decimal points, and a row for each item of a list.
+#[derive(Clone, Copy, Debug, Deserialize, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct CsvFormat {
+    /// Starts with a byte order mark, without which Excel does not take the file for UTF-8.
+    pub byte_order_mark: bool,
+    /// The ASCII character between cells.
+    pub separator: u8,
+    /// Writes `7,5` for seven and a half.
+    pub decimal_comma: bool,
+    /// Gives each document one row, with a list of objects as JSON in one cell.
+    pub row_per_document: bool,
+}
+
+impl Default for CsvFormat {
+    fn default() -> Self {
+        Self { byte_order_mark: false, separator: b',', decimal_comma: false, row_per_document: false }
+    }
+}
+
 /// Writes the current records of the run file at `run` as CSV.
 ///
 /// Nested fields become columns like `vendor.name`. Each item of a list of objects gets a row, which repeats the
 /// document's other fields. A failed document gets one row, with its violations and no values.
 pub fn export_csv(run: impl AsRef<Path>, out: impl io::Write) -> io::Result<()> {
+    export_csv_as(run, out, &CsvFormat::default())
+}
+
+/// [`export_csv`] in another format.
+pub fn export_csv_as(run: impl AsRef<Path>, mut out: impl io::Write, format: &CsvFormat) -> io::Result<()> {
     let mut records = RunFile::read(run)?;
     let mut columns = Columns::default();
     let mut tasks = HashSet::new();
     for record in &mut records {
         let record = record?;
         tasks.insert(record.task.name.clone());
-        for_each_row(&record, &mut |cells| cells.iter().try_for_each(|(keys, cell)| columns.add(keys, cell)))?;
+        for_each_row(&record, format, &mut |cells| cells.iter().try_for_each(|(keys, cell)| columns.add(keys, cell)))?;
     }
     columns.drop_empty_parents();
 
-    let mut writer = csv::Writer::from_writer(out);
+    if format.byte_order_mark {
+        out.write_all("\u{feff}".as_bytes())?;
+    }
+    let mut writer = csv::WriterBuilder::new().delimiter(format.separator).from_writer(out);
     let has_tasks = tasks.len() > 1;
     let names = columns.keys.iter().map(|keys| column_name(keys, has_tasks));
     let names = has_tasks.then(|| TASK.to_owned()).into_iter().chain(names);
@@ -51,7 +80,7 @@ pub fn export_csv(run: impl AsRef<Path>, out: impl io::Write) -> io::Result<()> 
         let is_unsorted = record.setup.is_none() && record.answer().is_none();
         let task = has_tasks.then(|| as_text(if is_unsorted { "" } else { &record.task.name }));
         let after = [record.path.as_str(), record.model.as_deref().unwrap_or_default(), &violations].map(as_text);
-        for_each_row(&record, &mut |cells| {
+        for_each_row(&record, format, &mut |cells| {
             let mut row = vec![""; columns.keys.len()];
             for (keys, cell) in cells {
                 if let Some(&position) = columns.positions.get(&owned(keys)) {
@@ -119,24 +148,29 @@ fn column_name(keys: &[String], has_tasks: bool) -> String {
     }
 }
 
-fn for_each_row<'a>(record: &'a Record, write: &mut dyn FnMut(&[Cell<'a>]) -> io::Result<()>) -> io::Result<()> {
-    if record.is_accepted() { expand(Vec::new(), &record.value, &mut Vec::new(), write) } else { write(&[]) }
+fn for_each_row<'a>(
+    record: &'a Record,
+    format: &CsvFormat,
+    write: &mut dyn FnMut(&[Cell<'a>]) -> io::Result<()>,
+) -> io::Result<()> {
+    if record.is_accepted() { expand(Vec::new(), &record.value, format, &mut Vec::new(), write) } else { write(&[]) }
 }
 
 /// Writes the rows of `value` after the cells of its parents. Two lists follow each other; they are not multiplied.
 fn expand<'a>(
     keys: Vec<&'a str>,
     value: &'a Value,
+    format: &CsvFormat,
     cells: &mut Vec<Cell<'a>>,
     write: &mut dyn FnMut(&[Cell<'a>]) -> io::Result<()>,
 ) -> io::Result<()> {
     let (inherited, mut lists) = (cells.len(), Vec::new());
-    flatten(keys, value, cells, &mut lists);
+    flatten(keys, value, format, cells, &mut lists);
     if lists.is_empty() {
         write(cells)?;
     }
     for (keys, items) in lists {
-        items.iter().try_for_each(|item| expand(keys.clone(), item, cells, write))?;
+        items.iter().try_for_each(|item| expand(keys.clone(), item, format, cells, write))?;
     }
     cells.truncate(inherited);
     Ok(())
@@ -145,28 +179,35 @@ fn expand<'a>(
 fn flatten<'a>(
     keys: Vec<&'a str>,
     value: &'a Value,
+    format: &CsvFormat,
     cells: &mut Vec<Cell<'a>>,
     lists: &mut Vec<(Vec<&'a str>, &'a [Value])>,
 ) {
     match value {
         Value::Object(fields) => {
             for (key, field) in fields {
-                flatten([&keys[..], &[key.as_str()]].concat(), field, cells, lists);
+                flatten([&keys[..], &[key.as_str()]].concat(), field, format, cells, lists);
             }
         }
-        Value::Array(items) if items.iter().any(Value::is_object) => lists.push((keys, items)),
-        Value::Array(items) => cells.push((keys, as_text(&joined(items)).into_owned().into())),
+        Value::Array(items) if !format.row_per_document && items.iter().any(Value::is_object) => {
+            lists.push((keys, items))
+        }
+        Value::Array(items) => cells.push((keys, as_text(&joined(items, format)).into_owned().into())),
         Value::String(text) => cells.push((keys, as_text(text))),
         Value::Null => cells.push((keys, "".into())),
-        Value::Bool(_) | Value::Number(_) => cells.push((keys, value.to_string().into())),
+        Value::Bool(_) | Value::Number(_) => cells.push((keys, literal(value, format).into())),
     }
 }
 
+fn literal(value: &Value, format: &CsvFormat) -> String {
+    if format.decimal_comma { value.to_string().replace('.', ",") } else { value.to_string() }
+}
+
 /// `a; b`, or JSON where that could not be taken apart again.
-fn joined(items: &[Value]) -> String {
+fn joined(items: &[Value], format: &CsvFormat) -> String {
     let plain = |item: &Value| match item {
         Value::String(text) => (!text.contains(';')).then(|| text.clone()),
-        Value::Bool(_) | Value::Number(_) => Some(item.to_string()),
+        Value::Bool(_) | Value::Number(_) => Some(literal(item, format)),
         _ => None,
     };
     items

@@ -31,7 +31,7 @@ pub enum ViolationClass {
 }
 
 /// The class of each built-in rule that is not about content.
-const CLASSES: [(&str, ViolationClass); 12] = [
+const CLASSES: [(&str, ViolationClass); 14] = [
     (rules::TIER_UNAVAILABLE, ViolationClass::Outage),
     (rules::DISK_FULL, ViolationClass::Outage),
     (rules::CANCELLED, ViolationClass::Outage),
@@ -40,6 +40,8 @@ const CLASSES: [(&str, ViolationClass); 12] = [
     (rules::TOKEN_CAPPED, ViolationClass::Cap),
     (rules::WRONG_KIND, ViolationClass::Final),
     (rules::SEVERAL_DOCUMENTS, ViolationClass::Final),
+    (rules::DUPLICATE, ViolationClass::Final),
+    (rules::REJECTED, ViolationClass::Final),
     (rules::BAD_INPUT, ViolationClass::Final),
     (rules::CONTEXT_OVERFLOW, ViolationClass::Final),
     (rules::MODEL_ERROR, ViolationClass::Final),
@@ -124,6 +126,8 @@ pub mod rules {
     pub const TOKEN_CAPPED: &str = "token_capped";
     pub const WRONG_KIND: &str = "wrong_kind";
     pub const SEVERAL_DOCUMENTS: &str = "several_documents";
+    pub const DUPLICATE: &str = "duplicate";
+    pub const REJECTED: &str = "rejected";
     pub const DISK_FULL: &str = "disk_full";
     pub const CANCELLED: &str = "cancelled";
     pub const INTERNAL_ERROR: &str = "internal_error";

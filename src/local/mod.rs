@@ -18,6 +18,7 @@ mod cpu;
 mod decoder;
 mod error;
 mod model;
+mod names;
 mod options;
 mod portable;
 mod probe;
@@ -28,6 +29,7 @@ mod store;
 pub use chat::{Chat, Prompt};
 pub use error::LoadError;
 pub use model::LocalModel;
+pub(crate) use names::NameModel;
 #[doc(hidden)]
 pub use options::Kernels;
 pub use options::{Device, LocalOptions};
@@ -35,7 +37,7 @@ pub use options::{Device, LocalOptions};
 pub use probe::Probe;
 pub use store::{cache_dir, gguf_path, pull};
 #[cfg(feature = "cli")]
-pub(crate) use store::{can_download, is_on_this_machine};
+pub(crate) use store::{can_download, is_on_this_machine, tagger};
 
 use decoder::{Backend, Config, Decoder, ModelFile};
 

@@ -60,6 +60,10 @@ impl Model for KeptAnswers {
         self.model.ready()
     }
 
+    fn is_off_site(&self) -> bool {
+        self.model.is_off_site()
+    }
+
     fn asked(&self) -> Asked {
         self.model.asked()
     }

@@ -43,6 +43,18 @@ pub trait Model: Send + Sync {
         None
     }
 
+    /// Whether its requests leave the site, so that a policy's `redact` applies to them.
+    fn is_off_site(&self) -> bool {
+        self.endpoint().is_some()
+    }
+
+    /// What `request` would be sent as.
+    #[doc(hidden)]
+    fn body_of(&self, request: &Request) -> serde_json::Value {
+        let messages: Vec<_> = request.messages.iter().map(|message| &message.content).collect();
+        serde_json::json!({"messages": messages, "schema": request.schema})
+    }
+
     /// When a cascade asks it, as its first tier.
     fn asked(&self) -> Asked {
         Asked::Always

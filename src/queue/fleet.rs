@@ -24,6 +24,8 @@ pub(crate) struct Fleet {
     /// The mark and the spending of the entry as this process last wrote it. Its threads take turns, since they
     /// would only make each other's writes fail.
     last: Mutex<Option<(u32, f64)>>,
+    /// The day's spending as this process last saw it, for an entry that the broker has lost.
+    last_day: Mutex<Option<(jiff::civil::Date, f64)>>,
 }
 
 #[derive(Default, Deserialize, Serialize)]
@@ -46,6 +48,7 @@ pub(crate) struct State {
 impl State {
     pub fn reset_spending(&mut self) {
         (self.ledger.committed, self.ledger.dearest, self.carried) = (0.0, None, Some(f64::MAX));
+        self.ledger.day = None;
     }
 
     /// Every worker that knew a lost entry brings what it saw spent there, and the highest sum counts.
@@ -65,7 +68,7 @@ impl State {
 
 impl Fleet {
     pub fn new(broker: Arc<Broker>, runtime: Handle) -> Self {
-        Self { broker, runtime, last: Mutex::new(None) }
+        Self { broker, runtime, last: Mutex::new(None), last_day: Mutex::new(None) }
     }
 
     pub fn state(&self) -> io::Result<State> {
@@ -75,6 +78,7 @@ impl Fleet {
     /// Compare and swap, until it holds.
     pub fn change(&self, mut change: impl FnMut(&mut State)) -> io::Result<()> {
         let mut last = self.last.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut last_day = self.last_day.lock().unwrap_or_else(PoisonError::into_inner);
         let mark = fastrand::u32(..);
         self.runtime.block_on(async {
             loop {
@@ -84,6 +88,9 @@ impl Fleet {
                     return Ok(());
                 }
                 state.carry_over(*last, revision == 0);
+                if last.is_some_and(|(lost, _)| state.mark != Some(lost)) && *last_day > state.ledger.day {
+                    state.ledger.day = *last_day;
+                }
                 change(&mut state);
                 state.format = FORMAT;
                 state.writes.push_front(mark);
@@ -94,6 +101,7 @@ impl Fleet {
                 }
                 let pause = match self.broker.stores.state.update(KEY, value.into(), revision).await {
                     Ok(_) => {
+                        *last_day = state.ledger.day;
                         *last = state.mark.map(|mark| (mark, state.ledger.committed));
                         return Ok(());
                     }
@@ -149,6 +157,9 @@ impl LedgerStore for Fleet {
 impl fmt::Display for State {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(formatter, "${:.4} is counted against the spending cap", self.ledger.committed.max(0.0))?;
+        if let Some((day, committed)) = self.ledger.day {
+            write!(formatter, ", ${:.4} of it on {day}", committed.max(0.0))?;
+        }
         for (task, window) in &self.ledger.windows {
             let percent = window.asking_share() * 100.0;
             write!(formatter, "\n{task}: {percent:.0}% of the latest documents failed on content")?;

@@ -283,6 +283,9 @@ impl Submission {
     fn sort(&self, mut input: Input) -> anyhow::Result<Item> {
         let previous = self.out.as_ref().map(|out| out.current(&input.id)).transpose()?.flatten();
         let known = |outcome, key| Ok(Item::Known(Box::new(outcome), key));
+        if let Some(decided) = previous.as_ref().filter(|previous| input.is_decided_in(previous)) {
+            return known(Outcome::known(decided.clone()), None);
+        }
         let document = match &mut input.read {
             Ok(document) => std::mem::take(document),
             Err(error) => return known(Outcome::unread(&self.task, &error.clone(), &input, previous), None),
@@ -333,6 +336,12 @@ impl Job {
 
 /// But for what the run adds to a worker's record.
 fn is_same_record(one: &Record, other: &Record) -> bool {
-    let bare = |record: &Record| Record { id: String::new(), source: None, notes: Vec::new(), ..record.clone() };
+    let bare = |record: &Record| Record {
+        id: String::new(),
+        source: None,
+        file_hash: None,
+        notes: Vec::new(),
+        ..record.clone()
+    };
     bare(one) == bare(other)
 }

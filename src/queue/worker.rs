@@ -71,7 +71,7 @@ impl Worker {
             if has_failed {
                 tokio::time::sleep(PULL_TIME).await;
             }
-            if connections != self.broker.connections() && self.task.policy().max_spend.is_some() {
+            if connections != self.broker.connections() && self.task.policy().caps_spending() {
                 // If the broker has lost the count of what was spent, any use of the ledger puts it back.
                 let worker = self.clone();
                 tokio::task::spawn_blocking(move || worker.cascade.caps(&worker.task));

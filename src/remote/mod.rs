@@ -58,7 +58,7 @@ struct Call<'a> {
     entry: &'a RemoteEntry,
     request: &'a Request,
     /// The request's messages, with the schema among them where it is needed there.
-    messages: &'a [Message],
+    messages: Vec<Message>,
     schema: Option<&'a Value>,
     max_tokens: usize,
     has_seed: bool,
@@ -148,13 +148,13 @@ impl RemoteModel {
         }
     }
 
-    fn ask(
-        &self,
-        request: &Request,
+    /// `request` in the words of one dialect.
+    fn call<'a>(
+        &'a self,
+        request: &'a Request,
         Wording { dialect, has_reasoning_room, has_seed }: Wording,
-        native: Option<&Rewritten>,
-        retries: u32,
-    ) -> Result<Completion, Failure> {
+        native: Option<&'a Rewritten>,
+    ) -> Call<'a> {
         let schema = native.map(Rewritten::schema);
         let mut messages = request.messages.clone();
         // A compatible server constrains its model without showing it the schema.
@@ -174,16 +174,23 @@ impl RemoteModel {
             room = room.min(context.saturating_sub(prompt + answer));
         }
         let max_tokens = answer + room;
-        let call = Call { entry: &self.entry, request, messages: &messages, schema, max_tokens, has_seed };
+        Call { entry: &self.entry, request, messages, schema, max_tokens, has_seed }
+    }
+
+    fn ask(
+        &self,
+        request: &Request,
+        wording: Wording,
+        native: Option<&Rewritten>,
+        retries: u32,
+    ) -> Result<Completion, Failure> {
+        let (call, dialect) = (self.call(request, wording, native), wording.dialect);
         if let Some(context) = self.entry.context.filter(|&context| call.least_tokens() >= context as u64) {
             let cause = format!("the prompt has at least {} tokens; the context holds {context}", call.least_tokens());
             return Err(ModelError::ContextOverflow(cause).into());
         }
 
-        let body = match dialect {
-            Dialect::Anthropic => anthropic::body(&call)?,
-            _ => openai::body(&call, dialect),
-        };
+        let body = call.body(dialect)?;
         let send =
             || with_retries(retries, &request.cancel, || self.breaker.is_open(), || self.send(&body, &call, dialect));
         let mut completion = send()?;
@@ -193,7 +200,7 @@ impl RemoteModel {
             }
         }
         if completion.usage.input_tokens == 0 && completion.usage.output_tokens == 0 {
-            completion.usage.input_tokens = messages.iter().map(|m| self.count_tokens(&m.content) as u64).sum();
+            completion.usage.input_tokens = call.messages.iter().map(|m| self.count_tokens(&m.content) as u64).sum();
             completion.usage.output_tokens = self.count_tokens(&completion.text) as u64;
         }
         match (&mut completion.finish, native) {
@@ -233,6 +240,13 @@ impl RemoteModel {
 }
 
 impl Call<'_> {
+    fn body(&self, dialect: Dialect) -> Result<Value, Failure> {
+        Ok(match dialect {
+            Dialect::Anthropic => anthropic::body(self)?,
+            _ => openai::body(self, dialect),
+        })
+    }
+
     /// A true bound: no token is shorter than a byte.
     fn most_tokens(&self, dialect: Dialect) -> u64 {
         let messages: usize = self.messages.iter().map(|message| message.content.len() + 8).sum();
@@ -271,6 +285,18 @@ impl Model for RemoteModel {
 
     fn endpoint(&self) -> Option<&str> {
         Some(&self.transport.endpoint.shown)
+    }
+
+    fn is_off_site(&self) -> bool {
+        !self.entry.on_site
+    }
+
+    fn body_of(&self, request: &Request) -> Value {
+        let (dialect, has_seed) = (self.dialect(), request.temperature > 0.0);
+        let schema = request.schema.as_ref().filter(|_| self.entry.schema_mode == SchemaMode::Native);
+        let native = schema.and_then(|schema| Rewritten::new(schema, dialect));
+        let wording = Wording { dialect, has_reasoning_room: request.reasoning_room > 0, has_seed };
+        self.call(request, wording, native.as_ref()).body(dialect).unwrap_or_default()
     }
 
     fn meters_itself(&self) -> bool {

@@ -21,20 +21,41 @@ pub(crate) struct Input {
     /// Of its record.
     pub id: String,
     pub source: Option<Source>,
+    pub file_hash: Option<String>,
     /// Its file or folder is out of reach, so nobody knows whether it has changed.
     pub is_away: bool,
     /// It is a folder or a file of rows, and the run has records from it.
     pub has_records: bool,
     pub note: Option<String>,
     /// How many rows above it in its file have its text and, like it, no id.
-    equals_above: u32,
+    pub(super) equals_above: u32,
 }
 
 impl Input {
     /// Known by its id alone.
     pub fn by_id(read: Result<Document, ReadError>) -> Self {
         let id = read.as_ref().map_or_else(|error| &error.id, |document| &document.id).clone();
-        Self { read, id, source: None, is_away: false, has_records: false, note: None, equals_above: 0 }
+        Self {
+            read,
+            id,
+            source: None,
+            file_hash: None,
+            is_away: false,
+            has_records: false,
+            note: None,
+            equals_above: 0,
+        }
+    }
+
+    /// Whether `record` holds a person's decision on this very document.
+    pub fn is_decided_in(&self, record: &Record) -> bool {
+        let hash = match &self.read {
+            _ if record.review.is_none() => return false,
+            Ok(document) if document.unparsed.is_some() => String::new(),
+            Ok(document) => document.hash(),
+            Err(_) => Document::default().hash(),
+        };
+        self.is_away || record.is_about(&hash, self.file_hash.as_deref())
     }
 
     /// Tells it from the run's other documents, however its path is typed. Its text is no part of it.
@@ -138,6 +159,7 @@ impl<'a> Identities<'a> {
             return Ok(None);
         }
         input.is_away = origin.is_away;
+        input.file_hash = origin.file_hash().map(str::to_owned);
         input.has_records = origin.row.is_none()
             && [&source.file, &input.id].into_iter().any(|path| self.places.contains(&fingerprint(Path::new(path))));
 
@@ -267,11 +289,7 @@ impl<'a> Identities<'a> {
     }
 
     fn source(&self, path: &Path, row: Option<String>) -> Source {
-        if path == Path::new(STANDARD_INPUT) {
-            return Source { file: STANDARD_INPUT.into(), row };
-        }
-        let place = relative(&files::place(path), self.folder.as_deref().unwrap_or(Path::new("")));
-        Source { file: place.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/"), row }
+        source(self.folder.as_deref().unwrap_or(Path::new("")), path, row)
     }
 
     /// A record with no `source` has only its id, which is mostly a path, or a path and a row's number.
@@ -280,6 +298,15 @@ impl<'a> Identities<'a> {
         let is_row = path != id && crate::document::holds_rows(Path::new(path));
         self.source(Path::new(path), is_row.then(String::new))
     }
+}
+
+/// The place of a file or row, seen from the run's `folder`.
+pub(super) fn source(folder: &Path, path: &Path, row: Option<String>) -> Source {
+    if path == Path::new(STANDARD_INPUT) {
+        return Source { file: STANDARD_INPUT.into(), row };
+    }
+    let place = relative(&files::place(path), folder);
+    Source { file: place.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/"), row }
 }
 
 /// Hashing a file that has not been parsed yet takes time, and is often not needed.
@@ -332,7 +359,7 @@ pub(super) fn ids_by_text(run: &RunFile, documents: &[&Document]) -> io::Result<
 }
 
 /// So that a run and its inputs can move together.
-fn relative(place: &Path, folder: &Path) -> PathBuf {
+pub(crate) fn relative(place: &Path, folder: &Path) -> PathBuf {
     let shared = place.components().zip(folder.components()).take_while(|(one, other)| one == other).count();
     if !folder.components().take(shared).any(|part| matches!(part, Component::Normal(_))) {
         return place.to_owned();

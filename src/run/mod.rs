@@ -14,15 +14,33 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+#[cfg(feature = "cli")]
+mod documents;
+mod duplicates;
 mod identity;
+mod kept;
+#[cfg(feature = "cli")]
+mod review;
 mod rows;
+mod watch;
 
 use std::io;
 use std::path::PathBuf;
+use std::sync::{Arc, Once};
 use std::time::Duration;
 
+use self::duplicates::{Firsts, Ticket};
 pub(crate) use self::identity::{Identities, Input};
-use crate::cascade::{Answers, Attempt, Cascade, NotReady, Options, Record, RunFile, Step, best_task, for_each};
+pub(crate) use self::kept::Kept;
+#[cfg(feature = "cli")]
+pub(crate) use self::{
+    documents::Documents,
+    identity::relative,
+    review::{Action, ReviewError, Reviewer, State, revision},
+};
+use crate::cascade::{
+    Answers, Attempt, Cascade, NotReady, Options, Record, RunFile, Screen, Step, best_task, for_each,
+};
 use crate::document::{Document, ReadError, Reader};
 use crate::lint::{Violation, rules};
 use crate::task::Task;
@@ -37,6 +55,15 @@ pub struct Batch<'a> {
     options: Options,
     any_first_tier: bool,
     outage_wait: Duration,
+    firsts: Option<Arc<Firsts>>,
+    tasks_kept: Arc<Once>,
+}
+
+/// An input whose turn has come.
+struct Admitted {
+    input: Input,
+    /// If repeats are refused.
+    ticket: Option<Arc<Ticket>>,
 }
 
 /// A document's current record.
@@ -61,6 +88,7 @@ impl Outcome {
     pub(crate) fn made(mut record: Record, input: &Input, previous: Option<&Record>) -> Self {
         record.id.clone_from(&input.id);
         record.source = input.source.clone().or(previous.and_then(|previous| previous.source.clone()));
+        record.file_hash.clone_from(&input.file_hash);
         record.notes.extend(input.note.clone());
         let earlier = previous.map_or(&[][..], |previous| &previous.attempts);
         let is_paid_now = |attempt: &&Attempt| {
@@ -117,6 +145,8 @@ impl<'a> Batch<'a> {
             options: Options::default(),
             any_first_tier: false,
             outage_wait: Self::OUTAGE_WAIT,
+            firsts: None,
+            tasks_kept: Arc::new(Once::new()),
         }
     }
 
@@ -124,13 +154,19 @@ impl<'a> Batch<'a> {
     #[must_use]
     pub fn or_task(mut self, task: &'a Task) -> Self {
         self.tasks.push(task);
-        self
+        Self { tasks_kept: Arc::new(Once::new()), ..self }
+    }
+
+    /// Fails a document with `duplicate` if an earlier one has its text, or its values in the task's `key_fields`.
+    #[must_use]
+    pub fn refusing_duplicates(self) -> Self {
+        Self { firsts: Some(Arc::default()), ..self }
     }
 
     /// Reuses the records in `run` that are still current, and appends the new ones to it.
     #[must_use]
     pub fn kept_in(self, run: &'a RunFile) -> Self {
-        Self { run: Some(run), ..self }
+        Self { run: Some(run), tasks_kept: Arc::new(Once::new()), ..self }
     }
 
     #[must_use]
@@ -158,18 +194,21 @@ impl<'a> Batch<'a> {
         inputs: &[PathBuf],
         mut sink: impl FnMut(usize, Outcome) -> Result<(), E>,
     ) -> Result<(), E> {
+        let reader = &self.prepare(reader);
         let mut identities = self.run.map(|run| Identities::of(run, reader)).transpose().map_err(BatchError::from)?;
         let inputs = reader.trace(inputs).filter_map(move |(origin, read)| match &mut identities {
             Some(identities) => identities.assign(&origin, read, Document::hash).transpose(),
             None => Some(Ok(Input::by_id(read))),
         });
-        let work = |input: io::Result<Input>| self.keep(&input?);
+        let inputs = inputs.map(|input| self.admit(input?));
+        let work = |admitted: io::Result<Admitted>| self.keep(&admitted?);
         for_each(inputs, self.cascade.concurrency(), work, |index, outcome| sink(index, outcome?))
     }
 
     /// Does what is left to do for one input, known by its id. The first tier is loaded only if a document needs it.
     pub fn process(&self, input: Result<Document, ReadError>) -> Result<Outcome, BatchError> {
-        self.keep(&Input::by_id(input))
+        self.tasks_kept.call_once(|| self.kept().iter().for_each(|kept| kept.keep_setup(&self.tasks, None)));
+        self.keep(&self.admit(Input::by_id(input))?)
     }
 
     /// The id in the run of each of `documents`, which finds its record by its text.
@@ -180,20 +219,95 @@ impl<'a> Batch<'a> {
         }
     }
 
-    fn keep(&self, input: &Input) -> Result<Outcome, BatchError> {
+    fn kept(&self) -> Option<Kept> {
+        self.run.and_then(RunFile::path).map(Kept::beside)
+    }
+
+    /// Keeps the set-up beside the run, and has `reader` keep its scans there.
+    fn prepare(&self, reader: &Reader) -> Reader {
+        let Some(kept) = self.kept() else { return reader.clone() };
+        kept.keep_setup(&self.tasks, Some(reader));
+        kept.with_scans(reader)
+    }
+
+    fn admit(&self, input: Input) -> io::Result<Admitted> {
+        let ticket = match (&self.firsts, &input.read) {
+            (Some(firsts), Ok(document)) => Some(Arc::new(firsts.admit(&input.id, document, &self.tasks, self.run)?)),
+            _ => None,
+        };
+        Ok(Admitted { input, ticket })
+    }
+
+    fn keep(&self, Admitted { input, ticket }: &Admitted) -> Result<Outcome, BatchError> {
         let previous = self.run.map(|run| run.current(&input.id)).transpose()?.flatten();
-        let outcome = self.resume(input, previous)?;
+        let mut outcome = match (previous, ticket, &input.read) {
+            (Some(previous), ..) if input.is_decided_in(&previous) => Outcome::known(previous),
+            (previous, Some(ticket), Ok(document)) => self.resume_unless_repeated(input, document, previous, ticket)?,
+            // A run without the check must not let in what one with it kept out.
+            (Some(previous), None, Ok(document))
+                if previous.breaks(rules::DUPLICATE) && previous.document_hash == document.hash() =>
+            {
+                Outcome::known(previous)
+            }
+            (previous, ..) => self.resume(input, previous)?,
+        };
         if let Some(run) = self.run.filter(|_| outcome.is_new) {
             // Every further document would fail too. What this one was answered so far stays in the journal.
             if let Some(full) = outcome.record.violations.iter().find(|violation| violation.rule == rules::DISK_FULL) {
                 return Err(io::Error::new(io::ErrorKind::StorageFull, full.message.clone()).into());
             }
-            run.append(&outcome.record)?;
+            if let Some(decided) = run.append_unless_decided(&outcome.record)? {
+                outcome.record = decided;
+            }
+        }
+        Ok(outcome)
+    }
+
+    fn resume_unless_repeated(
+        &self,
+        input: &Input,
+        document: &Document,
+        mut previous: Option<Record>,
+        ticket: &Arc<Ticket>,
+    ) -> Result<Outcome, BatchError> {
+        let check_key = |record: &Record| match self.tasks.iter().find(|task| task.id().name == record.task.name) {
+            Some(task) => ticket.check_key(task, record, self.run),
+            None => Ok(None),
+        };
+        let refuse = |record: Record, repeat: Violation| match record.violations == [repeat.clone()] {
+            true => Outcome::known(record),
+            false => Outcome::made(record.clone().failed_for(repeat), input, Some(&record)),
+        };
+        let is_same = |previous: &Record| previous.document_hash == document.hash();
+        if let Some(repeat) = ticket.repeats.clone() {
+            let task = best_task(&self.tasks, document).unwrap_or(self.tasks[0]);
+            let blank = || Record { document_hash: document.hash(), ..Record::bad_input(task, &input.id, "") };
+            return Ok(refuse(previous.filter(is_same).unwrap_or_else(blank), repeat));
+        }
+        // Once the first is gone or turned down, a repeat is read anew.
+        if let Some(repeated) = previous.take_if(|previous| previous.breaks(rules::DUPLICATE)).filter(is_same)
+            && let Some(repeat) = check_key(&repeated)?
+        {
+            return Ok(refuse(repeated, repeat));
+        }
+        let mut outcome = self.resume_screened(input, previous, Some(ticket.clone()))?;
+        if let Some(repeat) = check_key(&outcome.record)? {
+            outcome.record = outcome.record.failed_for(repeat);
+            outcome.is_new = true;
         }
         Ok(outcome)
     }
 
     pub(crate) fn resume(&self, input: &Input, previous: Option<Record>) -> Result<Outcome, BatchError> {
+        self.resume_screened(input, previous, None)
+    }
+
+    fn resume_screened(
+        &self,
+        input: &Input,
+        previous: Option<Record>,
+        screen: Option<Arc<dyn Screen>>,
+    ) -> Result<Outcome, BatchError> {
         let (cascade, outage_wait, mut task) = (self.cascade, self.outage_wait, self.tasks[0]);
         let document = match &input.read {
             Ok(document) => document,
@@ -205,14 +319,19 @@ impl<'a> Batch<'a> {
                 Err(violation) => return Ok(unsorted(task, document, violation, input, previous)),
             };
         }
-        let mut options = Options { outage_wait, name: input.name(), ..self.options.clone() };
+        let mut options = Options { outage_wait, name: input.name(), screen, ..self.options.clone() };
         if let Some(journal) = self.run.and_then(RunFile::journal) {
-            options.journal = Some(journal.clone() as std::sync::Arc<dyn Answers>);
+            options.journal = Some(journal.clone() as Arc<dyn Answers>);
         }
         let made = |record, previous| Ok(Outcome::made(record, input, previous));
+        let is_repeat = |record: &Record| {
+            let screened = options.screen.as_ref().zip(record.answer());
+            screened.is_some_and(|(screen, answer)| screen.is_repeat(task, answer, &record.violations))
+        };
         if let Some(previous) = &previous {
             match cascade.next_step(task, document, previous, self.any_first_tier) {
                 Step::Done => return Ok(Outcome::known(previous.clone())),
+                Step::Finish if is_repeat(previous) => return Ok(Outcome::known(previous.clone())),
                 Step::Finish => {
                     return made(cascade.finish_with(task, document, previous.clone(), &options), Some(previous));
                 }

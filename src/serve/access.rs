@@ -1,6 +1,7 @@
 //! Who may call: the key's holder or, without a key, programs on this machine. Never another site's page.
 
 use std::net::IpAddr;
+use std::sync::Arc;
 
 use axum::extract::{Request, State};
 use axum::http::uri::Authority;
@@ -8,15 +9,14 @@ use axum::http::{HeaderMap, HeaderValue, StatusCode, header};
 use axum::middleware::Next;
 use axum::response::Response;
 
-use super::Shared;
 use super::error::{ApiError, Result};
 use crate::text::sha256;
 
 /// These hold nothing of any caller or document.
 const NEED_NO_KEY: [&str; 3] = ["/", "/health", "/openapi.json"];
 
-pub(super) async fn guard(State(server): Shared, request: Request, next: Next) -> Result<Response> {
-    if let Err(error) = check(server.config.key.as_deref(), request.uri().path(), request.headers()) {
+pub(super) async fn guard(State(key): State<Option<Arc<str>>>, request: Request, next: Next) -> Result<Response> {
+    if let Err(error) = check(key.as_deref(), request.uri().path(), request.headers()) {
         return Err(error.after_draining(request.into_body()).await);
     }
     let mut response = next.run(request).await;
@@ -42,8 +42,12 @@ fn check(key: Option<&str>, path: &str, headers: &HeaderMap) -> Result<()> {
             let message = "without a key, only localhost and loopback addresses are served; set RIGHTSHAPE_API_KEY";
             Err(ApiError::new(StatusCode::FORBIDDEN, "foreign_host", message))
         }
-        Some(key) if !NEED_NO_KEY.contains(&path) && !text("authorization").is_some_and(|given| bears(given, key)) => {
-            let message = "send the server's key as `Authorization: Bearer KEY`";
+        Some(_) if NEED_NO_KEY.contains(&path) || path.starts_with(super::pages::ASSETS) => Ok(()),
+        Some(key) if !text("authorization").is_some_and(|given| bears(given, key)) => {
+            let message = match text("authorization") {
+                Some(_) => "that key is wrong; send the server's key as `Authorization: Bearer KEY`",
+                None => "send the server's key as `Authorization: Bearer KEY`",
+            };
             Err(ApiError::new(StatusCode::UNAUTHORIZED, "invalid_api_key", message))
         }
         _ => Ok(()),

@@ -7,6 +7,8 @@ mod error;
 mod extract;
 mod keep;
 mod metrics;
+mod pages;
+mod review;
 mod tasks;
 mod turn;
 
@@ -18,13 +20,14 @@ use std::time::Duration;
 
 use axum::extract::{DefaultBodyLimit, Request, State};
 use axum::http::{StatusCode, header};
-use axum::response::{Html, IntoResponse, Response};
+use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
 use axum::{Json, Router, middleware};
 use futures_util::FutureExt;
 use serde_json::{Value, json};
 
 pub(crate) use keep::Keeper;
+pub(crate) use review::ReviewServer;
 pub(crate) use tasks::Tasks;
 
 use self::error::{ApiError, Result};
@@ -39,9 +42,6 @@ use crate::task::Task;
 
 /// The `model` that stands for the whole cascade.
 const CASCADE: &str = "rightshape";
-/// The page loads nothing, talks only to this server, and cannot be framed.
-const PAGE_POLICY: &str = "default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; img-src data:; \
-                           connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'";
 /// At shutdown, the time that clients get to read their answers.
 const LAST_READ: Duration = Duration::from_secs(3);
 
@@ -112,10 +112,8 @@ impl Server {
     }
 
     fn routes(self: Arc<Self>) -> Router {
-        let page = ([(header::CONTENT_SECURITY_POLICY, PAGE_POLICY)], Html(include_str!("page.html")));
         let description = ([(header::CONTENT_TYPE, "application/json")], include_str!("openapi.json"));
-        Router::new()
-            .route("/", get(page))
+        pages::routes(pages::EXTRACT)
             .route("/openapi.json", get(description))
             .route("/health", get(health))
             .route("/metrics", get(metrics::render))
@@ -125,6 +123,7 @@ impl Server {
             .route("/v1/chat/completions", post(chat::complete))
             .route("/v1/extract", post(extract::extract))
             .route("/v1/bucket", post(extract::bucket))
+            .route("/v1/check", post(corrections::check))
             .route("/v1/examples", post(corrections::save))
             .route("/v1/kill-switch/reset", post(reset_kill_switch))
             .fallback(async |request: Request| {
@@ -135,7 +134,7 @@ impl Server {
                 ApiError::new(StatusCode::METHOD_NOT_ALLOWED, "wrong_method", "the route takes another method")
             })
             .layer(DefaultBodyLimit::disable())
-            .layer(middleware::from_fn_with_state(self.clone(), access::guard))
+            .layer(middleware::from_fn_with_state(self.config.key.as_deref().map(Arc::from), access::guard))
             .layer(middleware::from_fn_with_state(self.clone(), metrics::count_response))
             .with_state(self)
     }

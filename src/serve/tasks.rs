@@ -63,7 +63,7 @@ pub(super) fn bad_schema(parameter: &'static str) -> impl Fn(TaskError) -> ApiEr
 pub(super) async fn list(State(server): Shared) -> Json<Value> {
     let describe = |task: &Task| {
         let id = task.id();
-        json!({"name": id.name, "version": id.version, "hash": id.hash, "schema": task.schema()})
+        json!({"name": id.name, "version": id.version, "hash": id.hash, "schema": task.schema(), "form": task.form()})
     };
     Json(json!({"object": "list", "data": server.config.tasks.named.iter().map(describe).collect::<Vec<_>>()}))
 }

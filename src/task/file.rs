@@ -29,6 +29,7 @@ pub(super) struct TaskFile {
     pub placeholders: Option<Vec<String>>,
     pub max_tokens: Option<std::num::NonZeroUsize>,
     pub kinds: Vec<Kind>,
+    pub key_fields: Vec<Text>,
     pub judgment: Option<Text>,
     pub fields: BTreeMap<Text, FieldTable>,
     pub sources: BTreeMap<Text, SourceTable>,

@@ -167,14 +167,22 @@ fn assemble(
     let mut rules = table.clone();
     rules.remove("escalation");
     rules.remove("format");
-    // It says which documents are read, not how, so runs and gates outlast a change.
+    // These say which documents are read, not how, so runs and gates outlast a change.
     rules.remove("kinds");
+    rules.remove("key_fields");
+    let key_field = |name| match locate(&linter, name)? {
+        field if field.in_list || field.kind == FieldKind::Object => {
+            Err(fault_at(name, "a key field is a single value outside lists"))
+        }
+        field => Ok(field.path),
+    };
     let sources: Vec<_> = linter.sources.values().map(|set| set.entries()).collect();
     let definition = Definition {
         fingerprint: text::sha256(json!([schema, fields, rules, sources]).to_string()),
         former_fingerprint: None,
         file: (table.clone(), folder.to_owned()),
         kinds: file.kinds.clone(),
+        key_fields: file.key_fields.iter().map(key_field).collect::<Result<_, _>>()?,
         instructions: file.instructions.as_deref().map(|text| text.trim().to_owned()),
         fields,
         demonstrations: demonstrations.collect::<Result<_, _>>()?,

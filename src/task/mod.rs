@@ -5,6 +5,8 @@ pub(crate) mod chat;
 mod conversation;
 mod coverage;
 mod file;
+#[cfg(feature = "cli")]
+mod form;
 mod gate;
 mod guidance;
 mod key_order;
@@ -16,6 +18,7 @@ mod rules;
 mod source;
 #[cfg(feature = "cli")]
 mod starter;
+mod stored;
 
 use std::sync::Arc;
 
@@ -30,6 +33,7 @@ pub use policy::{Disclosure, Policy};
 pub(crate) use source::TaskSource;
 #[cfg(feature = "cli")]
 pub(crate) use starter::{schema_of_fields, schema_of_sample, starter_toml};
+pub(crate) use stored::StoredTask;
 
 use crate::document::Document;
 use crate::layout::Layout;
@@ -64,13 +68,13 @@ struct Definition {
     demonstrations: Vec<prompt::Demonstration>,
     judgment: Option<FieldPath>,
     kinds: Vec<Kind>,
+    key_fields: Vec<FieldPath>,
     max_tokens: usize,
     transcript_schema: Arc<Value>,
     answer_schema: Arc<Value>,
     fingerprint: String,
     former_fingerprint: Option<&'static str>,
     /// The `task.toml`, and the folder that its paths start from.
-    #[cfg_attr(not(feature = "cli"), expect(dead_code))]
     file: (toml::Table, std::path::PathBuf),
 }
 
@@ -143,7 +147,7 @@ impl Task {
     }
 
     pub fn with_policy(self, policy: Policy) -> Result<Self, TaskError> {
-        policy.validate().map_err(|message| TaskError(message.into()))?;
+        policy.validate().map_err(TaskError)?;
         Ok(Self { policy, ..self })
     }
 
@@ -230,6 +234,11 @@ impl Task {
     /// The kinds of document that it takes, the most its own first. Empty if it takes any.
     pub(crate) fn kinds(&self) -> &[Kind] {
         &self.definition.kinds
+    }
+
+    /// The fields that together tell one document from another.
+    pub(crate) fn key_fields(&self) -> &[FieldPath] {
+        &self.definition.key_fields
     }
 
     /// The fields outside lists that are copied from a document's total or its amount due.

@@ -1,5 +1,6 @@
 //! What a task lets go to the upper tier.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::str::FromStr;
 
@@ -24,6 +25,12 @@ pub struct Policy {
     pub max_document_tokens: Option<u64>,
     /// The cap on a run's spending, in US dollars.
     pub max_spend: Option<f64>,
+    /// The cap on a day's spending, from midnight UTC, in US dollars.
+    pub max_daily_spend: Option<f64>,
+    /// Replaces personal data with placeholders in all that goes off site.
+    pub redact: bool,
+    /// More to redact: regular expressions, by the name that their placeholders get.
+    pub patterns: BTreeMap<String, String>,
 }
 
 /// What an escalation's prompt holds.
@@ -48,18 +55,32 @@ impl Default for Policy {
             webhook: None,
             max_document_tokens: None,
             max_spend: None,
+            max_daily_spend: None,
+            redact: false,
+            patterns: BTreeMap::new(),
         }
     }
 }
 
 impl Policy {
-    pub(super) fn validate(&self) -> Result<(), &'static str> {
+    pub(crate) fn caps_spending(&self) -> bool {
+        self.max_spend.is_some() || self.max_daily_spend.is_some()
+    }
+
+    pub(super) fn validate(&self) -> Result<(), String> {
+        crate::redact::own_patterns(&self.patterns)?;
+        self.validate_limits().map_err(str::to_owned)
+    }
+
+    fn validate_limits(&self) -> Result<(), &'static str> {
         if self.max_share.is_some_and(|share| !(0.0..=1.0).contains(&share)) {
             Err("`max_share` is a share from 0 to 1: write 0.2 for 20%")
         } else if !(1..=100_000).contains(&self.window) {
             Err("`window` must be from 1 to 100000")
         } else if self.max_spend.is_some_and(|dollars| dollars.is_nan() || dollars < 0.0) {
             Err("`max_spend` must be zero or more US dollars")
+        } else if self.max_daily_spend.is_some_and(|dollars| dollars.is_nan() || dollars < 0.0) {
+            Err("`max_daily_spend` must be zero or more US dollars")
         } else if self.kill_switch.is_some() && self.send == Disclosure::Object {
             Err("a kill switch sends whole documents, which `send = \"object\"` forbids; drop one of the two")
         } else if self.webhook.as_ref().is_some_and(|url| !url.starts_with("http://") && !url.starts_with("https://")) {

@@ -162,6 +162,9 @@ impl Task {
         if let Some((answer, violations)) = failed {
             let _ = write!(question, "This answer failed its checks:\n{answer}\n\nViolations:\n");
             for Violation { rule, field, message, .. } in violations.iter().take(MAX_LISTED_VIOLATIONS) {
+                // A long value is quoted cut off, and half an address or account number would pass redaction.
+                let rest = message.split_once('…').filter(|_| self.policy.redact);
+                let message = rest.map_or(message.clone(), |(_, rest)| format!("the value{rest}"));
                 let _ =
                     writeln!(question, "- {} ({rule}): {message}", if field.is_empty() { "the answer" } else { field });
             }

@@ -18,6 +18,8 @@ mod readers;
 #[cfg(feature = "remote")]
 mod remote;
 #[cfg(all(feature = "cli", unix))]
+mod review;
+#[cfg(all(feature = "cli", unix))]
 mod schedules;
 #[cfg(all(feature = "cli", unix))]
 mod serve;

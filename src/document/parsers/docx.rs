@@ -55,7 +55,7 @@ pub(super) fn parse(archive: &mut Archive, names: &[String], job: &mut Job) -> R
         .extend(parts("word/media/").filter(is_large).map(|name| format!("the picture {name} was not read")));
     whole.parsed.notes.extend(parts("word/embeddings/").map(|name| format!("the embedded object {name} was not read")));
     whole.parsed.notes.extend(has_struck.then(|| STRUCK_OUT.into()));
-    Ok(Parsed { page_starts: Vec::new(), members: Vec::new(), ..whole.parsed })
+    Ok(Parsed { page_starts: Vec::new(), members: Vec::new(), sheets: Vec::new(), ..whole.parsed })
 }
 
 /// The ids of the styles that strike their text out.

@@ -4,6 +4,7 @@ mod archive;
 mod bidi;
 mod columns;
 mod docx;
+mod drawing;
 mod e_invoice;
 mod flow;
 mod forms;
@@ -25,7 +26,7 @@ use super::Limits;
 use super::format::{self, Format, Options, Parsed};
 use super::guard::Clock;
 use super::limits::too_large;
-use super::structure::Member;
+use super::structure::{Member, Sheet};
 use crate::layout::loose;
 use crate::layout::print::is_among;
 
@@ -38,14 +39,26 @@ struct Job<'a> {
     unpacked_bytes: u64,
     /// How many messages and archives enclose what is being read.
     depth: usize,
+    picture: Option<Vec<u8>>,
 }
 
 pub(super) fn parse(format: Format, bytes: Vec<u8>, options: &Options, clock: &Clock) -> Result<Parsed, String> {
-    Job { options, clock, unpacked_bytes: 0, depth: 0 }.parse(format, bytes)
+    let mut job = Job { options, clock, unpacked_bytes: 0, depth: 0, picture: None };
+    let parsed = job.parse(format, bytes)?;
+    Ok(Parsed { picture: job.picture, ..parsed })
 }
 
 impl Job<'_> {
     fn parse(&mut self, format: Format, bytes: Vec<u8>) -> Result<Parsed, String> {
+        let has_sheets = matches!(format, Format::Pdf | Format::Image | Format::Heic);
+        let file = has_sheets.then(|| crate::text::sha256(&bytes));
+        if let Some((sheet, file)) = self.options.draws.as_ref().zip(file.as_ref()) {
+            if sheet.file == *file {
+                self.picture = Some(drawing::page(format, bytes, sheet.index, self)?);
+            }
+            // What holds this file must not take it for empty.
+            return Ok(file.clone().into());
+        }
         let depth = self.depth;
         let parsed = match format {
             Format::Text => format::plain_text(&bytes, self.options),
@@ -60,7 +73,11 @@ impl Job<'_> {
             Format::EInvoice => e_invoice::parse(&bytes),
         };
         self.depth = depth;
-        let parsed = parsed?;
+        let mut parsed = parsed?;
+        if let Some(file) = file {
+            let sheet = |index| Sheet { page: index + 1, file: file.clone(), index };
+            parsed.sheets = (0..parsed.page_starts.len()).map(sheet).collect();
+        }
         check_text(parsed.text.len(), self.limits())?;
         Ok(parsed)
     }
@@ -140,7 +157,7 @@ struct Pages {
 impl Pages {
     /// Adds one page, or several.
     fn push(&mut self, part: Parsed, limits: &Limits) -> Result<(), String> {
-        let Parsed { text, page_starts, notes, words, members } = &mut self.parsed;
+        let Parsed { text, page_starts, notes, words, members, sheets, .. } = &mut self.parsed;
         if !text.is_empty() && !part.text.is_empty() {
             text.push_str("\n\n");
             self.characters += 2;
@@ -150,6 +167,7 @@ impl Pages {
             word.area.page += page_starts.len();
             words.push(word);
         }
+        sheets.extend(part.sheets.into_iter().map(|sheet| Sheet { page: sheet.page + page_starts.len(), ..sheet }));
         let shifted =
             |member: Member| Member { range: text.len() + member.range.start..text.len() + member.range.end, ..member };
         members.extend(part.members.into_iter().map(shifted));

@@ -48,12 +48,8 @@ pub(super) fn parse(image: &[u8], job: &Job) -> Result<Parsed, String> {
     if directories.len() < 2 {
         scans.extend(recognise(image, None, job)?);
     }
-    for (offset, link) in directories.iter().filter(|_| directories.len() > 1) {
-        // The same file, whose chain of directories holds this page alone.
-        let mut page = image.to_vec();
-        page[4..8].copy_from_slice(offset);
-        page[*link..link + 4].fill(0);
-        scans.extend(recognise(&page, None, job)?);
+    for directory in directories.iter().filter(|_| directories.len() > 1) {
+        scans.extend(recognise(&tiff_page(image, directory), None, job)?);
     }
     let expected = directories.len().max(1);
     if scans.len() < expected {
@@ -70,9 +66,17 @@ pub(super) fn parse(image: &[u8], job: &Job) -> Result<Parsed, String> {
     Ok(pages.parsed)
 }
 
+/// The same file, whose chain of directories holds this page alone.
+pub(super) fn tiff_page(image: &[u8], (offset, link): &([u8; 4], usize)) -> Vec<u8> {
+    let mut page = image.to_vec();
+    page[4..8].copy_from_slice(offset);
+    page[*link..link + 4].fill(0);
+    page
+}
+
 /// For each page of a TIFF, up to just past the limit: the offset of its directory as the file writes it, and where
 /// that directory's link to the next one is. Other images have none.
-fn tiff_directories(image: &[u8], limits: &Limits) -> Option<Vec<([u8; 4], usize)>> {
+pub(super) fn tiff_directories(image: &[u8], limits: &Limits) -> Option<Vec<([u8; 4], usize)>> {
     let is_big_endian = match image.get(..16)? {
         [b'M', b'M', ..] => true,
         [b'I', b'I', ..] => false,

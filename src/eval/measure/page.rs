@@ -5,7 +5,7 @@ use std::fmt::{self, Display, Formatter};
 
 use serde_json::Value;
 
-use super::report::Report;
+use super::report::{Report, Wording};
 use super::statistics::percent;
 use super::table::Table;
 use super::tally::{ENDINGS, ending};
@@ -24,6 +24,7 @@ pub(crate) struct Exhibit {
 pub(crate) struct Page<'a> {
     pub report: &'a Report,
     pub title: &'a str,
+    /// Failures first.
     pub exhibits: &'a [Exhibit],
 }
 
@@ -54,6 +55,10 @@ impl Display for Page<'_> {
         }
         writeln!(out, "</dl>")?;
 
+        let failed = self.exhibits.partition_point(|exhibit| !exhibit.record.is_accepted());
+        let (failures, accepted) = self.exhibits.split_at(failed);
+        exhibits(out, "Failed documents", failures, report.total.ended("failed"))?;
+
         let paths = report.days.iter().map(|day| {
             let share = |ending| (ending, day.tally.per_document(day.tally.ended(ending) as f64));
             ENDINGS.map(share).to_vec()
@@ -61,18 +66,18 @@ impl Display for Page<'_> {
         table(out, &report.paths(), paths.collect())?;
         table(out, &report.rules(), bars(report.rule_counts().iter().map(|&(_, count)| count as f64).collect()))?;
         table(out, &report.policies(), bars(report.pricing.policies().map(|(_, cost)| cost.unwrap_or(0.0)).into()))?;
-        table(out, &report.rates(), Vec::new())?;
-
-        if !self.exhibits.is_empty() {
-            let (shown, all) = (self.exhibits.len(), report.total.documents());
-            let count = if shown < all { format!(" (the first {shown} of {all})") } else { String::new() };
-            writeln!(out, "<h2>Documents{count}</h2>")?;
-        }
-        for (index, shown) in self.exhibits.iter().enumerate() {
-            exhibit(out, shown, index < 3)?;
-        }
+        table(out, &report.rates(Wording::Plain), Vec::new())?;
+        exhibits(out, "Accepted documents", accepted, report.total.accepted.count)?;
         writeln!(out, "</main></html>")
     }
+}
+
+fn exhibits(out: &mut Formatter<'_>, title: &str, shown: &[Exhibit], all: usize) -> fmt::Result {
+    if !shown.is_empty() {
+        let count = if shown.len() < all { format!(" (the first {} of {all})", shown.len()) } else { String::new() };
+        writeln!(out, "<h2>{title}{count}</h2>")?;
+    }
+    shown.iter().enumerate().try_for_each(|(index, shown)| exhibit(out, shown, index < 3))
 }
 
 /// The segments of one bar: a class, and a share of the full width.
@@ -90,7 +95,9 @@ fn table(out: &mut Formatter<'_>, table: &Table, bars: Vec<Bar>) -> fmt::Result 
         return Ok(());
     }
     let class = |column| if column < table.names { "name" } else { "figure" };
-    write!(out, "<h2>{}</h2><div class=\"scroll\"><table><tr>", Escaped(&table.title))?;
+    // On a phone, each row of a wide table becomes a block of captioned figures.
+    let wide = if header.len() > 3 { " class=\"wide\"" } else { "" };
+    write!(out, "<h2>{}</h2><div class=\"scroll\"><table{wide}><tr>", Escaped(&table.title))?;
     for (column, cell) in header.iter().enumerate() {
         let key =
             if ENDINGS.contains(&cell.as_str()) { format!("<i class=\"key {cell}\"></i>") } else { String::new() };
@@ -99,7 +106,13 @@ fn table(out: &mut Formatter<'_>, table: &Table, bars: Vec<Bar>) -> fmt::Result 
     for (index, row) in body.iter().enumerate() {
         write!(out, "\n<tr>")?;
         for (column, cell) in row.iter().enumerate() {
-            write!(out, "<td class=\"{}\">{}", class(column), Escaped(cell))?;
+            write!(
+                out,
+                "<td class=\"{}\" data-name=\"{}\">{}",
+                class(column),
+                Escaped(&header[column]),
+                Escaped(cell)
+            )?;
         }
         if let Some(bar) = bars.get(index) {
             write!(out, "<td class=\"chart\"><div aria-hidden=\"true\">")?;

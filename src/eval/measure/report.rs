@@ -31,6 +31,14 @@ pub(super) struct Day {
     pub tally: Tally,
 }
 
+/// What a table calls its rates.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Wording {
+    /// With the symbols and formulas of the manual.
+    Formulas,
+    Plain,
+}
+
 impl Report {
     const FORMAT: u32 = 1;
 
@@ -103,20 +111,48 @@ impl Report {
         table
     }
 
-    pub(super) fn rates(&self) -> Table {
+    pub(super) fn rates(&self, wording: Wording) -> Table {
+        let name = |formula, plain| if wording == Wording::Formulas { formula } else { plain };
         let Pricing { rates, blended_cost, break_even, .. } = self.pricing;
         let mut table = Table::new("Rates", ["rate", "value"]);
         let unknown =
             |value: Option<String>, option: &str| [value.unwrap_or_else(|| format!("unknown: give --{option}"))];
-        table.row("small model, a document (c_s)", unknown(rates.small_cost.map(dollars), "small-cost"));
-        table.row("reshape, a document", unknown(rates.reshape_cost.map(dollars), "reshape-cost"));
-        table.row("flagship, a document (c_l)", unknown(rates.flagship_cost.map(dollars), "flagship-cost"));
-        table.row("failing as drafted", unknown(rates.failing.map(exact_percent), "failing"));
-        table.row("reshaped", [exact_percent(rates.reshaped.unwrap_or(0.0))]);
-        table.row("escalated, or would be (f)", unknown(rates.escalated.map(exact_percent), "escalated"));
-        table.row("of those, failing too (e)", [rates.escalated_failing.map_or("taken as 0%".into(), exact_percent)]);
-        table.row("blended cost, (c_s + f·c_l) / (1 − f·e)", [or_dash(blended_cost, dollars)]);
-        table.row("break-even, f < 1 − c_s/c_l", [or_dash(break_even, percent)]);
+        table.row(
+            name("small model, a document (c_s)", "One document costs the first tier"),
+            unknown(rates.small_cost.map(dollars), "small-cost"),
+        );
+        table.row(
+            name("reshape, a document", "One reshape costs"),
+            unknown(rates.reshape_cost.map(dollars), "reshape-cost"),
+        );
+        table.row(
+            name("flagship, a document (c_l)", "One document costs the upper tier"),
+            unknown(rates.flagship_cost.map(dollars), "flagship-cost"),
+        );
+        table.row(
+            name("failing as drafted", "Drafts that fail as they are"),
+            unknown(rates.failing.map(exact_percent), "failing"),
+        );
+        table.row(name("reshaped", "Drafts that are reshaped"), [exact_percent(rates.reshaped.unwrap_or(0.0))]);
+        table.row(
+            name("escalated, or would be (f)", "Documents that go up, or would"),
+            unknown(rates.escalated.map(exact_percent), "escalated"),
+        );
+        table.row(
+            name("of those, failing too (e)", "Of those, the ones that fail there too"),
+            [rates.escalated_failing.map_or("taken as 0%".into(), exact_percent)],
+        );
+        table.row(
+            name("blended cost, (c_s + f·c_l) / (1 − f·e)", "One accepted answer costs, with both tiers"),
+            [or_dash(blended_cost, dollars)],
+        );
+        table.row(
+            name(
+                "break-even, f < 1 − c_s/c_l",
+                "Two tiers are cheaper than the upper one alone while the share that goes up is under",
+            ),
+            [or_dash(break_even, percent)],
+        );
         table
     }
 }
@@ -137,6 +173,6 @@ impl fmt::Display for Report {
             rest.into_iter().for_each(|(name, value)| run.row(name, [value]));
             run.fmt(formatter)?;
         }
-        write!(formatter, "{}{}{}{}", self.paths(), self.rules(), self.policies(), self.rates())
+        write!(formatter, "{}{}{}{}", self.paths(), self.rules(), self.policies(), self.rates(Wording::Formulas))
     }
 }

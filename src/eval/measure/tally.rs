@@ -7,15 +7,19 @@ use serde::Serialize;
 use super::statistics::Share;
 use crate::cascade::{Path, Record};
 
-/// How a document ended: on the path that got it accepted, or failed.
-pub(super) const ENDINGS: [&str; 5] = ["first_pass", "repaired", "reshaped", "escalated", "failed"];
+/// How a document ended: on the path that got it accepted, accepted by a person, or failed.
+pub(super) const ENDINGS: [&str; 6] = ["first_pass", "repaired", "reshaped", "escalated", "reviewed", "failed"];
 
 pub(super) fn ending(record: &Record) -> &'static str {
-    if record.is_accepted() { record.path.as_str() } else { "failed" }
+    match (record.is_accepted(), record.needed_a_person()) {
+        (true, false) => record.path.as_str(),
+        (true, true) => "reviewed",
+        (false, _) => "failed",
+    }
 }
 
 pub(super) fn is_accepted_locally(record: &Record) -> bool {
-    record.is_accepted() && record.path != Path::Escalated
+    record.is_accepted() && record.path != Path::Escalated && !record.needed_a_person()
 }
 
 #[derive(Clone, Debug, Default, Serialize)]

@@ -15,27 +15,41 @@ const CATALOG: &str = "models.toml";
 
 /// Copies `source` into `folder` under `name`, and keeps the models that are there already.
 pub(super) fn add(folder: &Path, name: &str, entry: &LocalEntry, source: &Path) -> Result<PathBuf, LoadError> {
-    let name = catalog_name(name, entry);
-    let file_name = format!("{}.gguf", files::safe_name(&name));
-    let target = folder.join(&file_name);
+    let file_name = format!("{}.gguf", files::safe_name(&catalog_name(name, entry)));
+    add_files(folder, name, entry, &file_name, folder, &[(file_name.clone(), source.to_owned())])?;
+    Ok(folder.join(file_name))
+}
+
+/// Copies `sources` into `place` under their names, with their checksums, and lists them in `folder` as `path`.
+pub(super) fn add_files(
+    folder: &Path,
+    name: &str,
+    entry: &LocalEntry,
+    path: &str,
+    place: &Path,
+    sources: &[(String, PathBuf)],
+) -> Result<(), LoadError> {
     let canonical = fs::create_dir_all(folder).and_then(|()| folder.canonicalize());
     let _lock = files::lock(&canonical.map_err(|error| LoadError::unwritable(folder, error))?)?;
 
-    let catalog = with_entry(&folder.join(CATALOG), &name, &file_name, entry.context)?;
-    let hash = files::write_atomically(&target, |file| {
-        copy_hashing(source, "Copying", |bytes| {
-            file.write_all(bytes).map_err(|error| LoadError::unwritable(&target, error))
-        })
-    })?;
-    let checksums = read_or_empty(&folder.join(CHECKSUMS))?;
-    let others = checksums.lines().filter(|line| checksum_of(line, &file_name).is_none());
-    let checksums: String = others.chain([format!("{hash}  {file_name}").as_str()]).flat_map(|l| [l, "\n"]).collect();
-    for (path, text) in [(folder.join(CHECKSUMS), checksums), (folder.join(CATALOG), catalog)] {
+    let catalog = with_entry(&folder.join(CATALOG), &catalog_name(name, entry), path, entry.context)?;
+    let mut checksums = read_or_empty(&place.join(CHECKSUMS))?;
+    for (file_name, source) in sources {
+        let target = place.join(file_name);
+        let hash = files::write_atomically(&target, |file| {
+            copy_hashing(source, "Copying", |bytes| {
+                file.write_all(bytes).map_err(|error| LoadError::unwritable(&target, error))
+            })
+        })?;
+        let others = checksums.lines().filter(|line| checksum_of(line, file_name).is_none());
+        checksums = others.chain([format!("{hash}  {file_name}").as_str()]).flat_map(|line| [line, "\n"]).collect();
+    }
+    for (path, text) in [(place.join(CHECKSUMS), checksums), (folder.join(CATALOG), catalog)] {
         files::write_atomically(&path, |file| {
             file.write_all(text.as_bytes()).map_err(|error| LoadError::unwritable(&path, error))
         })?;
     }
-    Ok(target)
+    Ok(())
 }
 
 /// Checks a file against the `SHA256SUMS` beside it, if that lists it.

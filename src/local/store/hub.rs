@@ -65,14 +65,7 @@ impl<'a> Repo<'a> {
         {
             return Ok(Fetched::Checkpoint(checkpoint.folder));
         }
-        if let Some(switch) = switch {
-            return Err(LoadError::new(
-                format!("{} is not in the cache, and {switch} forbids a download", self.id),
-                "Run `rightshape pull` where there is a network, into a folder, and name that folder with --model",
-            ));
-        }
-
-        let hub = Hub::connect(self)?;
+        let hub = self.connect(offline)?;
         if let Some(file) = self.file {
             return hub.download_gguf(file);
         }
@@ -96,6 +89,27 @@ impl<'a> Repo<'a> {
             hub.download(&name)?;
         }
         Ok(Fetched::Checkpoint(folder))
+    }
+
+    /// The folder that holds these files, once those that the cache lacks are downloaded.
+    pub fn fetch_files(&self, names: &[&str], offline: bool) -> Result<PathBuf, LoadError> {
+        if let Some(folder) = self.snapshot().filter(|folder| names.iter().all(|name| folder.join(name).is_file())) {
+            return Ok(folder);
+        }
+        let (hub, mut folder) = (self.connect(offline)?, PathBuf::new());
+        hub.announce(&names.iter().map(|&name| name.to_owned()).collect::<Vec<_>>());
+        for name in names {
+            folder = hub.download(name)?.with_file_name("");
+        }
+        Ok(folder)
+    }
+
+    fn connect(&self, offline: bool) -> Result<Hub<'_>, LoadError> {
+        let Some(switch) = offline_switch(offline) else { return Hub::connect(self) };
+        Err(LoadError::new(
+            format!("{} is not in the cache, and {switch} forbids a download", self.id),
+            "Run `rightshape pull` where there is a network, into a folder, and name that folder with --model",
+        ))
     }
 
     /// This revision's folder in the cache. Finding it by the cache's layout saves starting an HTTP client.

@@ -9,6 +9,7 @@ mod gguf;
 mod hub;
 mod quantize;
 mod safetensors;
+pub(crate) mod tagger;
 mod vocabulary;
 
 use std::fs::File;
@@ -67,11 +68,14 @@ pub(crate) fn can_download(entry: &LocalEntry, offline: bool) -> bool {
     entry.repo.as_ref().is_some_and(|id| hub::Repo::new(id, entry, quantization).is_offered(offline))
 }
 
-/// Makes a model ready for use with no network, and returns its GGUF file.
+/// Makes a model ready for use with no network, and returns its GGUF file, or the folder of a model that finds names.
 ///
 /// With a `folder`, the file is copied there, beside its checksum and a `models.toml` that calls it `name`.
 /// The folder can then be carried to another machine.
 pub fn pull(name: &str, entry: &LocalEntry, offline: bool, folder: Option<&Path>) -> Result<PathBuf, LoadError> {
+    if tagger::is_named_by(entry) {
+        return tagger::pull(name, entry, offline, folder);
+    }
     let mut path = gguf_path(entry, offline)?;
     if let Err(error) = read_gguf_file(&path) {
         // Only a file that we converted ourselves is ours to replace.

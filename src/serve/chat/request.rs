@@ -115,13 +115,17 @@ impl Plan {
             let (task, document) = Task::for_chat(&template.id().name, wanted, &messages, max_tokens)
                 .map_err(tasks::bad_schema(parameter))?;
             let task = tasks::governed(if grounded { task } else { task.without_grounding() }, template)?;
-            Ok(Check { task, document: Document { id: id.clone(), context: context.clone(), ..document }, also: None })
+            Ok::<_, ApiError>(Check {
+                task,
+                document: Document { id: id.clone(), context: context.clone(), ..document },
+                also: None,
+            })
         };
         // The operator's task has its own prompt, and the user's turns are its document.
         let of_task = |task: &Task, schema: Option<&Value>| {
             let text = joined(messages.iter().filter(|message| message.role == Role::User));
             let also = schema.map(jsonschema::validator_for).transpose().map_err(ApiError::malformed)?;
-            Ok(Check {
+            Ok::<_, ApiError>(Check {
                 task: task.clone(),
                 document: Document { context: context.clone(), ..Document::new(&id, text) },
                 also,

@@ -11,6 +11,7 @@ mod own_schemas;
 mod paths;
 mod policy;
 mod real_model;
+mod redaction;
 mod reshape;
 mod resume;
 

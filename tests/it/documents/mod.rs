@@ -19,7 +19,7 @@ use std::path::{Path, PathBuf};
 
 use rightshape::document::{Document, Limits, Reader};
 
-fn fixture(name: &str) -> PathBuf {
+pub fn fixture(name: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/data/documents").join(name)
 }
 

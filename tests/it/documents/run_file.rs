@@ -121,7 +121,7 @@ fn paid_answers_outlive_a_run_until_one_finishes() {
     assert_eq!(run.recall("new").unwrap().unwrap(), "two\nlines");
     run.finish().unwrap();
     assert_eq!(run.recall("new").unwrap(), None);
-    assert_eq!(fs::read_dir(&folder).unwrap().count(), 1);
+    assert!(!folder.path().join(".run.jsonl.journal").exists());
 }
 
 #[test]

@@ -3,7 +3,10 @@
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use serde_json::json;
+
 use super::{ANSWER, Served, skip};
+use crate::cascade::command::Desk;
 use crate::remote::mock::{Api, Mock, Reply};
 
 /// Where `tests/clients/install.sh` puts it.
@@ -15,9 +18,22 @@ fn python() -> Option<PathBuf> {
     python.exists().then_some(python)
 }
 
-fn run(python: &Path, script: &str, served: &Served, more: &[&Path]) {
+/// The Python of the clients, and a browser.
+pub fn browser() -> Option<(PathBuf, PathBuf)> {
+    let python = python()?;
+    let folders: Vec<_> = std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default()).collect();
+    let mut browsers =
+        ["chromium", "google-chrome"].iter().flat_map(|name| folders.iter().map(move |folder| folder.join(name)));
+    let browser = browsers.find(|path| path.is_file());
+    if browser.is_none() {
+        skip("install chromium to test the pages");
+    }
+    Some((python, browser?))
+}
+
+pub fn run(python: &Path, script: &str, url: &str, more: &[&Path]) {
     let script = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/clients").join(script);
-    let output = Command::new(python).arg(script).arg(&served.url).args(more).env("no_proxy", "*").output().unwrap();
+    let output = Command::new(python).arg("-B").arg(script).arg(url).args(more).env("no_proxy", "*").output().unwrap();
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
 }
 
@@ -34,22 +50,28 @@ fn the_openai_and_instructor_packages_work() {
         ];
         Reply::text(replies.iter().find(|(cue, _)| prompt.contains(cue)).map_or("Hello there.", |(_, reply)| reply))
     });
-    run(&python, "sdks.py", &Served::on(&small, "--api-key sesame"), &[]);
+    run(&python, "sdks.py", &Served::on(&small, "--api-key sesame").url, &[]);
     let failed = small.requests().into_iter().filter(|request| request.prompt().contains("Methuselah"));
     assert_eq!(failed.count(), 1, "the SDK retried a failed check");
 }
 
 #[test]
 fn the_page_works_in_a_browser() {
-    let Some(python) = python() else { return };
-    let folders: Vec<_> = std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default()).collect();
-    let mut browsers =
-        ["chromium", "google-chrome"].iter().flat_map(|name| folders.iter().map(move |folder| folder.join(name)));
-    let Some(browser) = browsers.find(|path| path.is_file()) else { return skip("install chromium to test the page") };
-    let small = Mock::start(Api::Compatible, |request| match request.prompt().contains("QUILLBY") {
-        true => Reply::text(ANSWER.replace("21.4", "24.1")),
-        false => Reply::text(include_str!("../../../grammars/invoice/sample.json")),
+    let Some((python, browser)) = browser() else { return };
+    let small = Mock::start(Api::Compatible, |request| {
+        let replies = [
+            ("QUILLBY", ANSWER.replace("21.4", "24.1")),
+            ("Serial", r#"{"serial": 9007199254740993, "a": "u", "b": "v", "c": "w", "d": "x", "count": 1}"#.into()),
+            ("legal values for sku", include_str!("../../../grammars/ticket/sample.json").into()),
+        ];
+        let prompt = request.prompt().replace("Legal values", "legal values");
+        let reply = replies.iter().find(|(cue, _)| prompt.contains(cue)).map(|(_, reply)| reply.as_str());
+        Reply::text(reply.unwrap_or(include_str!("../../../grammars/invoice/sample.json")))
     });
-    let served = Served::on(&small, "--api-key sesame");
-    run(&python, "page.py", &served, &[&browser, served.desk.path()]);
+    let desk = Desk::new(&[("small", &small)]);
+    let (text, whole) = (json!({"type": "string"}), json!({"type": "integer"}));
+    let properties = json!({"serial": whole, "a": text, "b": text, "c": text, "d": text, "count": whole});
+    desk.write("meter.json", &json!({"type": "object", "properties": properties}).to_string());
+    let served = Served::start(desk, "--model small --api-key sesame --schema meter.json");
+    run(&python, "page.py", &served.url, &[&browser, served.desk.path()]);
 }

@@ -2,7 +2,7 @@
 
 mod bucket;
 mod chat;
-mod clients;
+pub mod clients;
 mod extract;
 mod keeping;
 mod operation;

@@ -1,0 +1,53 @@
+//! `--duplicates`.
+
+use super::{clerk, endings, invoice, record};
+use crate::cascade::command::Desk;
+
+const EXTRACT: &str = "extract --task invoice --model small inbox --out run.jsonl";
+
+#[test]
+fn a_repeat_fails_names_the_first_in_the_order_of_the_inputs_and_never_goes_up() {
+    let (small, big) = (clerk(), clerk());
+    let desk = Desk::new(&[("small", &small), ("big", &big)]);
+    for (name, number, remark) in [
+        ("a", "R-7", "slow"),
+        ("b", "R-7", "slow"),
+        ("c", "r 7", "reminder"),
+        ("d", "R-7", "smudged"),
+        ("e", "R-8", ""),
+    ] {
+        desk.write(&format!("inbox/{name}"), &invoice(number, remark));
+    }
+    let refusing = format!("{EXTRACT} --duplicates --escalate-to big");
+    assert_eq!(desk.run(&refusing).status, 1);
+    let expected = ["inbox/a ok", "inbox/b duplicate", "inbox/c duplicate", "inbox/d duplicate", "inbox/e ok"];
+    assert_eq!(endings(&desk), expected);
+    assert_eq!(record(&desk, "inbox/b").violations[0].message, "it is a copy of `inbox/a`");
+    assert_eq!(
+        record(&desk, "inbox/c").violations[0].message,
+        "it has the same vendor and invoice_number as `inbox/a`"
+    );
+
+    let before = desk.read("run.jsonl");
+    desk.run(&refusing);
+    desk.run(EXTRACT);
+    assert_eq!((desk.read("run.jsonl"), small.requests().len(), big.requests().len()), (before, 4, 0));
+
+    // A better scan may follow one that was turned down.
+    desk.run("resolve run.jsonl inbox/a --reject illegible");
+    desk.run(&refusing);
+    assert_eq!(endings(&desk)[..4], ["inbox/a rejected", "inbox/b duplicate", "inbox/c ok", "inbox/d duplicate"]);
+}
+
+#[test]
+fn repeats_pass_without_the_flag_and_are_found_in_an_earlier_run() {
+    let small = clerk();
+    let desk = Desk::new(&[("small", &small)]);
+    for (name, remark) in [("a", "slow"), ("b", "slow"), ("c", "reminder")] {
+        desk.write(&format!("inbox/{name}"), &invoice("R-7", remark));
+    }
+    assert_eq!(desk.run(EXTRACT).status, 0);
+    desk.run(&format!("{EXTRACT} --duplicates"));
+    assert_eq!(endings(&desk), ["inbox/a ok", "inbox/b duplicate", "inbox/c duplicate"]);
+    assert_eq!(small.requests().len(), 3);
+}
