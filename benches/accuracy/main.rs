@@ -37,6 +37,9 @@ struct Set {
     skip: usize,
     #[arg(long)]
     single_reading: bool,
+    /// Read all of a long document, not its likeliest passages first
+    #[arg(long)]
+    read_whole: bool,
 }
 
 #[derive(Parser)]
@@ -91,6 +94,7 @@ fn measure(set: &Set, model: &str, count: usize, args: &Args) -> anyhow::Result<
     let model = KeptAnswers::new(Tier::new(model, &Catalog::default(), local)?, args.drafts.clone())?;
     let cascade = Cascade::new(Arc::new(model));
     let cascade = if set.single_reading { cascade.single_reading() } else { cascade };
+    let cascade = if set.read_whole { cascade.read_whole() } else { cascade };
     let mut out = args.out.as_ref().map(File::create).transpose()?;
     let mut options = Options::default();
     options.strategy = match args.strategy.as_str() {

@@ -48,6 +48,7 @@ pub fn print(folder: &Path, args: &Args) -> anyhow::Result<()> {
                 examples,
                 skip: named.skip,
                 single_reading,
+                read_whole: args.set.read_whole,
             };
             println!(
                 "| {} | {labels} | `{model}{flag}` | {} |",

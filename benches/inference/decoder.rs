@@ -1,5 +1,6 @@
 //! Prefill and decode, against llama-bench.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 use std::process::Command;
 use std::time::Instant;
@@ -7,71 +8,101 @@ use std::time::Instant;
 use anyhow::{Context, Result, ensure};
 use candle_core::quantized::gguf_file::Content;
 use rightshape::local::{LocalOptions, Probe};
+use serde_json::{Map, Value, json};
 
 use crate::{Arguments, limits, summary};
 
 const PROMPT: usize = 512;
 const DECODED: usize = 32;
+const DEPTH: usize = 4000;
+const OURS: &str = "rightshape";
 
-pub fn compare(arguments: &Arguments, model: &Path) -> Result<()> {
-    let (mut ours, mut theirs) = (Vec::new(), Vec::new());
+/// Prefill and decode, in tokens a second.
+type Speeds = [f64; 2];
+
+/// Returns each engine's median speeds.
+pub fn compare(arguments: &Arguments, model: &Path) -> Result<Map<String, Value>> {
+    let mut runs: BTreeMap<&str, Vec<Speeds>> = BTreeMap::new();
     let (mut arithmetic, mut memory) = (f64::NAN, f64::NAN);
     for _ in 0..arguments.rounds.get() {
         // A shared machine's limits drift, so the best of all rounds counts.
         arithmetic = arithmetic.max(limits::arithmetic(arguments.threads).unwrap_or(f64::NAN));
         memory = memory.max(limits::memory(arguments.threads));
-        ours.push(rightshape(model, arguments.threads)?);
+        runs.entry(OURS).or_default().push(rightshape(model, arguments.threads, 0)?);
+        let peer = |folder, flags| llama_bench(folder, model, arguments.threads, flags);
         if let Some(folder) = &arguments.llama {
-            let run = |test: &[(&str, usize)]| llama_bench(folder, model, arguments.threads, test);
-            theirs.push([run(&[("-p", PROMPT), ("-n", 0)])?, run(&[("-p", 0), ("-n", DECODED), ("-d", PROMPT)])?]);
+            let speeds = [peer(folder, "-p 512 -n 0")?[0], peer(folder, "-p 0 -n 32 -d 512")?[0]];
+            runs.entry("llama.cpp").or_default().push(speeds);
+        }
+        if let Some(folder) = &arguments.ik {
+            // Each figure is the better one of run-time repacking off and on.
+            let plain = peer(folder, "-p 512 -n 0 -gp 512,32 -fa 1 -rtr 0")?;
+            let repacked = peer(folder, "-p 512 -n 0 -gp 512,32 -fa 1 -rtr 1")?;
+            ensure!(plain.len() == 2 && repacked.len() == 2, "ik_llama.cpp did not give two figures");
+            runs.entry("ik_llama.cpp").or_default().push([0, 1].map(|index| plain[index].max(repacked[index])));
         }
     }
 
     let work = Work::of(model)?;
     println!("limits: {:.0} G multiply-adds and {:.1} GB a second", arithmetic / 1e9, memory / 1e9);
     let ceilings = [arithmetic / work.multiply_adds, memory / work.bytes];
-    for (index, name) in ["prefill of 512", "decode at depth 512"].into_iter().enumerate() {
-        let print = |engine, runs: &[[f64; 2]]| {
-            let (median, samples) = summary(runs.iter().map(|run| run[index]).collect());
-            println!(
+    let mut medians = Map::new();
+    for (index, name) in ["prefill", "decode"].into_iter().enumerate() {
+        let summary_of = |engine| summary(runs[engine].iter().map(|run| run[index]).collect());
+        for &engine in runs.keys() {
+            let (median, samples) = summary_of(engine);
+            print!(
                 "{name}, {engine}: {samples} tokens a second, {:.0}% of the limit",
                 100.0 * median / ceilings[index]
             );
-            median
-        };
-        let speed = print("rightshape", &ours);
-        if !theirs.is_empty() {
-            println!("{name}: {:.2} times", speed / print("llama.cpp", &theirs));
+            if engine != OURS {
+                print!("; rightshape is {:.2} times as fast", summary_of(OURS).0 / median);
+            }
+            println!();
+            medians.entry(engine).or_insert(json!({}))[name] = median.into();
         }
     }
+    Ok(medians)
+}
+
+pub fn at_depth(arguments: &Arguments, model: &Path) -> Result<()> {
+    let [prefill, decode] = rightshape(model, arguments.threads, DEPTH - PROMPT)?;
+    println!("at a depth of {DEPTH}: prefill {prefill:.1} and decode {decode:.1} tokens a second");
     Ok(())
 }
 
-fn rightshape(model: &Path, threads: usize) -> Result<[f64; 2]> {
+/// Times a prompt that follows `depth` tokens, and the tokens after it.
+fn rightshape(model: &Path, threads: usize, depth: usize) -> Result<Speeds> {
     let mut options = LocalOptions::default();
     options.threads = Some(threads);
     let mut probe = Probe::with_options(model, &options)?;
     let vocabulary = probe.read(&[0]).len() as u32;
     let mut rng = fastrand::Rng::with_seed(1);
-    let tokens: Vec<_> = (0..PROMPT + DECODED).map(|_| rng.u32(..vocabulary)).collect();
-    probe.truncate(0);
+    let mut tokens = |count| Vec::from_iter((0..count).map(|_| rng.u32(..vocabulary)));
+    // As llama-bench does, one prompt warms up.
+    probe.read(&tokens(depth.max(PROMPT)));
+    probe.truncate(depth);
+    let (prompt, decoded) = (tokens(PROMPT), tokens(DECODED));
     let start = Instant::now();
-    probe.read(&tokens[..PROMPT]);
+    probe.read(&prompt);
     let prefill = start.elapsed();
-    tokens[PROMPT..].iter().for_each(|&token| _ = probe.read(&[token]));
+    decoded.iter().for_each(|&token| _ = probe.read(&[token]));
     Ok([PROMPT as f64 / prefill.as_secs_f64(), DECODED as f64 / (start.elapsed() - prefill).as_secs_f64()])
 }
 
-fn llama_bench(folder: &Path, model: &Path, threads: usize, test: &[(&str, usize)]) -> Result<f64> {
+/// The tokens a second of each test that `flags` ask for.
+fn llama_bench(folder: &Path, model: &Path, threads: usize, flags: &str) -> Result<Vec<f64>> {
     let program = folder.join("llama-bench");
     let mut command = Command::new(&program);
-    command.arg("-m").arg(model).args(["-o", "json", "-r", "1", "-t", &threads.to_string()]);
-    command.args(test.iter().flat_map(|(option, value)| [option.to_string(), value.to_string()]));
+    command.arg("-m").arg(model).args(["-o", "json", "-r", "1", "-t", &threads.to_string()]).args(flags.split(' '));
     let output = command.output().with_context(|| program.display().to_string())?;
     ensure!(output.status.success(), "llama-bench failed: {}", String::from_utf8_lossy(&output.stderr));
-    serde_json::from_slice::<serde_json::Value>(&output.stdout)?[0]["avg_ts"]
-        .as_f64()
-        .context("llama-bench gave no avg_ts")
+    // ik_llama.cpp prints other lines among its JSON.
+    let text = String::from_utf8_lossy(&output.stdout);
+    let speed = |line: &str| line.trim().strip_prefix("\"avg_ts\":")?.trim_matches([' ', ',']).parse().ok();
+    let speeds: Vec<_> = text.lines().filter_map(speed).collect();
+    ensure!(!speeds.is_empty(), "llama-bench gave no avg_ts");
+    Ok(speeds)
 }
 
 /// What one token costs at the least.

@@ -1,4 +1,4 @@
-//! rightshape and llama.cpp in turn, on the same GGUF file and threads. docs/speed.md describes the method.
+//! rightshape and its peers in turn, on the same GGUF file and threads. docs/speed.md describes the method.
 
 mod decoder;
 mod limits;
@@ -8,16 +8,22 @@ use std::path::PathBuf;
 
 use clap::{Parser, ValueEnum};
 use rightshape::local::gguf_path;
-use rightshape::model::{Catalog, Entry};
+use rightshape::model::{Catalog, ModelEntry};
 
 #[derive(Parser)]
 struct Arguments {
     /// A local model's name, or a GGUF file
     #[arg(long, default_value = "smollm2-135m")]
     model: String,
-    /// The folder that holds llama-bench and llama-server; without it only rightshape runs
+    /// The folder that holds llama.cpp's llama-bench and llama-server; without a peer only rightshape runs
     #[arg(long)]
     llama: Option<PathBuf>,
+    /// The folder that holds ik_llama.cpp's llama-bench
+    #[arg(long, alias = "ik-llama")]
+    ik: Option<PathBuf>,
+    /// End with one line of JSON: each engine's prefill and decode, in tokens a second
+    #[arg(long)]
+    json: bool,
     /// A .jsonl file of receipts, which the parts `one`, `many` and `growth` need
     #[arg(long)]
     receipts: Option<PathBuf>,
@@ -43,9 +49,11 @@ struct Arguments {
 enum Part {
     /// Prefill and decode, and their shares of the machine's limits
     Decoder,
-    /// One receipt, whole process, and its peak memory
+    /// rightshape alone, 4,000 tokens into a prompt
+    Depth,
+    /// One receipt, whole process on a second run, and its peak memory
     One,
-    /// Many receipts, whole process
+    /// Many receipts, whole process, with their second reading
     Many,
     /// rightshape at ten times the documents and ten times the length
     Growth,
@@ -53,19 +61,24 @@ enum Part {
 
 fn main() -> anyhow::Result<()> {
     let arguments = Arguments::parse();
-    let Entry::Local(entry) = Catalog::default().resolve(&arguments.model)? else {
+    let ModelEntry::Local(entry) = Catalog::default().resolve(&arguments.model)? else {
         anyhow::bail!("{} is not a local model", arguments.model);
     };
     let model = gguf_path(&entry, false)?;
     println!("{}, {:.0} MB, {} threads", model.display(), model.metadata()?.len() as f64 / 1e6, arguments.threads);
+    let mut speeds = serde_json::Map::new();
     for part in &arguments.parts {
         match (part, &arguments.receipts) {
-            (Part::Decoder, _) => decoder::compare(&arguments, &model)?,
+            (Part::Decoder, _) => speeds = decoder::compare(&arguments, &model)?,
+            (Part::Depth, _) => decoder::at_depth(&arguments, &model)?,
             (_, None) => println!("skipped: a part that needs --receipts"),
             (Part::One, Some(receipts)) => process::Bench::new(&arguments, &model, receipts)?.one()?,
             (Part::Many, Some(receipts)) => process::Bench::new(&arguments, &model, receipts)?.many()?,
             (Part::Growth, Some(receipts)) => process::Bench::new(&arguments, &model, receipts)?.growth()?,
         }
+    }
+    if arguments.json {
+        println!("{}", serde_json::Value::Object(speeds));
     }
     Ok(())
 }

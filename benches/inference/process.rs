@@ -14,6 +14,8 @@ use serde_json::{Value, json};
 use crate::{Arguments, summary};
 
 const POLL: Duration = Duration::from_millis(20);
+/// As the peer gives.
+const ONE_READING: &[&str] = &["--single-reading"];
 const MAX_TOKENS: usize = 256;
 const SLOT_CONTEXT: usize = 2560;
 
@@ -22,6 +24,8 @@ pub struct Bench<'a> {
     model: &'a Path,
     task: Task,
     documents: Vec<Document>,
+    /// Empty at the start of each part.
+    cache: tempfile::TempDir,
 }
 
 struct Run {
@@ -43,23 +47,28 @@ impl<'a> Bench<'a> {
     pub fn new(arguments: &'a Arguments, model: &'a Path, receipts: &Path) -> Result<Self> {
         let documents: Vec<_> = Reader::new().read(&[receipts.into()]).collect::<Result<_, _>>()?;
         ensure!(documents.len() >= arguments.count.max(1), "{} holds too few receipts for --count", receipts.display());
-        Ok(Self { arguments, model, task: Task::load("receipt")?, documents })
+        Ok(Self { arguments, model, task: Task::load("receipt")?, documents, cache: tempfile::tempdir()? })
     }
 
     pub fn one(&self) -> Result<()> {
         let (mut ours, mut theirs) = (Vec::new(), Vec::new());
+        let mut twice_read = Vec::new();
+        // It leaves the task's prefix on disk.
+        println!("one receipt, rightshape, first run: {}", self.rightshape(&self.documents[..1], ONE_READING)?);
         for _ in 0..self.arguments.rounds.get() {
-            ours.push(self.rightshape(&self.documents[..1])?);
+            ours.push(self.rightshape(&self.documents[..1], ONE_READING)?);
+            twice_read.push(self.rightshape(&self.documents[..1], &[])?);
             if let Some(folder) = &self.arguments.llama {
                 theirs.push(self.llama_server(folder, 1, &self.documents[..1])?);
             }
         }
         let print = |engine, runs: &[Run]| {
             let (median, samples) = summary(runs.iter().map(|run| run.seconds).collect());
-            println!("one receipt, {engine}: {samples} s; first run {}", runs[0]);
+            println!("one receipt, {engine}: {samples} s; the first of them {}", runs[0]);
             median
         };
         let seconds = print("rightshape", &ours);
+        print("rightshape with its second reading", &twice_read);
         if !theirs.is_empty() {
             println!("one receipt: {:.2} times", print("llama.cpp", &theirs) / seconds);
         }
@@ -68,7 +77,7 @@ impl<'a> Bench<'a> {
 
     pub fn many(&self) -> Result<()> {
         let (count, documents) = (self.arguments.count, &self.documents[..self.arguments.count]);
-        let ours = self.rightshape(documents)?;
+        let ours = self.rightshape(documents, &[])?;
         println!("{count} receipts, rightshape: {ours}");
         let Some(folder) = &self.arguments.llama else { return Ok(()) };
         let mut best = f64::INFINITY;
@@ -84,23 +93,25 @@ impl<'a> Bench<'a> {
     pub fn growth(&self) -> Result<()> {
         for count in [self.arguments.count, 10 * self.arguments.count] {
             let documents: Vec<_> = self.documents.iter().cycle().take(count).cloned().collect();
-            println!("{count} receipts: {}", self.rightshape(&documents)?);
+            println!("{count} receipts: {}", self.rightshape(&documents, ONE_READING)?);
         }
         for copies in [1, 10] {
             let document = Document::new("long", vec![self.documents[0].text.as_str(); copies].join("\n"));
-            println!("one receipt at {copies} times its length: {}", self.rightshape(&[document])?);
+            println!(
+                "one receipt at {copies} times its length: {}",
+                self.rightshape(&[document], &["--single-reading", "--read-whole"])?
+            );
         }
         Ok(())
     }
 
-    fn rightshape(&self, documents: &[Document]) -> Result<Run> {
+    fn rightshape(&self, documents: &[Document], flags: &[&str]) -> Result<Run> {
         let (mut input, output) = (tempfile::NamedTempFile::with_suffix(".jsonl")?, tempfile::NamedTempFile::new()?);
         for (index, document) in documents.iter().enumerate() {
             writeln!(input, "{}", json!({"id": index.to_string(), "text": document.text}))?;
         }
         let mut command = Command::new(env!("CARGO_BIN_EXE_rightshape"));
-        // The peer gives one answer too.
-        command.args(["extract", "--task", "receipt", "--single-reading"]);
+        command.args(["extract", "--task", "receipt"]).args(flags).env("RIGHTSHAPE_CACHE", self.cache.path());
         command.args(["--threads", &self.arguments.threads.to_string(), "--model"]);
         let mut process = Process::start(command.arg(self.model).arg(input.path()).stdout(output.reopen()?))?;
         let mut peak_bytes = f64::NAN;

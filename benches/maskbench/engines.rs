@@ -2,7 +2,7 @@
 
 use std::hint::black_box;
 
-use rightshape::mask::{Grammar, Matcher, Mode, Vocabulary};
+use rightshape::mask::{Grammar, KeyOrder, Matcher, Mode, Vocabulary};
 
 use crate::Fallible;
 use crate::inputs::Tokens;
@@ -23,18 +23,21 @@ pub trait Session {
     fn commit(&mut self, token: u32) -> bool;
 }
 
-type Build = fn(&Tokens) -> Fallible<Box<dyn Engine>>;
+type Build = fn(&Tokens, KeyOrder) -> Fallible<Box<dyn Engine>>;
 
 pub const ALL: &[(&str, Build)] = &[
-    ("rightshape", |tokens| Ok(Box::new(Vocabulary::new(tokens.bytes.clone(), &[tokens.end_of_text])?))),
+    ("rightshape", |tokens, order| {
+        Ok(Box::new((Vocabulary::new(tokens.bytes.clone(), &[tokens.end_of_text])?, order)))
+    }),
     #[cfg(feature = "peers")]
-    ("llguidance", peer::build),
+    ("llguidance", |tokens, _| peer::build(tokens)),
 ];
 
-impl Engine for Vocabulary {
+impl Engine for (Vocabulary, KeyOrder) {
     fn start(&self, schema: &str) -> Result<Box<dyn Session>, String> {
         let schema = serde_json::from_str(schema).map_err(|error| error.to_string())?;
-        let mut matcher = Grammar::compile(&schema, Mode::Strict).map_err(|error| error.to_string())?.matcher(self);
+        let grammar = Grammar::compile(&schema, Mode::Strict).map_err(|error| error.to_string())?;
+        let mut matcher = grammar.with_key_order(self.1).matcher(&self.0);
         black_box(matcher.mask());
         // Rolling back forgets that mask, so the first sample of each instance computes its own.
         matcher.roll_back(0).map_err(|error| error.to_string())?;
@@ -42,7 +45,7 @@ impl Engine for Vocabulary {
     }
 
     fn cache_bytes(&self) -> Option<usize> {
-        Some(self.cache_bytes())
+        Some(self.0.cache_bytes())
     }
 }
 

@@ -12,6 +12,7 @@ use std::time::Instant;
 use engines::{Engine, Session};
 use inputs::{Case, Tokens};
 use report::{Outcome, Run, Tally};
+use rightshape::mask::KeyOrder;
 
 const USAGE: &str =
     "usage: cargo bench [--features peers] --bench maskbench -- [CASES.jsonl[.gz] TOKENS.jsonl[.gz]] [OPTIONS]
@@ -19,6 +20,7 @@ const USAGE: &str =
 With no files it runs on the ready tasks.
 
   --json           end with one line of JSON
+  --any-order      let rightshape take keys in any order
   --engine NAME    run only this engine: rightshape or llguidance
   --every N        run only every Nth schema
   --end-of-text ID the token that ends the text [default: 128001 if that is a control token, else the last one]
@@ -31,6 +33,7 @@ type Fallible<T> = Result<T, Box<dyn Error>>;
 struct Options {
     files: Vec<PathBuf>,
     json: bool,
+    key_order: KeyOrder,
     engine: Option<String>,
     every: usize,
     end_of_text: Option<u32>,
@@ -45,6 +48,7 @@ fn options() -> Fallible<Options> {
         match argument.as_str() {
             "--bench" => {}
             "--json" => options.json = true,
+            "--any-order" => options.key_order = KeyOrder::Any,
             "--engine" => options.engine = Some(value()?),
             "--every" => options.every = value()?.parse().map_err(|_| "--every needs a whole number")?,
             "--end-of-text" => {
@@ -106,7 +110,7 @@ fn run() -> Fallible<()> {
         engines::ALL.iter().filter(|engine| options.engine.as_ref().is_none_or(|only| only == engine.0))
     {
         let (start, before) = (Instant::now(), report::memory_mb("VmRSS"));
-        let engine = build(&tokens)?;
+        let engine = build(&tokens, options.key_order)?;
         let grown = report::memory_mb("VmRSS").zip(before).map(|(after, before)| after - before);
         entrants.push((engine, Tally::new(name, micros_since(start) / 1e3, grown)));
     }

@@ -10,12 +10,14 @@ use serde::Serialize;
 pub struct Alert {
     /// `escalation_capped`, `kill_switch`, `kill_switch_failed`, `webhook_failed` or `tier_unavailable`.
     pub kind: &'static str,
+    /// The task's name.
     pub task: String,
     /// Chat webhooks show the key `text`.
     #[serde(rename = "text")]
     pub message: String,
     /// The share of the latest documents that failed on content.
     pub share: f64,
+    /// The share of escalations that the task's policy allows.
     pub max_share: f64,
 }
 

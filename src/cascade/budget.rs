@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex};
 
 use super::alert::Alert;
-use super::ledger::{Entry, Ledger, LedgerStore, Need, unreachable_ledger};
+use super::ledger::{Admission, Ledger, LedgerStore, Need, unreachable_ledger};
 use super::off_site::OffSite;
 use crate::lint::{Violation, rules};
 use crate::model::Model;
@@ -66,7 +66,8 @@ impl Budget {
             }
             entry
         });
-        let entry = entry.or_else(|error| if asks { Err(unreachable_ledger(&error)) } else { Ok(Entry::default()) })?;
+        let entry =
+            entry.or_else(|error| if asks { Err(unreachable_ledger(&error)) } else { Ok(Admission::default()) })?;
         let (failed, cap, window) = (entry.asking_share * 100.0, max_share * 100.0, policy.window);
         let state = if entry.asking_share > max_share {
             format!(

@@ -55,7 +55,10 @@ impl Called {
 
 impl Job<'_> {
     pub fn attempt(&mut self, model: &dyn Model, stage: Stage, mut request: Request) -> Verdict {
-        request.guesses = self.judge.task.skeleton();
+        if model.endpoint().is_none() {
+            let text = self.judge.subject.layout.text;
+            request.guesses = vec![self.judge.task.as_written(&self.judge.evidence().as_drafted(text), text)];
+        }
         request.reasoning_room = model.reasoning_tokens();
         request.max_tokens += request.reasoning_room;
         let wanted = request.max_tokens;
@@ -131,6 +134,8 @@ impl Job<'_> {
 
     fn call(&self, model: &dyn Model, stage: Stage, request: &mut Request) -> Called {
         request.cancel = self.options.cancel.clone();
+        // A chat's earlier turns are its caller's text.
+        request.shares_only_the_task = !self.judge.task.is_chat();
         if let Err(capped) = self.fit_token_cap(model, request) {
             return Called::unsent(capped);
         }

@@ -34,11 +34,11 @@ impl Job<'_> {
         let verdict = match model.asked() {
             Asked::Never => self.readers_alone(),
             Asked::WhenInDoubt if self.reads_twice() => {
-                let verdict = self.readers_then_model();
-                let drafted = self.drafted.take();
-                let verdict = self.read_again(verdict, drafted.as_ref());
-                // An escalation must not hold the local model's memory.
-                self.shown = None;
+                let mut verdict = self.read_twice();
+                if self.doubts_passages(&verdict) {
+                    self.reads_whole = true;
+                    verdict = self.read_twice();
+                }
                 verdict
             }
             Asked::WhenInDoubt => self.readers_then_model(),
@@ -50,6 +50,15 @@ impl Job<'_> {
         };
         let verdict = verdict.below(gate);
         self.amend_last_attempt(&verdict);
+        verdict
+    }
+
+    fn read_twice(&mut self) -> Verdict {
+        let verdict = self.readers_then_model();
+        let drafted = self.drafted.take();
+        let verdict = self.read_again(verdict, drafted.as_ref());
+        // An escalation must not hold the local model's memory.
+        self.shown = None;
         verdict
     }
 

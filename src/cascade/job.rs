@@ -29,6 +29,10 @@ pub(super) struct Job<'a> {
     pub drafted: Option<Value>,
     pub shown: Option<Shown>,
     pub listed: Listed,
+    /// Whether a long document's passages are passed over for its whole text.
+    pub reads_whole: bool,
+    /// The pointers of the fields that were drafted from passages, and that other passages could hold.
+    pub partly_read: Vec<String>,
 }
 
 impl<'a> Job<'a> {
@@ -52,6 +56,8 @@ impl<'a> Job<'a> {
             drafted: None,
             shown: None,
             listed: Listed::new(),
+            reads_whole: cascade.reads_whole,
+            partly_read: Vec::new(),
         }
     }
 
@@ -97,7 +103,7 @@ impl<'a> Job<'a> {
         let task = self.judge.task;
         let text = without_thinking(self.last_draft()).to_owned();
         let draft = task.linter().draft(&text, self.judge.subject.locale);
-        let states_judgment = task.judgment().and_then(|path| path.0.last()).is_none_or(|name| draft.labels(name));
+        let states_judgment = task.judgment().and_then(|path| path.0.last()).is_none_or(|name| draft.has_key(name));
         if !states_judgment || !text.contains(char::is_alphanumeric) {
             return unreadable;
         }

@@ -62,7 +62,7 @@ pub(super) enum Need {
 
 /// What one more document did to a window.
 #[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Entry {
+pub(super) struct Admission {
     pub goes_up: bool,
     pub alerts: bool,
     pub has_been_over_for_a_window: bool,
@@ -75,7 +75,7 @@ impl Window {
         self.recent.iter().filter(|(asked, _)| *asked).count() as f64 / self.recent.len().max(1) as f64
     }
 
-    pub(super) fn enter(&mut self, need: Need, max_share: f64, size: usize) -> Entry {
+    pub(super) fn enter(&mut self, need: Need, max_share: f64, size: usize) -> Admission {
         let asks = need != Need::None;
         let allows_none = max_share == 0.0;
         // Against rounding in sums such as 0.1 + 0.2.
@@ -90,7 +90,7 @@ impl Window {
         self.over_for = if was_full && asking_share > max_share { self.over_for + 1 } else { 0 };
         let alerts = asks && !goes_up && self.quiet_for == 0;
         self.quiet_for = if alerts { size } else { self.quiet_for.saturating_sub(1) };
-        Entry { goes_up, alerts, has_been_over_for_a_window: self.over_for >= size, asking_share }
+        Admission { goes_up, alerts, has_been_over_for_a_window: self.over_for >= size, asking_share }
     }
 }
 

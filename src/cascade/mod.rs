@@ -85,6 +85,7 @@ pub struct Cascade {
     outage: Outage,
     off_site: OffSite,
     single_reading: bool,
+    reads_whole: bool,
 }
 
 /// Knows whether an answer repeats that of an earlier document, which then need not go up.
@@ -96,8 +97,10 @@ pub(crate) trait Screen: std::fmt::Debug + Send + Sync {
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum NotReady {
+    /// A tier cannot be loaded or reached.
     #[error(transparent)]
     Model(#[from] ModelError),
+    /// The gate was calibrated for another run.
     #[error(transparent)]
     Gate(#[from] GateError),
 }
@@ -119,10 +122,13 @@ pub enum Strategy {
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Options {
+    /// How a draft of the wrong shape is treated.
     pub strategy: Strategy,
     /// Of the draft. Zero is greedy.
     pub temperature: f32,
+    /// Decides the draws when the temperature is above zero.
     pub seed: u64,
+    /// Stops the document's model calls.
     pub cancel: Cancel,
     /// Passes the first tier over if the policy lets the document go up.
     pub straight_up: bool,
@@ -138,14 +144,30 @@ pub struct Options {
 }
 
 impl Cascade {
+    /// A cascade with no upper tier: what `first` gets wrong fails.
     pub fn new(first: Arc<dyn Model>) -> Self {
         let (budget, spending, outage, off_site) = Default::default();
-        Self { first, upper: None, budget, spending, journal: None, outage, off_site, single_reading: false }
+        Self {
+            first,
+            upper: None,
+            budget,
+            spending,
+            journal: None,
+            outage,
+            off_site,
+            single_reading: false,
+            reads_whole: false,
+        }
     }
 
     /// Accepts a local model's values without a second reading.
     pub fn single_reading(self) -> Self {
         Self { single_reading: true, ..self }
+    }
+
+    /// Shows the first tier all of a long document, not its likeliest passages first.
+    pub fn read_whole(self) -> Self {
+        Self { reads_whole: true, ..self }
     }
 
     /// Sends content failures to `upper`, as far as each task's [`Policy`](crate::task::Policy) allows.
@@ -170,10 +192,12 @@ impl Cascade {
         self
     }
 
+    /// The model that drafts.
     pub fn first_tier(&self) -> &Arc<dyn Model> {
         &self.first
     }
 
+    /// The model that content failures go up to.
     pub fn upper_tier(&self) -> Option<&Arc<dyn Model>> {
         self.upper.as_ref()
     }
@@ -185,7 +209,17 @@ impl Cascade {
 
     /// Loads the tiers, and checks that the gate of `task` is theirs. Without it, such a fault fails each document.
     pub fn ready(&self, task: &Task) -> Result<(), NotReady> {
-        std::iter::once(&self.first).chain(&self.upper).try_for_each(|tier| tier.ready())?;
+        self.first.ready()?;
+        self.ready_to_start(task)
+    }
+
+    /// As [`ready`](Self::ready), but under a gate the first tier is loaded only once a document needs it.
+    pub(crate) fn ready_to_start(&self, task: &Task) -> Result<(), NotReady> {
+        // A model with no weights at hand says why.
+        if task.gate().is_none() || self.first.weights().is_empty() {
+            self.first.ready()?;
+        }
+        self.upper.iter().try_for_each(|upper| upper.ready())?;
         if task.policy().redact && std::iter::once(&self.first).chain(&self.upper).any(|tier| tier.is_off_site()) {
             self.off_site.names.load().map_err(ModelError::Denied)?;
         }
@@ -197,6 +231,7 @@ impl Cascade {
         self.extract_with(task, document, &Options::default())
     }
 
+    /// As [`extract`](Self::extract), with a strategy, sampling or cancellation.
     pub fn extract_with(&self, task: &Task, document: &Document, options: &Options) -> Record {
         self.run(task, document, options, |job| {
             if document.text.trim().is_empty() {

@@ -11,17 +11,23 @@ use crate::lint::Violation;
 use crate::model::Finish;
 use crate::task::TaskId;
 
+/// What became of one document: its answer or its faults, the evidence, and the cost. `docs/runs.md` gives its JSON.
 #[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Record {
+    /// The version of the record format.
     pub format: u32,
+    /// The document's id.
     pub id: String,
+    /// Whether `value` can be used.
     pub status: Status,
     /// The last step that the document reached.
     pub path: Path,
     /// The model that gave the value or the candidate; `None` if no model ran.
     pub model: Option<String>,
+    /// When the record was made.
     pub time: Timestamp,
+    /// The SHA-256 of the document's text.
     pub document_hash: String,
     /// Where the document was read from, in a record that a batch keeps in a run file.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -29,6 +35,7 @@ pub struct Record {
     /// The SHA-256 of the file that held the document, in such a record.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub file_hash: Option<String>,
+    /// The task that it was made with.
     pub task: TaskId,
     /// The checked answer; null in a failed record.
     pub value: Value,
@@ -40,12 +47,16 @@ pub struct Record {
     /// The readers that ran: `captions`, `tables`, `examples` and `model`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub readers: Vec<String>,
+    /// Why it failed; empty in an accepted record.
     pub violations: Vec<Violation>,
+    /// Each model call, in order.
     pub attempts: Vec<Attempt>,
+    /// What all attempts cost, in US dollars.
     pub cost_usd: f64,
     /// The evidence that every field is right: what a gate compares with its threshold.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub confidence: Option<f64>,
+    /// What produced it, besides the task.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub setup: Option<Setup>,
     /// What the reader passed over or changed, such as an attachment that it cannot read.
@@ -95,21 +106,29 @@ pub struct Source {
     pub row: Option<String>,
 }
 
+/// Whether a record has an answer.
 #[derive(Clone, Copy, Debug, Deserialize, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Status {
+    /// The answer passed every check, or a person accepted it.
     Accepted,
+    /// There is no checked answer; the violations say why.
     Failed,
 }
 
+/// The steps of the cascade, in order.
 #[derive(Clone, Copy, Debug, Default, Deserialize, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Path {
+    /// The first answer had the right shape as it was.
     #[default]
     FirstPass,
+    /// Code mended its shape.
     Repaired,
+    /// The model wrote its draft again, under the schema's mask.
     Reshaped,
+    /// The upper tier answered.
     Escalated,
 }
 
@@ -131,9 +150,12 @@ impl Path {
 pub struct Setup {
     /// The name of the first tier.
     pub model: String,
+    /// Changes with the first tier's entry.
     pub model_hash: String,
+    /// The hash of the examples, if there were any.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub examples_hash: Option<String>,
+    /// The hash of the gate, if there was one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub gate_hash: Option<String>,
     /// Whether values needed a second reading. `None` where none is ever asked.
@@ -147,6 +169,7 @@ pub struct Setup {
 pub struct Field {
     /// Where the document holds it, in Unicode characters, end excluded.
     pub span: Option<[usize; 2]>,
+    /// The page that holds the value, counted from 1.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub page: Option<usize>,
     /// Where the pages show it: a box for each line. Empty if the format has no geometry.
@@ -159,12 +182,16 @@ pub struct Field {
     pub readings: Vec<Value>,
 }
 
+/// What a model was asked for.
 #[derive(Clone, Copy, Debug, Deserialize, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Stage {
+    /// An answer from the document.
     Draft,
+    /// The draft again, in the schema's shape.
     Reshape,
+    /// The upper tier's answer.
     Escalation,
     /// A short question about a table's columns.
     Question,
@@ -176,13 +203,21 @@ pub enum Stage {
 #[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Attempt {
+    /// What was asked for.
     pub stage: Stage,
+    /// The model's name; `None` for a step that only code took.
     pub model: Option<String>,
+    /// The text as the model gave it.
     pub output: String,
+    /// What the check found in it.
     pub violations: Vec<Violation>,
+    /// The whole prompt, cached tokens included.
     pub input_tokens: u64,
+    /// The tokens written, reasoning included.
     pub output_tokens: u64,
+    /// From the request to the checked answer, waiting included.
     pub seconds: f64,
+    /// In US dollars; 0 for a model with no prices.
     #[serde(default)]
     pub cost_usd: f64,
     /// The part of `seconds` spent on token masks.
@@ -200,6 +235,7 @@ impl Record {
     /// The version of the record format that this release writes.
     pub const FORMAT: u32 = 1;
 
+    /// Whether `value` holds a checked answer.
     pub fn is_accepted(&self) -> bool {
         self.status == Status::Accepted
     }

@@ -13,6 +13,7 @@ use crate::task::Task;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Step {
+    /// The record stands.
     Done,
     /// [`Cascade::finish`]: the first tier's part still holds.
     Finish,

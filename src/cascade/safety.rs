@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::budget::max_share;
 use super::{Cascade, Tier};
-use crate::model::{Model, Prices};
+use crate::model::{LocalEntry, Model, Prices};
 use crate::redact::Names;
 use crate::task::{Disclosure, Task};
 
@@ -13,36 +13,58 @@ use crate::task::{Disclosure, Task};
 #[derive(Clone)]
 #[non_exhaustive]
 pub struct Tiers {
+    /// The model that drafts.
     pub first: Arc<Tier>,
+    /// The model that content failures go up to.
     pub upper: Option<Arc<Tier>>,
     pub(crate) single_reading: bool,
-    pub(crate) names: Arc<Names>,
+    pub(crate) reads_whole: bool,
+    names: Arc<Names>,
 }
 
 /// A policy that these tiers cannot keep.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum PolicyError {
+    /// A webhook is named for an offline run.
     #[error("a webhook needs the network, which --offline forbids; drop one of the two")]
     WebhookOffline,
+    /// Spending is capped, but an off-site model has no prices.
     #[error(
         "a spending cap needs the prices of `{model}`: add `prices = {{ input = …, output = … }}` to it in models.toml"
     )]
-    Unpriced { model: String },
+    Unpriced {
+        /// The model's name.
+        model: String,
+    },
+    /// The kill switch could never be set.
     #[error("{}: the kill switch's folder does not exist; create it", path.display())]
-    NoSwitchFolder { path: PathBuf },
+    NoSwitchFolder {
+        /// The switch's file.
+        path: PathBuf,
+    },
+    /// The upper tier is `none`.
     #[error("`none` answers nothing, so nothing can go up to it; drop --escalate-to, or name a model")]
     NoUpperModel,
 }
 
 impl Tiers {
+    /// Tiers with the second reading on.
     pub fn new(first: Arc<Tier>, upper: Option<Arc<Tier>>) -> Self {
         let names = Arc::new(Names::new(None, first.is_offline()));
-        Self { first, upper, single_reading: false, names }
+        Self { first, upper, single_reading: false, reads_whole: false, names }
     }
 
+    /// Finds names for a policy's `redact` with this model, in place of `dslim/bert-base-NER` from the hub.
+    #[must_use]
+    pub fn with_names_model(self, entry: LocalEntry) -> Self {
+        Self { names: Arc::new(Names::new(Some(entry), self.first.is_offline())), ..self }
+    }
+
+    /// A cascade on these tiers, with caps of its own.
     pub fn cascade(&self) -> Cascade {
         let mut cascade = Cascade { single_reading: self.single_reading, ..Cascade::new(self.first.clone()) };
+        cascade.reads_whole = self.reads_whole;
         cascade.off_site.names = self.names.clone();
         self.upper.clone().into_iter().fold(cascade, |cascade, upper| cascade.escalate_to(upper))
     }

@@ -2,8 +2,9 @@
 
 use std::sync::{Arc, OnceLock};
 
+use crate::ErrorKind;
 use crate::local::{LocalModel, LocalOptions};
-use crate::model::{Asked, Catalog, Completion, Entry, Model, ModelError, NoModel, Prices, Request};
+use crate::model::{Asked, Catalog, Completion, Model, ModelEntry, ModelError, NoModel, Prices, Request};
 use crate::remote::RemoteModel;
 
 /// Servers count hidden reasoning against the token limit.
@@ -13,15 +14,24 @@ const REASONING_TOKENS: usize = 4096;
 pub struct Tier {
     name: String,
     /// `None` for `none`.
-    entry: Option<Entry>,
+    entry: Option<ModelEntry>,
     options: LocalOptions,
     model: OnceLock<Result<Arc<dyn Model>, TierError>>,
+    /// The hash of a local model's file, which a gate needs before the model is loaded.
+    weights: OnceLock<String>,
 }
 
 /// A model that cannot be used: the cause and the remedy.
 #[derive(Clone, Debug, thiserror::Error)]
-#[error("{0}")]
-pub struct TierError(String);
+#[error("{1}")]
+pub struct TierError(ErrorKind, String);
+
+impl TierError {
+    /// What is wrong, for a caller to match.
+    pub fn kind(&self) -> ErrorKind {
+        self.0
+    }
+}
 
 impl Tier {
     /// Loads a model by its name in the embedded catalog, its hub id, its folder or its file.
@@ -35,14 +45,19 @@ impl Tier {
     pub fn new(name: &str, catalog: &Catalog, options: LocalOptions) -> Result<Arc<Self>, TierError> {
         let is_none = name.eq_ignore_ascii_case(NoModel.name());
         let name = if is_none { NoModel.name() } else { name };
-        let entry =
-            (!is_none).then(|| catalog.resolve(name)).transpose().map_err(|error| TierError(error.to_string()))?;
-        let tier = Self { name: name.to_owned(), entry, options, model: OnceLock::new() };
-        if let Some(Entry::Remote(_)) = tier.entry {
+        let entry = (!is_none)
+            .then(|| catalog.resolve(name))
+            .transpose()
+            .map_err(|error| TierError(error.kind(), error.to_string()))?;
+        let tier = Self { name: name.to_owned(), entry, options, model: OnceLock::new(), weights: OnceLock::new() };
+        if let Some(ModelEntry::Remote(_)) = tier.entry {
             if tier.options.offline && tier.is_off_site() {
-                return Err(TierError(format!(
-                    "`{name}` is a remote model, which --offline forbids. If it runs inside the site, set `on_site = true` for it in models.toml"
-                )));
+                return Err(TierError(
+                    ErrorKind::Offline,
+                    format!(
+                        "`{name}` is a remote model, which --offline forbids. If it runs inside the site, set `on_site = true` for it in models.toml"
+                    ),
+                ));
             }
             tier.load()?;
         }
@@ -51,14 +66,14 @@ impl Tier {
 
     /// Downloads, converts and loads the model, unless that was done.
     pub fn load(&self) -> Result<&dyn Model, TierError> {
-        let failed = |cause: &dyn std::fmt::Display| TierError(format!("model `{}`: {cause}", self.name));
+        let failed = |kind, cause: &dyn std::fmt::Display| TierError(kind, format!("model `{}`: {cause}", self.name));
         let model = self.model.get_or_init(|| match &self.entry {
-            Some(Entry::Local(entry)) => {
-                Ok(Arc::new(LocalModel::load(&self.name, entry, &self.options).map_err(|error| failed(&error))?))
-            }
+            Some(ModelEntry::Local(entry)) => Ok(Arc::new(
+                LocalModel::load(&self.name, entry, &self.options).map_err(|error| failed(error.kind(), &error))?,
+            )),
             None => Ok(Arc::new(NoModel)),
-            Some(Entry::Remote(entry)) => {
-                Ok(Arc::new(RemoteModel::new(&self.name, entry).map_err(|error| failed(&error))?))
+            Some(ModelEntry::Remote(entry)) => {
+                Ok(Arc::new(RemoteModel::new(&self.name, entry).map_err(|error| failed(error.kind(), &error))?))
             }
         });
         model.as_deref().map_err(Clone::clone)
@@ -66,7 +81,7 @@ impl Tier {
 
     /// Whether its requests leave the site.
     pub fn is_off_site(&self) -> bool {
-        matches!(&self.entry, Some(Entry::Remote(entry)) if !entry.on_site)
+        matches!(&self.entry, Some(ModelEntry::Remote(entry)) if !entry.on_site)
     }
 
     pub(super) fn is_offline(&self) -> bool {
@@ -84,12 +99,12 @@ impl Model for Tier {
     }
 
     fn generate(&self, request: &Request) -> Result<Completion, ModelError> {
-        self.load().map_err(|error| ModelError::Denied(error.0))?.generate(request)
+        self.load().map_err(|error| ModelError::Denied(error.1))?.generate(request)
     }
 
     fn fingerprint(&self) -> String {
         let parts = match &self.entry {
-            Some(Entry::Local(entry)) => {
+            Some(ModelEntry::Local(entry)) => {
                 let file = entry.path.as_ref().and_then(|path| path.metadata().ok()).filter(|file| file.is_file());
                 let changed = file.map(|file| (file.len(), file.modified().ok()));
                 let path = entry
@@ -99,7 +114,7 @@ impl Model for Tier {
                 serde_json::json!([entry.repo, entry.revision, entry.file, entry.quantization, path, changed])
             }
             None => serde_json::Value::Null,
-            Some(Entry::Remote(entry)) => serde_json::json!([entry.model, entry.effort]),
+            Some(ModelEntry::Remote(entry)) => serde_json::json!([entry.model, entry.effort]),
         };
         crate::text::sha256(parts.to_string())
     }
@@ -118,20 +133,23 @@ impl Model for Tier {
 
     fn weights(&self) -> String {
         match self.entry {
-            Some(Entry::Local(_)) => self.load().map(Model::weights).unwrap_or_default(),
-            Some(Entry::Remote(_)) => self.fingerprint(),
+            Some(ModelEntry::Local(ref entry)) => match self.loaded() {
+                Some(model) => model.weights(),
+                None => self.weights.get_or_init(|| crate::local::weights_of(entry, self.options.offline)).clone(),
+            },
+            Some(ModelEntry::Remote(_)) => self.fingerprint(),
             None => NoModel.weights(),
         }
     }
 
     fn ready(&self) -> Result<(), ModelError> {
-        self.load().map(drop).map_err(|error| ModelError::Denied(error.0))
+        self.load().map(drop).map_err(|error| ModelError::Denied(error.1))
     }
 
     fn asked(&self) -> Asked {
         match self.entry {
-            Some(Entry::Local(_)) => Asked::WhenInDoubt,
-            Some(Entry::Remote(_)) => Asked::Always,
+            Some(ModelEntry::Local(_)) => Asked::WhenInDoubt,
+            Some(ModelEntry::Remote(_)) => Asked::Always,
             None => Asked::Never,
         }
     }
@@ -154,7 +172,7 @@ impl Model for Tier {
 
     fn reasoning_tokens(&self) -> usize {
         match &self.entry {
-            Some(Entry::Remote(entry)) if entry.may_reason() => REASONING_TOKENS,
+            Some(ModelEntry::Remote(entry)) if entry.may_reason() => REASONING_TOKENS,
             _ => 0,
         }
     }

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use crate::cascade::RunFile;
 use crate::local;
-use crate::model::{Catalog, Entry};
+use crate::model::{Catalog, ModelEntry};
 use crate::task::Gate;
 
 pub(super) const FORMER: &str = "smollm2-1.7b";
@@ -23,12 +23,12 @@ pub(super) fn former_if_needed<'a>(
     match from_gate.or_else(|| run.zip(run.and_then(latest_model))) {
         Some((path, model)) if model == FORMER => {
             let path = path.display();
-            eprintln!(
+            tracing::warn!(
                 "note: {path} was made with {FORMER}, so that model is kept. For {default}, give --model {default}"
             );
         }
         None if has_only_former(catalog, offline) => {
-            eprintln!("note: {default} is not on this machine and cannot be downloaded, so {FORMER} is used");
+            tracing::warn!("note: {default} is not on this machine and cannot be downloaded, so {FORMER} is used");
         }
         _ => return None,
     }
@@ -44,7 +44,7 @@ fn latest_model(run: &Path) -> Option<String> {
 }
 
 fn has_only_former(catalog: &Catalog, offline: bool) -> bool {
-    let (Ok(Entry::Local(default)), Ok(Entry::Local(former))) =
+    let (Ok(ModelEntry::Local(default)), Ok(ModelEntry::Local(former))) =
         (catalog.resolve(Catalog::DEFAULT_MODEL), catalog.resolve(FORMER))
     else {
         return false;

@@ -14,7 +14,7 @@ use super::exit_status;
 use super::progress::Progress;
 use super::setup::{EvidenceArgs, ModelArgs, ReaderArgs, TaskArgs, read_truth};
 use crate::cascade::{Cascade, Options, Record, RunFile, Strategy};
-use crate::eval::measure::{self, Case, Comparison, Entry};
+use crate::eval::measure::{self, Case, Comparison, Contender};
 use crate::model::{Model, NoModel};
 use crate::run::Batch;
 use crate::task::Task;
@@ -143,11 +143,11 @@ pub(super) fn run(mut args: Args) -> anyhow::Result<ExitCode> {
     Ok(exit_status(stopped == 0))
 }
 
-fn run_models(args: &Args, task: &Task, cases: &[Case]) -> anyhow::Result<Vec<Entry>> {
+fn run_models(args: &Args, task: &Task, cases: &[Case]) -> anyhow::Result<Vec<Contender>> {
     // A mistyped name should not come to light after an hour with the other models.
     let tiers = args.models.0.iter().map(ModelArgs::tiers).collect::<Result<Vec<_>, _>>()?;
     let strategies: Vec<_> = STRATEGIES.into_iter().filter(|strategy| args.strategy.contains(strategy)).collect();
-    let mut entries: Vec<Entry> = Vec::new();
+    let mut entries: Vec<Contender> = Vec::new();
     // One spending cap covers every model and run. It is kept beside the first file, which therefore ends last.
     let mut payer = Cascade::new(Arc::new(NoModel));
     let first_path = records_path(args, tiers[0].first.name(), strategies[0].0, 1);
@@ -182,7 +182,8 @@ fn run_models(args: &Args, task: &Task, cases: &[Case]) -> anyhow::Result<Vec<En
             };
             let runs = (1..=args.runs).map(run).collect::<anyhow::Result<_>>()?;
             let is_default = strategies == STRATEGIES[..1];
-            entries.push(Entry { name: if is_default { model.to_owned() } else { format!("{model} {name}") }, runs });
+            entries
+                .push(Contender { name: if is_default { model.to_owned() } else { format!("{model} {name}") }, runs });
         }
     }
     first_file.as_deref().map(RunFile::finish).transpose()?;
@@ -218,7 +219,7 @@ fn answer(
     Ok(records)
 }
 
-fn read_run(path: &Path, task: &Task, cases: &[Case]) -> anyhow::Result<Entry> {
+fn read_run(path: &Path, task: &Task, cases: &[Case]) -> anyhow::Result<Contender> {
     let records: Vec<_> = RunFile::read(path)?.collect::<Result<_, _>>()?;
     let by_id: FxHashMap<_, _> = records.iter().map(|record| (&record.id, record)).collect();
     let by_text: FxHashMap<_, _> = records.iter().map(|record| (&record.document_hash, record)).collect();
@@ -234,5 +235,5 @@ fn read_run(path: &Path, task: &Task, cases: &[Case]) -> anyhow::Result<Entry> {
         Ok(record)
     };
     let name = path.file_stem().unwrap_or(path.as_os_str()).display().to_string();
-    Ok(Entry { name, runs: vec![cases.iter().map(record).collect::<anyhow::Result<_>>()?] })
+    Ok(Contender { name, runs: vec![cases.iter().map(record).collect::<anyhow::Result<_>>()?] })
 }

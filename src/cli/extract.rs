@@ -100,7 +100,7 @@ pub(super) fn run(mut args: Args) -> anyhow::Result<ExitCode> {
     let run = run.map(RunFile::open).transpose()?.map(Arc::new);
     // A resumed run may have nothing left for the first tier, so that is loaded only on demand.
     if !is_resumed {
-        tasks.iter().try_for_each(|task| tiers.cascade().ready(task))?;
+        tasks.iter().try_for_each(|task| tiers.cascade().ready_to_start(task))?;
     }
     let total = if args.watch { None } else { reader.count(&args.inputs) };
     let mut progress = Progress::new(total);

@@ -7,7 +7,7 @@ use std::process::ExitCode;
 use super::exit_status;
 use super::setup::{NamesArgs, ReaderArgs, catalog, ensure_an_input_exists};
 use crate::eval::export_csv_as;
-use crate::redact::Redaction;
+use crate::redact::{Names, Redaction};
 use crate::task::Task;
 
 #[derive(clap::Args)]
@@ -41,8 +41,8 @@ pub(super) fn text(args: &TextArgs) -> anyhow::Result<ExitCode> {
     let reader = args.reading.reader()?;
     let is_single = reader.count(&args.inputs).is_none_or(|count| count == 1);
     let patterns = args.task.as_ref().map(Task::load).transpose()?.map(|task| task.policy().patterns.clone());
-    let names =
-        args.redact.then(|| args.names.names(&catalog(args.models.as_deref())?, None, args.offline)).transpose()?;
+    let entry = args.redact.then(|| args.names.entry(&catalog(args.models.as_deref())?, None)).transpose()?;
+    let names = entry.map(|entry| Names::new(Some(entry), args.offline));
     let mut all_read = true;
     for document in reader.read(&args.inputs) {
         let Ok(mut document) = document.inspect_err(|error| eprintln!("error: {error}")) else {

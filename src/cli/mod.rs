@@ -22,8 +22,11 @@ mod triage;
 mod tune;
 mod worker;
 
+use std::ffi::OsString;
 use std::io;
+use std::path::PathBuf;
 use std::process::ExitCode;
+use std::sync::OnceLock;
 
 use clap::{CommandFactory, Parser, Subcommand};
 
@@ -93,8 +96,22 @@ enum Command {
     ParseDocument,
 }
 
+/// The program and arguments that run `parse_for_parent`, if this process is not the `rightshape` binary.
+static PARSER: OnceLock<(PathBuf, Vec<OsString>)> = OnceLock::new();
+
+/// Runs the command line of this process.
 pub fn main() -> ExitCode {
-    let cli = Cli::parse();
+    run(Cli::parse())
+}
+
+/// Runs the command inside another program, such as Python. `parser` with its arguments starts a parser's process.
+pub fn main_with(arguments: Vec<OsString>, parser: PathBuf, parser_arguments: Vec<OsString>) -> ExitCode {
+    PARSER.get_or_init(|| (parser, parser_arguments));
+    run(Cli::parse_from(arguments))
+}
+
+fn run(cli: Cli) -> ExitCode {
+    crate::local::show_progress(true);
     cli.log.start();
     let outcome = match cli.command {
         Command::Extract(args) => extract::run(*args),

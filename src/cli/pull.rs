@@ -7,7 +7,7 @@ use anyhow::bail;
 
 use super::default_model;
 use super::setup::catalog;
-use crate::model::{Catalog, Entry};
+use crate::model::{Catalog, ModelEntry};
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -41,7 +41,7 @@ pub(super) fn run(args: &Args) -> anyhow::Result<ExitCode> {
     }
     // `none` has no files, and a script may pull whatever model it is about to use.
     for name in names.into_iter().filter(|name| !name.eq_ignore_ascii_case("none")) {
-        let Entry::Local(entry) = catalog.resolve(name)? else {
+        let ModelEntry::Local(entry) = catalog.resolve(name)? else {
             bail!("`{name}` is a remote model, which has no files to pull")
         };
         eprintln!("{name}: {}", crate::local::pull(name, &entry, args.offline, args.out.as_deref())?.display());

@@ -27,6 +27,9 @@ pub(super) struct Args {
     /// Another `model` that callers may ask for, for clients whose model name is fixed; repeatable
     #[arg(long, value_name = "NAME")]
     alias: Vec<String>,
+    /// Every value of a structured chat must stand in its messages, as under a task
+    #[arg(long)]
+    grounded: bool,
     /// Append each record to this file, and learn from it at the next start
     #[arg(long, value_name = "FILE")]
     out: Option<PathBuf>,
@@ -130,6 +133,7 @@ pub(super) fn run(mut args: Args) -> anyhow::Result<ExitCode> {
         reader,
         keeper: run.map(Keeper::new),
         key,
+        grounds_chats: args.grounded,
         aliases: args.alias.clone(),
         corrections: args.corrections.clone(),
         limits: Limits {
@@ -144,12 +148,12 @@ pub(super) fn run(mut args: Args) -> anyhow::Result<ExitCode> {
     let runtime = signal::runtime()?;
     let outcome = runtime.block_on(async {
         let stop = signal::stop_request()?;
-        eprintln!("listening on http://{}", listener.local_addr()?);
+        tracing::info!("listening on http://{}", listener.local_addr()?);
         let load = async {
             tokio::task::spawn_blocking(move || named.iter().try_for_each(|task| tiers.cascade().ready(task)))
                 .await??;
             server.set_ready();
-            eprintln!("ready");
+            tracing::info!("ready");
             std::future::pending::<anyhow::Result<()>>().await
         };
         tokio::select! {
@@ -202,7 +206,7 @@ impl Args {
         for document in reader.read(&self.documents) {
             match document {
                 Ok(document) => drop(documents.insert(document.hash(), document)),
-                Err(error) => eprintln!("--documents: {error}"),
+                Err(error) => tracing::info!("--documents: {error}"),
             }
         }
         for path in
@@ -216,7 +220,10 @@ impl Args {
                 used += usize::from(tasks.iter().any(|task| forecaster.learn(task, model, &record, document)));
             }
             if all > 0 {
-                eprintln!("{}: {used} of {all} records match a task, its examples and the first tier", path.display());
+                tracing::info!(
+                    "{}: {used} of {all} records match a task, its examples and the first tier",
+                    path.display()
+                );
             }
         }
         Ok(forecaster)

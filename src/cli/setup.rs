@@ -2,7 +2,6 @@
 
 use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 use anyhow::{Context, bail, ensure};
 
@@ -11,9 +10,8 @@ use crate::cascade::{Tier, Tiers};
 use crate::document::{Document, Reader};
 use crate::eval::renew_gate;
 use crate::local::{Device, LocalOptions, tagger};
-use crate::model::{Catalog, Entry};
+use crate::model::{Catalog, LocalEntry, ModelEntry};
 use crate::read::examples::{label_faults, labels};
-use crate::redact::Names;
 use crate::run::Kept;
 use crate::shape::{DateOrder, Locale};
 use crate::task::{Disclosure, Examples, Gate, Task};
@@ -80,7 +78,7 @@ impl EvidenceArgs {
         if let Some(path) = &self.examples {
             let examples = Examples::learn(&task, read_labelled(reader, &task, path)?)
                 .with_context(|| path.display().to_string())?;
-            eprintln!("{examples}");
+            tracing::info!("{examples}");
             task = task.with_examples(examples);
         }
         if let Some(path) = &self.gate {
@@ -99,7 +97,7 @@ fn renewed(gate: Gate, task: &Task, path: &Path) -> Gate {
         Some(renewed) => format!("so it was calibrated again on its examples: {renewed}"),
         None => "so its threshold is used, but its promise is only an estimate.".into(),
     };
-    eprintln!(
+    tracing::warn!(
         "note: {} was calibrated with earlier readers and checks, {outcome} To renew the file, run `rightshape calibrate`.",
         path.display()
     );
@@ -118,6 +116,9 @@ pub(super) struct ModelArgs {
     /// Accept a local model's values without a second reading
     #[arg(long)]
     single_reading: bool,
+    /// Show the model all of a long document, not its likeliest passages first
+    #[arg(long)]
+    read_whole: bool,
     /// A models.toml whose entries are added to the built-in ones
     #[arg(long, value_name = "FILE", env = "RIGHTSHAPE_MODELS")]
     models: Option<PathBuf>,
@@ -187,13 +188,13 @@ pub(super) struct NamesArgs {
 
 impl NamesArgs {
     /// A folder from `pull` that holds the `first_tier` may hold this model too.
-    pub fn names(&self, catalog: &Catalog, first_tier: Option<&str>, offline: bool) -> anyhow::Result<Names> {
+    pub fn entry(&self, catalog: &Catalog, first_tier: Option<&str>) -> anyhow::Result<LocalEntry> {
         let carried = first_tier.filter(|folder| Path::new(folder).join(tagger::CARRIED).is_dir());
         let name = self.names_model.as_deref().or(carried).unwrap_or(tagger::DEFAULT);
-        let Entry::Local(entry) = catalog.resolve(name)? else {
+        let ModelEntry::Local(entry) = catalog.resolve(name)? else {
             bail!("`{name}` is a remote model; names are found on site")
         };
-        Ok(Names::new(Some(entry), offline))
+        Ok(entry)
     }
 }
 
@@ -227,14 +228,16 @@ impl ModelArgs {
         };
         let tier = |name: &str| Tier::new(name, &catalog, options.clone());
         let tiers = Tiers::new(tier(self.first_tier_name())?, self.escalate_to.as_deref().map(tier).transpose()?);
-        let names = Arc::new(self.names.names(&catalog, self.model.as_deref(), self.offline)?);
-        Ok(Tiers { single_reading: self.single_reading, names, ..tiers })
+        let mut tiers = tiers.with_names_model(self.names.entry(&catalog, self.model.as_deref())?);
+        tiers.single_reading = self.single_reading;
+        tiers.reads_whole = self.read_whole;
+        Ok(tiers)
     }
 
     /// [`with_policy`](Self::with_policy), which also says what will go where.
     pub fn govern(&self, task: Task, tiers: &Tiers) -> anyhow::Result<Task> {
         let task = self.with_policy(task, tiers)?;
-        eprintln!("{}", tiers.describe(&task));
+        tracing::info!("{}", tiers.describe(&task));
         Ok(task)
     }
 
@@ -272,8 +275,11 @@ pub(super) struct ReaderArgs {
 
 impl ReaderArgs {
     pub fn reader(&self) -> anyhow::Result<Reader> {
-        let mut reader =
-            Reader::new().ocr_language(&self.ocr_language).isolate(std::env::current_exe()?, ["parse-document"]);
+        let (program, arguments) = match super::PARSER.get() {
+            Some(parser) => parser.clone(),
+            None => (std::env::current_exe()?, vec!["parse-document".into()]),
+        };
+        let mut reader = Reader::new().ocr_language(&self.ocr_language).isolate(program, arguments);
         if let Some(label) = &self.encoding {
             reader = reader.encoding(label).context("--encoding")?;
         }
@@ -304,17 +310,17 @@ fn read_labelled(reader: &Reader, task: &Task, path: &Path) -> anyhow::Result<Ve
     let documents = read_all(reader, path)?;
     let faults = label_faults(task, &documents);
     for fault in faults.iter().take(SHOWN) {
-        eprintln!("warning: {}: {fault}", path.display());
+        tracing::warn!("warning: {}: {fault}", path.display());
     }
     if faults.len() > SHOWN {
-        eprintln!("warning: {}: {} more labels cannot be used", path.display(), faults.len() - SHOWN);
+        tracing::warn!("warning: {}: {} more labels cannot be used", path.display(), faults.len() - SHOWN);
     }
     let labels: Vec<_> = labels(task, &documents).into_iter().flatten().collect();
     let is_unlabelled = |name: &&String| !labels.is_empty() && labels.iter().all(|label| label.get(name).is_none());
     let fields = task.asked_fields();
     let names: BTreeSet<_> = fields.iter().filter_map(|field| field.path.0.first()).filter(is_unlabelled).collect();
     for name in names {
-        eprintln!("note: {}: no row labels `{name}`; in CSV, its column is `expected.{name}`", path.display());
+        tracing::warn!("note: {}: no row labels `{name}`; in CSV, its column is `expected.{name}`", path.display());
     }
     Ok(documents)
 }
@@ -324,7 +330,7 @@ pub(super) fn read_truth(reader: &Reader, task: &Task, path: &Path) -> anyhow::R
     let documents = read_labelled(reader, task, path)?;
     let by_a_model = documents.iter().filter(|document| document.is_model_labelled).count();
     if by_a_model > 0 {
-        eprintln!(
+        tracing::warn!(
             "warning: {}: {by_a_model} of {} rows are model-labelled, so the result measures agreement with that \
              model, not accuracy. Check their labels, and then remove `provenance`",
             path.display(),

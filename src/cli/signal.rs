@@ -14,7 +14,7 @@ pub(super) fn stop_request() -> io::Result<impl Future<Output = ()> + Send + 'st
     tokio::spawn(async move {
         tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} }
         let _ = stop.send(());
-        eprintln!("stopping once the work in flight is done; a second signal stops at once");
+        tracing::info!("stopping once the work in flight is done; a second signal stops at once");
         tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} }
         std::process::exit(130);
     });

@@ -37,7 +37,7 @@ pub(super) fn run(mut args: Args) -> anyhow::Result<ExitCode> {
     if tiers.upper.is_some() || task.policy().caps_spending() {
         // From now on this worker knows the sum, should the broker lose it.
         fleet.change(|_| {})?;
-        eprintln!("In this fleet, {}", fleet.state()?);
+        tracing::info!("In this fleet, {}", fleet.state()?);
     }
     // `tiers` outlives the runtime: a remote tier's client must not be dropped on an async thread.
     let worker = Arc::new(Worker::new(broker, tiers.cascade().with_ledger(Arc::new(fleet)), task, reader));

@@ -16,6 +16,7 @@ pub struct Limits {
     pub unpacked_bytes: u64,
     /// The size of a document's text, and of a row.
     pub text_bytes: usize,
+    /// The most pages of one file.
     pub pages: usize,
     /// The depth of elements in HTML and DOCX.
     pub nesting: usize,

@@ -1,5 +1,6 @@
 //! Files to text.
 
+mod error;
 mod format;
 mod guard;
 mod header;
@@ -23,6 +24,7 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
+pub use error::ReadError;
 pub use guard::parse_for_parent;
 pub(crate) use ids::Origin;
 pub(crate) use ids::fingerprint;
@@ -33,7 +35,7 @@ pub use placement::PageBox;
 pub(crate) use placement::PlacedWord;
 #[cfg(feature = "cli")]
 pub(crate) use placement::Placement;
-pub use reader::{ReadError, Reader};
+pub use reader::Reader;
 pub(crate) use reader::{ReaderSettings, holds_rows};
 #[cfg(feature = "cli")]
 pub(crate) use rows::read_context;
@@ -45,6 +47,7 @@ pub(crate) use table::read_column;
 #[derive(Clone, Debug, Default, PartialEq)]
 #[non_exhaustive]
 pub struct Document {
+    /// Names the document in its record.
     pub id: String,
     /// What the model sees. Spans count its Unicode characters.
     pub text: String,
@@ -70,6 +73,7 @@ pub(crate) struct Unparsed {
 }
 
 impl Document {
+    /// A document of plain text, with no pages or labels.
     pub fn new(id: impl Into<String>, text: impl Into<String>) -> Self {
         Self { id: id.into(), text: text.into(), ..Self::default() }
     }

@@ -15,9 +15,13 @@ use super::structure::{EInvoice, Member, Sheet};
 pub struct PageBox {
     /// Counted from 1.
     pub page: usize,
+    /// The left edge, from 0 to 1.
     pub left: f32,
+    /// The top edge.
     pub top: f32,
+    /// The right edge.
     pub right: f32,
+    /// The bottom edge.
     pub bottom: f32,
 }
 

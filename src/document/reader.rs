@@ -17,7 +17,7 @@ use super::rows::{self, Content, Row, Rows, Source};
 use super::structure::Member;
 use super::table::{self, Stream};
 use super::walk::Walk;
-use super::{Document, Limits, Unparsed, scans};
+use super::{Document, Limits, ReadError, Unparsed, scans};
 use crate::text::sha256;
 
 /// Reads files, folders and rows as documents.
@@ -50,28 +50,6 @@ pub(crate) struct ReaderSettings {
     split: bool,
 }
 
-/// Why one document could not be read.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{id}: {message}")]
-#[non_exhaustive]
-pub struct ReadError {
-    /// The id that the document would have had.
-    pub id: String,
-    /// The cause and the remedy.
-    pub message: String,
-}
-
-impl ReadError {
-    pub(super) fn new(id: impl Into<String>, message: impl Into<String>) -> Self {
-        Self { id: id.into(), message: message.into() }
-    }
-
-    /// Whether the fault is this machine's, not the file's. Only the message comes back from a parser's process.
-    pub(crate) fn lacks_a_program(&self) -> bool {
-        self.message.contains("`apt install ")
-    }
-}
-
 type Traced = (Origin, Result<Document, ReadError>);
 type Documents = Box<dyn Iterator<Item = Traced> + Send>;
 
@@ -81,6 +59,7 @@ enum Opened {
 }
 
 impl Reader {
+    /// A reader with the default limits.
     pub fn new() -> Self {
         Self::default()
     }
@@ -107,6 +86,7 @@ impl Reader {
         Self { splits: true, ..self }
     }
 
+    /// Refuses files past `limits`.
     #[must_use]
     pub fn limits(mut self, limits: Limits) -> Self {
         self.options.limits = limits;

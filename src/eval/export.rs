@@ -6,7 +6,7 @@ use std::io;
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Map, Value, json};
 
 use crate::cascade::{Record, RunFile};
 
@@ -17,8 +17,8 @@ const AFTER: [&str; 3] = ["path", "model", "violations"];
 /// The width of a sheet in Excel and LibreOffice.
 const MAX_COLUMNS: usize = 16_384;
 
-/// The keys that lead to a field, and its cell.
-type Cell<'a> = (Vec<&'a str>, Cow<'a, str>);
+/// The keys that lead to a field, and its value.
+type Cell<'a> = (Vec<&'a str>, &'a Value);
 
 /// How an export is written. The default is UTF-8 with commas, decimal points, and a row for each item of a list.
 #[derive(Clone, Copy, Debug, Deserialize, PartialEq, Eq, Serialize)]
@@ -71,28 +71,50 @@ pub fn export_csv_as(run: impl AsRef<Path>, mut out: impl io::Write, format: &Cs
     records.rewind();
     for record in records {
         let record = record?;
-        let violations = record.violations.iter().map(|violation| match violation.field.as_str() {
-            "" => format!("{}: {}", violation.rule, violation.message),
-            field => format!("{} at {field}: {}", violation.rule, violation.message),
-        });
-        let violations = violations.collect::<Vec<_>>().join(" | ");
-        let before = [record.id.as_str(), if record.is_accepted() { "accepted" } else { "failed" }].map(as_text);
+        let violations = violations(&record);
+        let before = [record.id.as_str(), status(&record)].map(as_text);
         let is_unsorted = record.setup.is_none() && record.answer().is_none();
         let task = has_tasks.then(|| as_text(if is_unsorted { "" } else { &record.task.name }));
         let after = [record.path.as_str(), record.model.as_deref().unwrap_or_default(), &violations].map(as_text);
         for_each_row(&record, format, &mut |cells| {
-            let mut row = vec![""; columns.keys.len()];
+            let mut row = vec![Cow::from(""); columns.keys.len()];
             for (keys, cell) in cells {
                 if let Some(&position) = columns.positions.get(&owned(keys)) {
-                    row[position] = cell;
+                    row[position] = text(cell, format);
                 }
             }
-            let fields =
-                before.iter().chain(&task).map(AsRef::as_ref).chain(row).chain(after.iter().map(AsRef::as_ref));
+            let fields = before.iter().chain(&task).chain(&row).chain(&after).map(|cell| cell.as_bytes());
             Ok(writer.write_record(fields)?)
         })?;
     }
     writer.flush()
+}
+
+/// The rows that the CSV has for `record`, with their values typed and under the same column names.
+pub fn rows(record: &Record) -> Vec<Map<String, Value>> {
+    let mut rows = Vec::new();
+    let before = [json!(record.id), json!(status(record))];
+    let after = [json!(record.path), json!(record.model), json!(violations(record))];
+    let fixed = |names: &[&str], values: &[Value]| owned(names).into_iter().zip(values.to_vec());
+    // Nothing is written, so nothing fails.
+    let _ = for_each_row(record, &CsvFormat::default(), &mut |cells| {
+        let cells = cells.iter().map(|(keys, value)| (column_name(&owned(keys), false), (*value).clone()));
+        rows.push(fixed(&BEFORE, &before).chain(cells).chain(fixed(&AFTER, &after)).collect());
+        Ok(())
+    });
+    rows
+}
+
+fn status(record: &Record) -> &'static str {
+    if record.is_accepted() { "accepted" } else { "failed" }
+}
+
+fn violations(record: &Record) -> String {
+    let violations = record.violations.iter().map(|violation| match violation.field.as_str() {
+        "" => format!("{}: {}", violation.rule, violation.message),
+        field => format!("{} at {field}: {}", violation.rule, violation.message),
+    });
+    violations.collect::<Vec<_>>().join(" | ")
 }
 
 /// The value's columns, in the order of their first use.
@@ -104,13 +126,14 @@ struct Columns {
 }
 
 impl Columns {
-    fn add(&mut self, keys: &[&str], cell: &str) -> io::Result<()> {
+    fn add(&mut self, keys: &[&str], cell: &Value) -> io::Result<()> {
         let position = *self.positions.entry(owned(keys)).or_insert_with_key(|keys| {
             self.keys.push(keys.clone());
             self.is_filled.push(false);
             self.keys.len() - 1
         });
-        self.is_filled[position] |= !cell.is_empty();
+        self.is_filled[position] |=
+            !cell.is_null() && *cell != "" && cell.as_array().is_none_or(|items| !items.is_empty());
         if BEFORE.len() + self.keys.len() + AFTER.len() > MAX_COLUMNS {
             return Err(io::Error::other(format!(
                 "the values have more than {MAX_COLUMNS} different fields, too many for a sheet; use the JSON records"
@@ -192,10 +215,16 @@ fn flatten<'a>(
         Value::Array(items) if !format.row_per_document && items.iter().any(Value::is_object) => {
             lists.push((keys, items))
         }
-        Value::Array(items) => cells.push((keys, as_text(&joined(items, format)).into_owned().into())),
-        Value::String(text) => cells.push((keys, as_text(text))),
-        Value::Null => cells.push((keys, "".into())),
-        Value::Bool(_) | Value::Number(_) => cells.push((keys, literal(value, format).into())),
+        _ => cells.push((keys, value)),
+    }
+}
+
+fn text<'a>(value: &'a Value, format: &CsvFormat) -> Cow<'a, str> {
+    match value {
+        Value::Array(items) => as_text(&joined(items, format)).into_owned().into(),
+        Value::String(text) => as_text(text),
+        Value::Null => "".into(),
+        _ => literal(value, format).into(),
     }
 }
 

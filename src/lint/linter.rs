@@ -371,9 +371,9 @@ impl Linter {
         let document =
             subject.document().filter(|_| !is_blank && !place.is_choice() && self.needs_grounding(&place.path))?;
         let rules = self.fields.get(&place.path);
-        let by_label = || {
+        let by_name = || {
             let set = subject.sources.get(self.source_name(&place.path, subject)?)?;
-            document.find_text(set.label(&id_of(value))?, from)
+            document.find_text(set.name(&id_of(value))?, from)
         };
         let found = match value.as_str() {
             Some(code) if rules.is_some_and(|rules| rules.check == Some(Check::Currency)) => {
@@ -382,7 +382,7 @@ impl Linter {
             Some(code) if rules.is_some_and(|rules| rules.reads_currency_signs) => {
                 document.find(value, from).or_else(|miss| document.find_currency(code).ok_or(miss))
             }
-            _ => document.find(value, from).or_else(|miss| by_label().ok_or(miss)),
+            _ => document.find(value, from).or_else(|miss| by_name().ok_or(miss)),
         };
         match found {
             Err(Miss::Absent) => report(rules::UNGROUNDED, "does not stand in the document"),

@@ -17,16 +17,16 @@ pub(crate) struct SourceSet {
     /// Each ID with the name that a document may call it by.
     entries: Vec<(String, Option<String>)>,
     positions: FxHashMap<String, usize>,
-    /// The features of each entry's ID and label.
+    /// The features of each entry's ID and name.
     features: OnceLock<Vec<[Box<[u32]>; 2]>>,
 }
 
 impl SourceSet {
     pub fn new(entries: impl IntoIterator<Item = (String, Option<String>)>) -> Self {
         let mut set = Self::default();
-        for (id, label) in entries {
+        for (id, name) in entries {
             if *set.positions.entry(id.clone()).or_insert(set.entries.len()) == set.entries.len() {
-                set.entries.push((id, label));
+                set.entries.push((id, name));
             }
         }
         set
@@ -44,18 +44,18 @@ impl SourceSet {
         self.positions.contains_key(id)
     }
 
-    pub fn label(&self, id: &str) -> Option<&str> {
+    pub fn name(&self, id: &str) -> Option<&str> {
         self.entries[*self.positions.get(id)?].1.as_deref()
     }
 
-    /// The whole of a small set; of a large one, the entries whose ID or label `text` comes closest to holding.
+    /// The whole of a small set; of a large one, the entries whose ID or name `text` comes closest to holding.
     pub fn nearest(&self, text: &str) -> Vec<&(String, Option<String>)> {
         if self.entries.len() <= SHOWN {
             return self.entries.iter().collect();
         }
         let present: FxHashSet<u32> = features(text).into_iter().collect();
         let all = self.features.get_or_init(|| {
-            let of_entry = |(id, label): &(String, Option<String>)| [id, label.as_deref().unwrap_or("")].map(features);
+            let of_entry = |(id, name): &(String, Option<String>)| [id, name.as_deref().unwrap_or("")].map(features);
             self.entries.iter().map(of_entry).collect()
         });
         // The share of features present, then their number, so that a long match beats a short one.
@@ -66,7 +66,7 @@ impl SourceSet {
         let mut ranked: Vec<_> = all
             .iter()
             .zip(0..)
-            .map(|([id, label], index)| (std::cmp::Reverse(score(id).max(score(label))), index))
+            .map(|([id, name], index)| (std::cmp::Reverse(score(id).max(score(name))), index))
             .collect();
         ranked.select_nth_unstable(SHOWN);
         ranked[..SHOWN].sort_unstable();

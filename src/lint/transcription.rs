@@ -24,20 +24,20 @@ pub(crate) struct Draft<'a> {
 impl<'a> Draft<'a> {
     pub fn new(text: &'a str, locale: Locale, field_names: impl Iterator<Item = &'a str>) -> Self {
         let mut stretches: FxHashMap<_, Vec<_>> = field_names.map(|name| (loose(name), Vec::new())).collect();
-        let mut labels: Vec<(String, Range<usize>)> = Vec::new();
+        let mut keys: Vec<(String, Range<usize>)> = Vec::new();
         let mut previous = 0;
         for (colon, _) in text.match_indices([':', '=']) {
             let start =
                 text[previous..colon].rfind(['\n', '{', '[', ',', ';', '(']).map_or(previous, |at| previous + at + 1);
-            let label = text[start..colon].trim();
-            let name = loose(label.trim_start_matches(|c: char| c.is_ascii_digit()));
-            if stretches.contains_key(&name) || (label.len() > 2 && label.starts_with('"') && label.ends_with('"')) {
-                labels.push((name, start..colon + 1));
+            let key = text[start..colon].trim();
+            let name = loose(key.trim_start_matches(|c: char| c.is_ascii_digit()));
+            if stretches.contains_key(&name) || (key.len() > 2 && key.starts_with('"') && key.ends_with('"')) {
+                keys.push((name, start..colon + 1));
             }
             previous = colon + 1;
         }
-        for (index, (name, label)) in labels.iter().enumerate() {
-            let stretch = text[label.end..labels.get(index + 1).map_or(text.len(), |(_, next)| next.start)].trim();
+        for (index, (name, key)) in keys.iter().enumerate() {
+            let stretch = text[key.end..keys.get(index + 1).map_or(text.len(), |(_, next)| next.start)].trim();
             // What opens an object says nothing of its own: the values stand under the keys inside.
             if stretch.is_empty() || !stretch.chars().all(|c| c.is_whitespace() || "[{".contains(c)) {
                 stretches.entry(name.clone()).or_default().push(stretch.trim_start_matches(['*', ' ']));
@@ -47,7 +47,7 @@ impl<'a> Draft<'a> {
     }
 
     /// Whether the draft has `name:` in it.
-    pub fn labels(&self, name: &str) -> bool {
+    pub fn has_key(&self, name: &str) -> bool {
         self.stretches.get(&loose(name)).is_some_and(|stretches| !stretches.is_empty())
     }
 
@@ -115,9 +115,9 @@ impl<'a> Draft<'a> {
         range.start >= std::mem::replace(from, range.end)
     }
 
-    /// With rows of numbers and no labels to count, a number that the transcript lacks is a dropped row.
+    /// With rows of numbers and no keys to count, a number that the transcript lacks is a dropped row.
     fn number_left_out(&self, places: &[Place<'_>]) -> Option<&str> {
-        let is_unlabelled = |place: &Place<'_>| !self.labels(place.path.0.last().map_or("", String::as_str));
+        let is_unlabelled = |place: &Place<'_>| !self.has_key(place.path.0.last().map_or("", String::as_str));
         places
             .iter()
             .find(|place| place.in_list && place.value.is_some_and(Value::is_number) && is_unlabelled(place))?;

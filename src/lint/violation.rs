@@ -11,7 +11,9 @@ pub struct Violation {
     pub rule: String,
     /// A JSON Pointer into the answer; empty for the answer as a whole.
     pub field: String,
+    /// The fault, in words for a person or a model.
     pub message: String,
+    /// What may be done about it.
     pub class: ViolationClass,
 }
 
@@ -99,36 +101,66 @@ impl From<Violation> for Stored {
 
 /// The stable names of the built-in rules. `docs/rules.md` says when each fails.
 pub mod rules {
+    /// The answer is cut off.
     pub const TRUNCATED: &str = "truncated";
+    /// The text gives two answers, or a number or date reads two ways.
     pub const AMBIGUOUS: &str = "ambiguous";
+    /// The text holds no answer.
     pub const UNREADABLE: &str = "unreadable";
+    /// The provider declined to answer.
     pub const REFUSED: &str = "refused";
 
+    /// A keyword of the schema fails that no other rule covers.
     pub const SCHEMA: &str = "schema";
+    /// A value is not in its `enum` or `const`.
     pub const BAD_ENUM: &str = "bad_enum";
+    /// A value breaks a bound on its size, length, count or multiple.
     pub const OUT_OF_RANGE: &str = "out_of_range";
+    /// A required value is missing, blank, null or a placeholder.
     pub const HOLLOW_FIELD: &str = "hollow_field";
+    /// The document does not hold the value.
     pub const UNGROUNDED: &str = "ungrounded";
+    /// A reshaped answer adds, swaps, picks or drops a value of its draft.
     pub const ALTERED_VALUE: &str = "altered_value";
+    /// An ID is not in its source set.
     pub const UNKNOWN_REFERENCE: &str = "unknown_reference";
+    /// Parts do not add up, or a list lacks a row.
     pub const AGGREGATE_MISMATCH: &str = "aggregate_mismatch";
+    /// A start is after its end.
     pub const DATE_ORDER: &str = "date_order";
+    /// The field's caption plainly stands beside another value.
     pub const UNCUED: &str = "uncued";
+    /// Two parts of one document give different values.
     pub const CONFLICTING_VALUES: &str = "conflicting_values";
+    /// A second reading doubts a value, or the answer is below the gate.
     pub const LOW_CONFIDENCE: &str = "low_confidence";
 
+    /// The document cannot be read, or is empty.
     pub const BAD_INPUT: &str = "bad_input";
+    /// The prompt does not fit the model's context, even in parts.
     pub const CONTEXT_OVERFLOW: &str = "context_overflow";
+    /// The model rejected this request.
     pub const MODEL_ERROR: &str = "model_error";
+    /// An outage, a rate limit, a time-out, a bad key or no credit.
     pub const TIER_UNAVAILABLE: &str = "tier_unavailable";
+    /// Too large a share of recent documents went up.
     pub const ESCALATION_CAPPED: &str = "escalation_capped";
+    /// The call could pass a cap on spending.
     pub const SPEND_CAPPED: &str = "spend_capped";
+    /// The document used up its tokens.
     pub const TOKEN_CAPPED: &str = "token_capped";
+    /// The document is not of the task's kind.
     pub const WRONG_KIND: &str = "wrong_kind";
+    /// The file holds more than one document.
     pub const SEVERAL_DOCUMENTS: &str = "several_documents";
+    /// The same bytes, or the same key fields, came before.
     pub const DUPLICATE: &str = "duplicate";
+    /// A person turned the document down.
     pub const REJECTED: &str = "rejected";
+    /// An answer could not have been kept, so nothing was sent.
     pub const DISK_FULL: &str = "disk_full";
+    /// The caller left.
     pub const CANCELLED: &str = "cancelled";
+    /// A fault in rightshape.
     pub const INTERNAL_ERROR: &str = "internal_error";
 }

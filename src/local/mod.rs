@@ -2,9 +2,9 @@
 //!
 //! ```no_run
 //! use rightshape::local::{LocalModel, LocalOptions};
-//! use rightshape::model::{Catalog, Entry, Message, Model, Request, Role};
+//! use rightshape::model::{Catalog, ModelEntry, Message, Model, Request, Role};
 //!
-//! let Entry::Local(entry) = Catalog::default().resolve("smollm2-135m")? else { unreachable!() };
+//! let ModelEntry::Local(entry) = Catalog::default().resolve("smollm2-135m")? else { unreachable!() };
 //! let model = LocalModel::load("smollm2-135m", &entry, &LocalOptions::default())?;
 //! let request = Request::new(vec![Message::new(Role::User, "Name the capital of France.")], 20);
 //! println!("{}", model.generate(&request)?.text);
@@ -13,7 +13,7 @@
 
 mod architecture;
 mod chat;
-#[cfg(target_arch = "x86_64")]
+#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
 mod cpu;
 mod decoder;
 mod error;
@@ -35,7 +35,9 @@ pub use options::Kernels;
 pub use options::{Device, LocalOptions};
 #[doc(hidden)]
 pub use probe::Probe;
-pub use store::{cache_dir, gguf_path, pull};
+#[cfg(feature = "remote")]
+pub(crate) use store::weights_of;
+pub use store::{cache_dir, gguf_path, pull, show_progress};
 #[cfg(feature = "cli")]
 pub(crate) use store::{can_download, is_on_this_machine, tagger};
 
@@ -56,7 +58,7 @@ fn with_decoder<U: UseDecoder>(
     user: U,
 ) -> Result<U::Output, LoadError> {
     let device = options.device.open()?;
-    #[cfg(target_arch = "x86_64")]
+    #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
     if device.is_cpu()
         && options.kernels == Kernels::Best
         && let Some(backend) = cpu::Cpu::new(file, &config, options.thread_count())?

@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use super::chat::Chat;
 use super::decoder::{Backend, Config, Decoder, ModelFile, STEP_OUTPUTS, cannot_run};
-use super::scheduler::{Event, Limits, Scheduler, Sequence, failed};
+use super::scheduler::{Event, Limits, SavedPrefixes, Scheduler, Sequence, failed};
 use super::{LoadError, LocalOptions, UseDecoder, store};
 use crate::mask::{Grammar, Matcher, Mode, Vocabulary, Whitespace};
 use crate::model::{Asked, Completion, LocalEntry, Model, ModelError, Request};
@@ -61,12 +61,12 @@ impl LocalModel {
         // A device that is not there should not cost a download.
         options.device.open()?;
         let path = store::gguf_path(entry, options.offline)?;
-        let file = ModelFile::open(&path)?;
+        let (identity, file) = (store::identity(&path)?, ModelFile::open(&path)?);
         let mut config = Config::read(&file)?;
         config.context = config.context.min(entry.context.unwrap_or(usize::MAX));
         let (chat, engine) = std::thread::scope(|scope| {
             let chat = scope.spawn(|| Chat::new(&file.content.metadata));
-            let engine = super::with_decoder(&file, config, options, Start(options));
+            let engine = super::with_decoder(&file, config, options, Start { options, identity });
             (chat.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)), engine)
         });
         let (engine, chat) = (engine?, Arc::new(chat?));
@@ -174,13 +174,17 @@ impl Model for LocalModel {
     }
 }
 
-struct Start<'a>(&'a LocalOptions);
+struct Start<'a> {
+    options: &'a LocalOptions,
+    /// That of the weights' file.
+    identity: String,
+}
 
 impl UseDecoder for Start<'_> {
     type Output = Engine;
 
     fn with<B: Backend>(self, decoder: Decoder<B>) -> Result<Engine, LoadError> {
-        let &LocalOptions { batch, memory_budget, speculation, .. } = self.0;
+        let &LocalOptions { batch, memory_budget, speculation, .. } = self.options;
         let token_bytes = decoder.backend.cache_bytes_per_token();
         let cache_tokens = memory_budget.unwrap_or(DEFAULT_MEMORY_BUDGET) / token_bytes;
         if memory_budget.is_some() && cache_tokens < FEWEST_TOKENS {
@@ -189,7 +193,8 @@ impl UseDecoder for Start<'_> {
         }
         let context = decoder.config.context.min(memory_budget.map_or(usize::MAX, |_| cache_tokens));
         let (kernels, batch) = (decoder.backend.name(), batch.unwrap_or(DEFAULT_BATCH).clamp(1, STEP_OUTPUTS));
-        let scheduler = Scheduler::new(decoder, Limits { sequences: batch, cache_tokens, speculation });
+        let saved = SavedPrefixes::new(&decoder.backend, &self.identity);
+        let scheduler = Scheduler::new(decoder, Limits { sequences: batch, cache_tokens, speculation }, saved);
         let (requests, receiver) = channel();
         let thread = std::thread::Builder::new().name("rightshape-model".into());
         let thread = Some(thread.spawn(move || scheduler.serve(receiver)).map_err(cannot_run)?);

@@ -3,6 +3,7 @@
 use std::str::FromStr;
 
 use super::LoadError;
+use crate::ErrorKind;
 
 /// Where a model runs.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -11,8 +12,11 @@ pub enum Device {
     /// A GPU if this build and this machine have one, else the CPU.
     #[default]
     Auto,
+    /// The CPU, whatever else there is.
     Cpu,
+    /// The first NVIDIA GPU. It needs the feature `cuda`.
     Cuda,
+    /// The first Apple GPU. It needs the feature `metal`.
     Metal,
 }
 
@@ -25,7 +29,8 @@ impl FromStr for Device {
             "cpu" => Ok(Self::Cpu),
             "cuda" => Ok(Self::Cuda),
             "metal" => Ok(Self::Metal),
-            _ => Err(LoadError::new(format!("unknown device `{name}`"), "Use auto, cpu, cuda or metal")),
+            _ => Err(LoadError::new(format!("unknown device `{name}`"), "Use auto, cpu, cuda or metal")
+                .of(ErrorKind::Invalid)),
         }
     }
 }
@@ -40,13 +45,16 @@ impl Device {
         };
         if !built {
             let remedy = format!("Install rightshape with `--features {feature}`, or use `--device cpu`");
-            return Err(LoadError::new(format!("this build cannot use a {feature} device"), remedy));
+            return Err(
+                LoadError::new(format!("this build cannot use a {feature} device"), remedy).of(ErrorKind::MissingTool)
+            );
         }
         open(0).map_err(|error| {
             LoadError::new(
                 format!("the {feature} device did not open: {error}"),
                 "Check its driver, or use `--device cpu`",
             )
+            .of(ErrorKind::MissingTool)
         })
     }
 }
@@ -54,7 +62,9 @@ impl Device {
 /// Whose operations run on the CPU. Tests use this to try the GPU's path.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kernels {
+    /// This crate's, where it has them.
     Best,
+    /// candle's.
     Candle,
 }
 
@@ -62,10 +72,11 @@ pub enum Kernels {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct LocalOptions {
+    /// Where the model runs.
     pub device: Device,
     /// Never download.
     pub offline: bool,
-    /// Threads for the x86-64 kernels; one for each physical core by default. candle's own CPU operations follow
+    /// Threads for this crate's CPU kernels; one for each physical core by default. candle's own CPU operations follow
     /// `RAYON_NUM_THREADS` instead.
     pub threads: Option<usize>,
     /// The most requests that are decoded together: 8 by default, and at most 64.
@@ -94,7 +105,7 @@ impl Default for LocalOptions {
 }
 
 impl LocalOptions {
-    #[cfg(target_arch = "x86_64")]
+    #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
     pub(super) fn thread_count(&self) -> usize {
         // A container's quota may be lower than the number of cores, and more threads than cores only get in the way.
         let allowed = std::thread::available_parallelism().map_or(1, usize::from);

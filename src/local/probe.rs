@@ -9,10 +9,12 @@ use super::{Device, Kernels, LoadError, LocalOptions};
 pub struct Probe(Box<dyn Drive>);
 
 impl Probe {
+    /// Loads a model onto the CPU.
     pub fn open(gguf: &Path, kernels: Kernels) -> Result<Self, LoadError> {
         Self::with_options(gguf, &LocalOptions { kernels, device: Device::Cpu, ..LocalOptions::default() })
     }
 
+    /// Loads a model as `options` say.
     pub fn with_options(gguf: &Path, options: &LocalOptions) -> Result<Self, LoadError> {
         let file = ModelFile::open(gguf)?;
         super::with_decoder(&file, Config::read(&file)?, options, Open)
@@ -36,6 +38,7 @@ impl Probe {
         tokens.chunks(STEP_TOKENS).zip(0..).flat_map(step).last().expect("there is a token")
     }
 
+    /// Forgets the tokens past `length`.
     pub fn truncate(&mut self, length: usize) {
         self.0.truncate(length);
     }

@@ -55,6 +55,9 @@ pub enum VocabularyError {
     /// No end-of-text token was named.
     #[error("a vocabulary needs at least one end-of-text token")]
     NoEndOfText,
+    /// A `tokenizer.json` that does not say which bytes its tokens stand for.
+    #[error("the tokenizer cannot be used: {0}")]
+    Tokenizer(String),
     /// An end-of-text id is not in the list.
     #[error("the end-of-text token {token} is not among the vocabulary's {size} tokens")]
     EndOfTextOutOfRange {

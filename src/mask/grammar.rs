@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::algebra::{Failure, Origin};
 use super::error::{SchemaError, TooComplex, Unenforced};
-use super::machine::{Machine, Whitespace};
+use super::machine::{KeyOrder, Machine, Whitespace};
 use super::matcher::Matcher;
 use super::program::{Cost, Program};
 use super::schema::{self, Document, Fault, Omissions};
@@ -45,7 +45,7 @@ pub enum Mode {
 
 /// A compiled schema. It is immutable, needs no vocabulary, and is cheap to clone.
 #[derive(Clone)]
-pub struct Grammar(Arc<Compiled>);
+pub struct Grammar(Arc<Compiled>, KeyOrder);
 
 struct Compiled {
     program: Program,
@@ -85,7 +85,8 @@ impl Grammar {
                         describe(origin, omissions.chosen.get(&origin).unwrap_or(&general).0)
                     });
                     let unenforced = unenforced.collect();
-                    return Ok(Self(Arc::new(Compiled { program, unenforced, steepest_steps: OnceLock::new() })));
+                    let compiled = Compiled { program, unenforced, steepest_steps: OnceLock::new() };
+                    return Ok(Self(Arc::new(compiled), KeyOrder::default()));
                 }
                 Err(failures) => failures,
             };
@@ -106,6 +107,12 @@ impl Grammar {
         Err(SchemaError::TooLarge { limit: "500,000 subschemas" })
     }
 
+    /// The same schema with its keys in this order. Nothing is compiled again.
+    #[must_use]
+    pub fn with_key_order(self, order: KeyOrder) -> Self {
+        Self(self.0, order)
+    }
+
     /// The keywords left to the validator. A strict grammar has none.
     pub fn unenforced(&self) -> &[Unenforced] {
         &self.0.unenforced
@@ -113,7 +120,7 @@ impl Grammar {
 
     /// Whether the mask lets a whole text through.
     pub fn accepts(&self, text: &[u8]) -> bool {
-        let machine = Machine { program: self.program(), whitespace: Whitespace::Flexible };
+        let machine = self.machine(Whitespace::Flexible);
         Machine::is_complete(&machine.feed(&Machine::start(), text))
     }
 
@@ -122,8 +129,8 @@ impl Grammar {
         Matcher::new(self.clone(), vocabulary.clone())
     }
 
-    pub(super) fn program(&self) -> &Program {
-        &self.0.program
+    pub(super) fn machine(&self, whitespace: Whitespace) -> Machine<'_> {
+        Machine { program: &self.0.program, whitespace, key_order: self.1 }
     }
 
     pub(super) fn steepest_steps(&self) -> (Cost, Cost) {

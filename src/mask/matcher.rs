@@ -96,7 +96,7 @@ impl Matcher {
     }
 
     fn machine(&self) -> Machine<'_> {
-        Machine { program: self.grammar.program(), whitespace: self.whitespace }
+        self.grammar.machine(self.whitespace)
     }
 
     fn planner(&self) -> Budget<'_> {

@@ -32,6 +32,6 @@ mod tokens;
 
 pub use error::{MatchError, SchemaError, Unenforced, VocabularyError};
 pub use grammar::{Grammar, Mode};
-pub use machine::Whitespace;
+pub use machine::{KeyOrder, Whitespace};
 pub use matcher::Matcher;
 pub use tokens::{Mask, Vocabulary};

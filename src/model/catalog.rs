@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 
 use super::Prices;
+use crate::ErrorKind;
 
 const FORMAT: u32 = 1;
 const EMBEDDED: &str = include_str!("../../models.toml");
@@ -13,13 +14,16 @@ const EMBEDDED: &str = include_str!("../../models.toml");
 /// Models by name.
 #[derive(Clone, Debug)]
 pub struct Catalog {
-    entries: BTreeMap<String, Entry>,
+    entries: BTreeMap<String, ModelEntry>,
 }
 
+/// What a model's name stands for.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
-pub enum Entry {
+pub enum ModelEntry {
+    /// A model that runs in this process.
     Local(LocalEntry),
+    /// A model behind an HTTP API.
     Remote(RemoteEntry),
 }
 
@@ -30,6 +34,7 @@ pub enum Entry {
 pub struct LocalEntry {
     /// A Hugging Face id, `owner/name`.
     pub repo: Option<String>,
+    /// A branch, tag or commit of the repository.
     pub revision: Option<String>,
     /// The GGUF file to take from `repo`.
     pub file: Option<String>,
@@ -41,11 +46,14 @@ pub struct LocalEntry {
     pub context: Option<usize>,
 }
 
+/// The API that an endpoint speaks.
 #[derive(Clone, Copy, Debug, Deserialize, PartialEq, Eq)]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Provider {
+    /// Chat Completions, which most servers speak.
     OpenAi,
+    /// Messages.
     Anthropic,
 }
 
@@ -66,21 +74,31 @@ pub enum SchemaMode {
 #[serde(deny_unknown_fields)]
 #[non_exhaustive]
 pub struct RemoteEntry {
+    /// The API that it speaks.
     pub provider: Provider,
+    /// The provider's name for the model.
     pub model: String,
+    /// Where the API is; the provider's own address if absent.
     pub base_url: Option<String>,
     /// The environment variable that holds the key.
     pub api_key_env: Option<String>,
+    /// What it costs. Caps on spending need them.
     pub prices: Option<Prices>,
     /// The endpoint is inside the site, so `--offline` allows it.
     #[serde(default)]
     pub on_site: bool,
+    /// How the endpoint is told the schema.
     #[serde(default)]
     pub schema_mode: SchemaMode,
+    /// How many tokens its context holds.
     pub context: Option<usize>,
+    /// How long one call may take.
     pub timeout_seconds: Option<f64>,
+    /// How often a call is tried again in an outage.
     pub retries: Option<u32>,
+    /// The most calls at once.
     pub concurrency: Option<usize>,
+    /// How much it should reason, in the provider's words.
     pub effort: Option<String>,
     /// A PEM file of extra root certificates, relative to the `models.toml` that names it.
     pub ca_file: Option<PathBuf>,
@@ -94,9 +112,17 @@ impl RemoteEntry {
     }
 }
 
+/// A `models.toml` that cannot be used, or a name that it does not have.
 #[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-pub struct CatalogError(String);
+#[error("{1}")]
+pub struct CatalogError(ErrorKind, String);
+
+impl CatalogError {
+    /// What is wrong, for a caller to match.
+    pub fn kind(&self) -> ErrorKind {
+        self.0
+    }
+}
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -121,34 +147,38 @@ impl Catalog {
     /// Adds the entries of a `models.toml`, replacing those of the same name.
     pub fn with_file(mut self, path: &Path) -> Result<Self, CatalogError> {
         let entries = crate::text::read(path)
-            .map_err(|error| error.to_string())
+            .map_err(|error| (if path.exists() { ErrorKind::Io } else { ErrorKind::NotFound }, error.to_string()))
             .and_then(|text| parse(&text, path.parent().unwrap_or(Path::new(""))))
-            .map_err(|cause| CatalogError(format!("{}: {cause}", path.display())))?;
+            .map_err(|(kind, cause)| CatalogError(kind, format!("{}: {cause}", path.display())))?;
         self.entries.extend(entries);
         Ok(self)
     }
 
+    /// Every name that has an entry.
     pub fn names(&self) -> impl Iterator<Item = &str> {
         self.entries.keys().map(String::as_str)
     }
 
     /// Finds a model by its name, or else as a file, a folder or a hub id.
-    pub fn resolve(&self, name: &str) -> Result<Entry, CatalogError> {
+    pub fn resolve(&self, name: &str) -> Result<ModelEntry, CatalogError> {
         let named = self.entries.get(name).or_else(|| {
             self.entries.iter().find(|(known, _)| known.eq_ignore_ascii_case(name)).map(|(_, entry)| entry)
         });
         if let Some(entry) = named {
             Ok(entry.clone())
         } else if Path::new(name).exists() {
-            Ok(Entry::Local(LocalEntry { path: Some(name.into()), ..LocalEntry::default() }))
+            Ok(ModelEntry::Local(LocalEntry { path: Some(name.into()), ..LocalEntry::default() }))
         } else if is_hub_id(name) {
-            Ok(Entry::Local(LocalEntry { repo: Some(name.into()), ..LocalEntry::default() }))
+            Ok(ModelEntry::Local(LocalEntry { repo: Some(name.into()), ..LocalEntry::default() }))
         } else {
-            Err(CatalogError(format!(
-                "unknown model `{name}`: no such name, file or folder. Use one of {}, a hub id (owner/name), \
+            Err(CatalogError(
+                ErrorKind::NotFound,
+                format!(
+                    "unknown model `{name}`: no such name, file or folder. Use one of {}, a hub id (owner/name), \
                  a GGUF file or a model folder, or add it to a file given with --models",
-                self.names().collect::<Vec<_>>().join(", ")
-            )))
+                    self.names().collect::<Vec<_>>().join(", ")
+                ),
+            ))
         }
     }
 }
@@ -162,26 +192,27 @@ fn is_hub_id(name: &str) -> bool {
         && name.split_once('/').is_some_and(|(owner, repo)| is_part(owner) && is_part(repo))
 }
 
-fn parse(text: &str, folder: &Path) -> Result<BTreeMap<String, Entry>, String> {
-    let file: CatalogFile = toml::from_str(text).map_err(|error| error.to_string())?;
+fn parse(text: &str, folder: &Path) -> Result<BTreeMap<String, ModelEntry>, (ErrorKind, String)> {
+    let file: CatalogFile = toml::from_str(text).map_err(|error| (ErrorKind::Invalid, error.to_string()))?;
     if let Some(format) = file.format.filter(|&format| format > FORMAT) {
-        return Err(format!("format {format} is newer than this version reads ({FORMAT}); upgrade rightshape"));
+        let message = format!("format {format} is newer than this version reads ({FORMAT}); upgrade rightshape");
+        return Err((ErrorKind::NewerFormat, message));
     }
     file.models
         .into_iter()
         .map(|(name, table)| match parse_entry(table, folder) {
             Ok(entry) => Ok((name, entry)),
-            Err(cause) => Err(format!("[models.{name}]: {}", cause.trim_end())),
+            Err(cause) => Err((ErrorKind::Invalid, format!("[models.{name}]: {}", cause.trim_end()))),
         })
         .collect()
 }
 
-fn parse_entry(mut table: toml::Value, folder: &Path) -> Result<Entry, String> {
+fn parse_entry(mut table: toml::Value, folder: &Path) -> Result<ModelEntry, String> {
     if let Some(toml::Value::String(provider)) = table.get_mut("provider") {
         provider.make_ascii_lowercase();
         let mut entry: RemoteEntry = table.try_into().map_err(|error| error.to_string())?;
         entry.ca_file = entry.ca_file.map(|file| folder.join(file));
-        return Ok(Entry::Remote(entry));
+        return Ok(ModelEntry::Remote(entry));
     }
     if table.as_table().is_some_and(|table| !table.is_empty() && table.values().all(toml::Value::is_table)) {
         return Err("a name with a dot needs quotes, as in [models.\"smollm2-1.7b\"]".into());
@@ -196,5 +227,5 @@ fn parse_entry(mut table: toml::Value, folder: &Path) -> Result<Entry, String> {
         return Err("give exactly one of `repo` and `path`, or `provider` for a remote model".into());
     }
     entry.path = entry.path.map(|path| folder.join(path));
-    Ok(Entry::Local(entry))
+    Ok(ModelEntry::Local(entry))
 }

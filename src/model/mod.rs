@@ -6,7 +6,9 @@ mod meter;
 mod none;
 mod request;
 
-pub use catalog::{Catalog, CatalogError, Entry, LocalEntry, Provider, RemoteEntry, SchemaMode};
+/// The released name of [`ModelEntry`].
+pub use catalog::ModelEntry as Entry;
+pub use catalog::{Catalog, CatalogError, LocalEntry, ModelEntry, Provider, RemoteEntry, SchemaMode};
 pub use kept::KeptAnswers;
 pub(crate) use meter::{Bill, Meter};
 pub use none::NoModel;
@@ -100,6 +102,7 @@ pub enum Asked {
     Always,
     /// Only if the readers leave something in doubt. A value that they are sure of replaces its own.
     WhenInDoubt,
+    /// It has no answers to give.
     Never,
 }
 
@@ -108,7 +111,9 @@ pub enum Asked {
 #[serde(deny_unknown_fields)]
 #[non_exhaustive]
 pub struct Prices {
+    /// For a million tokens of prompt.
     pub input: f64,
+    /// For a million tokens written.
     pub output: f64,
     /// Input read from the provider's cache; the input price if absent.
     pub cache_read: Option<f64>,
@@ -117,6 +122,7 @@ pub struct Prices {
 }
 
 impl Prices {
+    /// Prices with no discount for cached input.
     pub fn new(input: f64, output: f64) -> Self {
         Self { input, output, ..Self::default() }
     }
@@ -148,6 +154,7 @@ pub enum ModelError {
     /// This request cannot be answered; others may be.
     #[error("{0}")]
     Failed(String),
+    /// The request's [`Cancel`] was set.
     #[error("the request was cancelled")]
     Cancelled,
 }

@@ -10,11 +10,15 @@ use serde_json::Value;
 
 use super::Meter;
 
+/// Who speaks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Role {
+    /// Instructions.
     System,
+    /// The one who asks.
     User,
+    /// The model.
     Assistant,
 }
 
@@ -22,11 +26,14 @@ pub enum Role {
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub struct Message {
+    /// Who says it.
     pub role: Role,
+    /// What is said.
     pub content: String,
 }
 
 impl Message {
+    /// A message of plain text.
     pub fn new(role: Role, content: impl Into<String>) -> Self {
         Self { role, content: content.into() }
     }
@@ -37,10 +44,12 @@ impl Message {
 pub struct Cancel(Arc<AtomicBool>);
 
 impl Cancel {
+    /// Stops every call that holds a clone of this. It cannot be undone.
     pub fn cancel(&self) {
         self.0.store(true, Ordering::Relaxed);
     }
 
+    /// Whether any clone was cancelled.
     pub fn is_cancelled(&self) -> bool {
         self.0.load(Ordering::Relaxed)
     }
@@ -60,9 +69,11 @@ impl Recall {
 
 type TextCallback<T> = Arc<dyn Fn(&str) -> T + Send + Sync>;
 
+/// One call to a [`Model`](super::Model).
 #[derive(Clone)]
 #[non_exhaustive]
 pub struct Request {
+    /// The conversation so far.
     pub messages: Vec<Message>,
     /// How many leading messages other requests will repeat, and so are worth caching.
     pub shared_messages: usize,
@@ -72,6 +83,7 @@ pub struct Request {
     pub max_tokens: usize,
     /// Zero is greedy.
     pub temperature: f32,
+    /// Decides the draws when the temperature is above zero.
     pub seed: u64,
     /// Text that the answer will probably repeat, beyond the prompt. It only affects speed.
     pub guesses: Vec<String>,
@@ -79,6 +91,7 @@ pub struct Request {
     pub stop: Option<TextCallback<bool>>,
     /// Receives the answer piece by piece.
     pub on_text: Option<TextCallback<()>>,
+    /// Stops the call early.
     pub cancel: Cancel,
     /// The part of `max_tokens` that is room for hidden reasoning, and can go if the server has none to give.
     pub(crate) reasoning_room: usize,
@@ -90,6 +103,9 @@ pub struct Request {
     pub(crate) recall: Option<Arc<Recall>>,
     /// A token's probability is its share among those that the schema allows.
     pub(crate) weighs_choices: bool,
+    /// The shared messages hold no document, so what is computed for them may be kept on disk.
+    #[cfg_attr(not(feature = "local"), expect(dead_code))]
+    pub(crate) shares_only_the_task: bool,
 }
 
 impl Request {
@@ -111,6 +127,7 @@ impl Request {
             meter: None,
             recall: None,
             weighs_choices: false,
+            shares_only_the_task: false,
         }
     }
 }
@@ -133,13 +150,16 @@ pub enum Finish {
     Refused(String),
 }
 
+/// The tokens of one call.
 #[derive(Clone, Copy, Debug, Default, Deserialize, PartialEq, Eq, Serialize)]
 #[serde(default)]
 #[non_exhaustive]
 pub struct Usage {
     /// The whole prompt, cached tokens included.
     pub input_tokens: u64,
+    /// The part of the prompt that came from a cache.
     pub cache_read_tokens: u64,
+    /// The part of the prompt that was added to a cache.
     pub cache_write_tokens: u64,
     /// Reasoning included.
     pub output_tokens: u64,
@@ -151,14 +171,19 @@ pub struct Usage {
 pub struct TokenScore {
     /// The token's bytes in [`Completion::text`].
     pub bytes: Range<usize>,
+    /// Its natural logarithm, before any mask.
     pub log_probability: f32,
 }
 
+/// A model's answer.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Completion {
+    /// What it wrote.
     pub text: String,
+    /// Why it stopped.
     pub finish: Finish,
+    /// The tokens that it took.
     pub usage: Usage,
     /// Empty if the model gives no probabilities.
     pub scores: Vec<TokenScore>,

@@ -223,7 +223,7 @@ impl Broker {
             match step().await {
                 Ok(outcome) => return outcome,
                 Err(error) if is_due(&self.warned, WARNING_INTERVAL) => {
-                    eprintln!("the broker: {error}; trying again until it works");
+                    tracing::warn!("the broker: {error}; trying again until it works");
                 }
                 Err(_) => tokio::time::sleep(RETRY_PAUSE).await,
             }

@@ -240,7 +240,7 @@ impl Submission {
         let is_idle = consumer.map_or(true, |consumer| consumer.num_waiting + consumer.num_ack_pending == 0);
         if is_idle {
             let (name, hash) = (&self.task.id().name, &self.task.id().hash[..12]);
-            eprintln!(
+            tracing::warn!(
                 "waiting: no worker has the task {name} ({hash}); start one with the same task, locale and release"
             );
         }

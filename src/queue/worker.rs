@@ -60,10 +60,10 @@ impl Worker {
         let slots = Arc::new(Semaphore::new(width));
         let shared = consumer.cached_info().config.ack_wait;
         if shared != ack_wait {
-            eprintln!("note: the first worker of this task set --ack-wait to {} s for all", shared.as_secs());
+            tracing::warn!("note: the first worker of this task set --ack-wait to {} s for all", shared.as_secs());
         }
         let (mut checked, mut connections) = (Instant::now(), self.broker.connections());
-        eprintln!("ready for {} {} ({}), {width} at a time", id.name, id.version, &id.hash[..12]);
+        tracing::info!("ready for {} {} ({}), {width} at a time", id.name, id.version, &id.hash[..12]);
         loop {
             // Ask only for what can start now: a job that waited here would be lost to an idle worker.
             tokio::select! { biased; () = stop.clone() => break, free = slots.acquire() => drop(free?) }
@@ -177,7 +177,7 @@ impl Worker {
             record.unwrap_or_else(|_| self.failure("", "rightshape failed on this document; please report it"));
         let is_outage = |violation: &Violation| violation.rule == rules::TIER_UNAVAILABLE;
         if delivery <= MAX_HANDED_BACK && record.violations.first().is_some_and(is_outage) {
-            eprintln!("{}: handed back: {}", record.id, record.violations[0].message);
+            tracing::warn!(document = record.id, "handed back: {}", record.violations[0].message);
             history.note(|tries| (tries.deaths, tries.handed_back) = (deaths, delivery)).await;
             return Handled::HandedBack;
         }
@@ -211,7 +211,7 @@ impl Worker {
         if is_given_up {
             let deaths = MAX_DEATHS_ALONE + 1;
             let message = format!("{deaths} workers died on this document; run `extract` on it to see why");
-            eprintln!("{}: {message}", document.id);
+            tracing::warn!(document = document.id, "{message}");
             return Record { document_hash: document.hash(), ..self.failure(&document.id, &message) };
         }
         let mut options = Options::default();

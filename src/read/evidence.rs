@@ -23,7 +23,7 @@ const YEAR_DIGITS: usize = 4;
 /// What the readers make of one document.
 pub(crate) struct Evidence<'a> {
     task: &'a Task,
-    slots: Vec<(Slot<'a>, Option<Proposal>)>,
+    pub(super) slots: Vec<(Slot<'a>, Option<Proposal>)>,
     learned: Option<Reading>,
     /// What code proposes for the slots that the examples have taken over.
     overruled: Vec<(&'a FieldPath, Proposal)>,
@@ -327,7 +327,7 @@ impl<'a> Evidence<'a> {
     }
 
     /// Puts `value` in its slot. Null is left out where the schema does not allow it, and so is a parent of nulls.
-    fn set(&self, answer: &mut Value, slot: Slot<'_>, value: Value) {
+    pub(super) fn set(&self, answer: &mut Value, slot: Slot<'_>, value: Value) {
         let Some((key, parents)) = slot.path().0.split_last() else { return *answer = value };
         let may_be_null = matches!(slot, Slot::Field(field) if self.task.outline()[field.shape].allows(Types::NULL));
         let mut parent = answer;

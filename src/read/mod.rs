@@ -8,6 +8,7 @@ mod columns;
 mod evidence;
 pub(crate) mod examples;
 mod letterhead;
+mod likely;
 mod rivals;
 mod table;
 
@@ -18,6 +19,7 @@ use serde_json::Value;
 
 pub(crate) use columns::Question;
 pub(crate) use evidence::{Evidence, is_within};
+pub(crate) use letterhead::is_legal_form;
 pub(crate) use rivals::{Candidate, candidates, is_alike};
 
 use crate::layout::print::json_number;
@@ -25,7 +27,7 @@ use crate::lint::{Linter, List, Subject};
 use crate::shape::{FieldInfo, FieldPath};
 
 /// Raise it whenever a reader or a check changes what is accepted, or how surely: gates are bound to it.
-pub(crate) const REVISION: u32 = 2;
+pub(crate) const REVISION: u32 = 3;
 
 /// The names of the readers, as records give them.
 pub(crate) const CAPTIONS: &str = "captions";

@@ -3,6 +3,7 @@
 use reqwest::Url;
 use reqwest::header::HeaderValue;
 
+use crate::ErrorKind;
 use crate::model::{Provider, RemoteEntry};
 
 const MAX_QUOTED_CHARS: usize = 400;
@@ -18,6 +19,11 @@ pub struct SetupError {
 impl SetupError {
     pub(super) fn new(model: &str, cause: String) -> Self {
         Self { model: model.to_owned(), cause }
+    }
+
+    /// What is wrong, for a caller to match.
+    pub fn kind(&self) -> ErrorKind {
+        if self.cause.contains("API key") { ErrorKind::Denied } else { ErrorKind::Invalid }
     }
 }
 

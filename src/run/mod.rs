@@ -70,6 +70,7 @@ struct Admitted {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Outcome {
+    /// The document's latest record.
     pub record: Record,
     /// Whether this batch made it.
     pub is_new: bool,
@@ -105,7 +106,7 @@ impl Outcome {
         let record = Record::bad_input(task, &input.id, &error.message);
         let was_read = |record: &Record| record.violations.iter().all(|violation| violation.rule != rules::BAD_INPUT);
         let warning = |stays| Some(format!("{error}. {stays}"));
-        let is_away = input.is_away || error.lacks_a_program();
+        let is_away = input.is_away || error.kind() == crate::ErrorKind::MissingTool;
         match previous {
             Some(previous) if is_away && was_read(&previous) => {
                 Self { warning: warning("Its earlier record stays."), ..Self::known(previous) }
@@ -123,20 +124,27 @@ impl Outcome {
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum BatchError {
+    /// The run file cannot be read or written.
     #[error(transparent)]
     RunFile(#[from] io::Error),
+    /// A tier or the gate cannot be used.
     #[error(transparent)]
     NotReady(#[from] NotReady),
+    /// The run file belongs to a run with other settings.
     #[error(
         "{id}: its record was made with another model and another task or locale. Give the same ones to finish that run, or --model to start over"
     )]
-    MadeElsewhere { id: String },
+    MadeElsewhere {
+        /// The first document that shows it.
+        id: String,
+    },
 }
 
 impl<'a> Batch<'a> {
     /// How long a first tier may be down before that fails documents.
     pub const OUTAGE_WAIT: Duration = Duration::from_secs(30);
 
+    /// A batch with no run file, which keeps nothing.
     pub fn new(cascade: &'a Cascade, task: &'a Task) -> Self {
         Self {
             cascade,
@@ -169,6 +177,7 @@ impl<'a> Batch<'a> {
         Self { run: Some(run), tasks_kept: Arc::new(Once::new()), ..self }
     }
 
+    /// Applies `options` to every document.
     #[must_use]
     pub fn with_options(self, options: Options) -> Self {
         Self { options, ..self }
@@ -251,7 +260,8 @@ impl<'a> Batch<'a> {
             }
             (previous, ..) => self.resume(input, previous)?,
         };
-        if let Some(run) = self.run.filter(|_| outcome.is_new) {
+        // A caller who stops the batch has not failed the documents in flight.
+        if let Some(run) = self.run.filter(|_| outcome.is_new && !outcome.record.breaks(rules::CANCELLED)) {
             // Every further document would fail too. What this one was answered so far stays in the journal.
             if let Some(full) = outcome.record.violations.iter().find(|violation| violation.rule == rules::DISK_FULL) {
                 return Err(io::Error::new(io::ErrorKind::StorageFull, full.message.clone()).into());
@@ -344,7 +354,7 @@ impl<'a> Batch<'a> {
                 Step::Extract => {}
             }
         }
-        cascade.ready(task)?;
+        cascade.ready_to_start(task)?;
         made(cascade.extract_with(task, document, &options), previous.as_ref())
     }
 

@@ -6,6 +6,7 @@ mod corrections;
 mod error;
 mod extract;
 mod keep;
+mod log;
 mod metrics;
 mod pages;
 mod review;
@@ -21,7 +22,7 @@ use std::time::Duration;
 use axum::extract::{DefaultBodyLimit, Request, State};
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
-use axum::routing::{get, post};
+use axum::routing::{any, get, post};
 use axum::{Json, Router, middleware};
 use futures_util::FutureExt;
 use serde_json::{Value, json};
@@ -53,6 +54,8 @@ pub(crate) struct Config {
     pub reader: Reader,
     pub keeper: Option<Keeper>,
     pub key: Option<String>,
+    /// Every structured chat is grounded, whatever it asks.
+    pub grounds_chats: bool,
     pub aliases: Vec<String>,
     pub corrections: PathBuf,
     pub limits: Limits,
@@ -121,6 +124,8 @@ impl Server {
             .route("/v1/models/{*name}", get(model))
             .route("/v1/tasks", get(tasks::list))
             .route("/v1/chat/completions", post(chat::complete))
+            .route("/v1/responses", post(chat::respond))
+            .route("/v1/responses/{*id}", any(chat::refuse_stored))
             .route("/v1/extract", post(extract::extract))
             .route("/v1/bucket", post(extract::bucket))
             .route("/v1/check", post(corrections::check))
@@ -136,6 +141,7 @@ impl Server {
             .layer(DefaultBodyLimit::disable())
             .layer(middleware::from_fn_with_state(self.config.key.as_deref().map(Arc::from), access::guard))
             .layer(middleware::from_fn_with_state(self.clone(), metrics::count_response))
+            .layer(middleware::from_fn(log::request))
             .with_state(self)
     }
 
@@ -149,6 +155,7 @@ impl Server {
 
     fn keep(&self, mut record: Record, named: Named) -> Result<Record> {
         self.metrics.count_record(&record);
+        log::record(&record);
         if let Some(full) = record.violations.iter().find(|violation| violation.rule == rules::DISK_FULL) {
             return Err(not_kept(&full.message));
         }
@@ -179,7 +186,7 @@ impl Server {
 
 /// The cause names the server's files, so only the operator reads it.
 fn not_kept(cause: impl std::fmt::Display) -> ApiError {
-    eprintln!("error: {cause}");
+    tracing::error!("error: {cause}");
     let message = "the server cannot write to its --out file; send the request again later";
     ApiError::new(StatusCode::INSUFFICIENT_STORAGE, "not_kept", message).retry_after(5)
 }
@@ -213,7 +220,7 @@ async fn reset_kill_switch(State(server): Shared) -> Result<Json<Value>> {
         was_tripped |= server.config.cascade.reset_kill_switch(task).map_err(ApiError::internal)?;
     }
     if was_tripped {
-        eprintln!("the kill switch was reset");
+        tracing::warn!("the kill switch was reset");
     }
     Ok(Json(json!({"was_tripped": was_tripped})))
 }

@@ -121,8 +121,8 @@ impl Turn {
         &self,
         work: impl FnOnce(&Server) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        let server = self.server.clone();
-        let outcome = self.in_time(tokio::task::spawn_blocking(move || work(&server))).await?;
+        let (server, span) = (self.server.clone(), tracing::Span::current());
+        let outcome = self.in_time(tokio::task::spawn_blocking(move || span.in_scope(|| work(&server)))).await?;
         outcome.map_err(|_| ApiError::internal("rightshape failed on this request; please report it"))?
     }
 

@@ -17,7 +17,7 @@ use serde_json::Value;
 
 pub use crate::layout::print::{DateOrder, DecimalMark, Locale, UnknownLocale};
 pub(crate) use keys::same_key;
-pub(crate) use normalise::{Answer, Context, Snag};
+pub(crate) use normalise::{Answer, Context, Snag, period};
 pub(crate) use outline::{Outline, Property, Shape, ShapeId, Types, same_name};
 pub(crate) use path::{FieldInfo, FieldKind, FieldPath, child_pointer};
 pub(crate) use placeholders::Placeholders;

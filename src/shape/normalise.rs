@@ -262,12 +262,14 @@ fn is_free_text(variant: &Variant) -> bool {
 
 /// `one year` prints the unit `years`. Elsewhere a last `s` may change the meaning, as in `Mrs` or `ms`.
 fn is_same_period(choice: &Value, text: &str) -> bool {
-    const PERIODS: [&str; 8] = ["second", "minute", "hour", "day", "week", "month", "quarter", "year"];
-    let period = |word: &str| {
-        let singular = word.strip_suffix(['s', 'S']).unwrap_or(word);
-        PERIODS.into_iter().find(|period| period.eq_ignore_ascii_case(singular))
-    };
     period(text).is_some_and(|drafted| choice.as_str().and_then(period) == Some(drafted))
+}
+
+/// The unit of time that a word names, in the singular.
+pub(crate) fn period(word: &str) -> Option<&'static str> {
+    const PERIODS: [&str; 8] = ["second", "minute", "hour", "day", "week", "month", "quarter", "year"];
+    let singular = word.strip_suffix(['s', 'S']).unwrap_or(word);
+    PERIODS.into_iter().find(|period| period.eq_ignore_ascii_case(singular))
 }
 
 /// Whether only an object, a list or null may stand here.

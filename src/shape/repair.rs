@@ -17,13 +17,16 @@ const MAX_ANSWER_BYTES: usize = 16 << 20;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum RepairError {
+    /// The JSON stops before its end.
     #[error("the answer is cut off")]
     Truncated,
+    /// The text holds two different answers.
     #[error("the text offers two different answers")]
     Ambiguous,
     /// Only a model could mend it.
     #[error("the text holds no readable answer")]
     Unreadable,
+    /// The text is past the limit of size or nesting.
     #[error("the answer is over the limit of 16 MiB or 100 levels of nesting")]
     TooLarge,
 }

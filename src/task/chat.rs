@@ -22,14 +22,12 @@ pub(crate) struct Tool {
 
 /// What a chat is to be answered with.
 pub(crate) enum Wanted<'a> {
-    Value(Value),
+    /// Under this schema, and for this purpose.
+    Value(Value, Option<String>),
     /// The arguments of this tool.
     Arguments(&'a Tool),
     /// `{"tool": NAME, "arguments": {…}}` or, if the model may abstain, `{"tool": null}` with perhaps a `reply`.
-    Choice {
-        tools: &'a [Tool],
-        may_abstain: bool,
-    },
+    Choice { tools: &'a [Tool], may_abstain: bool },
 }
 
 impl Task {
@@ -43,7 +41,10 @@ impl Task {
         let (mut is_choice, mut optional_tools) = (false, None);
         let is_arguments = matches!(wanted, Wanted::Arguments(_));
         let (schema, instructions) = match wanted {
-            Wanted::Value(schema) => (schema, "Do what the user asks.".to_owned()),
+            Wanted::Value(schema, purpose) => {
+                let purpose = purpose.map(|text| format!("\n{}", text.trim())).unwrap_or_default();
+                (schema, format!("Do what the user asks.{purpose}"))
+            }
             Wanted::Arguments(tool) => {
                 let purpose = tool.description.as_ref().map(|text| format!(" ({})", text.trim())).unwrap_or_default();
                 (tool.schema(), format!("Give the arguments for a call of {}{purpose}.", tool.name))
@@ -63,7 +64,7 @@ impl Task {
         if is_choice {
             definition.judgment = Some(FieldPath::parse("tool"));
             // Under `anyOf`, an unknown tool would be told to become whichever real one its arguments resemble.
-            let linter = Linter::new(&keyed_by_tool(&definition.schema)).map_err(TaskError)?;
+            let linter = Linter::new(&keyed_by_tool(&definition.schema)).map_err(TaskError::invalid)?;
             let outlined = std::mem::replace(&mut definition.linter, linter);
             (definition.linter.outline, definition.linter.leaves) = (outlined.outline, outlined.leaves);
             definition.linter.is_bare_schema = true;

@@ -48,7 +48,8 @@ pub(super) struct FieldTable {
     pub computed: Option<Text>,
     pub cues: Vec<String>,
     pub weak_cues: Vec<String>,
-    pub other_labels: Vec<String>,
+    #[serde(alias = "other_labels")]
+    pub other_captions: Vec<String>,
     pub largest: bool,
     pub table: bool,
     pub adds_up_to: Option<Text>,
@@ -60,7 +61,8 @@ pub(super) struct SourceTable {
     pub values: Option<Vec<toml::Value>>,
     pub file: Option<PathBuf>,
     pub column: Option<String>,
-    pub label: Option<String>,
+    #[serde(alias = "label")]
+    pub name_column: Option<String>,
 }
 
 #[derive(Default, Deserialize)]

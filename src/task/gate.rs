@@ -45,16 +45,29 @@ pub struct Gate {
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum GateError {
+    /// The file is missing, or is no gate of a known format.
     #[error("{}: {cause}. Write a gate with `rightshape calibrate`", path.display())]
-    Unreadable { path: PathBuf, cause: String },
+    Unreadable {
+        /// The file.
+        path: PathBuf,
+        /// What is wrong with it.
+        cause: String,
+    },
+    /// The gate's promise does not cover this run.
     #[error("the gate was calibrated {calibrated}, but this run is {running}. Match it, or calibrate again")]
-    Mismatch { calibrated: String, running: String },
+    Mismatch {
+        /// What it was calibrated with, in words.
+        calibrated: String,
+        /// What this run has instead.
+        running: String,
+    },
 }
 
 impl Gate {
     /// The version of the gate format that this release writes.
     pub const FORMAT: u32 = 2;
 
+    /// Reads a file that `rightshape calibrate` wrote.
     pub fn load(path: impl AsRef<Path>) -> Result<Self, GateError> {
         let path = path.as_ref();
         let parsed = text::read(path).map_err(|error| error.to_string()).and_then(|text| Self::parse(&text));
@@ -115,12 +128,11 @@ impl Gate {
         self.check(id, model, examples)
     }
 
-    /// Refuses a run of any other task, examples or weights. A local model is loaded for it.
+    /// Refuses a run of any other task, examples or weights.
     pub fn check_run(&self, task: &Task, model: &dyn Model) -> Result<(), GateError> {
         self.check_task(task, model.name())?;
         // A model that cannot be loaded says so itself.
-        let Some(weights) = self.weights.as_ref().filter(|_| model.ready().is_ok()) else { return Ok(()) };
-        if *weights == model.weights() {
+        if self.weights.as_ref().is_none_or(|weights| *weights == model.weights()) || model.ready().is_err() {
             return Ok(());
         }
         let calibrated = format!("for other weights than model {} has now", self.model);
@@ -138,6 +150,7 @@ impl Gate {
         confidence.unwrap_or(0.0) >= self.threshold
     }
 
+    /// The least confidence that passes.
     pub fn threshold(&self) -> f64 {
         self.threshold
     }

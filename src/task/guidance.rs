@@ -94,7 +94,7 @@ impl Task {
     }
 
     /// The copied numbers change places among themselves. Other keys stay, since a field may build on those before it.
-    fn guided_keys(&self, text: &str) -> Vec<&str> {
+    pub(super) fn guided_keys(&self, text: &str) -> Vec<&str> {
         let copied = self.copied_fields();
         let is_amount = |key: &str| copied.iter().any(|field| field.kind == FieldKind::Number && field.path.0 == [key]);
         let mut keys = self.asked_keys(ListOrder::Last);

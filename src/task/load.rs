@@ -12,7 +12,7 @@ use super::{Definition, Task, TaskError};
 use crate::lint::Linter;
 use crate::mask::{Grammar, Mode};
 use crate::shape::{Amounts, FieldKind, Locale};
-use crate::text;
+use crate::{ErrorKind, text};
 
 const MAX_FILE_BYTES: u64 = 16 << 20;
 /// The fingerprint of `invoice` before its rows were checked by arithmetic. Stored runs and gates hold it.
@@ -54,22 +54,23 @@ impl Task {
                 }
                 Ok(task)
             }
-            None => Err(TaskError(format!(
+            None => Err(TaskError::invalid(format!(
                 "unknown task `{}`: there is no {}. Use one of {}, or write a task with `rightshape init`",
                 given.display(),
                 if given.is_dir() { "task.toml in that folder" } else { "such file, folder or ready task" },
                 Self::ready_names().collect::<Vec<_>>().join(", ")
-            ))),
+            ))
+            .of(ErrorKind::NotFound)),
         }
     }
 
     /// A task with no rules but the schema, hollow values and grounding.
     pub fn from_schema(name: &str, schema: Value) -> Result<Self, TaskError> {
-        let mut linter = linter_for(&schema).map_err(TaskError)?;
+        let mut linter = linter_for(&schema).map_err(TaskError::invalid)?;
         linter.is_bare_schema = true;
         add_implied_rules(&mut linter);
         assemble(name, schema, linter, &TaskFile::default(), &toml::Table::new(), Path::new(""))
-            .map_err(|(_, message)| TaskError(message))
+            .map_err(|(_, message)| TaskError::invalid(message))
     }
 
     /// Reads a bare schema. The task is named after the file.
@@ -87,14 +88,15 @@ fn linter_for(schema: &Value) -> Result<Linter, String> {
 }
 
 fn in_file(path: &Path, cause: impl std::fmt::Display) -> TaskError {
-    TaskError(format!("{}: {}", path.display(), cause.to_string().trim_end()))
+    TaskError::invalid(format!("{}: {}", path.display(), cause.to_string().trim_end()))
 }
 
 fn read(path: &Path) -> Result<String, TaskError> {
     if path.metadata().is_ok_and(|file| file.len() > MAX_FILE_BYTES) {
-        return Err(in_file(path, "the file is over the limit of 16 MiB"));
+        return Err(in_file(path, "the file is over the limit of 16 MiB").of(ErrorKind::TooLarge));
     }
-    text::read(path).map_err(|error| in_file(path, format!("{error}; check the path")))
+    let kind = if path.exists() { ErrorKind::Io } else { ErrorKind::NotFound };
+    text::read(path).map_err(|error| in_file(path, format!("{error}; check the path")).of(kind))
 }
 
 fn parse_schema(text: &str, path: &Path) -> Result<Value, TaskError> {
@@ -110,7 +112,8 @@ pub(super) fn from_toml(text: &str, path: &Path, embedded_schema: Option<&str>) 
         return Err(in_file(
             path,
             format!("format {format} is newer than this version reads ({FORMAT}); upgrade rightshape"),
-        ));
+        )
+        .of(ErrorKind::NewerFormat));
     }
     let file: TaskFile = toml::from_str(&text).map_err(|error| in_file(path, error))?;
     let folder = path.parent().unwrap_or(Path::new(""));
@@ -125,7 +128,11 @@ pub(super) fn from_toml(text: &str, path: &Path, embedded_schema: Option<&str>) 
     let task = add_rules(&mut linter, &file, folder)
         .and_then(|()| assemble(file.name.as_deref().unwrap_or(&default_name), schema, linter, &file, &table, folder));
     let mut task = task.map_err(|(span, message)| {
-        TaskError(format!("{}, line {}: {message}", path.display(), text[..span.start].matches('\n').count() + 1))
+        TaskError::invalid(format!(
+            "{}, line {}: {message}",
+            path.display(),
+            text[..span.start].matches('\n').count() + 1
+        ))
     })?;
     task.policy.kill_switch = task.policy.kill_switch.map(|switch| folder.join(switch));
     Ok(task)
@@ -164,7 +171,7 @@ fn assemble(
     let is_open_ended =
         linter.leaves.iter().any(|field| field.in_list || matches!(field.kind, FieldKind::Any | FieldKind::Object));
     let fields = describe_fields(&linter, ListOrder::AsDeclared);
-    let mut rules = table.clone();
+    let mut rules = with_released_keys(table);
     rules.remove("escalation");
     rules.remove("format");
     // These say which documents are read, not how, so runs and gates outlast a change.
@@ -198,4 +205,17 @@ fn assemble(
     let version = file.version.as_ref().map_or("1".into(), plain);
     let policy = file.escalation.clone().map(toml::Spanned::into_inner).unwrap_or_default();
     Ok(Task::new(definition, name, version, locale, policy))
+}
+
+/// A task's hash does not depend on which of a key's two names it uses.
+fn with_released_keys(table: &toml::Table) -> toml::Table {
+    let mut table = table.clone();
+    for (group, name, released) in [("fields", "other_captions", "other_labels"), ("sources", "name_column", "label")] {
+        let members = table.get_mut(group).and_then(toml::Value::as_table_mut).into_iter().flatten();
+        for member in members.filter_map(|(_, member)| member.as_table_mut()) {
+            let renamed = |(key, value): (String, _)| (if key == name { released.into() } else { key }, value);
+            *member = std::mem::take(member).into_iter().map(renamed).collect();
+        }
+    }
+    table
 }

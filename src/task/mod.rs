@@ -35,6 +35,7 @@ pub(crate) use source::TaskSource;
 pub(crate) use starter::{schema_of_fields, schema_of_sample, starter_toml};
 pub(crate) use stored::StoredTask;
 
+use crate::ErrorKind;
 use crate::document::Document;
 use crate::layout::Layout;
 use crate::layout::kinds::Kind;
@@ -82,15 +83,36 @@ struct Definition {
 #[derive(Clone, Debug, Deserialize, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct TaskId {
+    /// As the task's file gives it, or the schema's file name.
     pub name: String,
+    /// As the task's file gives it.
     pub version: String,
+    /// Changes whenever the schema, the prompt or a rule does.
     pub hash: String,
 }
 
 /// A task that cannot be used: the file, the place and the remedy.
 #[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-pub struct TaskError(String);
+#[error("{message}")]
+pub struct TaskError {
+    kind: ErrorKind,
+    message: String,
+}
+
+impl TaskError {
+    fn invalid(message: String) -> Self {
+        Self { kind: ErrorKind::Invalid, message }
+    }
+
+    fn of(self, kind: ErrorKind) -> Self {
+        Self { kind, ..self }
+    }
+
+    /// What is wrong, for a caller to match.
+    pub fn kind(&self) -> ErrorKind {
+        self.kind
+    }
+}
 
 impl Task {
     fn new(definition: Definition, name: &str, version: String, locale: Locale, policy: Policy) -> Self {
@@ -121,6 +143,7 @@ impl Task {
         )
     }
 
+    /// What records name the task by.
     pub fn id(&self) -> &TaskId {
         &self.id
     }
@@ -130,24 +153,29 @@ impl Task {
         self.id.hash == hash || self.definition.former_fingerprint.is_some_and(|former| self.hash_with(former) == hash)
     }
 
+    /// The JSON Schema of its answers.
     pub fn schema(&self) -> &Value {
         &self.definition.schema
     }
 
+    /// How it reads numbers and dates that read two ways.
     pub fn locale(&self) -> Locale {
         self.locale
     }
 
+    /// The same task, reading by `locale`.
     pub fn with_locale(self, locale: Locale) -> Self {
         Self { locale, ..self }.rehashed()
     }
 
+    /// Its caps, and what may leave the site.
     pub fn policy(&self) -> &Policy {
         &self.policy
     }
 
+    /// The same task under `policy`. It fails if the policy's values cannot be used.
     pub fn with_policy(self, policy: Policy) -> Result<Self, TaskError> {
-        policy.validate().map_err(TaskError)?;
+        policy.validate().map_err(TaskError::invalid)?;
         Ok(Self { policy, ..self })
     }
 
@@ -160,6 +188,7 @@ impl Task {
         Self { examples: None, gate: None, ..self.clone() }
     }
 
+    /// The examples that it has learned from.
     pub fn examples(&self) -> Option<&Examples> {
         self.examples.as_deref()
     }
@@ -174,6 +203,7 @@ impl Task {
         Self { gate: None, ..self.clone() }
     }
 
+    /// The gate that its answers must pass.
     pub fn gate(&self) -> Option<&Gate> {
         self.gate.as_deref()
     }

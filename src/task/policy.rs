@@ -11,6 +11,7 @@ use serde::Deserialize;
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
 pub struct Policy {
+    /// What the upper tier is shown.
     pub send: Disclosure,
     /// The cap on the escalated share, from 0 to 1. Without one, a remote tier gets 0.2, plus a gate's share of
     /// rejects, and a local tier gets none.

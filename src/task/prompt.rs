@@ -125,14 +125,13 @@ impl Task {
         if names.is_empty() { String::new() } else { format!("\nAlso read from the document: {}", names.join(", ")) }
     }
 
-    /// Text that the answer will probably repeat.
-    pub(crate) fn skeleton(&self) -> Vec<String> {
-        let names = self
-            .asked_fields()
-            .into_iter()
-            .filter_map(|field| field.path.0.last().map(|name| Value::from(name.as_str())));
-        let members: Vec<_> = names.map(|name| format!("{name}: \"\"")).collect();
-        vec![format!("{{{}}}", members.join(", "))]
+    /// `answer` as a model writes it for `text`: on one line, with its keys in the order that they are asked in.
+    pub(crate) fn as_written(&self, answer: &Value, text: &str) -> String {
+        let keys = if self.is_guided() { self.guided_keys(text) } else { self.asked_keys(ListOrder::AsDeclared) };
+        if keys.is_empty() {
+            return spaced(answer);
+        }
+        spaced(&Value::Object(keys.into_iter().map(|key| (key.to_owned(), answer[key].clone())).collect()))
     }
 
     pub(crate) fn reshape_messages(&self, draft: &str) -> Vec<Message> {
@@ -198,8 +197,8 @@ impl Task {
             }
         }
         let note = |(set, names): (&str, BTreeSet<&str>)| {
-            let entry = |(id, label): &(String, Option<String>)| match label {
-                Some(label) => format!("{} ({label})", Value::from(id.as_str())),
+            let entry = |(id, name): &(String, Option<String>)| match name {
+                Some(name) => format!("{} ({name})", Value::from(id.as_str())),
                 None => Value::from(id.as_str()).to_string(),
             };
             let entries: Vec<_> = subject.sources.get(set)?.nearest(text).into_iter().map(entry).collect();

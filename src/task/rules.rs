@@ -108,11 +108,11 @@ fn source_set(table: &SourceTable, folder: &Path) -> Result<Option<SourceSet>, S
     match &table.file {
         Some(file) => {
             let path = folder.join(file);
-            let rows = read_column(&path, table.column.as_deref(), table.label.as_deref());
+            let rows = read_column(&path, table.column.as_deref(), table.name_column.as_deref());
             entries.extend(rows.map_err(|error| format!("{}: {error}", path.display()))?);
         }
-        None if table.column.is_some() || table.label.is_some() => {
-            return Err("`column` and `label` need a `file`".into());
+        None if table.column.is_some() || table.name_column.is_some() => {
+            return Err("`column` and `name_column` need a `file`".into());
         }
         None if table.values.is_none() => return Ok(None),
         None => {}
@@ -121,7 +121,7 @@ fn source_set(table: &SourceTable, folder: &Path) -> Result<Option<SourceSet>, S
 }
 
 fn field_rules(field: &FieldInfo, table: &FieldTable) -> Result<FieldRules, &'static str> {
-    let has_cues = [&table.cues, &table.weak_cues, &table.other_labels].iter().any(|labels| !labels.is_empty());
+    let has_cues = [&table.cues, &table.weak_cues, &table.other_captions].iter().any(|cues| !cues.is_empty());
     let takes_cues = !field.in_list && matches!(field.kind, FieldKind::Text | FieldKind::Number | FieldKind::Date);
     if has_cues && (!takes_cues || table.grounded == Some(false)) {
         return Err("cues apply to a grounded number, date or code outside lists");
@@ -142,7 +142,7 @@ fn field_rules(field: &FieldInfo, table: &FieldTable) -> Result<FieldRules, &'st
         cues: has_cues.then(|| Cues {
             strong: table.cues.clone(),
             weak: table.weak_cues.clone(),
-            against: table.other_labels.clone(),
+            against: table.other_captions.clone(),
             largest: table.largest,
         }),
     })

@@ -14,7 +14,7 @@ pub(crate) fn schema_of_fields(list: &str) -> Result<Value, TaskError> {
         let field = field.replace('?', "");
         let (path, kind) =
             field.split_once(':').map_or((field.as_str(), None), |(path, kind)| (path, Some(kind.trim())));
-        let fault = |problem: &str| TaskError(format!("field `{field}`: {problem}"));
+        let fault = |problem: &str| TaskError::invalid(format!("field `{field}`: {problem}"));
         let names: Vec<_> = path.split('.').map(str::trim).collect();
         let mut parent = &mut root;
         for (index, written) in names.iter().enumerate() {
@@ -39,7 +39,7 @@ pub(crate) fn schema_of_fields(list: &str) -> Result<Value, TaskError> {
             }
         }
     }
-    if root == closed_object() { Err(TaskError("the field list is empty".into())) } else { Ok(root) }
+    if root == closed_object() { Err(TaskError::invalid("the field list is empty".into())) } else { Ok(root) }
 }
 
 fn closed_object() -> Value {

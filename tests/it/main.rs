@@ -23,3 +23,5 @@ mod review;
 mod schedules;
 #[cfg(all(feature = "cli", unix))]
 mod serve;
+#[cfg(all(feature = "cli", unix))]
+mod tutorial;

@@ -1,6 +1,6 @@
 //! Tells blocks that stand side by side, which are read one after the other, from tables, which are read by rows.
 //!
-//! Parting a label from its value does more harm than leaving two blocks on shared lines, where tabs still part them.
+//! Parting a caption from its value does more harm than leaving two blocks on shared lines, where tabs still part them.
 //! So lines are cut at a gutter only on evidence, and never where a value stands beside it.
 
 use std::cmp::Reverse;
@@ -133,19 +133,19 @@ impl<'a> Sides<'a> {
     }
 
     fn are_blocks(&self) -> bool {
-        !self.may_be_pairs() && (self.are_drawn_apart() || self.are_out_of_level() || self.has_own_labels())
+        !self.may_be_pairs() && (self.are_drawn_apart() || self.are_out_of_level() || self.has_own_captions())
     }
 
     fn shared_lines(&self) -> usize {
         self.left.len() + self.right.len() - self.halves.len()
     }
 
-    /// Short words on the left, each with something on the right: labels, perhaps with no colons.
+    /// Short words on the left, each with something on the right: captions, perhaps with no colons.
     fn may_be_pairs(&self) -> bool {
         let is_short = |cells: &&[Cell]| matches!(cells, [Cell { span, .. }] if span.text.split(' ').count() <= 4 && !span.text.contains(char::is_numeric));
         (self.shared_lines() == self.left.len() || self.right.len() == self.left.len())
             && self.left.iter().all(is_short)
-            && !self.has_own_labels()
+            && !self.has_own_captions()
     }
 
     /// Programs draw a table row by row, and a text box in one go.
@@ -163,13 +163,13 @@ impl<'a> Sides<'a> {
         shorter >= 3 && self.shared_lines() * 2 < shorter && self.left.len() != self.right.len()
     }
 
-    /// Most lines on the right are a label and its value.
-    fn has_own_labels(&self) -> bool {
-        self.right.iter().filter(|cells| is_labelled(cells)).count() * 2 > self.right.len()
+    /// Most lines on the right are a caption and its value.
+    fn has_own_captions(&self) -> bool {
+        self.right.iter().filter(|cells| is_captionled(cells)).count() * 2 > self.right.len()
     }
 }
 
-fn is_labelled(cells: &[Cell]) -> bool {
+fn is_captionled(cells: &[Cell]) -> bool {
     cells[0].span.text.contains(": ") || (cells.len() == 2 && cells[0].span.text.ends_with(':'))
 }
 
@@ -177,10 +177,10 @@ fn is_labelled(cells: &[Cell]) -> bool {
 fn are_bound(left: &[Cell], right: &[Cell]) -> bool {
     let Some(next) = right.first().map(|cell| cell.span.text.as_str()) else { return false };
     let values = |cells: &[Cell]| cells.iter().filter(|cell| is_value(&cell.span.text)).count();
-    let is_open_label =
-        left.last().is_some_and(|cell| cell.span.text.ends_with(':')) && !next.ends_with(':') && !is_labelled(right);
+    let is_open_caption =
+        left.last().is_some_and(|cell| cell.span.text.ends_with(':')) && !next.ends_with(':') && !is_captionled(right);
     let is_table_row = values(right) > 1
         || (!left.is_empty() && left.len() + right.len() > 4)
         || (!left.is_empty() && values(left) == left.len() && values(right) > 0);
-    is_value(next) || next.starts_with(':') || !next.contains(char::is_alphanumeric) || is_open_label || is_table_row
+    is_value(next) || next.starts_with(':') || !next.contains(char::is_alphanumeric) || is_open_caption || is_table_row
 }

@@ -130,18 +130,18 @@ impl Flow {
         match filled[..] {
             [] => {}
             [cell] if !keeps_columns => self.add_block(cell, Break::Line),
-            // Labels in one cell and their values in the next.
-            [labels, values]
-                if is_block(&labels)
-                    && lines(labels).count() == lines(values).count()
-                    && (lines(labels).all(|line| line.ends_with(':')) || lines(values).all(is_value)) =>
+            // Captions in one cell and their values in the next.
+            [captions, values]
+                if is_block(&captions)
+                    && lines(captions).count() == lines(values).count()
+                    && (lines(captions).all(|line| line.ends_with(':')) || lines(values).all(is_value)) =>
             {
-                for (label, value) in lines(labels).zip(lines(values)) {
-                    self.add_block(&format!("{label}\t{value}"), Break::Line);
+                for (caption, value) in lines(captions).zip(lines(values)) {
+                    self.add_block(&format!("{caption}\t{value}"), Break::Line);
                 }
             }
-            [label, block] if !is_block(&label) && label.ends_with(':') => {
-                self.add_block(&format!("{label}\t{block}"), Break::Line);
+            [caption, block] if !is_block(&caption) && caption.ends_with(':') => {
+                self.add_block(&format!("{caption}\t{block}"), Break::Line);
             }
             // An empty cell inside a row keeps its tab, so that later cells stay under their headings.
             _ if is_data || !filled.iter().any(is_block) => {

@@ -240,12 +240,14 @@ fn block_text(rows: &[Line], order: &mut Vec<usize>) -> String {
                 "\n"
             });
         }
-        match rows.get(index + 1).filter(|below| are_labels_of(row, below)) {
+        match rows.get(index + 1).filter(|below| are_captions_of(row, below)) {
             Some(values) => {
                 let pairs =
-                    row.iter().zip(values).map(|(label, value)| format!("{} {}", label.span.text, value.span.text));
+                    row.iter().zip(values).map(|(caption, value)| format!("{} {}", caption.span.text, value.span.text));
                 text.push_str(&pairs.collect::<Vec<_>>().join("\n"));
-                order.extend(row.iter().zip(values).flat_map(|(label, value)| label.words.iter().chain(&value.words)));
+                order.extend(
+                    row.iter().zip(values).flat_map(|(caption, value)| caption.words.iter().chain(&value.words)),
+                );
                 index += 1;
             }
             None => {
@@ -303,15 +305,15 @@ fn join_rows(lines: Vec<Line>) -> Vec<Line> {
     rows
 }
 
-/// Whether each cell of `labels` ends in a colon and has its value below it.
-fn are_labels_of(labels: &Line, values: &Line) -> bool {
-    labels.len() == values.len()
-        && !are_apart(labels, values)
+/// Whether each cell of `captions` ends in a colon and has its value below it.
+fn are_captions_of(captions: &Line, values: &Line) -> bool {
+    captions.len() == values.len()
+        && !are_apart(captions, values)
         && values.iter().any(|value| is_value(&value.span.text))
-        && labels.iter().zip(values).all(|(Cell { span: label, .. }, Cell { span: value, .. })| {
-            label.text.ends_with(':')
+        && captions.iter().zip(values).all(|(Cell { span: caption, .. }, Cell { span: value, .. })| {
+            caption.text.ends_with(':')
                 && !value.text.ends_with(':')
-                && label.left < value.right
-                && value.left < label.right
+                && caption.left < value.right
+                && value.left < caption.right
         })
 }

@@ -105,7 +105,7 @@ fn check_nesting(depth: usize, limit: usize) -> Result<(), String> {
     Ok(())
 }
 
-/// Whether a cell holds an amount, a date or a code, and so means nothing without its label or row.
+/// Whether a cell holds an amount, a date or a code, and so means nothing without its caption or row.
 fn is_value(cell: &str) -> bool {
     let long_words = cell.split_whitespace().filter(|word| {
         !word.contains(|c: char| c.is_ascii_digit()) && word.chars().filter(|c| c.is_alphabetic()).count() > 3
@@ -116,7 +116,7 @@ fn is_value(cell: &str) -> bool {
     let has_year = || cell.split(|c: char| !c.is_ascii_digit()).any(|run| run.len() == 4 && run.starts_with("20"));
     match long_words.count() {
         _ if digits == 0 || cell.contains(": ") => false,
-        // "VAT 20%" is a label.
+        // "VAT 20%" is a caption.
         _ if cell.starts_with(char::is_alphabetic) && cell.ends_with(['%', ')', ':']) => false,
         0 => letters <= 3 + digits || !cell.contains([' ', '@']),
         1 => has_year() && (5..=6).contains(&digits),

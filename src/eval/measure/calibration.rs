@@ -32,25 +32,50 @@ pub(super) struct Cut {
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum CalibrationError {
+    /// The error to certify is not between 0 and 1.
     #[error("--max-error must lie between 0 and 1, such as 0.05")]
     NotAShare,
+    /// The task has a gate already.
     #[error("calibrating makes a gate, so the task must have none")]
     HasGate,
+    /// Some documents got no verdict.
     #[error("an outage or a cap stopped {stopped} answers; with --records, another run does only those")]
-    Stopped { stopped: usize },
+    Stopped {
+        /// How many.
+        stopped: usize,
+    },
+    /// The run over the labelled documents failed.
     #[error(transparent)]
     Batch(#[from] crate::run::BatchError),
+    /// Even with no wrong answer, these documents could not certify the error.
     #[error(
         "too few labels: an error of at most {} needs at least {needed} labelled documents whose answers pass lint, \
          all of them right, and there are {have}. Label more, or raise --max-error",
         percent(*max_error)
     )]
-    TooFew { have: usize, needed: usize, max_error: f64 },
+    TooFew {
+        /// The labelled documents whose answers pass lint.
+        have: usize,
+        /// How many it takes.
+        needed: usize,
+        /// The error that was to be certified.
+        max_error: f64,
+    },
+    /// Too many confident answers are wrong.
     #[error(
         "no threshold certifies an error of at most {}: of the {accepted} most confident answers, {wrong} are wrong. {remedy}",
         percent(*max_error)
     )]
-    TooManyErrors { accepted: usize, wrong: usize, max_error: f64, remedy: String },
+    TooManyErrors {
+        /// The most confident answers that were tried.
+        accepted: usize,
+        /// The wrong among them.
+        wrong: usize,
+        /// The error that was to be certified.
+        max_error: f64,
+        /// What would help, in a sentence.
+        remedy: String,
+    },
 }
 
 /// The fewest answers that can certify `max_error`.

@@ -17,7 +17,7 @@ use crate::shape::FieldPath;
 use crate::task::Task;
 
 /// The runs of one model under one strategy. Each has a record for every case, in order.
-pub(crate) struct Entry {
+pub(crate) struct Contender {
     pub name: String,
     pub runs: Vec<Vec<Record>>,
 }
@@ -49,7 +49,7 @@ pub(crate) struct Comparison {
     span_model: Option<Accuracy>,
 }
 
-/// The scores of an [`Entry`].
+/// The scores of a [`Contender`].
 #[derive(Debug, Serialize)]
 struct Contestant {
     name: String,
@@ -79,10 +79,10 @@ impl Contestant {
 
 impl Comparison {
     /// Scores the cases at the indices in `members`.
-    pub fn new(title: String, task: &Task, cases: &[Case], entries: &[Entry], members: &[usize]) -> Self {
+    pub fn new(title: String, task: &Task, cases: &[Case], entries: &[Contender], members: &[usize]) -> Self {
         let score = |run: &Vec<Record>| Score::new(task, members.iter().map(|&index| (&cases[index], &run[index])));
         let contestant =
-            |entry: &Entry| Contestant { name: entry.name.clone(), runs: entry.runs.iter().map(score).collect() };
+            |entry: &Contender| Contestant { name: entry.name.clone(), runs: entry.runs.iter().map(score).collect() };
         let span_model = Accuracy::of_examples(task, members.iter().map(|&index| &cases[index]));
         Self { title, contestants: entries.iter().map(contestant).collect(), span_model }
     }

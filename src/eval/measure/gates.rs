@@ -50,6 +50,7 @@ impl<'a> Calibration<'a> {
         Ok(Self { task, cases, max_error })
     }
 
+    /// How many labelled documents there are.
     pub fn documents(&self) -> usize {
         self.cases.len()
     }

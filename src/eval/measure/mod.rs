@@ -23,7 +23,7 @@ pub use score::Score;
 pub use statistics::Share;
 #[cfg(feature = "cli")]
 pub(crate) use {
-    comparison::{Comparison, Entry, split_by_novelty},
+    comparison::{Comparison, Contender, split_by_novelty},
     page::{Exhibit, Page},
     pricing::Rates,
     relabel::{example, is_teaching},

@@ -91,6 +91,7 @@ pub struct Score {
     pub(super) format_compliance: Share,
     /// Of the drafts alone, where one that is not strict JSON has nothing right.
     pub(super) parse_first: Accuracy,
+    /// The accepted documents with a wrong field or row.
     pub wrong_among_accepted: Share,
     /// The exact 95% interval.
     pub(super) wrong_among_accepted_interval: [f64; 2],
@@ -107,6 +108,7 @@ impl Score {
         Self::new(task, Case::all(task, documents.to_vec()).iter().zip(records))
     }
 
+    /// The documents that were accepted, of all.
     pub fn accepted(&self) -> Share {
         self.tally.accepted
     }

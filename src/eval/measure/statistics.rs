@@ -33,7 +33,9 @@ pub(super) fn upper_bound(errors: usize, trials: usize, level: f64) -> f64 {
 /// A count out of a total.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Share {
+    /// The part.
     pub count: usize,
+    /// The whole.
     pub of: usize,
 }
 
@@ -48,6 +50,7 @@ impl Share {
         self.of += 1;
     }
 
+    /// From 0 to 1; `None` for a share of nothing.
     pub fn rate(self) -> Option<f64> {
         (self.of > 0).then(|| self.count as f64 / self.of as f64)
     }

@@ -8,7 +8,9 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Locale {
+    /// How to read `03/04/2026`; `None` leaves it to the document.
     pub date_order: Option<DateOrder>,
+    /// How to read `1,234`; `None` leaves it to the document.
     pub decimal_mark: Option<DecimalMark>,
     /// Either mark groups where three digits follow it. Only a document can show this.
     #[serde(skip)]
@@ -20,20 +22,27 @@ pub struct Locale {
 #[serde(rename_all = "snake_case", try_from = "String")]
 #[non_exhaustive]
 pub enum DateOrder {
+    /// `31/12/2026`.
     DayFirst,
+    /// `12/31/2026`.
     MonthFirst,
+    /// `2026/12/31`.
     YearFirst,
 }
 
+/// What parts a number's fraction from its whole.
 #[derive(Clone, Copy, Debug, Deserialize, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub enum DecimalMark {
+    /// `1,234.50`.
     #[serde(rename = ".")]
     Point,
+    /// `1.234,50`.
     #[serde(rename = ",")]
     Comma,
 }
 
+/// A tag that names no known locale.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
 pub struct UnknownLocale(String);

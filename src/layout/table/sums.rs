@@ -33,7 +33,7 @@ impl<'a> Sum<'a> {
 
 /// A line under the items.
 #[derive(Clone, Copy)]
-struct Entry<'a> {
+struct SumLine<'a> {
     line: &'a FigureLine,
     amount: &'a Figure,
     role: Option<Role>,
@@ -43,7 +43,7 @@ struct Entry<'a> {
 
 pub(crate) struct Sums<'a> {
     statement: &'a Statement,
-    entries: Vec<Entry<'a>>,
+    entries: Vec<SumLine<'a>>,
     table: Option<&'a Table>,
     total: Option<usize>,
 }
@@ -66,7 +66,7 @@ impl Statement {
             if let Some(amount) =
                 largest.or(line.amount(0)).filter(|_| is_sum && has_amount && !is_item(line) && !is_in_sentence)
             {
-                entries.push(Entry { line, amount, role: line.role, adds_up: false });
+                entries.push(SumLine { line, amount, role: line.role, adds_up: false });
             }
         }
         // In a document with cents, a bare number beside `Tax` is a rate or a registration.
@@ -288,7 +288,7 @@ impl<'a> Sums<'a> {
         }
         let subtotal = self.first_of(&[Role::Subtotal]);
         let Some((figure, total)) = subtotal.figure().zip(self.get_total().figure()) else { return subtotal };
-        let is_charge = |entry: &Entry| {
+        let is_charge = |entry: &SumLine| {
             matches!(entry.role, Some(Role::Discount | Role::Shipping | Role::Service))
                 && entry.adds_up
                 && !entry.amount.value.is_zero()
@@ -412,14 +412,14 @@ impl Statement {
 }
 
 /// Whether the line sums up several columns, such as base and tax, and none of them is the sum of the others.
-fn is_of_columns(entry: &Entry<'_>) -> bool {
+fn is_of_columns(entry: &SumLine<'_>) -> bool {
     let others = entry.line.money().filter(|money| money.range != entry.amount.range);
     let rest = others.clone().try_fold(Decimal::ZERO, |sum, money| sum.checked_add(money.value));
     others.count() > 0 && rest != Some(entry.amount.value)
 }
 
 /// In a line of base, tax and gross, the tax is the smallest.
-fn tax_on<'a>(entry: &Entry<'a>) -> &'a Figure {
+fn tax_on<'a>(entry: &SumLine<'a>) -> &'a Figure {
     let amounts = entry.line.money().filter(|money| !money.value.is_zero() || money.range == entry.amount.range);
     amounts.min_by_key(|money| money.value.abs()).unwrap_or(entry.amount)
 }

@@ -1,6 +1,6 @@
 //! What the captions of a document say about a task's fields.
 //!
-//! A caption is evidence. It fails an answer only where it plainly labels another value.
+//! A caption is evidence. It fails an answer only where it plainly stands at another value.
 
 mod objection;
 mod phrases;

@@ -12,7 +12,7 @@ use crate::layout::print::decimal_of;
 use crate::layout::table::{Figure, Role, Sum};
 use crate::shape::FieldPath;
 
-const LABELS_ANOTHER: &str = "is not the value that follows the field's label in the document";
+const CAPTIONS_ANOTHER: &str = "is not the value that follows the field's label in the document";
 const CLAIMED: &str = "follows the label of another field in the document";
 
 impl Captions {
@@ -58,7 +58,7 @@ impl Captions {
         let is_as_strong = |other: &Captioned| other.strength >= Strength::Described && other.print.holds(value);
         let is_excused = !field.is_known && values.iter().any(is_as_strong);
         if is_exact && !is_excused && likeliest.first().is_some_and(|best| best.strength >= least) {
-            return Err(LABELS_ANOTHER);
+            return Err(CAPTIONS_ANOTHER);
         }
         if is_claimed(field, value, &values, layout) { Err(CLAIMED) } else { Ok(None) }
     }
@@ -120,7 +120,7 @@ fn check_sum(
     // Of two totals, a smaller one is the rounded one, or else no total.
     let is_lesser = |sure: &Figure| role == Role::Total && amount.abs() < sure.value.abs() - Decimal::ONE;
     if matches!(sum, Sum::Sure(sure) if is_lesser(sure) || !roles.contains(&Some(role))) {
-        return Err(LABELS_ANOTHER);
+        return Err(CAPTIONS_ANOTHER);
     }
     Ok(printed.map(|figure| figure.range.clone()))
 }

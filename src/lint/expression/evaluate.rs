@@ -98,10 +98,10 @@ impl<'a, 'text> Scope<'a, 'text> {
                 number.round_dp_with_strategy(places.to_u32().ok_or(OVERFLOW)?, RoundingStrategy::MidpointAwayFromZero),
             ),
             (Function::Length, [Datum::Text(text)]) => Datum::Number(text.chars().count().into()),
-            (Function::Printed(label), [Datum::Number(number), ..]) if let Some(document) = self.document => {
+            (Function::Printed(caption), [Datum::Number(number), ..]) if let Some(document) = self.document => {
                 let line = |place: &std::ops::Range<usize>| &document.text[line_around(document.text, place.start)];
                 let mut places = document.places_of(*number).iter().chain(document.places_of(-*number));
-                Datum::Boolean(places.any(|place| label.as_ref().is_none_or(|label| label.is_match(line(place)))))
+                Datum::Boolean(places.any(|place| caption.as_ref().is_none_or(|caption| caption.is_match(line(place)))))
             }
             (Function::Matches(regex), [Datum::Text(text), _]) => Datum::Boolean(regex.is_match(text)),
             (Function::Check(check), [Datum::Text(text)]) => Datum::Boolean(check.passes(text)),

@@ -22,6 +22,7 @@ pub struct Chat {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Prompt {
+    /// The whole conversation, as the model's template writes it.
     pub tokens: Vec<u32>,
     /// How many leading tokens come from the shared messages alone. It never counts the last token.
     pub shared: usize,

@@ -17,7 +17,7 @@ struct Group {
 pub struct Attention {
     instructions: InstructionSet,
     config: Config,
-    pages: Pages,
+    pub pages: Pages,
     /// A head's worth for each token of the step.
     angles: Vec<f32>,
     /// The angles of position 0, which turn nothing, for layers that have no rotary embedding.

@@ -1,5 +1,6 @@
 //! The cache of keys and values: pages of 32 positions, each with all layers.
 
+use std::io;
 use std::sync::Arc;
 use std::sync::mpsc::{Receiver, Sender, channel};
 
@@ -26,13 +27,25 @@ impl Cache for PagedCache {
 }
 
 impl PagedCache {
+    /// A cache of `count` full pages, which `fill` writes in turn.
+    pub fn restore(count: usize, pages: &Pages, fill: &mut dyn FnMut(&mut [u8]) -> io::Result<()>) -> io::Result<Self> {
+        let mut cache = Self { pages: Vec::new(), length: count * PAGE };
+        for _ in 0..count {
+            let mut memory = Buffer::new(pages.values)?.with_huge_pages();
+            fill(memory.bytes_mut())?;
+            // It is never reused: a damaged file could leave a NaN, and hidden positions must hold finite numbers.
+            cache.pages.push(Arc::new(Page { memory: Some(memory), home: None }));
+        }
+        Ok(cache)
+    }
+
     /// The page of an index, or the last one for an index past it.
     pub fn page(&self, index: usize) -> &Buffer<u16> {
         self.pages[index.min(self.pages.len() - 1)].memory()
     }
 
     /// Makes room for more tokens, in pages that no other cache holds.
-    pub fn grow(&mut self, tokens: usize, pages: &Pages) -> std::io::Result<()> {
+    pub fn grow(&mut self, tokens: usize, pages: &Pages) -> io::Result<()> {
         if let Some(partial) = self.pages.get_mut(self.length / PAGE).filter(|page| Arc::strong_count(page) > 1) {
             let copy = pages.take()?;
             // SAFETY: both pages have this size, and nothing else holds the copy.
@@ -61,15 +74,15 @@ impl Pages {
         Self { values, free, home }
     }
 
-    fn take(&self) -> std::io::Result<Arc<Page>> {
+    fn take(&self) -> io::Result<Arc<Page>> {
         let memory = self.free.try_recv().or_else(|_| Buffer::new(self.values).map(Buffer::with_huge_pages))?;
-        Ok(Arc::new(Page { memory: Some(memory), home: self.home.clone() }))
+        Ok(Arc::new(Page { memory: Some(memory), home: Some(self.home.clone()) }))
     }
 }
 
 struct Page {
     memory: Option<Buffer<u16>>,
-    home: Sender<Buffer<u16>>,
+    home: Option<Sender<Buffer<u16>>>,
 }
 
 impl Page {
@@ -80,6 +93,8 @@ impl Page {
 
 impl Drop for Page {
     fn drop(&mut self) {
-        let _ = self.memory.take().map(|memory| self.home.send(memory));
+        if let (Some(memory), Some(home)) = (self.memory.take(), &self.home) {
+            home.send(memory).ok();
+        }
     }
 }

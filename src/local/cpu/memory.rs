@@ -32,6 +32,16 @@ impl<T> Buffer<T> {
         self.map.as_mut_ptr().cast::<T>().wrapping_add(index)
     }
 
+    pub fn bytes(&self) -> &[u8] {
+        // SAFETY: the map is initialised, and nobody writes to it while the slice lives.
+        unsafe { std::slice::from_raw_parts(self.map.as_ptr(), self.map.len()) }
+    }
+
+    pub fn bytes_mut(&mut self) -> &mut [u8] {
+        // SAFETY: the map is initialised and borrowed alone, and `T` is valid for any bytes.
+        unsafe { std::slice::from_raw_parts_mut(self.map.as_mut_ptr(), self.map.len()) }
+    }
+
     pub fn share(&mut self) -> Shared<'_, T> {
         Shared { start: self.map.as_mut_ptr().cast(), length: self.length(), borrow: PhantomData }
     }
@@ -70,6 +80,7 @@ impl<'a, T> Shared<'a, T> {
     /// # Safety
     /// No other part that overlaps this one is in use.
     pub unsafe fn part(&self, start: usize, length: usize) -> &'a mut [T] {
+        // SAFETY: `pointer` checks the bounds, and the caller that the part is its own.
         unsafe { std::slice::from_raw_parts_mut(self.pointer(start, length), length) }
     }
 }

@@ -1,4 +1,4 @@
-//! The decoder's operations on x86-64, as candle custom operations that work in place on tensors made once.
+//! The decoder's operations on x86-64 and 64-bit Arm, as candle custom operations that work in place on tensors made once.
 
 #![allow(unsafe_code)]
 
@@ -12,6 +12,7 @@ mod weights;
 
 use std::cell::RefCell;
 use std::collections::HashMap;
+use std::io;
 
 use candle_core::quantized::gguf_file::TensorInfo;
 use candle_core::{CpuStorage, DType, Device, InplaceOp1, InplaceOp2, Layout, Result, Tensor};
@@ -19,7 +20,7 @@ use candle_core::{CpuStorage, DType, Device, InplaceOp1, InplaceOp2, Layout, Res
 use self::attention::{Attention, Layer};
 use self::cache::PagedCache;
 use self::kernels::activations::Before;
-use self::kernels::attention::LARGEST_HEAD;
+use self::kernels::attention::{LARGEST_HEAD, PAGE};
 use self::kernels::logits::{Best, LogSumExp};
 use self::kernels::{InstructionSet, STRIP};
 use self::pool::Pool;
@@ -101,6 +102,18 @@ impl Backend for Cpu {
 
     fn cache_bytes_per_token(&self) -> usize {
         self.attention.bytes_per_token()
+    }
+
+    fn saved_form(&self) -> Option<(u32, usize)> {
+        Some((kernels::REVISION, PAGE))
+    }
+
+    fn pages<'a>(&self, cache: &'a PagedCache, tokens: usize) -> Vec<&'a [u8]> {
+        (0..tokens / PAGE).map(|index| cache.page(index).bytes()).collect()
+    }
+
+    fn restore(&self, tokens: usize, fill: &mut dyn FnMut(&mut [u8]) -> io::Result<()>) -> io::Result<PagedCache> {
+        PagedCache::restore(tokens / PAGE, &self.attention.pages, fill)
     }
 
     fn matrix(&mut self, file: &ModelFile, info: &TensorInfo, bias: Option<Vec<f32>>) -> Loaded<Matrix> {

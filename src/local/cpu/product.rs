@@ -79,7 +79,7 @@ impl Multiplier {
                     let blocks = &blocks[range][first * columns / BLOCK..][..count * columns / BLOCK];
                     sums.fill([0.0; STRIP]);
                     // SAFETY: there is a block for each of the strip's columns and each token.
-                    unsafe { instructions.run(quantized::Product { format, strip, blocks, sums }) };
+                    unsafe { instructions.multiply(quantized::Product { format, strip, blocks, sums }) };
                     &units[range][first..]
                 }
                 Format::Dense(float) => {
@@ -139,7 +139,7 @@ impl Multiplier {
 /// Splits tokens evenly, into tiles that suit the kernels' registers.
 fn tile_tokens(matrices: &[Matrix], tokens: usize) -> usize {
     let (bytes, multiple) = match matrices[0].format {
-        Format::Quantized(_) => (matrices[0].columns / BLOCK * size_of::<Block>(), 4),
+        Format::Quantized(_) => (matrices[0].columns / BLOCK * size_of::<Block>(), 12),
         Format::Dense(_) => (matrices[0].columns * size_of::<f32>(), 6),
     };
     let largest = (TILE_BYTES / bytes).clamp(SMALLEST_TILE, TILE);

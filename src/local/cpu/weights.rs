@@ -7,7 +7,7 @@ use candle_core::quantized::GgmlDType;
 use candle_core::quantized::gguf_file::TensorInfo;
 
 use super::kernels::format::{Float, Format, Pack, Quantization};
-use super::kernels::{InstructionSet, STRIP, quantized};
+use super::kernels::{InstructionSet, Row, STRIP};
 use super::memory::Buffer;
 use super::pool::Pool;
 use crate::local::decoder::{Loaded, ModelFile, cannot_run};
@@ -36,7 +36,7 @@ impl Matrix {
         let (strip, row) = (self.strip(row / STRIP), row % STRIP);
         match self.format {
             // SAFETY: the kernel takes only slices.
-            Format::Quantized(format) => unsafe { instructions.run(quantized::Row { format, strip, row, values }) },
+            Format::Quantized(format) => unsafe { instructions.run(Row { format, strip, row, values }) },
             Format::Dense(float) => {
                 for (value, column) in values.iter_mut().zip(strip.chunks_exact(STRIP * float.bytes())) {
                     let bytes = &column[row * float.bytes()..];

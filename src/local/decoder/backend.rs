@@ -1,5 +1,7 @@
 //! The operations that the decoder is written in.
 
+use std::io;
+
 use candle_core::quantized::gguf_file::TensorInfo;
 use candle_core::{Result, Tensor};
 
@@ -86,6 +88,21 @@ pub trait Backend: Send + 'static {
     /// Names the device and the kernels.
     fn name(&self) -> &'static str;
     fn cache_bytes_per_token(&self) -> usize;
+
+    /// If its caches can be saved: the revision of their bytes, and the tokens in a page.
+    fn saved_form(&self) -> Option<(u32, usize)> {
+        None
+    }
+
+    /// The bytes of the first `tokens`, which fill whole pages.
+    fn pages<'a>(&self, _cache: &'a Self::Cache, _tokens: usize) -> Vec<&'a [u8]> {
+        Vec::new()
+    }
+
+    /// A cache of `tokens`, whose pages `fill` writes in turn.
+    fn restore(&self, _tokens: usize, _fill: &mut dyn FnMut(&mut [u8]) -> io::Result<()>) -> io::Result<Self::Cache> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
 
     fn matrix(&mut self, file: &ModelFile, info: &TensorInfo, bias: Option<Vec<f32>>) -> Loaded<Self::Matrix>;
     fn vector(&self, values: Vec<f32>) -> Loaded<Self::Vector>;

@@ -122,4 +122,5 @@ impl<B: Backend> Loader<'_, B> {
 /// A failure to get memory, threads or a device.
 pub fn cannot_run(cause: impl std::fmt::Display) -> LoadError {
     LoadError::new(format!("the model could not be set up: {cause}"), "Free some memory, or use a smaller model")
+        .of(crate::ErrorKind::TooLarge)
 }

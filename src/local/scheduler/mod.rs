@@ -4,6 +4,7 @@ mod guess;
 mod prefixes;
 mod recall;
 mod repetition;
+mod saved;
 mod sequence;
 
 use std::collections::VecDeque;
@@ -13,6 +14,7 @@ use std::sync::mpsc::Receiver;
 use self::guess::Odds;
 use self::prefixes::{Lease, Prefixes};
 use self::recall::{Kept, Recalls};
+pub use self::saved::SavedPrefixes;
 pub use self::sequence::{Event, Sequence, failed};
 use super::decoder::{Backend, Cache, Decoder, STEP_OUTPUTS, STEP_TOKENS, Step};
 use crate::model::{Finish, ModelError};
@@ -62,6 +64,7 @@ pub struct Scheduler<B: Backend> {
     waiting: VecDeque<Sequence>,
     active: Vec<Active<B::Cache>>,
     prefixes: Prefixes<B::Cache>,
+    saved: Option<SavedPrefixes>,
     recalls: Recalls,
     odds: Odds,
     step: Step<B::Cache>,
@@ -70,13 +73,14 @@ pub struct Scheduler<B: Backend> {
 }
 
 impl<B: Backend> Scheduler<B> {
-    pub fn new(decoder: Decoder<B>, limits: Limits) -> Self {
+    pub fn new(decoder: Decoder<B>, limits: Limits, saved: Option<SavedPrefixes>) -> Self {
         Self {
             decoder,
             limits,
             waiting: VecDeque::new(),
             active: Vec::new(),
             prefixes: Prefixes::new(),
+            saved,
             recalls: Recalls::default(),
             odds: Odds::new(),
             step: Step::new(),
@@ -128,6 +132,7 @@ impl<B: Backend> Scheduler<B> {
                 self.active.iter().all(|active| active.owed_prefix() != Some(&sequence.tokens[..sequence.shared]))
             };
             let Some(index) = self.waiting.iter().position(is_ready) else { return };
+            self.restore_prefix(index);
             let sequence = &self.waiting[index];
             let mut found = self.prefixes.find(&sequence.tokens[..sequence.shared]);
             loop {
@@ -151,6 +156,22 @@ impl<B: Backend> Scheduler<B> {
             sequence.completion.usage.cache_read_tokens = cache.length() as u64;
             let lease = lease.map(|lease| (lease, cache.length()));
             self.active.push(Active { sequence, cache, lease, outcome: None });
+        }
+    }
+
+    /// Brings a waiting sequence's prefix in from the disk, if it is there and not in memory. Each sequence tries once.
+    fn restore_prefix(&mut self, index: usize) {
+        let sequence = &mut self.waiting[index];
+        let Some(saved) = self.saved.as_ref().filter(|_| sequence.request.shares_only_the_task) else { return };
+        if std::mem::replace(&mut sequence.has_tried_the_disk, true) {
+            return;
+        }
+        let tokens = saved.part(&sequence.tokens[..sequence.shared]);
+        let in_memory = self.prefixes.find(tokens).map_or(0, |(cache, _)| cache.length());
+        if in_memory < tokens.len()
+            && let Some(cache) = saved.load(&self.decoder.backend, tokens)
+        {
+            self.prefixes.insert(tokens, &cache);
         }
     }
 
@@ -182,6 +203,9 @@ impl<B: Backend> Scheduler<B> {
             active.cache = segment.cache;
             if let Some(prefix) = active.owed_prefix().filter(|prefix| prefix.len() <= active.cache.length()) {
                 let written = prefix.len() - active.leased_tokens();
+                if let Some(saved) = self.saved.as_ref().filter(|_| active.sequence.request.shares_only_the_task) {
+                    saved.save(&self.decoder.backend, saved.part(prefix), &active.cache).ok();
+                }
                 active.lease = Some((self.prefixes.insert(prefix, &active.cache), prefix.len()));
                 active.sequence.completion.usage.cache_write_tokens = written as u64;
             }

@@ -5,7 +5,6 @@ use std::sync::mpsc::{Receiver, Sender, channel};
 use std::time::{Duration, Instant};
 
 use candle_core::Tensor;
-use candle_transformers::generation::LogitsProcessor;
 
 use super::guess::{Guess, Guesser, MOST_GUESSES, Odds};
 use super::repetition::Repetition;
@@ -32,12 +31,13 @@ pub struct Sequence {
     pub guesses: Vec<Guess>,
     pub completion: Completion,
     pub request: Request,
+    pub has_tried_the_disk: bool,
     unsent_guess: Option<Guess>,
     chat: Arc<Chat>,
     events: Sender<Event>,
     matcher: Option<Matcher>,
     mask_time: Duration,
-    sampler: Option<LogitsProcessor>,
+    sampler: Option<fastrand::Rng>,
     guesser: Guesser,
     repetition: Repetition,
     /// The start of a character that the next token will complete.
@@ -59,7 +59,6 @@ impl Sequence {
         completion.scores.reserve(expected);
         completion.usage.input_tokens = tokens.len() as u64;
         let (events, receiver) = channel();
-        let temperature = Some(f64::from(request.temperature));
         let unshared = request.messages.iter().skip(request.shared_messages);
         let sequence = Self {
             prompt_tokens: tokens.len(),
@@ -68,11 +67,12 @@ impl Sequence {
             guesses: Vec::with_capacity(MOST_GUESSES),
             completion,
             request: request.clone(),
+            has_tried_the_disk: false,
             unsent_guess: None,
             events,
             matcher,
             mask_time: Duration::ZERO,
-            sampler: (request.temperature > 0.0).then(|| LogitsProcessor::new(request.seed, temperature, None)),
+            sampler: (request.temperature > 0.0).then(|| fastrand::Rng::with_seed(request.seed)),
             guesser: Guesser::new(request.guesses.iter().map(|text| chat.encode(text)), &tokens, shared, expected),
             repetition: Repetition::new(unshared.map(|message| message.content.as_str())),
             partial: Vec::new(),
@@ -152,9 +152,9 @@ impl Sequence {
             self.mask_time += start.elapsed();
         }
         if let Some(sampler) = &mut self.sampler {
-            let logits = decoder.row(logits, row)?;
-            token = sampler.sample(&logits)?;
-            logit = logits.get(token as usize)?.to_scalar()?;
+            let logits: Vec<f32> = decoder.row(logits, row)?.to_vec1()?;
+            token = sample(&logits, logit, self.request.temperature, sampler).unwrap_or(token);
+            logit = logits[token as usize];
         }
         self.tell_matcher(token).map_err(candle_core::Error::msg)?;
         Ok((token, logit - total))
@@ -235,6 +235,17 @@ impl Sequence {
         });
         let _ = self.events.send(Event::Done(result));
     }
+}
+
+/// Draws from the softmax of `logits`, of which `largest` is the largest.
+fn sample(logits: &[f32], largest: f32, temperature: f32, random: &mut fastrand::Rng) -> Option<u32> {
+    let weights: Vec<_> = logits.iter().map(|logit| f64::from(((logit - largest) / temperature).exp())).collect();
+    let mut left = random.f64() * weights.iter().sum::<f64>();
+    let drawn = weights.iter().position(|weight| {
+        left -= weight;
+        left < 0.0
+    });
+    drawn.map(|token| token as u32)
 }
 
 pub fn failed(cause: impl std::fmt::Display) -> ModelError {

@@ -1,108 +1,273 @@
-//! Watches one request to the hub: shows its progress, and ends it if it stalls.
+//! Requests to the Hugging Face hub, and the layout of the cache that its libraries share.
+//!
+//! `hf-hub` would do this, but cannot be built without its Xet client, which is a sixth of all crates.
 
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::mpsc::{self, RecvTimeoutError};
+use std::fs::{self, File};
+use std::io::{self, Read, Write};
+use std::path::{Component, Path, PathBuf};
 use std::time::Duration;
 
-use hf_hub::HFError;
-use hf_hub::progress::{DownloadEvent, ProgressEvent, ProgressHandler};
-use indicatif::ProgressBar;
+use indicatif::DecimalBytes;
+use reqwest::blocking::{Client, RequestBuilder, Response};
+use reqwest::header::{ACCEPT_ENCODING, RANGE};
+use reqwest::{Method, StatusCode, redirect};
+use serde::Deserialize;
 
-/// Xet counts only whole pieces of up to 64 MiB, and fetches four at once, so a slow line shows no progress for a long
-/// time. Its own time-out of 300 s ends a dead connection; this limit only backs that up.
-const XET_STALL_LIMIT: Duration = Duration::from_secs(2 * 3600);
-/// Where no bar can be drawn, a file of this many bytes gets a line for each tenth.
+use super::{files, folder};
+use crate::ErrorKind;
+use crate::local::LoadError;
+
+const DEFAULT_STALL_LIMIT: Duration = Duration::from_secs(60);
+/// From this many bytes on, a smaller model is worth naming.
+const LARGE_DOWNLOAD: u64 = 2_000_000_000;
+/// Where no bar is drawn, a file of this many bytes is logged at each tenth.
 const LOGGED_BYTES: u64 = 500_000_000;
+const MAX_REDIRECTS: usize = 10;
 
-/// Clones share their state.
-#[derive(Clone)]
-pub(super) struct Download {
-    bar: ProgressBar,
-    is_xet: Arc<AtomicBool>,
+/// One revision of one model.
+pub(super) struct Hub<'a> {
+    id: &'a str,
+    revision: &'a str,
+    endpoint: String,
+    token: Option<String>,
+    client: Client,
+    stall_limit: Duration,
 }
 
-impl Download {
-    pub fn new(bar: ProgressBar) -> Self {
-        Self { bar, is_xet: Arc::default() }
+/// What the hub says of a file.
+struct Remote {
+    commit: String,
+    /// Its SHA-256 if it is large, and otherwise its hash in git.
+    tag: String,
+    bytes: Option<u64>,
+}
+
+fn variable(name: &str) -> Option<String> {
+    std::env::var(name).ok().map(|value| value.trim().to_owned()).filter(|value| !value.is_empty())
+}
+
+/// The hub's libraries read these words as true.
+pub(super) fn is_set(name: &str) -> bool {
+    variable(name).is_some_and(|value| ["1", "true", "yes", "on"].contains(&&*value.to_lowercase()))
+}
+
+fn home() -> PathBuf {
+    let cache =
+        variable("XDG_CACHE_HOME").map_or_else(|| dirs::home_dir().unwrap_or_default().join(".cache"), PathBuf::from);
+    variable("HF_HOME").map_or(cache.join("huggingface"), PathBuf::from)
+}
+
+/// Where the cache keeps the `blobs`, `refs` and `snapshots` of a model.
+pub(super) fn repo_folder(id: &str) -> PathBuf {
+    let cache = variable("HF_HUB_CACHE").or_else(|| variable("HUGGINGFACE_HUB_CACHE"));
+    cache.map_or_else(|| home().join("hub"), PathBuf::from).join(format!("models--{}", id.replace('/', "--")))
+}
+
+fn token() -> Option<String> {
+    if is_set("HF_HUB_DISABLE_IMPLICIT_TOKEN") {
+        return None;
+    }
+    let file = variable("HF_TOKEN_PATH").map_or_else(|| home().join("token"), PathBuf::from);
+    variable("HF_TOKEN").or_else(|| Some(fs::read_to_string(file).ok()?.trim().to_owned()))
+}
+
+impl<'a> Hub<'a> {
+    pub fn connect(id: &'a str, revision: &'a str) -> Result<Self, LoadError> {
+        let seconds = variable("HF_HUB_DOWNLOAD_TIMEOUT").and_then(|seconds| seconds.parse().ok());
+        let stall_limit = seconds.map_or(DEFAULT_STALL_LIMIT, |seconds: u32| Duration::from_secs(seconds.into()));
+        // The blocking client holds each read to the time limit, not the whole body.
+        let client = Client::builder()
+            .user_agent(concat!("rightshape/", env!("CARGO_PKG_VERSION")))
+            .connect_timeout(Duration::from_secs(5))
+            .timeout(stall_limit)
+            .redirect(redirect::Policy::none())
+            .build()
+            .map_err(|error| {
+                LoadError::new(format!("cannot start the hub's client: {error}"), "Check HF_ENDPOINT and HTTPS_PROXY")
+                    .of(ErrorKind::Network)
+            })?;
+        let endpoint =
+            variable("HF_ENDPOINT").unwrap_or("https://huggingface.co".into()).trim_end_matches('/').to_owned();
+        Ok(Self { id, revision, endpoint, token: token(), client, stall_limit })
     }
 
-    /// The bytes that the hub announced.
-    pub fn length(&self) -> Option<u64> {
-        self.bar.length()
+    /// The names of the model's files.
+    pub fn list(&self) -> Result<Vec<String>, LoadError> {
+        #[derive(Deserialize)]
+        struct Listing {
+            siblings: Vec<Sibling>,
+        }
+        #[derive(Deserialize)]
+        struct Sibling {
+            rfilename: String,
+        }
+        let path = format!("api/models/{}/revision/{}", self.id, self.revision.replace('/', "%2F"));
+        let listing: Listing =
+            self.send(Method::GET, &path, |request| request)?.json().map_err(|error| self.failed(&error))?;
+        Ok(listing.siblings.into_iter().map(|file| file.rfilename).collect())
     }
 
-    /// Runs `call` for as long as it makes progress. Some of hf-hub's requests have no time limit of their own.
-    pub fn watch<T: Send + 'static>(
+    /// Says how much is about to be fetched. A hub that will not tell is left to fail in the download itself.
+    pub fn announce(&self, names: &[String]) {
+        let missing = |name: &String| {
+            let remote = self.describe(name).ok()?;
+            remote.bytes.map(|bytes| if self.blob(&remote).exists() { 0 } else { bytes })
+        };
+        let Some(bytes @ 1..) = names.iter().map(missing).sum::<Option<u64>>() else { return };
+        let advice = if bytes > LARGE_DOWNLOAD { " For a quick try, stop and use --model smollm2-360m." } else { "" };
+        tracing::info!("Downloading {}, once: {:.1}.{advice}", self.id, DecimalBytes(bytes));
+    }
+
+    /// The file's place in its snapshot, once it is there.
+    pub fn download(&self, name: &str) -> Result<PathBuf, LoadError> {
+        if !Path::new(name).components().all(|part| matches!(part, Component::Normal(_))) {
+            return Err(self.failed(&format!("`{name}` is no file of a model")));
+        }
+        let (remote, root) = (self.describe(name)?, repo_folder(self.id));
+        let (blob, place) = (self.blob(&remote), root.join("snapshots").join(&remote.commit).join(name));
+        let _lock = files::lock(&blob)?;
+        if !place.exists() {
+            if !blob.exists() {
+                self.fetch(name, &remote, &blob)?;
+            }
+            link(&blob, &place, name).map_err(|error| LoadError::unwritable(&place, error))?;
+        }
+        if self.revision != remote.commit {
+            let reference = root.join("refs").join(self.revision);
+            let written =
+                fs::create_dir_all(reference.with_file_name("")).and_then(|()| fs::write(&reference, &remote.commit));
+            written.map_err(|error| LoadError::unwritable(&reference, error))?;
+        }
+        Ok(place)
+    }
+
+    fn blob(&self, remote: &Remote) -> PathBuf {
+        repo_folder(self.id).join("blobs").join(&remote.tag)
+    }
+
+    fn describe(&self, name: &str) -> Result<Remote, LoadError> {
+        let path = format!("{}/resolve/{}/{name}", self.id, self.revision.replace('/', "%2F"));
+        let response = self.send(Method::HEAD, &path, |request| request.header(ACCEPT_ENCODING, "identity"))?;
+        let header = |name: &str| response.headers().get(name)?.to_str().ok();
+        // Both become names of files.
+        let plain = |text: &str| {
+            Some(text.trim_start_matches("W/").trim_matches('"'))
+                .filter(|text| *text == files::safe_name(text))
+                .map(str::to_owned)
+        };
+        let (commit, tag) =
+            (header("x-repo-commit").and_then(plain), header("x-linked-etag").or(header("etag")).and_then(plain));
+        let (commit, tag) =
+            commit.zip(tag).ok_or_else(|| self.failed(&format!("the hub gave no commit or hash for {name}")))?;
+        let bytes = header("x-linked-size").or(header("content-length").filter(|_| response.status().is_success()));
+        Ok(Remote { commit, tag, bytes: bytes.and_then(|bytes| bytes.parse().ok()) })
+    }
+
+    /// Goes on where an earlier try stopped.
+    fn fetch(&self, name: &str, remote: &Remote, blob: &Path) -> Result<(), LoadError> {
+        let partial = blob.with_added_extension("partial");
+        let unwritable = |error| LoadError::unwritable(&partial, error);
+        fs::create_dir_all(blob.with_file_name("")).map_err(unwritable)?;
+        let mut file = File::options().append(true).create(true).open(&partial).map_err(unwritable)?;
+        let had = Some(file.metadata().map_err(unwritable)?.len()).filter(|&had| had > 0 && Some(had) < remote.bytes);
+        let path = format!("{}/resolve/{}/{name}", self.id, remote.commit);
+        let range = |request: RequestBuilder| {
+            had.into_iter().fold(request, |request, had| request.header(RANGE, format!("bytes={had}-")))
+        };
+        let mut response = self.send(Method::GET, &path, range)?;
+        let mut done = if response.status() == StatusCode::PARTIAL_CONTENT { had.unwrap_or(0) } else { 0 };
+        file.set_len(done).map_err(unwritable)?;
+
+        let total = remote.bytes.unwrap_or(0);
+        let (bar, mut buffer) = (files::progress_bar(format!("Downloading {name}"), total), vec![0; 1 << 18]);
+        while let length @ 1.. = response.read(&mut buffer).map_err(|error| self.interrupted(&error))? {
+            file.write_all(&buffer[..length]).map_err(unwritable)?;
+            let before = done;
+            done += length as u64;
+            bar.set_position(done);
+            if bar.is_hidden() && total >= LOGGED_BYTES && done * 10 / total > before * 10 / total {
+                tracing::info!("Downloading {name}: {}%", done * 100 / total);
+            }
+        }
+        file.sync_all().map_err(unwritable)?;
+        drop((file, bar));
+        let is_sha256 = remote.tag.len() == 64;
+        if remote.bytes.is_some_and(|bytes| bytes != done) || (is_sha256 && folder::hash_of(&partial)? != remote.tag) {
+            fs::remove_file(&partial).ok();
+            return Err(self.failed(&format!("the {done} bytes of {name} are not the file that the hub announced")));
+        }
+        fs::rename(&partial, blob).map_err(unwritable)
+    }
+
+    /// Follows redirects. Only the hub itself gets the token, and only it can describe a file, so a HEAD stays there.
+    fn send(
         &self,
-        stall_limit: Duration,
-        call: impl FnOnce() -> Result<T, HFError> + Send + 'static,
-    ) -> Result<T, HFError> {
-        let (sender, receiver) = mpsc::channel();
-        std::thread::spawn(move || sender.send(call()).ok());
-        let mut stalled = Duration::ZERO;
-        loop {
-            let position = self.bar.position();
-            match receiver.recv_timeout(stall_limit) {
-                Ok(outcome) => return outcome,
-                Err(RecvTimeoutError::Disconnected) => return Err(HFError::Other("the hub's client stopped".into())),
-                Err(RecvTimeoutError::Timeout) => {}
+        method: Method,
+        path: &str,
+        with: impl Fn(RequestBuilder) -> RequestBuilder,
+    ) -> Result<Response, LoadError> {
+        let first = reqwest::Url::parse(&format!("{}/{path}", self.endpoint)).map_err(|error| self.failed(&error))?;
+        let mut url = first.clone();
+        for _ in 0..MAX_REDIRECTS {
+            let token = self.token.iter().filter(|_| url.origin() == first.origin());
+            let request =
+                token.fold(with(self.client.request(method.clone(), url.clone())), RequestBuilder::bearer_auth);
+            let response = request.send().map_err(|error| self.interrupted(&io::Error::other(error.without_url())))?;
+            let next = response.headers().get("location").and_then(|place| url.join(place.to_str().ok()?).ok());
+            let describes = method == Method::HEAD && response.headers().contains_key("x-linked-size");
+            match next.filter(|_| response.status().is_redirection()) {
+                Some(next) if !describes && (method == Method::GET || next.origin() == first.origin()) => url = next,
+                _ if response.status().as_u16() < 400 => return Ok(response),
+                _ => return Err(self.refused(response.status(), path)),
             }
-            if self.bar.position() != position {
-                stalled = Duration::ZERO;
-                continue;
+        }
+        Err(self.failed(&"too many redirects"))
+    }
+
+    fn refused(&self, status: StatusCode, path: &str) -> LoadError {
+        const CHECK_NAME: &str =
+            "Check the name or path. For a private or gated model, accept its terms on the hub and set HF_TOKEN";
+        let cause = format!("cannot download {}: the hub answered {status}", self.id);
+        match status {
+            StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => LoadError::new(cause, CHECK_NAME).of(ErrorKind::Denied),
+            StatusCode::NOT_FOUND if path.starts_with("api/") && self.revision == "main" => {
+                LoadError::new(format!("the hub has no model {}", self.id), CHECK_NAME).of(ErrorKind::NotFound)
             }
-            stalled += stall_limit;
-            if !self.is_xet.load(Ordering::Relaxed) || stalled >= XET_STALL_LIMIT {
-                return Err(HFError::Other(format!("the hub sent nothing for {} s", stalled.as_secs())));
+            StatusCode::NOT_FOUND => {
+                LoadError::new(cause, "Check `repo`, `revision` and `file` in models.toml").of(ErrorKind::NotFound)
             }
+            _ => self.failed(&format!("the hub answered {status}")),
         }
     }
 
-    fn advance(&self, done: u64) {
-        let (before, total) = (self.bar.position(), self.bar.length().unwrap_or(0));
-        self.bar.set_position(done.max(before));
-        if self.bar.is_hidden() && total >= LOGGED_BYTES && done * 10 / total > before * 10 / total {
-            eprintln!("{}: {}%", self.bar.message(), done * 100 / total);
+    fn interrupted(&self, error: &io::Error) -> LoadError {
+        let Some(error) = error.get_ref().and_then(|inner| inner.downcast_ref::<reqwest::Error>()) else {
+            return self.failed(error);
+        };
+        if error.is_timeout() && !error.is_connect() {
+            return self.failed(&format!("the hub sent nothing for {} s", self.stall_limit.as_secs()));
         }
+        let causes = std::iter::successors(Some(error as &dyn std::error::Error), |error| error.source());
+        self.failed(&causes.last().unwrap_or(error))
+    }
+
+    fn failed(&self, cause: &dyn std::fmt::Display) -> LoadError {
+        let remedy =
+            "Check the network (HTTPS_PROXY, HF_ENDPOINT) and try again, or name a model's folder with --model";
+        LoadError::new(format!("cannot download {}: {cause}", self.id), remedy).of(ErrorKind::Network)
     }
 }
 
-impl ProgressHandler for Download {
-    fn on_progress(&self, event: &ProgressEvent) {
-        match event {
-            ProgressEvent::Download(DownloadEvent::Start { total_bytes, .. }) => self.bar.set_length(*total_bytes),
-            ProgressEvent::Download(DownloadEvent::Progress { files }) => {
-                self.advance(files.iter().map(|file| file.bytes_completed).sum());
-            }
-            // Only Xet sends these, ten times a second.
-            ProgressEvent::Download(DownloadEvent::AggregateProgress { bytes_completed, .. }) => {
-                self.is_xet.store(true, Ordering::Relaxed);
-                self.advance(*bytes_completed);
-            }
-            _ => {}
-        }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    /// A download that shows no progress for many times the limit, after this first event.
-    fn watch_silence_after(event: DownloadEvent) -> Result<(), HFError> {
-        let download = Download::new(ProgressBar::hidden());
-        download.on_progress(&ProgressEvent::Download(event));
-        download.watch(Duration::from_millis(5), || {
-            std::thread::sleep(Duration::from_millis(500));
-            Ok(())
-        })
-    }
-
-    #[test]
-    fn silence_ends_a_plain_download_but_not_one_through_xet() {
-        assert!(watch_silence_after(DownloadEvent::Progress { files: Vec::new() }).is_err());
-        let poll = DownloadEvent::AggregateProgress { bytes_completed: 0, total_bytes: 1 << 30, bytes_per_sec: None };
-        assert!(watch_silence_after(poll).is_ok());
-    }
+/// Puts `blob` into its snapshot. Where links are not allowed, the snapshot holds the file itself.
+fn link(blob: &Path, place: &Path, name: &str) -> io::Result<()> {
+    fs::create_dir_all(place.with_file_name(""))?;
+    // A link whose blob was deleted.
+    fs::remove_file(place).ok();
+    let up = "../".repeat(Path::new(name).components().count() + 1);
+    let target = Path::new(&up).join("blobs").join(blob.file_name().unwrap_or_default());
+    #[cfg(unix)]
+    let linked = std::os::unix::fs::symlink(target, place);
+    #[cfg(windows)]
+    let linked = std::os::windows::fs::symlink_file(target, place);
+    linked.or_else(|_| fs::rename(blob, place))
 }

@@ -3,6 +3,7 @@
 use std::fs::{self, File, TryLockError};
 use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
@@ -19,8 +20,7 @@ pub(super) fn lock(target: &Path) -> Result<File, LoadError> {
             Ok(()) => {}
             Err(TryLockError::Error(error)) => return Err(error),
             Err(TryLockError::WouldBlock) => {
-                let notice = ProgressBar::new_spinner();
-                notice.set_message(format!("Waiting for another process that is writing {}", target.display()));
+                tracing::info!("Waiting for another process that is writing {}", target.display());
                 file.lock()?;
             }
         }
@@ -71,10 +71,18 @@ pub(super) fn safe_name(name: &str) -> String {
     name.map(|c| if c.is_ascii_alphanumeric() || "._".contains(c) { c } else { '-' }).collect()
 }
 
-/// A bar that counts bytes. It is drawn only if standard error is a terminal.
+static SHOWS_PROGRESS: AtomicBool = AtomicBool::new(false);
+
+/// Whether downloading, converting and checking a model draw a bar, where standard error is a terminal. Off by default.
+pub fn show_progress(shows: bool) {
+    SHOWS_PROGRESS.store(shows, Ordering::Relaxed);
+}
+
+/// A bar that counts bytes.
 pub(super) fn progress_bar(message: String, bytes: u64) -> ProgressBar {
     let style = ProgressStyle::with_template("{msg} {wide_bar} {bytes}/{total_bytes}, {eta} left");
-    let bar = ProgressBar::new(bytes).with_style(style.expect("the template is valid"));
+    let bar = if SHOWS_PROGRESS.load(Ordering::Relaxed) { ProgressBar::new(bytes) } else { ProgressBar::hidden() };
+    let bar = bar.with_style(style.expect("the template is valid"));
     bar.with_message(message).with_finish(ProgressFinish::AndClear)
 }
 

@@ -53,23 +53,14 @@ pub(super) fn add_files(
 }
 
 /// Checks a file against the `SHA256SUMS` beside it, if that lists it.
-/// A file that passed is not read again until it changes.
 pub(super) fn verify(path: &Path) -> Result<(), LoadError> {
     let checksums = read_or_empty(&path.with_file_name(CHECKSUMS))?;
     let name = path.file_name().unwrap_or_default().to_string_lossy();
     let Some(expected) = checksums.lines().find_map(|line| checksum_of(line, &name)) else { return Ok(()) };
 
-    let stamp = files::stamp(path).map_err(|error| LoadError::unreadable(path, error))?;
-    let passed = super::cache_dir().join("verified");
-    let marker = passed.join(crate::text::sha256(format!("{stamp} {} {expected}", change_time(path))));
-    if marker.exists() {
-        return Ok(());
-    }
-    if !copy_hashing(path, "Checking", |_| Ok(()))?.eq_ignore_ascii_case(expected) {
+    if !checksum(path)?.eq_ignore_ascii_case(expected) {
         return Err(LoadError::damaged(path, format!("the file does not match its checksum in {CHECKSUMS}")));
     }
-    // With a read-only cache the file is checked at every start, which is slow but right.
-    fs::create_dir_all(&passed).and_then(|()| File::create(marker)).ok();
     Ok(())
 }
 
@@ -148,7 +139,25 @@ fn copy_hashing(
     Ok(hash.finalize().iter().map(|byte| format!("{byte:02x}")).collect())
 }
 
-/// The SHA-256 of a model file.
+/// The SHA-256 of a model file, which is not read again until it changes.
 pub(crate) fn checksum(path: &Path) -> Result<String, LoadError> {
+    let folder = super::cache_dir().join("checksums");
+    let note = folder.join(identity(path)?);
+    if let Some(hash) = fs::read_to_string(&note).ok().filter(|hash| hash.len() == 64) {
+        return Ok(hash);
+    }
+    let hash = hash_of(path)?;
+    // With a read-only cache the file is read at every start, which is slow but right.
+    fs::create_dir_all(&folder).and_then(|()| fs::write(note, &hash)).ok();
+    Ok(hash)
+}
+
+/// A hash that changes whenever the file is written to or replaced, found without reading it.
+pub(crate) fn identity(path: &Path) -> Result<String, LoadError> {
+    let stamp = files::stamp(path).map_err(|error| LoadError::unreadable(path, error))?;
+    Ok(crate::text::sha256(format!("{stamp} {}", change_time(path))))
+}
+
+pub(super) fn hash_of(path: &Path) -> Result<String, LoadError> {
     copy_hashing(path, "Checking", |_| Ok(()))
 }

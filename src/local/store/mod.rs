@@ -15,7 +15,8 @@ mod vocabulary;
 use std::fs::File;
 use std::path::{Path, PathBuf};
 
-pub(crate) use folder::checksum;
+pub use files::show_progress;
+pub(crate) use folder::{checksum, identity};
 pub(crate) use gguf::{Metadata, integer, read_gguf_file};
 pub(crate) use vocabulary::{END_KEYS, END_LIST_KEY, PreTokenizer, token_type};
 
@@ -45,6 +46,12 @@ pub fn gguf_path(entry: &LocalEntry, offline: bool) -> Result<PathBuf, LoadError
         (None, Some(repo)) => from_hub(&hub::Repo::new(repo, entry, quantization), quantization, offline),
         (None, None) => Err(LoadError::new("the model has no source", "Give it a `repo` or a `path`")),
     }
+}
+
+/// The hash of the model's file, without loading it. Empty if the file cannot be had.
+#[cfg(feature = "remote")]
+pub(crate) fn weights_of(entry: &LocalEntry, offline: bool) -> String {
+    gguf_path(entry, offline).and_then(|path| checksum(&path)).unwrap_or_default()
 }
 
 /// Whether [`gguf_path`] needs no network for this model.

@@ -37,7 +37,7 @@ pub(super) struct Stored {
 }
 
 #[derive(Deserialize)]
-struct Entry {
+struct TensorHeader {
     dtype: String,
     shape: Vec<usize>,
     data_offsets: (u64, u64),
@@ -67,7 +67,8 @@ pub(super) fn read_header(path: &Path) -> Result<BTreeMap<String, Stored>, LoadE
     entries.remove("__metadata__");
 
     let check = |(name, entry): (String, serde_json::Value)| {
-        let Entry { dtype, shape, data_offsets: (start, end) } = serde_json::from_value(entry).map_err(corrupt)?;
+        let TensorHeader { dtype, shape, data_offsets: (start, end) } =
+            serde_json::from_value(entry).map_err(corrupt)?;
         let float = match dtype.as_str() {
             "BF16" => Float::Bf16,
             "F16" => Float::F16,

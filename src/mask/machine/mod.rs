@@ -37,6 +37,17 @@ pub enum Whitespace {
     Compact,
 }
 
+/// The order in which an object's keys may come. No key ever comes twice.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum KeyOrder {
+    /// No key before a required one that the schema lists earlier, so that a field for reasoning can come first.
+    #[default]
+    AsDeclared,
+    /// Any. Fewer tokens are forced then.
+    Any,
+}
+
 pub(super) fn is_space(byte: u8) -> bool {
     matches!(byte, b' ' | b'\n' | b'\r' | b'\t')
 }
@@ -59,6 +70,7 @@ pub(super) type Emit<'a> = &'a mut dyn FnMut(Thread);
 pub(super) struct Machine<'a> {
     pub program: &'a Program,
     pub whitespace: Whitespace,
+    pub key_order: KeyOrder,
 }
 
 impl Machine<'_> {

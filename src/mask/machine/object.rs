@@ -1,12 +1,14 @@
 //! The steps of an object.
 //!
-//! No key comes before a required key that its `properties` list puts first. In a closed object with one such list,
+//! Unless any order is allowed, no key comes before a required key that its `properties` list puts first. In a closed object with one such list,
 //! the keys come wholly in its order.
 
 use std::sync::Arc;
 
 use super::history::{Remembered, Seen};
-use super::{Below, Bits, Choice, Emit, Head, Machine, OPENERS, Scalar, Shared, Thread, begin_text, byte_set};
+use super::{
+    Below, Bits, Choice, Emit, Head, KeyOrder, Machine, OPENERS, Scalar, Shared, Thread, begin_text, byte_set,
+};
 use crate::mask::algebra::NodeId;
 use crate::mask::program::{Cost, Keys, Object, Opening, add};
 use crate::mask::text::Language;
@@ -82,7 +84,12 @@ impl<'a> Machine<'a> {
     fn next_keys(self, members: &Members) -> impl Iterator<Item = usize> {
         let (keys, has_room) = (self.keys(members), self.has_room_for_extra(members));
         let last_written = || keys.order.iter().rposition(|&index| members.declared.get(index as usize));
-        let from = if keys.is_sequence && members.count > 0 { last_written().map_or(0, |last| last + 1) } else { 0 };
+        let is_ordered = self.key_order == KeyOrder::AsDeclared;
+        let from = if is_ordered && keys.is_sequence && members.count > 0 {
+            last_written().map_or(0, |last| last + 1)
+        } else {
+            0
+        };
         let mut blocked_list = None;
         keys.order[from..].iter().map(|&index| index as usize).filter(move |&index| {
             let member = &keys.members[index];
@@ -90,7 +97,7 @@ impl<'a> Machine<'a> {
             if members.declared.get(index) || (list.is_some() && list == blocked_list) {
                 return false;
             }
-            if member.required {
+            if member.required && is_ordered {
                 blocked_list = list;
             }
             member.required || has_room

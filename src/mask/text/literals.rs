@@ -11,12 +11,12 @@ pub(crate) struct Literals {
 #[derive(Debug)]
 struct Spellings {
     bytes: Vec<u8>,
-    entries: Vec<Entry>,
+    entries: Vec<Spelling>,
 }
 
 /// One spelling, without its opening quote and with its closing one, so that none is a prefix of another.
 #[derive(Clone, Copy, Debug)]
-struct Entry {
+struct Spelling {
     start: u32,
     end: u32,
     value: u32,
@@ -69,10 +69,10 @@ impl Literals {
                 for style in [Style::Raw, Style::LowerHex, Style::UpperHex].into_iter().take(styles) {
                     let start = bytes.len() as u32;
                     spell(value, style, &mut bytes);
-                    entries.push(Entry { start, end: bytes.len() as u32, value: index as u32 });
+                    entries.push(Spelling { start, end: bytes.len() as u32, value: index as u32 });
                 }
             }
-            let text = |entry: &Entry| &bytes[entry.start as usize..entry.end as usize];
+            let text = |entry: &Spelling| &bytes[entry.start as usize..entry.end as usize];
             entries.sort_by(|a, b| text(a).cmp(text(b)));
             entries.dedup_by(|a, b| text(a) == text(b));
             Spellings { bytes, entries }
@@ -83,14 +83,14 @@ impl Literals {
         Span { start: 0, end: self.spellings().entries.len() as u32, depth: 0 }
     }
 
-    fn entries(&self, span: Span) -> &[Entry] {
+    fn entries(&self, span: Span) -> &[Spelling] {
         &self.spellings().entries[span.start as usize..span.end as usize]
     }
 
     /// The part of an unfinished `span` that goes on with `byte`; it may be empty.
     pub fn child(&self, span: Span, byte: u8) -> Span {
         let (bytes, entries) = (&self.spellings().bytes, self.entries(span));
-        let at = |entry: &Entry| bytes[(entry.start + span.depth) as usize];
+        let at = |entry: &Spelling| bytes[(entry.start + span.depth) as usize];
         let from = entries.partition_point(|entry| at(entry) < byte);
         let to = from + entries[from..].partition_point(|entry| at(entry) == byte);
         Span { start: span.start + from as u32, end: span.start + to as u32, depth: span.depth + 1 }
@@ -100,7 +100,7 @@ impl Literals {
         let Spellings { bytes, entries } = self.spellings();
         std::iter::from_fn(move || {
             let rest = &entries[span.start as usize..span.end as usize];
-            let at = |entry: &Entry| bytes[(entry.start + span.depth) as usize];
+            let at = |entry: &Spelling| bytes[(entry.start + span.depth) as usize];
             let (byte, start) = (at(rest.first()?), span.start);
             span.start += rest.partition_point(|entry| at(entry) == byte) as u32;
             Some((byte, Span { start, end: span.start, depth: span.depth + 1 }))
@@ -118,7 +118,7 @@ impl Literals {
     /// The index of each value in `span`, and the rest of its spelling.
     pub fn completions(&self, span: Span) -> impl Iterator<Item = (usize, &[u8])> {
         let bytes = &self.spellings().bytes;
-        let rest = move |entry: &Entry| &bytes[(entry.start + span.depth) as usize..entry.end as usize];
+        let rest = move |entry: &Spelling| &bytes[(entry.start + span.depth) as usize..entry.end as usize];
         self.entries(span).iter().map(move |entry| (entry.value as usize, rest(entry)))
     }
 }

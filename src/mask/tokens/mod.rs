@@ -8,6 +8,7 @@ mod forced;
 mod plausible;
 mod slices;
 mod split;
+mod tokenizer;
 mod trie;
 mod vocabulary;
 mod walk;

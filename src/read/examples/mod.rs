@@ -98,10 +98,13 @@ struct Models {
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum ExamplesError {
+    /// No row has an `expected` object.
     #[error("no row has labels: give each row an `expected` object with the task's fields")]
     NoLabels,
+    /// No label could be found in its document. It holds a line for each field.
     #[error("the examples teach no field of this task, so leave them out or mend their labels:\n{0}")]
     NothingCovered(String),
+    /// There is more text than can be learned from.
     #[error("the examples hold more than {MAX_TOTAL_WORDS} words: keep a few hundred varied documents")]
     TooLarge,
 }

@@ -1,7 +1,11 @@
-//! `/v1/chat/completions`.
+//! `/v1/chat/completions` and `/v1/responses`: two wordings of one chat.
 
+mod answer;
+mod completion;
+mod content;
 mod request;
-mod response;
+mod responses;
+mod wire;
 
 use std::sync::Arc;
 
@@ -13,11 +17,14 @@ use futures_util::FutureExt;
 use serde_json::{Value, json};
 use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
 
+use self::answer::{Account, Answer, Said};
+use self::completion::Completion;
 use self::request::{Check, Plan};
-use self::response::{Account, Answer, Envelope, Said};
+use self::responses::Responses;
+use self::wire::Wire;
 use super::error::{ApiError, Result};
 use super::keep::Named;
-use super::turn::Turn;
+use super::turn::{Turn, parse_json};
 use super::{Server, Shared};
 use crate::cascade::Options;
 use crate::document::Document;
@@ -29,11 +36,34 @@ const PLAIN_TOKENS: usize = 1024;
 
 pub(super) async fn complete(State(server): Shared, body: Body) -> Result<Response> {
     let (turn, body) = Turn::begin(&server, body).await?;
-    let plan = turn.prepare(move |server| Plan::new(server, &body)).await?;
-    let envelope = Envelope::new(&plan, server.config.cascade.first_tier().name());
+    let plan = turn.prepare(move |server| chat_plan(server, &body)).await?;
+    let wire = Completion::new(&plan, server.config.cascade.first_tier().name());
+    send(turn, plan, wire).await
+}
+
+pub(super) async fn respond(State(server): Shared, body: Body) -> Result<Response> {
+    let (turn, body) = Turn::begin(&server, body).await?;
+    let prepare = move |server: &Server| {
+        let (request, id) = (parse_json(&body)?, format!("resp_{:032x}", fastrand::u128(..)));
+        let wire = Responses::new(&id, server.config.cascade.first_tier().name(), &request);
+        Ok((Plan::new(server, responses::request::as_chat(&request)?, id)?, wire))
+    };
+    let (plan, wire) = turn.prepare(prepare).await?;
+    send(turn, plan, wire).await
+}
+
+pub(super) async fn refuse_stored(body: Body) -> ApiError {
+    responses::request::needs_state("a route under `/v1/responses/`").after_draining(body).await
+}
+
+fn chat_plan(server: &Server, body: &[u8]) -> Result<Plan> {
+    Plan::new(server, parse_json(body)?, format!("chatcmpl-{:032x}", fastrand::u128(..)))
+}
+
+async fn send(turn: Turn, plan: Plan, wire: impl Wire) -> Result<Response> {
     if !plan.stream {
         let answer = turn.work(move |server, cancel| answer(server, &plan, &cancel, None)).await?;
-        return Ok(Json(envelope.completion(&answer)).into_response());
+        return Ok(Json(wire.whole(&answer)).into_response());
     }
     let (sender, mut pieces) = unbounded_channel();
     let mut work = turn.work(move |server, cancel| answer(server, &plan, &cancel, Some(sender))).boxed();
@@ -46,12 +76,12 @@ pub(super) async fn complete(State(server): Shared, body: Body) -> Result<Respon
             String::new()
         }
     };
-    Ok(envelope.stream(first, pieces, work))
+    Ok(wire::stream(wire, &first, pieces, work))
 }
 
 /// The task and document that a chat's first run of the cascade would get.
 pub(super) fn first_check(server: &Server, body: &[u8]) -> Result<(Task, Document)> {
-    let plan = Plan::new(server, body)?;
+    let plan = chat_plan(server, body)?;
     let check = plan.call.map(|(check, _)| check).or(plan.content);
     let plain = || ApiError::invalid("response_format", "a plain chat is not checked, so there is nothing to forecast");
     check.map(|check| (check.task, check.document)).ok_or_else(plain)

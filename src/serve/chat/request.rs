@@ -5,10 +5,10 @@ use std::collections::{BTreeMap, HashMap};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::content::Content;
 use crate::document::{Document, read_context};
 use crate::model::{Message, Role};
 use crate::serve::error::{ApiError, Result};
-use crate::serve::turn::parse_json;
 use crate::serve::{Server, tasks};
 use crate::task::Task;
 use crate::task::chat::{Tool, Wanted, joined};
@@ -19,7 +19,7 @@ const MAX_STOPS: usize = 16;
 
 /// Keys that are not named here are ignored, as clients send many that only tune a vendor's service.
 #[derive(Deserialize)]
-struct Body {
+pub(super) struct Body {
     model: Option<String>,
     messages: Vec<Turn>,
     response_format: Option<Format>,
@@ -66,6 +66,7 @@ enum Format {
 #[derive(Deserialize)]
 struct NamedSchema {
     schema: Value,
+    description: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -98,16 +99,16 @@ pub(super) struct Plan {
 }
 
 impl Plan {
-    pub fn new(server: &Server, body: &[u8]) -> Result<Self> {
-        let mut body: Body = parse_json(body)?;
+    pub fn new(server: &Server, mut body: Body, id: String) -> Result<Self> {
         body.refuse_the_unsupported()?;
         let Extension { task, grounded, context } = body.rightshape.take().unwrap_or_default();
         let of_model = server.task_of_model(body.model.as_deref())?;
         let named = task.map(|name| server.config.tasks.find(Some(&name))).transpose()?.or(of_model);
         let context: BTreeMap<_, _> =
             read_context(context).map_err(|message| ApiError::invalid("rightshape", message))?;
-        let id = format!("chatcmpl-{:032x}", fastrand::u128(..));
-        let messages = messages(&body.messages)?;
+        let grounded = grounded || server.config.grounds_chats;
+        let mut content = Content::new(&server.config.reader);
+        let messages = messages(&body.messages, &mut content)?;
         let max_tokens = body.max_completion_tokens.or(body.max_tokens).map(|tokens| tokens.min(MAX_TOKENS));
 
         let check = |wanted: Wanted<'_>, parameter| {
@@ -123,11 +124,13 @@ impl Plan {
         };
         // The operator's task has its own prompt, and the user's turns are its document.
         let of_task = |task: &Task, schema: Option<&Value>| {
-            let text = joined(messages.iter().filter(|message| message.role == Role::User));
+            let turns = || Document::new("", joined(messages.iter().filter(|message| message.role == Role::User)));
+            // What comes with a single file is an order to read it, and the file has a layout.
+            let document = if let [file] = &content.files[..] { file.clone() } else { turns() };
             let also = schema.map(jsonschema::validator_for).transpose().map_err(ApiError::malformed)?;
             Ok::<_, ApiError>(Check {
                 task: task.clone(),
-                document: Document { context: context.clone(), ..Document::new(&id, text) },
+                document: Document { id: id.clone(), context: context.clone(), ..document },
                 also,
             })
         };
@@ -149,15 +152,15 @@ impl Plan {
                 ));
             }
         };
-        let schema = match body.response_format.take() {
-            None | Some(Format::Text) => None,
-            Some(Format::JsonObject) => Some(json!({"type": "object"})),
-            Some(Format::JsonSchema { json_schema }) => Some(json_schema.schema),
+        let (schema, purpose) = match body.response_format.take() {
+            None | Some(Format::Text) => (None, None),
+            Some(Format::JsonObject) => (Some(json!({"type": "object"})), None),
+            Some(Format::JsonSchema { json_schema }) => (Some(json_schema.schema), json_schema.description),
         };
         schema.iter().try_for_each(|schema| tasks::ensure_schema_fits(schema, "response_format"))?;
         let content = match named {
             Some(task) => Some(of_task(task, schema.as_ref())?),
-            None => schema.map(|schema| check(Wanted::Value(schema), "response_format")).transpose()?,
+            None => schema.map(|schema| check(Wanted::Value(schema, purpose), "response_format")).transpose()?,
         };
         Ok(Self {
             call,
@@ -239,11 +242,11 @@ fn choice<'a>(choice: Option<&Value>, tools: &'a [Tool]) -> Result<Choice<'a>> {
 }
 
 /// Models take text in three roles, so calls and their results become text. Turns of one role in a row are joined.
-fn messages(turns: &[Turn]) -> Result<Vec<Message>> {
+fn messages(turns: &[Turn], content: &mut Content<'_>) -> Result<Vec<Message>> {
     let (mut messages, mut called) = (Vec::<Message>::new(), HashMap::new());
     for (index, turn) in turns.iter().enumerate() {
-        let invalid = |message| ApiError::invalid("messages", format!("messages[{index}]: {message}"));
-        let mut text = text(&turn.content).ok_or_else(|| invalid("only text is taken; upload files to /v1/extract"))?;
+        let invalid = |message: &str| ApiError::invalid("messages", format!("messages[{index}]: {message}"));
+        let mut text = content.text(&turn.content).map_err(|message| invalid(&message))?;
         let role = match turn.role.as_str() {
             "system" | "developer" => Role::System,
             "user" => Role::User,
@@ -275,17 +278,6 @@ fn messages(turns: &[Turn]) -> Result<Vec<Message>> {
         _ => {}
     }
     Ok(messages)
-}
-
-fn text(content: &Value) -> Option<String> {
-    match content {
-        Value::Null => Some(String::new()),
-        Value::Array(parts) => {
-            let texts = parts.iter().map(|part| part["text"].as_str().or(part["refusal"].as_str()));
-            Some(texts.collect::<Option<Vec<_>>>()?.join("\n"))
-        }
-        _ => content.as_str().map(str::to_owned),
-    }
 }
 
 fn stops(stop: Option<Value>) -> Result<Vec<String>> {

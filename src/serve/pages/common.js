@@ -47,7 +47,7 @@ export function post(path, body) {
 const REASONS = {
   low_confidence: "Not certain",
   ungrounded: "Not found in the document",
-  uncued: "The document seems to label another value",
+  uncued: "The document gives another value under this caption",
   hollow_field: "Missing",
   aggregate_mismatch: "Does not add up",
   ambiguous: "Can be read two ways",

@@ -92,3 +92,29 @@ fn the_likeliest_passages_are_read_first_and_the_rest_only_if_a_field_is_missing
     let (record, prompts) = extract_from_passages("Bond: 950.00\n");
     assert!(matches!(prompts[..], [0..5000, 20_000..30_000]) && record.value["deposit"] == 950, "{prompts:?}");
 }
+
+/// The prompts for a contract whose middle holds `clauses`, from a reader that always gives `answer`.
+fn contract_prompts(list: &str, clauses: &[&str], answer: serde_json::Value, is_whole: bool) -> Vec<String> {
+    let reader = Mock::scripted(Api::Compatible, [Reply::text(&answer), Reply::text(&answer)]);
+    let unit = json!({"enum": ["years", "months", null]});
+    let properties = json!({list: {"type": "array", "items": {"type": "string"}}, "term_length": {"type": ["integer", "null"]}, "term_unit": unit});
+    let task = Task::from_schema("contract", json!({"properties": properties})).unwrap();
+    let terms = "Each side keeps the other's secrets.\n".repeat(150);
+    let text = format!("Between Pell Ltd and its guest.\n{terms}{}{terms}", clauses.join(&terms));
+    let cascade = Cascade::new(Arc::new(reader.model("")));
+    let cascade = if is_whole { cascade.read_whole() } else { cascade };
+    assert!(cascade.extract(&task, &Document::new("long", text)).is_accepted());
+    reader.requests().iter().map(|request| request.prompt()).collect()
+}
+
+#[test]
+fn every_page_is_searched_for_parties_and_periods_and_other_lists_are_read_whole() {
+    let clauses = ["Ossel GmbH joins as well.\n", "Notice takes ten days.\n"];
+    let [prompt] = &contract_prompts("parties", &clauses, json!({"parties": ["Pell Ltd"]}), false)[..] else {
+        panic!("a term that no other passage could hold was looked for again")
+    };
+    assert!(prompt.len() < 8000 && clauses.iter().all(|clause| prompt.contains(clause.trim())), "{prompt}");
+    for (list, is_whole) in [("duties", false), ("parties", true)] {
+        assert!(contract_prompts(list, &clauses, json!({list: ["Pell Ltd"]}), is_whole)[0].len() > 16_000);
+    }
+}

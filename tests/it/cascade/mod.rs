@@ -14,6 +14,7 @@ mod real_model;
 mod redaction;
 mod reshape;
 mod resume;
+mod saved_prefixes;
 
 use std::sync::Arc;
 

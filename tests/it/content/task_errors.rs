@@ -1,4 +1,4 @@
-use rightshape::Task;
+use rightshape::{ErrorKind, Task};
 use serde_json::json;
 
 use super::rules::schema;
@@ -51,4 +51,25 @@ fn a_recursive_schema_loads_and_checks() {
     .unwrap();
     let record = rightshape::triage(&task, "{size: '1', parts: [{size: '2', parts: [{size: '3'}]}]}", None);
     assert_eq!(record.value, json!({"size": 1, "parts": [{"size": 2, "parts": [{"size": 3}]}]}));
+}
+
+#[test]
+fn errors_have_kinds() {
+    let kind = |toml| task_in(&tempfile::tempdir().unwrap(), &schema(), toml).unwrap_err().kind();
+    assert_eq!((kind("format = 99"), kind("[fields.totl]")), (ErrorKind::NewerFormat, ErrorKind::Invalid));
+    let read = |name, bytes: &[u8]| rightshape::document::Reader::new().read_bytes(name, bytes).unwrap_err().kind();
+    assert_eq!((read("a.txt", b""), read("a.rtf", br"{\rtf1 a}")), (ErrorKind::Damaged, ErrorKind::Unsupported));
+}
+
+#[test]
+fn released_keys_stay_as_aliases_with_the_same_hash() {
+    let hash = |captions, column| {
+        let folder = tempfile::tempdir().unwrap();
+        std::fs::write(folder.path().join("skus.csv"), "id,name\nA,Desk\n").unwrap();
+        let toml = format!(
+            "[fields.total]\ncues = ['due']\n{captions} = ['net']\n[sources.skus]\nfile = 'skus.csv'\n{column} = 'name'"
+        );
+        task_in(&folder, &schema(), &toml).unwrap().id().hash.clone()
+    };
+    assert_eq!(hash("other_labels", "label"), hash("other_captions", "name_column"));
 }

@@ -290,7 +290,7 @@ fn start_hub() -> (String, Arc<Mutex<Vec<String>>>) {
         let named = |file: fs::DirEntry| (file.file_name().into_string().unwrap(), file.path());
         match repo {
             "gguf" => vec![("t-Q8_0.gguf".into(), fixture("qwen2.gguf")), ("t-F16.gguf".into(), fixture("qwen3.gguf"))],
-            "sharded" | "flaky" => fs::read_dir(fixture("mistral")).unwrap().flatten().map(named).collect(),
+            "sharded" | "flaky" | "cut" => fs::read_dir(fixture("mistral")).unwrap().flatten().map(named).collect(),
             _ => Vec::new(),
         }
     };
@@ -301,7 +301,10 @@ fn start_hub() -> (String, Arc<Mutex<Vec<String>>>) {
         let mut stalled = Vec::new();
         for mut stream in listener.incoming().flatten() {
             let lines = BufReader::new(&stream).lines().map_while(Result::ok).take_while(|line| !line.is_empty());
-            let request = lines.collect::<Vec<_>>().swap_remove(0);
+            let lines: Vec<_> = lines.collect();
+            let from =
+                lines.iter().find_map(|line| line.strip_prefix("range: bytes=")?.strip_suffix('-')?.parse().ok());
+            let request = lines[0].clone();
             let is_first = !seen.lock().unwrap().contains(&request);
             seen.lock().unwrap().push(request.clone());
             let (status, body) = match request.split([' ', '/', '?']).collect::<Vec<_>>()[..] {
@@ -320,9 +323,15 @@ fn start_hub() -> (String, Arc<Mutex<Vec<String>>>) {
             };
             let (length, tag) = (body.len(), &Sha256::digest(&body)[..4]);
             let tag = u32::from_le_bytes(tag.try_into().unwrap());
+            // Each whole download of these weights breaks off half-way.
+            let is_cut = request.starts_with("GET /team/cut/") && request.contains("00002.safetensors");
+            let (status, length, body) = match from {
+                Some(from) => (206, length - from, &body[from..]),
+                None => (status, length, &body[..if is_cut { length / 2 } else { length }]),
+            };
             let headers = format!("Content-Length: {length}\r\nETag: \"{tag}\"\r\nX-Repo-Commit: {COMMIT}");
             write!(stream, "HTTP/1.1 {status} -\r\nConnection: close\r\n{headers}\r\n\r\n").unwrap();
-            stream.write_all(if request.starts_with("HEAD") { &[] } else { &body }).unwrap();
+            stream.write_all(if request.starts_with("HEAD") { &[] } else { body }).unwrap();
         }
     });
     (address, log)
@@ -377,8 +386,10 @@ fn failed_downloads_name_the_cause_and_poison_nothing() {
         );
     }
     assert_says(&refusal(&on_hub("team/absent")), "HF_TOKEN");
-    assert_says(&refusal(&on_hub("team/flaky")), "gave 7 of");
+    assert_says(&refusal(&on_hub("team/flaky")), "403 Forbidden");
     gguf_path(&on_hub("team/flaky"), false).unwrap();
+    let tries: Vec<_> = (0..3).map(|_| gguf_path(&on_hub("team/cut"), false).map_err(|error| error.kind())).collect();
+    assert!(matches!(tries[..], [Err(rightshape::ErrorKind::Network), _, Ok(_)]), "{tries:?}");
 
     let mut entry = on_hub("team/gguf");
     entry.quantization = Some("q4_k".into());

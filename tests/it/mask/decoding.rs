@@ -1,6 +1,6 @@
 //! The matcher as a decoding loop uses it.
 
-use rightshape::mask::{Grammar, MatchError, Matcher, Vocabulary, Whitespace};
+use rightshape::mask::{Grammar, KeyOrder, MatchError, Matcher, Vocabulary, Whitespace};
 use serde_json::json;
 
 use super::{spell, strict, tokenize, vocabulary};
@@ -134,4 +134,25 @@ fn threads_share_a_grammar_and_a_vocabulary() {
     let masks =
         std::thread::scope(|scope| [(); 4].map(|()| scope.spawn(mask_after)).map(|thread| thread.join().unwrap()));
     assert!(masks.iter().all(|mask| *mask == mask_after()));
+}
+
+#[test]
+fn keys_come_in_any_order_only_on_request_and_never_twice() {
+    let (swapped, any) = (br#"{"total": 1, "company": "a"}"#, receipt().with_key_order(KeyOrder::Any));
+    assert!(any.accepts(swapped) && !receipt().accepts(swapped));
+    assert!(!any.accepts(br#"{"total": 1}"#) && !any.accepts(br#"{"total": 1, "company": "a", "total": 1}"#));
+}
+
+#[test]
+fn a_vocabulary_is_read_from_either_kind_of_tokenizer() {
+    let tokens = |decoder: &str, pieces| {
+        let end = json!([{"id": 2, "content": "</s>", "special": true}]);
+        let file = json!({"decoder": {"type": decoder}, "model": {"vocab": pieces}, "added_tokens": end});
+        let vocabulary = Vocabulary::from_tokenizer_json(&file.to_string(), &[2])?;
+        Ok::<_, rightshape::mask::VocabularyError>([0, 1].map(|id| vocabulary.token(id).unwrap().to_vec()))
+    };
+    let expected = [b" a".to_vec(), b"\n".to_vec()];
+    assert_eq!(tokens("ByteLevel", json!({"Ġa": 0, "Ċ": 1})).unwrap(), expected);
+    assert_eq!(tokens("Metaspace", json!([["▁a", 0.0], ["<0x0A>", 0.0]])).unwrap(), expected);
+    assert!(tokens("WordPiece", json!({"a": 0})).is_err());
 }

@@ -1,7 +1,7 @@
 //! Seeded properties over random schemas. `MASK_SEEDS=100000` runs more of them.
 
 use fastrand::Rng;
-use rightshape::mask::{Grammar, Mode, SchemaError, Whitespace};
+use rightshape::mask::{Grammar, KeyOrder, Mode, SchemaError, Whitespace};
 use serde_json::{Value, json};
 
 use super::{check, random, random_token, random_walk, spell, strict, tried_one_by_one, validator, vocabulary};
@@ -58,6 +58,32 @@ fn a_random_walk_meets_no_dead_end_and_ends_valid() {
     }
     assert_none(&faults);
     assert!(walks > 2000, "only {walks} walks");
+}
+
+#[test]
+fn with_keys_in_any_order_the_mask_agrees_with_the_validator_and_closes_in_time() {
+    let (vocabulary, mut faults, mut reordered) = (vocabulary(), Vec::new(), 0);
+    for (mut rng, schema) in schemas(2) {
+        let (Ok(ordered), Some(validator)) = (Grammar::compile(&schema, Mode::Strict), validator(&schema)) else {
+            continue;
+        };
+        let grammar = ordered.clone().with_key_order(KeyOrder::Any);
+        for value in (0..40).map(|_| random::value(&mut rng, 2)) {
+            let (text, is_valid) = (value.to_string(), validator.is_valid(&value));
+            reordered += usize::from(is_valid && !ordered.accepts(text.as_bytes()));
+            if grammar.accepts(text.as_bytes()) != is_valid {
+                faults.push(format!("{schema} on {value}, valid: {is_valid}"));
+            }
+        }
+        let budget = rng.usize(1..60);
+        let Ok(matcher) = grammar.matcher(&vocabulary).with_budget(budget) else { continue };
+        let walked = random_walk(matcher, &vocabulary, &mut rng, usize::MAX, |matcher, tokens| {
+            assert!(tokens.len() < budget || matcher.is_complete(), "{schema} {}", spell(&vocabulary, tokens));
+        });
+        faults.extend(walked.and_then(|text| check(&validator, &text)).err().map(|fault| format!("{schema} {fault}")));
+    }
+    assert_none(&faults);
+    assert!(reordered > 0);
 }
 
 #[test]

@@ -45,12 +45,15 @@ fn the_openai_and_instructor_packages_work() {
         let replies = [
             ("Methuselah", r#"{"name": "Methuselah", "age": 969, "pets": []}"#),
             ("Ada", "```json\n{name: 'Ada', age: '36', pets: [{kind: 'Cat', name: null}],}\n```"),
+            ("the first program", r#"{"name": "Lovelace"}"#),
+            ("Total", "That is a bill."),
             ("get_weather returned: 9 degrees", "It is 9 degrees."),
             ("Ghent", r#"{"tool": "get_weather", "arguments": {"city": "Ghent"}}"#),
         ];
         Reply::text(replies.iter().find(|(cue, _)| prompt.contains(cue)).map_or("Hello there.", |(_, reply)| reply))
     });
-    run(&python, "sdks.py", &Served::on(&small, "--api-key sesame").url, &[]);
+    let (served, grounded) = (Served::on(&small, "--api-key sesame"), Served::on(&small, "--grounded"));
+    run(&python, "sdks.py", &served.url, &[Path::new(&grounded.url)]);
     let failed = small.requests().into_iter().filter(|request| request.prompt().contains("Methuselah"));
     assert_eq!(failed.count(), 1, "the SDK retried a failed check");
 }

@@ -162,3 +162,21 @@ fn metrics_show_the_cap_and_the_kill_switch_which_the_key_resets() {
     assert_eq!(post("/v1/kill-switch/reset")["was_tripped"], true);
     assert_eq!(post("/v1/extract")["attempts"][0]["stage"], "draft");
 }
+
+#[test]
+fn logs_are_structured_under_a_request_id_and_hold_no_text_or_key() {
+    let small = super::saying(&[&super::ANSWER.replace("21.4", "77.77")]);
+    let desk = crate::cascade::command::Desk::new(&[("small", &small)]);
+    let line = "serve --listen 127.0.0.1:0 --model small --api-key sesame --log-format json";
+    let mut process = super::Daemon::start(&mut desk.command(line));
+    let url = process.says("listening on ").split('"').next().unwrap().to_owned();
+    let request = reqwest::blocking::Client::builder().no_proxy().build().unwrap().post(url + "/v1/extract");
+    let answered = super::send(request.bearer_auth("sesame").json(&json!({"task": "receipt", "text": super::RECEIPT})));
+    process.says("answered");
+
+    let (log, id) = (process.log(), answered.headers["x-request-id"].to_str().unwrap());
+    let lines: Vec<serde_json::Value> = log.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+    let own: Vec<_> = lines.iter().map(ToString::to_string).filter(|line| line.contains(id)).collect();
+    assert!(own.len() == 2 && own[0].contains("ungrounded") && own[1].contains("/v1/extract"), "{log}");
+    assert!(!["sesame", "77.77", super::RECEIPT.lines().next().unwrap()].iter().any(|secret| log.contains(secret)));
+}

@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 
 use self::change::Change;
 use self::failures::Failures;
-use super::comparison::{Comparison, Entry};
+use super::comparison::{Comparison, Contender};
 use super::run::answer;
 use super::score::Case;
 use crate::cascade::{Cascade, Options, Record, RunFile};
@@ -330,7 +330,7 @@ impl Search {
     }
 
     fn compare(&self, before: Candidate, after: &Candidate) -> Vec<Comparison> {
-        let entry = |name: &str, records| Entry { name: name.into(), runs: vec![records] };
+        let entry = |name: &str, records| Contender { name: name.into(), runs: vec![records] };
         let entries = [entry("before", before.records), entry("after", after.records.clone())];
         let compare = |(cases, title): (&Range<usize>, &str)| {
             let members: Vec<_> = cases.clone().filter(|&index| !after.demonstrates(index)).collect();

@@ -48,9 +48,10 @@ impl Head<'_> {
         let mut normal = [0.0; LARGEST_HEAD];
         let mut values = self.values;
         if let Some((weights, epsilon)) = self.norm {
+            // SAFETY: a head's size is a multiple of 16.
             let scale = unsafe { inverse_rms::<S>(values.as_ptr(), size, epsilon) };
-            for ((normal, value), weight) in normal.iter_mut().zip(values).zip(weights) {
-                *normal = value * scale * weight;
+            for index in 0..size {
+                normal[index] = values[index] * scale * weights[index];
             }
             values = &normal[..size];
         }
@@ -84,6 +85,7 @@ impl Kernel for Store<'_> {
     unsafe fn run<S: Simd>(self) {
         let size = self.value.len();
         let (mut key, mut halves) = ([0.0; LARGEST_HEAD], [0; LARGEST_HEAD]);
+        // SAFETY: `page` is writable for a whole head, and `slot` is below `PAGE`.
         unsafe {
             self.key.finish::<S>(1.0, &mut key);
             for at in (0..size).step_by(S::LANES) {
@@ -101,6 +103,7 @@ impl Kernel for Store<'_> {
 /// Hidden positions are multiplied by zero, which an infinity would survive.
 #[inline(always)]
 unsafe fn finite_f16<S: Simd>(value: S::Floats) -> S::Floats {
+    // SAFETY: the caller's CPU has `S`.
     unsafe { S::min(S::max(value, S::splat(-65_504.0)), S::splat(65_504.0)) }
 }
 
@@ -141,6 +144,8 @@ where
         let (rows, row_stride) = (rows.as_mut_ptr().cast::<f32>(), size.next_multiple_of(STRIP));
         let mut finished = [0.0; LARGEST_HEAD];
         let mut totals = [0.0; QUERIES];
+        // SAFETY: `count` is at most `QUERIES`, each row is written before it is read, and the pages and scores cover
+        // every visible position.
         unsafe {
             for row in 0..count {
                 query(row).head.finish::<S>(LOG2_E / (size as f32).sqrt(), &mut finished);
@@ -198,6 +203,7 @@ where
 /// Turns base-two scores into unnormalised weights, and returns their sum.
 #[inline(always)]
 unsafe fn exponentiate<S: Simd>(scores: &mut [f32]) -> f32 {
+    // SAFETY: the scores are whole pages.
     unsafe {
         // The largest weight is 2^40, which keeps products with the smallest away from slow subnormal numbers.
         let shift = S::splat(40.0 - largest::<S>(scores.as_ptr(), scores.len()));

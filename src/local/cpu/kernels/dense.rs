@@ -1,8 +1,7 @@
 //! The product of a strip of floats and rows of `f32`, for unquantised weights and both halves of attention.
 
-use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
-
 use super::format::Float;
+use super::simd::unroll;
 use super::{Kernel, STRIP, Simd};
 
 /// How many columns are multiplied by every row before the next, so that they stay in the first-level cache.
@@ -41,6 +40,7 @@ impl Kernel for Product {
                 ahead: strip.wrapping_add(DEPTH * STRIP * self.float.bytes()),
                 ..self
             };
+            // SAFETY: the part lies inside the whole product.
             unsafe {
                 match self.float {
                     Float::F32 => Self { float: Float::F32, ..part }.all_rows::<S>(),
@@ -56,20 +56,19 @@ impl Product {
     #[inline(always)]
     pub(super) unsafe fn all_rows<S: Simd>(self) {
         let mut row = 0;
+        // SAFETY: no tile passes `count`.
         unsafe {
-            while row + 6 <= self.count {
-                for lane in (0..STRIP).step_by(2 * S::LANES) {
-                    self.tile::<S, 6, 2>(row, lane);
-                }
-                row += 6;
+            while S::LANES == 16 && row + 12 <= self.count {
+                row += self.across::<S, 12>(row);
             }
-            if row + 3 <= self.count {
-                for lane in (0..STRIP).step_by(2 * S::LANES) {
-                    self.tile::<S, 3, 2>(row, lane);
-                }
-                row += 3;
+            while row + 6 <= self.count && row + 8 != self.count {
+                row += self.across::<S, 6>(row);
+            }
+            while row + 4 <= self.count {
+                row += self.across::<S, 4>(row);
             }
             match self.count - row {
+                3 => _ = self.across::<S, 3>(row),
                 2 => self.whole_width::<S, 2>(row),
                 1 => self.whole_width::<S, 1>(row),
                 _ => {}
@@ -77,46 +76,58 @@ impl Product {
         }
     }
 
+    /// Returns `ROWS`.
+    #[inline(always)]
+    unsafe fn across<S: Simd, const ROWS: usize>(self, row: usize) -> usize {
+        for pair in 0..STRIP / (2 * S::LANES) {
+            // SAFETY: the lanes lie inside the strip, and the caller keeps the rows below `count`.
+            unsafe { self.tile::<S, ROWS, 2>(row, 2 * pair * S::LANES) };
+        }
+        ROWS
+    }
+
     #[inline(always)]
     unsafe fn whole_width<S: Simd, const ROWS: usize>(self, row: usize) {
+        // SAFETY: the vectors make one strip, and the caller keeps the rows below `count`.
         unsafe { if S::LANES == 8 { self.tile::<S, ROWS, 4>(row, 0) } else { self.tile::<S, ROWS, 2>(row, 0) } }
     }
 
     #[inline(always)]
-    unsafe fn tile<S: Simd, const ROWS: usize, const VECTORS: usize>(self, row: usize, lane: usize) {
+    unsafe fn tile<S: Simd, const ROWS: usize, const VECTORS: usize>(self, first: usize, lane: usize) {
+        // SAFETY: the fields give the sizes of the strip, the rows and the sums, and the tile lies inside them.
         unsafe {
-            let (rows, out) = (self.rows.add(row * self.row_stride), self.sums.add(row * self.sum_stride + lane));
+            let (rows, out) = (self.rows.add(first * self.row_stride), self.sums.add(first * self.sum_stride + lane));
             let mut sums = [[S::splat(0.0); VECTORS]; ROWS];
             if self.add {
-                for (row, sums) in sums.iter_mut().enumerate() {
-                    for (vector, sum) in sums.iter_mut().enumerate() {
-                        *sum = S::load(out.add(row * self.sum_stride + vector * S::LANES));
-                    }
-                }
+                unroll!(row < ROWS => {
+                    unroll!(vector < VECTORS => {
+                        sums[row][vector] = S::load(out.add(row * self.sum_stride + vector * S::LANES));
+                    });
+                });
             }
             for column in 0..self.depth {
-                _mm_prefetch::<_MM_HINT_T0>(self.ahead.wrapping_add(column * STRIP * self.float.bytes()).cast());
+                S::prefetch(self.ahead.wrapping_add(column * STRIP * self.float.bytes()));
                 let mut weights = [S::splat(0.0); VECTORS];
-                for (vector, weights) in weights.iter_mut().enumerate() {
+                unroll!(vector < VECTORS => {
                     let at = self.strip.add((column * STRIP + lane + vector * S::LANES) * self.float.bytes());
-                    *weights = match self.float {
+                    weights[vector] = match self.float {
                         Float::F32 => S::load(at.cast()),
                         Float::F16 => S::load_f16(at.cast()),
                         Float::Bf16 => S::load_bf16(at.cast()),
                     };
-                }
-                for (row, sums) in sums.iter_mut().enumerate() {
+                });
+                unroll!(row < ROWS => {
                     let value = S::splat(*rows.add(row * self.row_stride + column));
-                    for (index, sum) in sums.iter_mut().enumerate() {
-                        *sum = S::fma(value, weights[index], *sum);
-                    }
-                }
+                    unroll!(vector < VECTORS => {
+                        sums[row][vector] = S::fma(value, weights[vector], sums[row][vector]);
+                    });
+                });
             }
-            for (row, sums) in sums.into_iter().enumerate() {
-                for (vector, sum) in sums.into_iter().enumerate() {
-                    S::store(out.add(row * self.sum_stride + vector * S::LANES), sum);
-                }
-            }
+            unroll!(row < ROWS => {
+                unroll!(vector < VECTORS => {
+                    S::store(out.add(row * self.sum_stride + vector * S::LANES), sums[row][vector]);
+                });
+            });
         }
     }
 }

@@ -16,6 +16,7 @@ impl Kernel for Best<'_> {
         const RUN: usize = 8 * STRIP;
         let (mut best, mut start) = (f32::NEG_INFINITY, 0);
         for (index, run) in self.0.chunks(RUN).enumerate() {
+            // SAFETY: the row is padded, so every run is a multiple of 32.
             let value = unsafe { largest::<S>(run.as_ptr(), run.len()) };
             if value > best {
                 (best, start) = (value, index * RUN);
@@ -36,6 +37,7 @@ impl Kernel for LogSumExp<'_> {
 
     #[inline(always)]
     unsafe fn run<S: Simd>(self) -> f32 {
+        // SAFETY: each load is of a whole chunk.
         unsafe {
             let mut total = S::splat(0.0);
             for vector in self.logits.chunks_exact(S::LANES) {

@@ -1,18 +1,24 @@
 //! The product of a quantised strip and quantised activations.
 //!
-//! A block of weights is unpacked once, and every token passes by it. A lane belongs to one row of weights, so no
-//! sum is ever taken across lanes.
+//! A lane belongs to one row of weights, so no sum is ever taken across lanes. For a few tokens, each block of weights
+//! is unpacked into registers as it streams in. For more, a chunk of blocks is unpacked into the first-level cache,
+//! and tiles of tokens pass by it with their totals in registers. Both add the same terms in the same order.
 
-use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+use std::mem::MaybeUninit;
 
-use super::activations::{Block, Range};
-use super::format::{BLOCK, PLANE, Quantization, specialize};
+use super::activations::Block;
+use super::format::{Quantization, specialize};
+use super::panel::Panel;
+use super::tile::Tile;
 use super::{Kernel, STRIP, Simd};
 
 /// How many bytes ahead weights are fetched from memory.
-const PREFETCH: usize = 2048;
-/// How many tokens share each load of weights.
-const TOKENS: usize = 4;
+const PREFETCH: usize = 4096;
+const LINE: usize = 64;
+/// The blocks that are unpacked together: a group of the K formats.
+pub(super) const CHUNK: usize = 8;
+/// Up to this many tokens, weights are not worth keeping unpacked.
+const FEW_TOKENS: usize = 2;
 
 /// Adds a strip's products with some tokens to `sums`, in each token's unit.
 pub struct Product<'a> {
@@ -29,238 +35,165 @@ impl Kernel for Product<'_> {
 
     #[inline(always)]
     unsafe fn run<S: Simd>(self) {
-        unsafe { specialize!(self.format, format => product::<S>(format, self.strip, self.blocks, self.sums)) }
-    }
-}
-
-#[inline(always)]
-unsafe fn product<S: Simd>(format: Quantization, strip: &[u8], blocks: &[Block], sums: &mut [[f32; STRIP]]) {
-    let mut tokens = blocks.as_ptr();
-    for group in strip.chunks_exact(format.group_bytes()) {
-        for block in 0..format.group_blocks() {
-            let ahead = group.as_ptr().wrapping_add(PREFETCH + block * format.group_bytes() / format.group_blocks());
-            unsafe {
-                for line in 0..(format.group_bytes() / format.group_blocks()).div_ceil(64) {
-                    _mm_prefetch::<_MM_HINT_T0>(ahead.wrapping_add(64 * line).cast());
-                }
-                multiply_block::<S>(format, group.as_ptr(), block, tokens, sums);
-                tokens = tokens.add(sums.len());
+        // SAFETY: the caller gives a block of each token for each block of the strip.
+        unsafe {
+            if self.sums.len() <= FEW_TOKENS {
+                specialize!(self.format, format => streamed::<S>(format, self))
+            } else {
+                in_chunks::<S, NoHelp>(self)
             }
         }
     }
 }
 
 #[inline(always)]
-unsafe fn multiply_block<S: Simd>(
-    format: Quantization,
-    group: *const u8,
-    block: usize,
-    tokens: *const Block,
-    sums: &mut [[f32; STRIP]],
-) {
+unsafe fn streamed<S: Simd>(format: Quantization, Product { strip, blocks, sums, .. }: Product) {
     let (count, sums) = (sums.len(), sums.as_mut_ptr().cast::<f32>());
-    unsafe {
-        if count < TOKENS {
-            for row in (0..STRIP).step_by(S::LANES) {
-                let panel = [Panel::<S>::unpack(format, group, block, row)];
+    let block_bytes = format.group_bytes() / format.group_blocks();
+    for block in 0..strip.len() / block_bytes {
+        // SAFETY: the block lies in the strip and in `blocks`, and the row in each token's sums.
+        unsafe {
+            let group = strip.as_ptr().add(block / format.group_blocks() * format.group_bytes());
+            for line in 0..block_bytes.div_ceil(LINE) {
+                S::prefetch(strip.as_ptr().wrapping_add(block * block_bytes + PREFETCH + line * LINE));
+            }
+            for vector in 0..STRIP / S::LANES {
+                let panel = [Panel::<S>::unpack(format, group, block % format.group_blocks(), vector * S::LANES)];
                 for token in 0..count {
-                    tile::<S, 1, 1>(format, &panel, tokens.add(token), sums.add(token * STRIP + row));
+                    let sums = sums.add(token * STRIP + vector * S::LANES);
+                    let mut tile = Tile::<S, 1, 1>::load(sums);
+                    tile.add(format, &panel, &*blocks.as_ptr().add(block * count + token).cast());
+                    tile.store(sums);
                 }
             }
-            return;
         }
-        for row in (0..STRIP).step_by(2 * S::LANES) {
-            let panels =
-                [Panel::<S>::unpack(format, group, block, row), Panel::unpack(format, group, block, row + S::LANES)];
-            // Two panels overflow sixteen registers. Hidden from the optimiser, they are loaded where they are used.
-            let panels = if S::LANES == 8 { std::hint::black_box(&panels) } else { &panels };
-            let (mut token, end, mut sums) = (tokens, tokens.add(count), sums.add(row));
-            while token.wrapping_add(TOKENS) <= end {
-                tile::<S, 2, TOKENS>(format, panels, token, sums);
-                (token, sums) = (token.add(TOKENS), sums.wrapping_add(TOKENS * STRIP));
-            }
-            while token < end {
-                tile::<S, 2, 1>(format, panels, token, sums);
-                (token, sums) = (token.add(1), sums.wrapping_add(STRIP));
+    }
+}
+
+/// Two vectors of rows, unpacked for some blocks, and the tokens that pass by them.
+pub(super) struct Chunk<'a, S: Simd> {
+    pub panels: &'a [[Panel<S>; 2]],
+    /// The first block of the first token. A token's next block is `count` further on.
+    pub tokens: *const Block,
+    pub count: usize,
+    /// The first token's sums for these rows.
+    pub sums: *mut f32,
+    /// The weights to fetch meanwhile, and how many lines of them for each block of a tile.
+    pub ahead: *const u8,
+    pub lines: usize,
+}
+
+/// Another unit of the CPU, which may do a chunk's first tokens.
+pub(super) trait Help<S: Simd> {
+    /// Returns how many it did.
+    unsafe fn take_tokens(chunk: &mut Chunk<S>) -> usize;
+}
+
+struct NoHelp;
+
+impl<S: Simd> Help<S> for NoHelp {
+    #[inline(always)]
+    unsafe fn take_tokens(_: &mut Chunk<S>) -> usize {
+        0
+    }
+}
+
+#[inline(always)]
+pub(super) unsafe fn in_chunks<S: Simd, H: Help<S>>(Product { format, strip, blocks, sums }: Product) {
+    use Quantization::*;
+    let (count, block_bytes) = (sums.len(), format.group_bytes() / format.group_blocks());
+    let (total, pairs) = (strip.len() / block_bytes, STRIP / (2 * S::LANES));
+    let lines = block_bytes.div_ceil(LINE * pairs * count.div_ceil(widest_tile::<S>()));
+    let mut unpacked = MaybeUninit::<[[Panel<S>; 2]; CHUNK]>::uninit();
+    let unpacked = unpacked.as_mut_ptr().cast::<[Panel<S>; 2]>();
+    for index in 0..total.div_ceil(CHUNK) {
+        let (first, length) = (index * CHUNK, CHUNK.min(total - index * CHUNK));
+        // SAFETY: the blocks lie in the strip and in `blocks`, and `length` panels are written before they are read.
+        unsafe {
+            let start = strip.as_ptr().add(first * block_bytes);
+            let mut ahead = start.wrapping_add(CHUNK * block_bytes);
+            for pair in 0..pairs {
+                let row = 2 * pair * S::LANES;
+                specialize!(format, format => unpack::<S>(format, start, row, length, unpacked));
+                let (panels, tokens) =
+                    (std::slice::from_raw_parts(unpacked, length), blocks.as_ptr().add(first * count));
+                let mut chunk =
+                    Chunk { panels, tokens, count, sums: sums.as_mut_ptr().cast::<f32>().add(row), ahead, lines };
+                let done = H::take_tokens(&mut chunk);
+                // Once unpacked, formats differ only in their width.
+                match format.bits() {
+                    4 => chunk.tokens_from(Q4K, done),
+                    5 => chunk.tokens_from(Q5K, done),
+                    6 => chunk.tokens_from(Q6K, done),
+                    _ => chunk.tokens_from(Q8_0, done),
+                }
+                ahead = chunk.ahead;
             }
         }
     }
 }
 
 #[inline(always)]
-unsafe fn tile<S: Simd, const PANELS: usize, const TOKENS: usize>(
-    format: Quantization,
-    panels: &[Panel<S>; PANELS],
-    tokens: *const Block,
-    sums: *mut f32,
-) {
-    // The steps are written out, since the optimiser leaves loops of this size rolled up.
-    unsafe {
-        let mut tile = Tile::<S, PANELS, TOKENS> { panels, tokens: &*tokens.cast(), dots: [[S::splat_bits(0); _]; _] };
-        // A 16-bit sum holds a whole block of four-bit products, and half a block of wider ones.
-        if format.bits() == 4 {
-            tile.multiply(0);
-            tile.multiply(1);
-            tile.add_to(sums, 0, true);
-        } else if Range::of(format).sums_whole_blocks::<S>() {
-            tile.start(0);
-            tile.multiply(0);
-            tile.multiply(1);
-            tile.add_to(sums, 0, false);
-        } else {
-            tile.start(0);
-            tile.multiply(0);
-            tile.add_to(sums, 0, format.bits() == 5);
-            tile.start(1);
-            tile.multiply(1);
-            tile.add_to(sums, 1, false);
-        }
-    }
-}
-
-/// The integer sums of some panels with some tokens, in registers.
-struct Tile<'a, S: Simd, const PANELS: usize, const TOKENS: usize> {
-    panels: &'a [Panel<S>; PANELS],
-    tokens: &'a [Block; TOKENS],
-    dots: [[S::Integers; PANELS]; TOKENS],
-}
-
-impl<S: Simd, const PANELS: usize, const TOKENS: usize> Tile<'_, S, PANELS, TOKENS> {
-    #[inline(always)]
-    unsafe fn start(&mut self, half: usize) {
-        for token in 0..TOKENS {
-            self.dots[token] = [unsafe { S::splat_bits(self.tokens[token].start[half]) }; PANELS];
-        }
-    }
-
-    #[inline(always)]
-    unsafe fn multiply(&mut self, half: usize) {
+unsafe fn unpack<S: Simd>(format: Quantization, start: *const u8, row: usize, length: usize, to: *mut [Panel<S>; 2]) {
+    for index in 0..length {
+        // SAFETY: `start` is that of a group, with `length` blocks after it, and `to` has room for them.
         unsafe {
-            self.multiply_word(4 * half);
-            self.multiply_word(4 * half + 1);
-            self.multiply_word(4 * half + 2);
-            self.multiply_word(4 * half + 3);
+            let group = start.add(index / format.group_blocks() * format.group_bytes());
+            let (block, to) = (index % format.group_blocks(), to.add(index).cast::<Panel<S>>());
+            to.write(Panel::unpack(format, group, block, row));
+            to.add(1).write(Panel::unpack(format, group, block, row + S::LANES));
         }
     }
+}
 
+impl<S: Simd> Chunk<'_, S> {
     #[inline(always)]
-    unsafe fn multiply_word(&mut self, word: usize) {
-        for token in 0..TOKENS {
-            let activations = unsafe { S::splat_bits(self.tokens[token].bytes[word]) };
-            // By index: under `lto = "off"`, `zip` stays a call, and prefill is ten times as slow.
-            for panel in 0..self.panels.len() {
-                let dot = &mut self.dots[token][panel];
-                *dot = unsafe { S::dot(*dot, self.panels[panel].bytes[word], activations) };
+    unsafe fn tokens_from(&mut self, format: Quantization, mut token: usize) {
+        // SAFETY: no tile passes `count`.
+        unsafe {
+            while widest_tile::<S>() == 6 && token + 6 <= self.count && token + 8 != self.count {
+                token += self.tile::<6>(format, token);
+            }
+            while token + 4 <= self.count {
+                token += self.tile::<4>(format, token);
+            }
+            if token + 2 <= self.count {
+                token += self.tile::<2>(format, token);
+            }
+            if token < self.count {
+                self.tile::<1>(format, token);
             }
         }
     }
 
     #[inline(always)]
-    unsafe fn add_to(&self, sums: *mut f32, half: usize, with_offset: bool) {
-        for token in 0..TOKENS {
-            let Block { multiplier, sum, .. } = self.tokens[token];
-            for (index, panel) in self.panels.iter().enumerate() {
-                unsafe {
-                    let sums = sums.add(token * STRIP + index * S::LANES);
-                    let total =
-                        if with_offset { S::fma(panel.offset, S::splat(sum), S::load(sums)) } else { S::load(sums) };
-                    let dot = S::scale_sums(self.dots[token][index], S::splat_bits(multiplier));
-                    S::store(sums, S::fma(dot, panel.scales[half], total));
-                }
-            }
+    pub unsafe fn fetch_ahead(&mut self) {
+        for _ in 0..self.lines {
+            // SAFETY: any address will do.
+            unsafe { S::prefetch(self.ahead) };
+            self.ahead = self.ahead.wrapping_add(LINE);
         }
+    }
+
+    /// Returns `TOKENS`.
+    #[inline(always)]
+    unsafe fn tile<const TOKENS: usize>(&mut self, format: Quantization, first: usize) -> usize {
+        // SAFETY: the caller keeps the tile's tokens below `count`.
+        unsafe {
+            let sums = self.sums.add(first * STRIP);
+            let mut tile = Tile::<S, 2, TOKENS>::load(sums);
+            for block in 0..self.panels.len() {
+                self.fetch_ahead();
+                tile.add(format, &self.panels[block], &*self.tokens.add(block * self.count + first).cast());
+            }
+            tile.store(sums);
+        }
+        TOKENS
     }
 }
 
-/// One block of a vector of rows. A weight is `scale * (byte - zero_point) + offset`.
-struct Panel<S: Simd> {
-    bytes: [S::Integers; 8],
-    /// For each half of the block.
-    scales: [S::Floats; 2],
-    offset: S::Floats,
-}
-
-/// Four-bit weights are small enough to need none.
+/// Six tokens fill 32 registers. Narrow sums need some to spare for their products.
 #[inline(always)]
-fn zero_point(format: Quantization) -> f32 {
-    if format.bits() == 4 { 0.0 } else { Range::of(format).zero_point() as f32 }
-}
-
-impl<S: Simd> Panel<S> {
-    #[inline(always)]
-    unsafe fn unpack(format: Quantization, group: *const u8, block: usize, row: usize) -> Self {
-        use Quantization::*;
-        unsafe {
-            let header = group.cast::<u16>().add(row);
-            let block = group.add(format.header_bytes() + block * format.block_bytes());
-            let factors = block.cast::<i8>().add(row);
-            let mut scales = [S::load_f16(header); 2];
-            if format.has_factors() {
-                let second = if format == Q6K { STRIP } else { 0 };
-                scales = [S::mul(scales[0], S::load_i8(factors)), S::mul(scales[0], S::load_i8(factors.add(second)))];
-            }
-            let mut offset = match format {
-                Q4_0 => S::mul(scales[0], S::splat(-8.0)),
-                Q5_0 => S::mul(scales[0], S::splat(-16.0)),
-                Q4_1 | Q5_1 => S::load_f16(header.add(STRIP)),
-                Q4K | Q5K => {
-                    let step = S::mul(S::load_f16(header.add(STRIP)), S::splat(-1.0));
-                    S::mul(step, S::load_i8(factors.add(STRIP)))
-                }
-                Q6K | Q8_0 => S::splat(0.0),
-            };
-            if format.bits() == 5 {
-                offset = S::fma(scales[0], S::splat(zero_point(format)), offset);
-            }
-
-            let planes = block.add(format.block_bytes() - format.bits() * PLANE + 4 * row);
-            let mut bytes = [S::splat_bits(0); 8];
-            for (index, bytes) in bytes.iter_mut().enumerate() {
-                if format.bits() == 8 {
-                    *bytes = S::load_bytes(planes.add(index * PLANE));
-                    continue;
-                }
-                *bytes = S::field(S::load_bytes(planes.add(index % 4 * PLANE)), index as i32 / 4 * 4, 0, 0x0f0f_0f0f);
-                if format.bits() > 4 {
-                    let high = index * (format.bits() - 4);
-                    let plane = S::load_bytes(planes.add((4 + high / 8) * PLANE));
-                    let (shift, mask) = (high as i32 % 8 - 4, if format == Q6K { 0x3030_3030 } else { 0x1010_1010 });
-                    *bytes = S::or(*bytes, S::field(plane, shift.max(0), (-shift).max(0), mask));
-                }
-            }
-            Self { bytes, scales, offset }
-        }
-    }
-}
-
-/// Dequantises one row of a strip, so that the output matrix can serve as the embedding too.
-pub struct Row<'a> {
-    pub format: Quantization,
-    pub strip: &'a [u8],
-    pub row: usize,
-    pub values: &'a mut [f32],
-}
-
-impl Kernel for Row<'_> {
-    type Output = ();
-
-    #[inline(always)]
-    unsafe fn run<S: Simd>(self) {
-        let (format, lane) = (self.format, self.row % S::LANES);
-        let (mut bytes, mut scales, mut offsets) = ([0; PLANE], [0.0; STRIP], [0.0; STRIP]);
-        for (index, values) in self.values.chunks_exact_mut(BLOCK).enumerate() {
-            let group = self.strip[index / format.group_blocks() * format.group_bytes()..].as_ptr();
-            unsafe {
-                let panel = Panel::<S>::unpack(format, group, index % format.group_blocks(), self.row - lane);
-                S::store(offsets.as_mut_ptr(), panel.offset);
-                for (word, values) in values.chunks_exact_mut(4).enumerate() {
-                    S::store_bytes(bytes.as_mut_ptr(), panel.bytes[word]);
-                    S::store(scales.as_mut_ptr(), panel.scales[word / 4]);
-                    for (value, &byte) in values.iter_mut().zip(&bytes[4 * lane..]) {
-                        *value = scales[lane] * (f32::from(byte) - zero_point(format)) + offsets[lane];
-                    }
-                }
-            }
-        }
-    }
+const fn widest_tile<S: Simd>() -> usize {
+    if S::LANES == 16 && S::WIDE_SUMS { 6 } else { 4 }
 }

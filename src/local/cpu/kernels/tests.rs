@@ -1,7 +1,6 @@
 //! Every kernel against a plain reference, on each instruction set of this CPU and on emulated 16-lane ones.
 
-use std::arch::x86_64::{__m256, __m256i};
-use std::mem::transmute;
+#![allow(clippy::undocumented_unsafe_blocks, reason = "each kernel gets buffers that were made to its sizes")]
 
 use candle_core::quantized::{GgmlDType, QTensor};
 use candle_core::{Device, Tensor};
@@ -10,110 +9,25 @@ use super::activations::{Before, Block, Prepare, Quantize, Range};
 use super::attention::{Attend, Head, PAGE, Query, Store, head_values, score_values};
 use super::format::{BLOCK, Format, Pack};
 use super::logits::{Best, LogSumExp};
-use super::x86::Avx2;
-use super::{InstructionSet, Level, STRIP, Simd, dense, quantized};
-
-/// AVX-512 as two halves of AVX2, so that the kernels' 16-lane paths run on any machine.
-pub struct Emulated512<const VNNI: bool>;
-
-macro_rules! by_halves {
-    ($($name:ident($($argument:ident),*): $type:ty;)*) => {$(
-        unsafe fn $name($($argument: $type),*) -> $type {
-            [0, 1].map(|half| unsafe { Avx2::$name($($argument[half]),*) })
-        }
-    )*};
-}
-
-macro_rules! memory_by_halves {
-    ($(load $load:ident($from:ty, $step:literal) -> $loaded:ty;)* $(store $store:ident($to:ty, $gap:literal, $stored:ty);)*) => {
-        $(unsafe fn $load(from: *const $from) -> $loaded {
-            [0, $step].map(|at| unsafe { Avx2::$load(from.add(at)) })
-        })*
-        $(unsafe fn $store(to: *mut $to, value: $stored) {
-            (0..2).for_each(|half| unsafe { Avx2::$store(to.add(half * $gap), value[half]) })
-        })*
-    };
-}
-
-impl<const VNNI: bool> Simd for Emulated512<VNNI> {
-    const LANES: usize = 16;
-    const VNNI: bool = VNNI;
-    type Floats = [__m256; 2];
-    type Integers = [__m256i; 2];
-
-    by_halves! {
-        add(a, b): Self::Floats;
-        mul(a, b): Self::Floats;
-        div(a, b): Self::Floats;
-        fma(a, b, c): Self::Floats;
-        max(a, b): Self::Floats;
-        min(a, b): Self::Floats;
-        low_bits_as_exponent(value): Self::Floats;
-        or(a, b): Self::Integers;
-    }
-
-    memory_by_halves! {
-        load load(f32, 8) -> Self::Floats;
-        load load_f16(u16, 8) -> Self::Floats;
-        load load_bf16(u16, 8) -> Self::Floats;
-        load load_i8(i8, 8) -> Self::Floats;
-        load load_bytes(u8, 32) -> Self::Integers;
-        store store(f32, 8, Self::Floats);
-        store store_f16(u16, 8, Self::Floats);
-        store store_bytes(u8, 32, Self::Integers);
-    }
-
-    unsafe fn splat(value: f32) -> Self::Floats {
-        [unsafe { Avx2::splat(value) }; 2]
-    }
-
-    unsafe fn sum([low, high]: Self::Floats) -> f32 {
-        unsafe { Avx2::sum(Avx2::add(low, high)) }
-    }
-
-    unsafe fn largest([low, high]: Self::Floats) -> f32 {
-        unsafe { Avx2::largest(Avx2::max(low, high)) }
-    }
-
-    unsafe fn splat_bits(value: u32) -> Self::Integers {
-        [unsafe { Avx2::splat_bits(value) }; 2]
-    }
-
-    unsafe fn field(value: Self::Integers, right: i32, left: i32, mask: u32) -> Self::Integers {
-        value.map(|half| unsafe { Avx2::field(half, right, left, mask) })
-    }
-
-    unsafe fn dot(sums: Self::Integers, unsigned: Self::Integers, signed: Self::Integers) -> Self::Integers {
-        if !VNNI {
-            return [0, 1].map(|half| unsafe { Avx2::dot(sums[half], unsigned[half], signed[half]) });
-        }
-        let (mut sums, unsigned, signed) = (lanes(sums), lanes(unsigned), lanes(signed));
-        for lane in 0..16 {
-            let pairs = unsigned[lane].to_le_bytes().into_iter().zip(signed[lane].to_le_bytes());
-            sums[lane] += pairs.map(|(unsigned, signed)| i32::from(unsigned) * i32::from(signed as i8)).sum::<i32>();
-        }
-        unsafe { transmute::<[i32; 16], [__m256i; 2]>(sums) }
-    }
-
-    unsafe fn scale_sums(sums: Self::Integers, multiplier: Self::Integers) -> Self::Floats {
-        if !VNNI {
-            return [0, 1].map(|half| unsafe { Avx2::scale_sums(sums[half], multiplier[half]) });
-        }
-        let multiplier = f32::from_bits(lanes(multiplier)[0] as u32);
-        unsafe { transmute::<[f32; 16], [__m256; 2]>(lanes(sums).map(|sum| sum as f32 * multiplier)) }
-    }
-}
-
-fn lanes(vector: [__m256i; 2]) -> [i32; 16] {
-    unsafe { transmute(vector) }
-}
+use super::{InstructionSet, Level, Row, STRIP, dense, quantized};
 
 fn instruction_sets() -> Vec<InstructionSet> {
     let mut sets: Vec<_> = InstructionSet::available().collect();
-    if !sets.is_empty() {
+    if cfg!(target_arch = "x86_64") && !sets.is_empty() {
         sets.extend([Level::Emulated512, Level::Emulated512Vnni].map(InstructionSet));
     }
     sets
+}
+
+/// On the real matrix unit where there is one, and for the emulated instruction set on an emulated one.
+unsafe fn multiply(set: InstructionSet, product: quantized::Product) {
+    #[cfg(target_arch = "x86_64")]
+    if set.0 == Level::Emulated512Vnni && product.format.bits() == 4 {
+        use super::emulated::{Emulated512, EmulatedUnit};
+        let kernel = super::amx::OnUnit::<EmulatedUnit>(product, std::marker::PhantomData);
+        return unsafe { super::x86::with_avx2::<Emulated512<true>, _>(kernel) };
+    }
+    unsafe { set.multiply(product) }
 }
 
 fn random(rng: &mut fastrand::Rng, count: usize) -> Vec<f32> {
@@ -154,17 +68,17 @@ fn quantised_products_match_dequantised_weights() {
         .into_iter()
         .flat_map(|set| [Q4_0, Q4_1, Q5_0, Q5_1, Q8_0, Q4K, Q5K, Q6K].map(|dtype| (set, dtype)))
     {
-        let columns = 3 * dtype.block_size();
+        let columns = if dtype.block_size() == BLOCK { 11 * BLOCK } else { 3 * dtype.block_size() };
         let (Format::Quantized(format), strip, rows) = strip(set, dtype, columns) else { unreachable!() };
         for (row, expected) in rows.iter().enumerate() {
             let mut values = vec![0.0; columns];
-            unsafe { set.run(quantized::Row { format, strip: &strip, row, values: &mut values }) };
+            unsafe { set.run(Row { format, strip: &strip, row, values: &mut values }) };
             assert_close(&values, expected, 1e-5, (set, dtype));
         }
 
         let mut inputs = vec![vec![1.0; columns], vec![-1.0; columns], vec![0.0; columns]];
         inputs.push((0..columns).map(|column| f32::from(column % 16 < 2)).collect());
-        inputs.extend((0..3).map(|_| random(&mut rng, columns)));
+        inputs.extend((0..47).map(|_| random(&mut rng, columns)));
         inputs[6][40] = 300.0;
         let (range, count) = (Range::of(format), inputs.len());
         let (mut blocks, mut sums) = (vec![Block::default(); count * columns / BLOCK], vec![[0.0; STRIP]; count]);
@@ -177,17 +91,36 @@ fn quantised_products_match_dequantised_weights() {
         for (token, input) in inputs.iter().enumerate() {
             let mut rounded = Vec::new();
             for (block, input) in blocks[token..].iter().step_by(count).zip(input.chunks(BLOCK)) {
-                let is_float = matches!(set.0, Level::Avx512Vnni | Level::Emulated512Vnni);
-                let multiplier =
-                    if is_float { f32::from_bits(block.multiplier) } else { f32::from(block.multiplier as u16) };
+                let is_wide = !matches!(set.0, Level::Avx2 | Level::Avx512 | Level::Emulated512);
+                let multiplier = match is_wide {
+                    true => f32::from_bits(block.multiplier + 1f32.to_bits()),
+                    false => f32::from(block.multiplier as u16),
+                };
                 let bytes = block.bytes.iter().flat_map(|word| word.to_le_bytes());
                 let values: Vec<_> = bytes.map(|byte| f32::from(byte as i8) * multiplier * units[token]).collect();
                 let peak = input.iter().fold(0.0, |peak, value| value.abs().max(peak));
-                assert_close(&values, input, peak / if range == Range::Full { 240.0 } else { 60.0 }, (set, dtype));
+                // A power of two leaves up to one bit of a byte unused.
+                let steps = if is_wide {
+                    126.0
+                } else if range == Range::Full {
+                    240.0
+                } else {
+                    60.0
+                };
+                assert_close(&values, input, peak / steps, (set, dtype));
                 rounded.extend(values);
             }
             let expected: Vec<_> = rows.iter().map(|row| dot(row, &rounded)).collect();
             assert_close(&sums[token].map(|sum| sum * units[token]), &expected, 2e-3, (set, dtype, token));
+        }
+
+        // Each count takes other tiles, and no bit may depend on that.
+        for fewer in 1..count {
+            let blocks: Vec<_> = blocks.chunks(count).flat_map(|tokens| &tokens[..fewer]).copied().collect();
+            let mut again = vec![[0.0; STRIP]; fewer];
+            let product = quantized::Product { format, strip: &strip, blocks: &blocks, sums: &mut again };
+            unsafe { multiply(set, product) };
+            assert_eq!(again, sums[..fewer], "{set:?} {dtype:?} {fewer}");
         }
     }
 }
@@ -195,12 +128,12 @@ fn quantised_products_match_dequantised_weights() {
 #[test]
 fn dense_products_match_for_any_number_of_rows() {
     let (columns, dtypes) = (150, [GgmlDType::F32, GgmlDType::F16, GgmlDType::BF16]);
-    let inputs = random(&mut fastrand::Rng::with_seed(3), 12 * columns);
+    let inputs = random(&mut fastrand::Rng::with_seed(3), 19 * columns);
     for (set, dtype) in instruction_sets().into_iter().flat_map(|set| dtypes.map(|dtype| (set, dtype))) {
         let (Format::Dense(float), strip, rows) = strip(set, dtype, columns) else { unreachable!() };
         let expected: Vec<_> =
             inputs.chunks(columns).flat_map(|input| rows.iter().map(|row| dot(row, input))).collect();
-        for count in 1..=12 {
+        for count in 1..=19 {
             let mut sums = vec![f32::NAN; count * STRIP];
             let product = dense::Product {
                 float,

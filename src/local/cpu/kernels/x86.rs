@@ -1,33 +1,66 @@
 //! [`Simd`] for AVX2 and AVX-512.
 
 use std::arch::x86_64::*;
+use std::mem::transmute;
 
-use super::Simd;
+use super::activations::{MAGNITUDES, Range};
+use super::simd::inlined;
+use super::{Kernel, Level, Simd};
 
-/// Declares each function `#[inline(always)] unsafe`.
-macro_rules! inlined {
-    ($(fn $name:ident($($argument:ident: $type:ty),*) $(-> $output:ty)? $body:block)*) => {$(
-        #[inline(always)]
-        unsafe fn $name($($argument: $type),*) $(-> $output)? {
-            unsafe { $body }
-        }
-    )*};
+/// Those of this CPU, slowest first.
+pub fn levels() -> Vec<Level> {
+    let avx2 = is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma") && is_x86_feature_detected!("f16c");
+    let avx512 = avx2
+        && is_x86_feature_detected!("avx512f")
+        && is_x86_feature_detected!("avx512bw")
+        && is_x86_feature_detected!("avx512vl");
+    let all = [
+        (avx2, Level::Avx2),
+        (avx2 && is_x86_feature_detected!("avxvnni"), Level::Avx2Vnni),
+        (avx512, Level::Avx512),
+        (avx512 && is_x86_feature_detected!("avx512vnni"), Level::Avx512Vnni),
+    ];
+    all.into_iter().filter(|(is_present, _)| *is_present).map(|(_, level)| level).collect()
 }
 
-/// Keeps the optimiser from regrouping a chain of sums, which would take more registers than there are.
+/// Declares a function that runs a kernel with some of the CPU's features on.
+macro_rules! entry {
+    ($name:ident, $features:literal) => {
+        /// # Safety
+        /// The CPU has the features, `S` needs no others, and the kernel's pointers are valid.
+        #[target_feature(enable = $features)]
+        pub unsafe fn $name<S: Simd, K: Kernel>(kernel: K) -> K::Output {
+            // SAFETY: as the caller promises.
+            unsafe { kernel.run::<S>() }
+        }
+    };
+}
+entry!(with_avx2, "avx2,fma,f16c");
+entry!(with_avx2_vnni, "avx2,fma,f16c,avxvnni");
+entry!(with_avx512, "avx2,fma,f16c,avx512f,avx512bw,avx512vl");
+entry!(with_avx512_vnni, "avx2,fma,f16c,avx512f,avx512bw,avx512vl,avx512vnni");
+
 #[inline]
 #[target_feature(enable = "avx2")]
-fn in_order(mut sums: __m256i) -> __m256i {
+fn opaque_256(mut sums: __m256i) -> __m256i {
     // SAFETY: there is no instruction.
     unsafe { std::arch::asm!("/* {0} */", inout(ymm_reg) sums, options(nomem, nostack, preserves_flags)) };
     sums
 }
 
-pub struct Avx2;
+#[inline]
+#[target_feature(enable = "avx512f")]
+fn opaque_512(mut sums: __m512i) -> __m512i {
+    // SAFETY: there is no instruction.
+    unsafe { std::arch::asm!("/* {0} */", inout(zmm_reg) sums, options(nomem, nostack, preserves_flags)) };
+    sums
+}
 
-impl Simd for Avx2 {
+pub struct Avx2<const VNNI: bool>;
+
+impl<const VNNI: bool> Simd for Avx2<VNNI> {
     const LANES: usize = 8;
-    const VNNI: bool = false;
+    const WIDE_SUMS: bool = VNNI;
     type Floats = __m256;
     type Integers = __m256i;
 
@@ -66,16 +99,59 @@ impl Simd for Avx2 {
         fn load_bytes(from: *const u8) -> __m256i { _mm256_loadu_si256(from.cast()) }
         fn store_bytes(to: *mut u8, value: __m256i) { _mm256_storeu_si256(to.cast(), value) }
         fn or(a: __m256i, b: __m256i) -> __m256i { _mm256_or_si256(a, b) }
+        fn xor(a: __m256i, b: __m256i) -> __m256i { _mm256_xor_si256(a, b) }
         fn field(value: __m256i, right: i32, left: i32, mask: u32) -> __m256i {
             let lowered = _mm256_srl_epi32(value, _mm_cvtsi32_si128(right));
             _mm256_and_si256(_mm256_sll_epi32(lowered, _mm_cvtsi32_si128(left)), Self::splat_bits(mask))
         }
-        fn dot(sums: __m256i, unsigned: __m256i, signed: __m256i) -> __m256i {
-            in_order(_mm256_add_epi16(sums, _mm256_maddubs_epi16(unsigned, signed)))
+        fn dot(sums: __m256i, weights: __m256i, activations: __m256i) -> __m256i {
+            match VNNI {
+                true => _mm256_dpbusd_avx_epi32(sums, weights, activations),
+                false => _mm256_add_epi16(sums, _mm256_maddubs_epi16(weights, activations)),
+            }
         }
+        fn in_order(sums: __m256i) -> __m256i { if VNNI { sums } else { opaque_256(sums) } }
         fn scale_sums(sums: __m256i, multiplier: __m256i) -> __m256 {
-            _mm256_cvtepi32_ps(_mm256_madd_epi16(sums, multiplier))
+            match VNNI {
+                true => _mm256_castsi256_ps(_mm256_add_epi32(_mm256_castps_si256(_mm256_cvtepi32_ps(sums)), multiplier)),
+                false => _mm256_cvtepi32_ps(_mm256_madd_epi16(sums, multiplier)),
+            }
         }
+        fn block_peak(values: *const f32, range: Range) -> f32 {
+            let [a, b, c, d] = load_block(values);
+            let mut peak = _mm256_max_ps(_mm256_max_ps(abs(a), abs(b)), _mm256_max_ps(abs(c), abs(d)));
+            if range == Range::Bounded && !VNNI {
+                let pairs = _mm256_max_ps(abs(_mm256_hadd_ps(a, b)), abs(_mm256_hadd_ps(c, d)));
+                let eights = _mm256_max_ps(by_sum(abs(a), abs(b)), by_sum(abs(c), abs(d)));
+                peak = _mm256_max_ps(_mm256_max_ps(peak, pairs), Self::mul(eights, Self::splat(127.0 / MAGNITUDES)));
+            }
+            Self::largest(peak)
+        }
+        fn round_block(values: *const f32, scale: f32) -> ([u32; 8], [i32; 4]) {
+            let ([a, b, c, d], scale) = (load_block(values), Self::splat(scale));
+            let (a, b) = (_mm256_cvtps_epi32(Self::mul(a, scale)), _mm256_cvtps_epi32(Self::mul(b, scale)));
+            let (c, d) = (_mm256_cvtps_epi32(Self::mul(c, scale)), _mm256_cvtps_epi32(Self::mul(d, scale)));
+            let bytes = _mm256_packs_epi16(_mm256_packs_epi32(a, b), _mm256_packs_epi32(c, d));
+            let bytes = _mm256_permutevar8x32_epi32(bytes, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7));
+            let pairs = _mm256_hadd_epi32(_mm256_add_epi32(a, b), _mm256_add_epi32(c, d));
+            let sums = _mm_add_epi32(_mm256_castsi256_si128(pairs), _mm256_extracti128_si256::<1>(pairs));
+            (transmute::<__m256i, [u32; 8]>(bytes), transmute::<__m128i, [i32; 4]>(sums))
+        }
+        fn prefetch(address: *const u8) { _mm_prefetch::<_MM_HINT_T0>(address.cast()) }
+    }
+}
+
+inlined! {
+    fn load_block(at: *const f32) -> [__m256; 4] {
+        [_mm256_loadu_ps(at), _mm256_loadu_ps(at.add(8)), _mm256_loadu_ps(at.add(16)), _mm256_loadu_ps(at.add(24))]
+    }
+    fn abs(value: __m256) -> __m256 { _mm256_andnot_ps(_mm256_set1_ps(-0.0), value) }
+    // Adds up the sixteen values of a half block as the 16-bit sums do: two of every four in lane 0, the rest in lane 2.
+    fn by_sum(a: __m256, b: __m256) -> __m256 {
+        const SWAP_NEIGHBOURS: i32 = 0b10_11_00_01;
+        let eight = _mm256_add_ps(a, b);
+        let four = _mm256_add_ps(eight, _mm256_permute2f128_ps::<1>(eight, eight));
+        _mm256_add_ps(four, _mm256_permute_ps::<SWAP_NEIGHBOURS>(four))
     }
 }
 
@@ -83,7 +159,7 @@ pub struct Avx512<const VNNI: bool>;
 
 impl<const VNNI: bool> Simd for Avx512<VNNI> {
     const LANES: usize = 16;
-    const VNNI: bool = VNNI;
+    const WIDE_SUMS: bool = VNNI;
     type Floats = __m512;
     type Integers = __m512i;
 
@@ -114,21 +190,26 @@ impl<const VNNI: bool> Simd for Avx512<VNNI> {
         fn load_bytes(from: *const u8) -> __m512i { _mm512_loadu_si512(from.cast()) }
         fn store_bytes(to: *mut u8, value: __m512i) { _mm512_storeu_si512(to.cast(), value) }
         fn or(a: __m512i, b: __m512i) -> __m512i { _mm512_or_si512(a, b) }
+        fn xor(a: __m512i, b: __m512i) -> __m512i { _mm512_xor_si512(a, b) }
         fn field(value: __m512i, right: i32, left: i32, mask: u32) -> __m512i {
             let lowered = _mm512_srl_epi32(value, _mm_cvtsi32_si128(right));
             _mm512_and_si512(_mm512_sll_epi32(lowered, _mm_cvtsi32_si128(left)), Self::splat_bits(mask))
         }
-        fn dot(sums: __m512i, unsigned: __m512i, signed: __m512i) -> __m512i {
+        fn dot(sums: __m512i, weights: __m512i, activations: __m512i) -> __m512i {
             match VNNI {
-                true => _mm512_dpbusd_epi32(sums, unsigned, signed),
-                false => _mm512_add_epi16(sums, _mm512_maddubs_epi16(unsigned, signed)),
+                true => _mm512_dpbusd_epi32(sums, weights, activations),
+                false => _mm512_add_epi16(sums, _mm512_maddubs_epi16(weights, activations)),
             }
         }
+        fn in_order(sums: __m512i) -> __m512i { if VNNI { sums } else { opaque_512(sums) } }
         fn scale_sums(sums: __m512i, multiplier: __m512i) -> __m512 {
             match VNNI {
-                true => _mm512_mul_ps(_mm512_cvtepi32_ps(sums), _mm512_castsi512_ps(multiplier)),
+                true => _mm512_castsi512_ps(_mm512_add_epi32(_mm512_castps_si512(_mm512_cvtepi32_ps(sums)), multiplier)),
                 false => _mm512_cvtepi32_ps(_mm512_madd_epi16(sums, multiplier)),
             }
         }
+        fn block_peak(values: *const f32, range: Range) -> f32 { Avx2::<VNNI>::block_peak(values, range) }
+        fn round_block(values: *const f32, scale: f32) -> ([u32; 8], [i32; 4]) { Avx2::<VNNI>::round_block(values, scale) }
+        fn prefetch(address: *const u8) { Avx2::<VNNI>::prefetch(address) }
     }
 }

@@ -1,0 +1,11 @@
+"""How a parser's own process is started, so that a file which crashes it fails alone."""
+
+import sys
+from pathlib import Path
+
+# It finds this very package, whatever the working folder and the environment hold.
+_PROGRAM = (
+    "import os, sys; sys.path.append(sys.argv[1]); import rightshape; os._exit(rightshape._native.parse_for_parent())"
+)
+PARSER = sys.executable
+PARSER_ARGUMENTS = ["-I", "-S", "-c", _PROGRAM, str(Path(__file__).absolute().parents[1])]

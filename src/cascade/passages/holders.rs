@@ -1,0 +1,158 @@
+//! The passages that can hold a field. Code looks at every page for them.
+
+use std::collections::BTreeSet;
+use std::ops::Range;
+
+use crate::layout::{Layout, loose, loose_words};
+use crate::read::{Slot, is_legal_form};
+use crate::shape::{FieldInfo, FieldKind, period};
+use crate::task::Task;
+
+/// So few passages are all read, and then the rest of the document has nothing to add.
+const FEW: usize = 8;
+const LISTS_OF_PARTIES: [&str; 4] = ["parties", "party", "counterparties", "signatories"];
+
+/// A field or a list that the model is asked for.
+pub(super) struct Sought {
+    pub pointer: String,
+    print: Print,
+    /// The words of its name and description.
+    query: BTreeSet<String>,
+}
+
+/// What a passage must print to hold a value.
+#[derive(Clone, Copy, PartialEq)]
+enum Print {
+    Anything,
+    Number,
+    Date,
+    /// A count of days, months or the like.
+    Duration,
+    /// A company's name that no earlier passage has.
+    NewParty,
+}
+
+/// Indices of passages, the likeliest first.
+pub(super) struct Holders {
+    pub ranked: Vec<usize>,
+    /// Whether all must be read.
+    pub are_needed: bool,
+    /// Whether a value may stand in the passage after the one that was found, as under a caption.
+    pub may_run_on: bool,
+    /// Whether a value cannot stand in any other passage.
+    pub are_all: bool,
+}
+
+impl Sought {
+    /// `None` if some field needs the whole document: rows, a summary or a judgment. `known_lists` are not asked for.
+    pub fn all(task: &Task, known_lists: &[String]) -> Option<Vec<Self>> {
+        let is_known = |slot: &Slot<'_>| matches!(&slot.path().0[..], [key] if known_lists.contains(key));
+        Slot::all(task.linter()).into_iter().filter(|slot| !is_known(slot)).map(|slot| Self::of(task, slot)).collect()
+    }
+
+    fn of(task: &Task, slot: Slot<'_>) -> Option<Self> {
+        let (field, print) = match slot {
+            Slot::Field(field) => (field, print_of(task, field)?),
+            Slot::List(list) => {
+                let [member] = &list.members[..] else { return None };
+                let is_of_parties = words_of(&list.path.to_string()).any(|word| LISTS_OF_PARTIES.contains(&&*word));
+                if !is_of_parties || member.field.kind != FieldKind::Text || !task.is_copied(&member.field) {
+                    return None;
+                }
+                (&member.field, Print::NewParty)
+            }
+        };
+        let description = task.outline()[field.shape].description.as_deref().unwrap_or("");
+        Some(Self { pointer: slot.path().pointer(), print, query: stems(&format!("{} {description}", field.path)) })
+    }
+
+    pub fn holders(&self, passages: &[Range<usize>], layout: &Layout<'_>) -> Holders {
+        let mut parties = BTreeSet::new();
+        let mut can_hold = |index: usize| {
+            let passage = &passages[index];
+            match self.print {
+                Print::Anything => true,
+                Print::Number => !layout.numbers_in(passage).is_empty(),
+                Print::Date => !layout.dates_in(passage).is_empty(),
+                Print::Duration => has_duration(&layout.text[passage.clone()]),
+                Print::NewParty => {
+                    let known = parties.len();
+                    parties.extend(companies(&layout.text[passage.clone()]));
+                    parties.len() > known
+                }
+            }
+        };
+        let mut ranked: Vec<_> = (0..passages.len()).filter(|&index| can_hold(index)).collect();
+        let scores = self.scores(passages, layout.text);
+        ranked.sort_by(|&a, &b| f64::total_cmp(&scores[b], &scores[a]));
+
+        let is_rare = matches!(self.print, Print::Date | Print::Duration) && ranked.len() <= FEW;
+        let are_needed = is_rare || self.print == Print::NewParty;
+        if !are_needed {
+            ranked.retain(|&index| scores[index] > 0.0);
+        }
+        Holders { ranked, are_needed, may_run_on: self.print == Print::Anything, are_all: is_rare }
+    }
+
+    /// The inverse document frequency of the query's words in each passage, and half that of the passage before.
+    fn scores(&self, passages: &[Range<usize>], text: &str) -> Vec<f64> {
+        let contents: Vec<_> = passages.iter().map(|range| stems(&text[range.clone()])).collect();
+        let mut scores = vec![0.0; passages.len() + 1];
+        for word in &self.query {
+            let found: Vec<_> = (0..passages.len()).filter(|&index| contents[index].contains(word)).collect();
+            let rarity = (passages.len() as f64 / found.len().max(1) as f64).ln_1p();
+            for index in found {
+                scores[index] += rarity;
+                if self.print != Print::Anything {
+                    scores[index + 1] += rarity / 2.0;
+                }
+            }
+        }
+        scores
+    }
+}
+
+fn print_of(task: &Task, field: &FieldInfo) -> Option<Print> {
+    let is_unit = |field: &FieldInfo| {
+        let mut choices = task.outline()[field.shape].choices().filter(|choice| !choice.is_null());
+        field.kind == FieldKind::Choice && choices.all(|choice| choice.as_str().and_then(period).is_some())
+    };
+    // As in `term_length` and `term_unit`.
+    let topic = |field: &FieldInfo| words_of(&field.path.to_string()).next();
+    let has_unit = task.asked_fields().iter().any(|other| is_unit(other) && topic(other) == topic(field));
+    match field.kind {
+        FieldKind::Choice if is_unit(field) => Some(Print::Duration),
+        _ if !task.is_copied(field) => None,
+        FieldKind::Number if has_unit => Some(Print::Duration),
+        FieldKind::Number => Some(Print::Number),
+        FieldKind::Date => Some(Print::Date),
+        FieldKind::Text => Some(Print::Anything),
+        _ => None,
+    }
+}
+
+/// `second` and `quarter` are mostly other words in prose.
+fn has_duration(text: &str) -> bool {
+    let is_period = |word: &str| period(word).is_some_and(|period| !["second", "quarter"].contains(&period));
+    loose_words(text).any(|word| word == "anniversary" || is_period(&word))
+}
+
+/// Each company by the word before its legal form.
+fn companies(text: &str) -> Vec<String> {
+    let words: Vec<_> = text.split_whitespace().collect();
+    let is_capitalised = |word: &str| word.starts_with(char::is_uppercase);
+    let names = words.windows(2).filter(|pair| pair.iter().all(|word| is_capitalised(word)) && is_legal_form(pair[1]));
+    names.map(|pair| loose(pair[0])).collect()
+}
+
+fn words_of(name: &str) -> impl Iterator<Item = String> + use<> {
+    loose_words(&crate::layout::name_as_phrase(name)).collect::<Vec<_>>().into_iter()
+}
+
+/// The first letters of each word, so that `governs` finds `governed`. Short words say nothing of a field.
+fn stems(text: &str) -> BTreeSet<String> {
+    const STEM: usize = 6;
+    let words = loose_words(text).filter(|word| word.len() > 2 && word.starts_with(char::is_alphabetic));
+    let words = words.filter(|word| !["the", "and", "for", "else", "with", "one", "that"].contains(&word.as_str()));
+    words.map(|word| word.trim_end_matches('s').chars().take(STEM).collect()).collect()
+}

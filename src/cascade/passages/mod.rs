@@ -1,0 +1,62 @@
+//! A long document: the passages that can hold each field are read first, and the rest only if that leaves one open.
+
+mod holders;
+mod selection;
+
+use serde_json::Value;
+
+use self::holders::Sought;
+use self::selection::Selection;
+use super::job::Job;
+use super::verdict::Verdict;
+use crate::document::split;
+use crate::lint::Violation;
+use crate::read::is_within;
+
+/// A shorter document is read whole: choosing would save little.
+const MIN_DOCUMENT_TOKENS: usize = 2048;
+const PASSAGE_TOKENS: usize = 64;
+/// In a smaller context, the passages might not fit beside the instructions.
+const MIN_CONTEXT_TOKENS: usize = 6144;
+
+impl Job<'_> {
+    /// The answer from the likeliest passages, unless it fails its check or lacks a value that the rest could hold.
+    pub fn draft_from_passages(&mut self, notes: &str) -> Option<Verdict> {
+        let (model, task, document) = (&*self.cascade.first, self.judge.task, self.judge.document);
+        let has_room = model.context_tokens().is_none_or(|context| context > MIN_CONTEXT_TOKENS);
+        if self.reads_whole || !task.is_guided() || !has_room {
+            return None;
+        }
+        let count = |text: &str| model.count_tokens(text);
+        let sought = Sought::all(task, &self.known_lists)?;
+        let tokens = count(&document.text);
+        if tokens < MIN_DOCUMENT_TOKENS {
+            return None;
+        }
+
+        let passages = split(&document.text, &document.page_starts, PASSAGE_TOKENS, &count);
+        let holders: Vec<_> = sought.iter().map(|own| own.holders(&passages, &self.judge.subject.layout)).collect();
+        let selection = Selection::new(&passages, &holders, self.judge.evidence().proposed_places())?;
+        let mut verdict = self.draft(&selection.text(&document.text), notes);
+
+        let open = sought.iter().zip(&holders).filter(|(_, holders)| !selection.has_all(holders));
+        let open: Vec<_> = open.map(|(sought, _)| sought.pointer.clone()).collect();
+        let is_missing = |pointer: &String| {
+            let value = verdict.value.as_ref().and_then(|value| value.pointer(pointer));
+            value.is_none_or(|value| value.is_null() || *value == Value::Array(Vec::new()))
+        };
+        let is_stopped = !verdict.violations.iter().all(Violation::is_content_failure);
+        if !is_stopped && (open.iter().any(is_missing) || !verdict.violations.is_empty()) {
+            return None;
+        }
+        self.partly_read = open;
+        verdict.notes.push(format!("read from the likeliest {} of {} passages", selection.count(), passages.len()));
+        Some(verdict)
+    }
+
+    /// Whether the second reading doubts a field that a passage which was not read could settle.
+    pub fn doubts_passages(&self, verdict: &Verdict) -> bool {
+        let is_open = |doubt: &Violation| self.partly_read.iter().any(|pointer| is_within(&doubt.field, pointer));
+        verdict.is_in_doubt && verdict.violations.iter().any(is_open)
+    }
+}

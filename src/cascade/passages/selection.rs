@@ -1,0 +1,69 @@
+//! Which passages are read first.
+
+use std::collections::BTreeSet;
+use std::ops::Range;
+
+use super::holders::Holders;
+
+/// Beyond those that are needed, passages are added until there is one in this many,
+const ONE_IN: usize = 4;
+/// or this many in all.
+const MOST: usize = 40;
+const PER_FIELD: usize = 3;
+const GAP: &str = "\n[…]\n";
+
+pub(super) struct Selection<'a> {
+    passages: &'a [Range<usize>],
+    chosen: BTreeSet<usize>,
+}
+
+impl<'a> Selection<'a> {
+    /// The opening, the end, the `proposed` places, and each field's best passages in turn. `None` if that comes to
+    /// most of the document, or to more than is read in one go.
+    pub fn new<'p>(
+        passages: &'a [Range<usize>],
+        holders: &[Holders],
+        proposed: impl Iterator<Item = &'p Range<usize>>,
+    ) -> Option<Self> {
+        let room = (passages.len() / ONE_IN).min(MOST);
+        // Parties, numbers and dates mostly stand at the top, often with no caption.
+        let mut chosen: BTreeSet<_> = (0..room.div_ceil(3)).chain([passages.len() - 1]).collect();
+        let holding = |at: usize| passages.partition_point(|passage| passage.end <= at);
+        chosen.extend(proposed.flat_map(|place| [holding(place.start), holding(place.end.saturating_sub(1))]));
+        chosen.extend(holders.iter().filter(|own| own.are_needed).flat_map(|own| &own.ranked));
+        for rank in 0..PER_FIELD {
+            for own in holders {
+                let Some(&index) = own.ranked.get(rank) else { continue };
+                if rank == 0 || chosen.len() < room {
+                    chosen.insert(index);
+                }
+                if rank == 0 && own.may_run_on {
+                    chosen.insert(index + 1);
+                }
+            }
+        }
+        chosen.retain(|&index| index < passages.len());
+        let saves_enough = 3 * chosen.len() <= 2 * passages.len() && chosen.len() <= MOST + MOST / 2;
+        saves_enough.then_some(Self { passages, chosen })
+    }
+
+    pub fn count(&self) -> usize {
+        self.chosen.len()
+    }
+
+    /// Whether every passage that could hold the field is among these.
+    pub fn has_all(&self, holders: &Holders) -> bool {
+        holders.are_all && holders.ranked.iter().all(|index| self.chosen.contains(index))
+    }
+
+    pub fn text(&self, document: &str) -> String {
+        let mut joined = String::new();
+        for &index in &self.chosen {
+            if index > 0 && !self.chosen.contains(&(index - 1)) {
+                joined.push_str(GAP);
+            }
+            joined.push_str(&document[self.passages[index].clone()]);
+        }
+        joined
+    }
+}
