@@ -62,8 +62,8 @@ class Extractor(Generic[T]):
             own = own.with_examples(self._reader, examples)
         if gate := options.get("gate"):
             own = own.with_gate(gate)
-        models = options.get("models") or os.environ.get("RIGHTSHAPE_MODELS") or None
-        names = [name and os.fspath(name) for name in (model, options.get("escalate_to"), options.get("names_model"))]
+        models = _text(options.get("models") or os.environ.get("RIGHTSHAPE_MODELS"))
+        names = [_text(name) for name in (model, options.get("escalate_to"), options.get("names_model"))]
         tiers = _tiers(*names, models, options.get("offline", False), options.get("threads"), _stamp(models))
         self._native = _native.Extractor(tiers, own, self._reader, options.get("single_reading", False))
 
@@ -187,6 +187,10 @@ def _faults(shape: Any, answer: str) -> list[tuple[str, str]]:
 
 def _pointer(steps: Iterable[int | str]) -> str:
     return "".join("/" + str(step).replace("~", "~0").replace("/", "~1") for step in steps)
+
+
+def _text(name: Name | None) -> str | None:
+    return os.fspath(name) if name else None
 
 
 def _stamp(path: Name | None) -> tuple[str, int] | None:

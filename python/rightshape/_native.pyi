@@ -1,13 +1,14 @@
 from collections.abc import Callable, Sequence
 from os import PathLike
-from typing import Any, Self, final
+from typing import Any, Self, TypeAlias, final
 
-_Path = str | PathLike[str]
-_Source = tuple[str, str] | PathLike[str]
+_Path: TypeAlias = str | PathLike[str]
+_Source: TypeAlias = tuple[str, str] | PathLike[str]
 
 def command(arguments: Sequence[str], parser: _Path, parser_arguments: Sequence[str]) -> int: ...
 def parse_for_parent() -> int: ...
 def rows(record: str) -> str: ...
+
 @final
 class Stream:
     def __iter__(self) -> Self: ...

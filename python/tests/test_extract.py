@@ -13,9 +13,8 @@ import unittest
 from pathlib import Path
 
 import pandas
-from pydantic import BaseModel, field_validator
-
 import rightshape
+from pydantic import BaseModel, field_validator
 
 ROOT = Path(__file__).parents[2]
 RECEIPT = ROOT / "grammars/receipt/sample.txt"

@@ -6,10 +6,9 @@ from typing import Literal
 import numpy
 import torch
 from pydantic import BaseModel, ConfigDict, Field
-from transformers import AutoModelForCausalLM, AutoTokenizer
-
 from rightshape import MaskError
 from rightshape.mask import Grammar, LogitsProcessor, Vocabulary, bitmask, vocabulary_of
+from transformers import AutoModelForCausalLM, AutoTokenizer
 
 NAME = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
@@ -37,7 +36,9 @@ class Generate(unittest.TestCase):
         for way in {}, {"do_sample": True, "temperature": 1.5}, {"num_beams": 2}:
             with self.subTest(way):
                 output = self.model.generate(**prompts, logits_processor=[processor], max_new_tokens=40, **way)
-                texts = self.tokenizer.batch_decode(output[:, prompts["input_ids"].shape[1] :], skip_special_tokens=True)
+                texts = self.tokenizer.batch_decode(
+                    output[:, prompts["input_ids"].shape[1] :], skip_special_tokens=True
+                )
                 pets = [Pet.model_validate_json(text) for text in texts]
                 self.assertEqual(len(pets), 2)
                 if not way:

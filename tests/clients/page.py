@@ -71,7 +71,8 @@ def correct_a_receipt(page: Page, corrections: Path) -> None:
 
     # Each of these asks first, and is told no.
     asked: list[str] = []
-    page.on("dialog", lambda dialog: (asked.append(dialog.type), dialog.dismiss()))
+    page.on("dialog", lambda dialog: asked.append(dialog.type))
+    page.on("dialog", lambda dialog: dialog.dismiss())
     page.get_by_label("Task").select_option("invoice")
     page.evaluate(DROP, "Another")
     with page.expect_event("dialog"):

@@ -31,7 +31,9 @@ def pick_on_the_page(page: Page) -> None:
 
     def middle(word: str) -> tuple[float, float]:
         sheet = page.locator(".sheet").bounding_box()
-        left, top, right, bottom = next(own[3:] for own in document["words"] if document["text"][own[0] : own[1]] == word)
+        left, top, right, bottom = next(
+            own[3:] for own in document["words"] if document["text"][own[0] : own[1]] == word
+        )
         assert sheet
         return sheet["x"] + sheet["width"] * (left + right) / 2, sheet["y"] + sheet["height"] * (top + bottom) / 2
 

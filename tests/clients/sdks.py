@@ -28,6 +28,7 @@ WEATHER: ChatCompletionFunctionToolParam = {
         "parameters": {"type": "object", "properties": {"city": {"type": "string"}}, "required": ["city"]},
     },
 }
+TOOLS: Any = [{"type": "function", "strict": False, **WEATHER["function"]}]
 
 
 class Pet(BaseModel):
@@ -60,8 +61,14 @@ class OpenAI(unittest.TestCase):
         self.assertEqual((completion.model_extra or {})["rightshape"]["path"], "repaired")
 
     def test_a_schemas_description_reaches_the_prompt(self) -> None:
-        described: Any = {"name": "name", "description": "Who wrote the first program", "schema": Name.model_json_schema()}
-        chat = CHAT.create(model=MODEL, messages=ask("Who?"), response_format={"type": "json_schema", "json_schema": described})
+        described: Any = {
+            "name": "name",
+            "description": "Who wrote the first program",
+            "schema": Name.model_json_schema(),
+        }
+        chat = CHAT.create(
+            model=MODEL, messages=ask("Who?"), response_format={"type": "json_schema", "json_schema": described}
+        )
         text: Any = {"format": {"type": "json_schema", **described}}
         response = CLIENT.responses.create(model=MODEL, input="Who?", text=text)
         self.assertEqual([chat.choices[0].message.content, response.output_text], ['{"name":"Lovelace"}'] * 2)
@@ -96,8 +103,6 @@ class OpenAI(unittest.TestCase):
 
 
 class Responses(unittest.TestCase):
-    TOOLS: Any = [{"type": "function", "strict": False, **WEATHER["function"]}]
-
     def test_text_and_parse(self) -> None:
         self.assertEqual(CLIENT.responses.create(model=MODEL, input="Hi").output_text, "Hello there.")
         response = CLIENT.responses.parse(model=MODEL, instructions="Be brief.", input="Ada", text_format=Person)
@@ -107,11 +112,11 @@ class Responses(unittest.TestCase):
 
     def test_a_call_and_its_result(self) -> None:
         items: Any = [{"role": "user", "content": "Is it cold in Ghent?"}]
-        [call] = CLIENT.responses.create(model=MODEL, input=items, tools=self.TOOLS).output
+        [call] = CLIENT.responses.create(model=MODEL, input=items, tools=TOOLS).output
         assert call.type == "function_call"
         self.assertEqual((call.name, json.loads(call.arguments)), ("get_weather", {"city": "Ghent"}))
         items += [call, {"type": "function_call_output", "call_id": call.call_id, "output": "9 degrees"}]
-        self.assertEqual(CLIENT.responses.create(model=MODEL, input=items, tools=self.TOOLS).output_text, "It is 9 degrees.")
+        self.assertEqual(CLIENT.responses.create(model=MODEL, input=items, tools=TOOLS).output_text, "It is 9 degrees.")
 
     def test_streams(self) -> None:
         events = list(CLIENT.responses.create(model=MODEL, input="Hi", stream=True))
@@ -120,7 +125,7 @@ class Responses(unittest.TestCase):
         self.assertEqual(("".join(deltas), events[-1].type), ("Hello there.", "response.completed"))
         with CLIENT.responses.stream(model=MODEL, input="Ada", text_format=Person) as parsed:
             self.assertEqual(parsed.get_final_response().output_parsed, ADA)
-        with CLIENT.responses.stream(model=MODEL, input="Ghent", tools=self.TOOLS) as called:
+        with CLIENT.responses.stream(model=MODEL, input="Ghent", tools=TOOLS) as called:
             [call] = called.get_final_response().output
             assert call.type == "function_call"
             self.assertEqual(json.loads(call.arguments), {"city": "Ghent"})

@@ -94,17 +94,19 @@ impl Sought {
         Holders { ranked, are_needed, may_run_on: self.print == Print::Anything, are_all: is_rare }
     }
 
-    /// The inverse document frequency of the query's words in each passage, and half that of the passage before.
+    /// The inverse document frequency of the query's words in each passage. A word counts half in a neighbour that
+    /// lacks it: the one before for a text, which is read on into the next, and otherwise the one after.
     fn scores(&self, passages: &[Range<usize>], text: &str) -> Vec<f64> {
         let contents: Vec<_> = passages.iter().map(|range| stems(&text[range.clone()])).collect();
-        let mut scores = vec![0.0; passages.len() + 1];
+        let mut scores = vec![0.0; passages.len()];
         for word in &self.query {
             let found: Vec<_> = (0..passages.len()).filter(|&index| contents[index].contains(word)).collect();
             let rarity = (passages.len() as f64 / found.len().max(1) as f64).ln_1p();
             for index in found {
                 scores[index] += rarity;
-                if self.print != Print::Anything {
-                    scores[index + 1] += rarity / 2.0;
+                let neighbour = if self.print == Print::Anything { index.wrapping_sub(1) } else { index + 1 };
+                if contents.get(neighbour).is_some_and(|words| !words.contains(word)) {
+                    scores[neighbour] += rarity / 2.0;
                 }
             }
         }

@@ -6,7 +6,7 @@ use std::ops::Range;
 use super::holders::Holders;
 
 /// Beyond those that are needed, passages are added until there is one in this many,
-const ONE_IN: usize = 4;
+const ONE_IN: usize = 3;
 /// or this many in all.
 const MOST: usize = 40;
 const PER_FIELD: usize = 3;
@@ -27,7 +27,7 @@ impl<'a> Selection<'a> {
     ) -> Option<Self> {
         let room = (passages.len() / ONE_IN).min(MOST);
         // Parties, numbers and dates mostly stand at the top, often with no caption.
-        let mut chosen: BTreeSet<_> = (0..room.div_ceil(3)).chain([passages.len() - 1]).collect();
+        let mut chosen: BTreeSet<_> = (0..room.div_ceil(4)).chain([passages.len() - 1]).collect();
         let holding = |at: usize| passages.partition_point(|passage| passage.end <= at);
         chosen.extend(proposed.flat_map(|place| [holding(place.start), holding(place.end.saturating_sub(1))]));
         chosen.extend(holders.iter().filter(|own| own.are_needed).flat_map(|own| &own.ranked));
@@ -35,10 +35,7 @@ impl<'a> Selection<'a> {
             for own in holders {
                 let Some(&index) = own.ranked.get(rank) else { continue };
                 if rank == 0 || chosen.len() < room {
-                    chosen.insert(index);
-                }
-                if rank == 0 && own.may_run_on {
-                    chosen.insert(index + 1);
+                    chosen.extend(index..=index + usize::from(own.may_run_on));
                 }
             }
         }

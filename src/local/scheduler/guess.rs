@@ -5,7 +5,9 @@ use std::ops::Range;
 /// The most tokens that one sequence guesses in a step.
 pub const MOST_GUESSES: usize = 15;
 /// Longer matches count as this long.
-const LONGEST_MATCH: usize = 6;
+const LONGEST_MATCH: usize = 32;
+/// Odds are kept for matches of at least each of these lengths.
+const LENGTHS: [usize; 7] = [1, 2, 3, 4, 5, 6, 12];
 /// Stands between texts, and matches no token.
 const SEPARATOR: u32 = u32::MAX;
 
@@ -26,15 +28,15 @@ pub struct Guess {
 }
 
 /// How often each kind of guess has been right, over all requests.
-pub struct Odds([(f32, f32); 4 * LONGEST_MATCH * 3]);
+pub struct Odds([(f32, f32); 4 * LENGTHS.len() * 3]);
 
 impl Odds {
     pub fn new() -> Self {
-        const BY_LENGTH: [f32; LONGEST_MATCH] = [0.5, 0.7, 0.8, 0.85, 0.9, 0.9];
-        const BY_AGREEMENT: [f32; 3] = [0.4, 0.95, 1.0];
+        const BY_LENGTH: [f32; LENGTHS.len()] = [0.5, 0.7, 0.8, 0.85, 0.9, 0.93, 0.97];
+        const BY_AGREEMENT: [f32; 3] = [0.4, 0.97, 1.0];
         const PRIOR_GUESSES: f32 = 4.0;
         Self(std::array::from_fn(|kind| {
-            (PRIOR_GUESSES * BY_LENGTH[kind / 3 % LONGEST_MATCH] * BY_AGREEMENT[kind % 3], PRIOR_GUESSES)
+            (PRIOR_GUESSES * BY_LENGTH[kind / 3 % LENGTHS.len()] * BY_AGREEMENT[kind % 3], PRIOR_GUESSES)
         }))
     }
 
@@ -59,7 +61,9 @@ pub struct Guesser {
 
 impl Guesser {
     pub fn new(hints: impl Iterator<Item = Vec<u32>>, prompt: &[u32], shared: usize, answer_tokens: usize) -> Self {
-        let mut tokens: Vec<u32> = hints.flat_map(|hint| hint.into_iter().chain([SEPARATOR])).collect();
+        // After the prompt's end, a hint is the best match for the answer's first token too.
+        let ending = &prompt[prompt.len().saturating_sub(LONGEST_MATCH)..];
+        let mut tokens: Vec<u32> = hints.flat_map(|hint| [ending, &hint, &[SEPARATOR]].concat()).collect();
         let start = tokens.len();
         tokens.reserve(prompt.len() + answer_tokens + MOST_GUESSES);
         tokens.extend(prompt);
@@ -107,7 +111,8 @@ impl Guesser {
             }
         }
         let (length, source) = best;
-        (length > 0).then(|| Guess { token, kind: (source as usize * LONGEST_MATCH + length - 1) * 3 + agreement })
+        let class = LENGTHS.iter().rposition(|&least| length >= least)?;
+        Some(Guess { token, kind: (source as usize * LENGTHS.len() + class) * 3 + agreement })
     }
 
     fn source(&self, index: usize) -> Source {
@@ -132,10 +137,17 @@ mod tests {
 
     #[test]
     fn continues_the_longest_match() {
-        let mut guesser = Guesser::new([vec![20, 21]].into_iter(), &[1, 2, 3, 4, 9, 2, 5, 6, 7], 0, 8);
+        let mut guesser = Guesser::new(std::iter::empty(), &[1, 2, 3, 4, 9, 2, 5, 6, 7], 0, 8);
         assert_eq!(guessed(&mut guesser, &[9, 2]), [5, 6, 7]);
         assert_eq!(guessed(&mut guesser, &[1, 2]), [3, 4, 9]);
-        assert_eq!(guessed(&mut guesser, &[20]), [21]);
         assert!(guessed(&mut guesser, &[30]).is_empty());
+    }
+
+    #[test]
+    fn follows_a_hint_from_the_start_and_where_the_document_parts_from_it() {
+        let document = [1, 2, 3, 4, 5, 6, 7, 8, 9];
+        let mut guesser = Guesser::new([vec![20, 1, 2, 3, 4, 5, 6, 7, 21]].into_iter(), &document, 0, 8);
+        assert_eq!(guessed(&mut guesser, &[]), [20, 1, 2]);
+        assert_eq!(guessed(&mut guesser, &[20, 1, 2, 3, 4, 5, 6]), [7, 21]);
     }
 }

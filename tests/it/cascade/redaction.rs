@@ -57,7 +57,6 @@ fn nothing_personal_leaves_and_the_answer_gets_it_back() {
         prompt.contains("case [CASE_1]\n[NAME_") && prompt.contains("] was paid 42.50 on 01.02.2031. See [NAME_1]."),
         "{prompt}"
     );
-    println!("{prompt}");
     assert!(small.requests()[0].prompt().contains("Marta"), "a tier on site reads the document as it is");
 
     desk.run(&format!("{line} --send object"));
