@@ -10,8 +10,8 @@ from typing import Any, Generic, TypedDict, TypeVar, Unpack
 
 from . import _native
 from ._parser import PARSER, PARSER_ARGUMENTS
-from ._record import Record
-from .errors import InputError, TaskError
+from ._record import Record, faults
+from .errors import InputError, ModelError, TaskError
 
 T = TypeVar("T")
 Name = str | os.PathLike[str]
@@ -30,6 +30,7 @@ class Options(TypedDict, total=False):
     gate: Name
     locale: str
     single_reading: bool
+    read_whole: bool
     offline: bool
     threads: int
     max_spend: float
@@ -65,15 +66,15 @@ class Extractor(Generic[T]):
         models = _text(options.get("models") or os.environ.get("RIGHTSHAPE_MODELS"))
         names = [_text(name) for name in (model, options.get("escalate_to"), options.get("names_model"))]
         tiers = _tiers(*names, models, options.get("offline", False), options.get("threads"), _stamp(models))
-        self._native = _native.Extractor(tiers, own, self._reader, options.get("single_reading", False))
+        single_reading, read_whole = options.get("single_reading", False), options.get("read_whole", False)
+        self._native = _native.Extractor(tiers, own, self._reader, single_reading, read_whole)
 
     def extract(self, source: Source) -> Record[T]:
         """The record of one document."""
         several = InputError(f"{source} does not hold exactly one document; use `Extractor.run`", "Invalid")
         if isinstance(source, os.PathLike) and (self._reader.count([source]) or 0) > 1:
             raise several
-        with closing(self._native.run([_source(source)], None, False, True)) as stream:
-            records = [Record[T](text, self._shape) for text in stream]
+        records = list(self._records([_source(source)], None, False, True))
         if len(records) != 1:
             raise several
         return records[0]
@@ -103,15 +104,26 @@ class Extractor(Generic[T]):
         files = self._reader.count(paths) if progress else None
         total = "" if files is None else f" of {files + len(inputs) - len(paths)}"
         done = failed = 0
-        with closing(self._native.run(inputs, out, duplicates, progress)) as stream:
-            for text in stream:
-                record = Record[T](text, self._shape)
+        with closing(self._records(inputs, out, duplicates, progress)) as records:
+            for record in records:
                 done, failed = done + 1, failed + (not record.accepted)
                 if progress:
                     print(f"\r{done}{total} documents, {failed} failed", end="", file=sys.stderr, flush=True)
                 yield record
         if progress and done:
             print(file=sys.stderr)
+
+    def _records(
+        self, inputs: list[Any], out: Name | None, duplicates: bool, progress: bool
+    ) -> Generator[Record[T], None, None]:
+        try:
+            with closing(self._native.run(inputs, out, duplicates, progress)) as stream:
+                for text in stream:
+                    yield Record[T](text, self._shape)
+        except ModelError:
+            # The tiers remember a failed load, and the next extractor should try again.
+            _tiers.cache_clear()
+            raise
 
 
 def extract(
@@ -168,25 +180,10 @@ def _task(schema: Any, task: Name | None, locale: str | None) -> _native.Task:
         own = _native.Task.from_schema(str(schema.get("title", "schema")), json.dumps(dict(schema)))
     elif hasattr(schema, "model_json_schema"):
         own = _native.Task.from_schema(schema.__name__, json.dumps(schema.model_json_schema()))
-        own = own.with_rule("pydantic", functools.partial(_faults, schema))
+        own = own.with_rule("pydantic", functools.partial(faults, schema))
     else:
         raise TaskError("`schema` is a Pydantic class, a JSON Schema as a dict, or the path of one", "Invalid")
     return own if locale is None else own.with_locale(locale)
-
-
-def _faults(shape: Any, answer: str) -> list[tuple[str, str]]:
-    """A class may have validators that its JSON Schema does not show."""
-    from pydantic import ValidationError
-
-    try:
-        shape.model_validate_json(answer)
-    except ValidationError as error:
-        return [(_pointer(fault["loc"]), fault["msg"]) for fault in error.errors()]
-    return []
-
-
-def _pointer(steps: Iterable[int | str]) -> str:
-    return "".join("/" + str(step).replace("~", "~0").replace("/", "~1") for step in steps)
 
 
 def _text(name: Name | None) -> str | None:

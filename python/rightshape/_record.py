@@ -28,6 +28,13 @@ class Record(Generic[T]):
         self.confidence: float | None = self.data.get("confidence")
         self.fields: dict[str, Any] = self.data["fields"]
         self._shape = shape
+        # A reviewer, or an earlier run with other validators, may have accepted what the class refuses.
+        if shape is not None and self.accepted:
+            self.violations = [Violation("pydantic", *fault) for fault in faults(shape, json.dumps(self.data["value"]))]
+            if self.violations:
+                self.accepted, self.candidate = False, self.data["value"]
+                violations = [violation._asdict() for violation in self.violations]
+                self.data |= {"status": "failed", "value": None, "candidate": self.candidate, "violations": violations}
 
     @property
     def value(self) -> T | None:
@@ -38,6 +45,21 @@ class Record(Generic[T]):
     def __repr__(self) -> str:
         outcome = f"value={self.data['value']!r}" if self.accepted else f"violations={self.violations!r}"
         return f"Record(id={self.id!r}, accepted={self.accepted}, {outcome})"
+
+
+def faults(shape: Any, answer: str) -> list[tuple[str, str]]:
+    """A class may have validators that its JSON Schema does not show."""
+    from pydantic import ValidationError
+
+    try:
+        shape.model_validate_json(answer)
+    except ValidationError as error:
+        return [(_pointer(fault["loc"]), fault["msg"]) for fault in error.errors()]
+    return []
+
+
+def _pointer(steps: Iterable[int | str]) -> str:
+    return "".join("/" + str(step).replace("~", "~0").replace("/", "~1") for step in steps)
 
 
 def rows(records: Iterable[Record[Any]]) -> list[dict[str, Any]]:

@@ -2,7 +2,7 @@
 
 
 class RightshapeError(Exception):
-    """`kind` names the cause where the library knows it, such as "NotFound", "Invalid" or "Offline"."""
+    """`kind` names the cause where the library knows it, such as "NotFound" or "Invalid"."""
 
     def __init__(self, message: str, kind: str | None = None) -> None:
         super().__init__(message)

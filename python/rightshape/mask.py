@@ -56,7 +56,7 @@ def bitmask(rows: int, tokens: int) -> NDArray[numpy.int32]:
 class LogitsProcessor:
     """For `model.generate(…, logits_processor=[LogitsProcessor(schema, tokenizer)])`.
 
-    It follows batches, sampling and beam search, and starts anew with each call of `generate`.
+    It follows batches, sampling, beam search and assisted decoding, and starts anew with each call of `generate`.
     """
 
     def __init__(
@@ -71,24 +71,33 @@ class LogitsProcessor:
         grammar = schema if isinstance(schema, Grammar) else Grammar(schema)
         self._vocabulary = vocabulary_of(tokenizer, end_of_text)
         self._start = grammar.matcher(self._vocabulary, whitespace=whitespace, max_tokens=max_tokens)
-        self._matchers: dict[bytes, Matcher] = {}
+        self._matchers: dict[int, Matcher] = {}
 
     def __call__(self, input_ids: Any, scores: Any) -> Any:
         rows = input_ids.cpu().numpy()
-        # Beam search reorders rows, so each finds its matcher by its tokens.
-        earlier = [self._matchers.get(row[:-1].tobytes()) for row in rows]
-        is_new = any(matcher is None for matcher in earlier)
-        self._matchers = {}
+        # Beam search reorders rows and assisted decoding steps back, so each row finds its matcher by its tokens.
+        known = [self._find(row) for row in rows]
+        if any(matcher is None for matcher in known):
+            self._matchers, known = {}, [None] * len(rows)
         bits = bitmask(len(rows), max(scores.shape[-1], len(self._vocabulary)))
-        for index, (row, before) in enumerate(zip(rows, earlier)):
-            matcher = (self._start if is_new or before is None else before).copy()
-            # A row that has ended is padded, and a dead beam goes on with any token.
-            if not is_new:
-                matcher.advance(int(row[-1]))
-            matcher.fill_bitmask(bits, index)
-            self._matchers[row.tobytes()] = matcher
+        for index, (row, matcher) in enumerate(zip(rows, known)):
+            matcher = matcher or self._start
+            # Only a copy keeps the mask, so that memory does not grow by one for each token.
+            matcher.copy().fill_bitmask(bits, index)
+            self._matchers[hash(row.tobytes())] = matcher
         barred = numpy.unpackbits(~bits.view(numpy.uint8), axis=1, count=scores.shape[-1], bitorder="little")
         return scores.masked_fill(_torch().from_numpy(barred.view(bool)).to(scores.device), float("-inf"))
+
+    def _find(self, row: NDArray[Any]) -> Matcher | None:
+        if seen := self._matchers.get(hash(row.tobytes())):
+            return seen
+        before = self._matchers.get(hash(row[:-1].tobytes()))
+        if before is None:
+            return None
+        # A row that has ended is padded, and a dead beam goes on with any token: those are passed over.
+        matcher = before.copy()
+        matcher.advance(int(row[-1]))
+        return matcher
 
 
 def _torch() -> Any:

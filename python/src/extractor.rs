@@ -57,6 +57,7 @@ struct Setup {
     task: rightshape::Task,
     reader: rightshape::document::Reader,
     single_reading: bool,
+    read_whole: bool,
     /// For all calls that keep no run, so that they share its caps.
     cascade: Cascade,
 }
@@ -70,17 +71,19 @@ impl From<BatchError> for Failure {
     }
 }
 
-fn cascade_of(tiers: &cascade::Tiers, single_reading: bool) -> Cascade {
-    if single_reading { tiers.cascade().single_reading() } else { tiers.cascade() }
+fn cascade_of(tiers: &cascade::Tiers, single_reading: bool, read_whole: bool) -> Cascade {
+    let cascade = if single_reading { tiers.cascade().single_reading() } else { tiers.cascade() };
+    if read_whole { cascade.read_whole() } else { cascade }
 }
 
 #[pymethods]
 impl Extractor {
     #[new]
-    fn new(tiers: &Tiers, task: &Task, reader: &Reader, single_reading: bool) -> PyResult<Self> {
+    fn new(tiers: &Tiers, task: &Task, reader: &Reader, single_reading: bool, read_whole: bool) -> PyResult<Self> {
         tiers.0.check(&task.0).map_err(raise::<TaskError>)?;
         let (tiers, task, reader) = (tiers.0.clone(), task.0.clone(), reader.0.clone());
-        Ok(Self(Arc::new(Setup { cascade: cascade_of(&tiers, single_reading), tiers, task, reader, single_reading })))
+        let cascade = cascade_of(&tiers, single_reading, read_whole);
+        Ok(Self(Arc::new(Setup { cascade, tiers, task, reader, single_reading, read_whole })))
     }
 
     /// The records of the files and folders, then those of the texts, each in the order given.
@@ -96,7 +99,8 @@ impl Extractor {
         }
         Stream::spawn(move |cancel, send| {
             let run = out.as_ref().map(RunFile::open).transpose().map_err(raise::<RunError>)?.map(Arc::new);
-            let journalled = run.clone().map(|run| cascade_of(&setup.tiers, setup.single_reading).journal_in(run));
+            let journalled =
+                run.clone().map(|run| cascade_of(&setup.tiers, setup.single_reading, setup.read_whole).journal_in(run));
             let cascade = journalled.as_ref().unwrap_or(&setup.cascade);
             let mut options = Options::default();
             options.cancel = cancel.clone();

@@ -126,6 +126,26 @@ class Batches(unittest.TestCase):
             out, err = child.communicate(timeout=60)
         self.assertEqual((out.split()[-1], err), ("stopped", ""))
 
+    def test_a_gate_that_the_command_calibrated_serves_a_class(self):
+        schema, gate, examples = self.folder / "bill.json", self.folder / "gate.json", TUTORIAL / "history.jsonl"
+        schema.write_text(json.dumps(Bill.model_json_schema()))
+        options = ["--schema", schema, "--model", "none", "--examples", examples, "--max-error", "0.1", "--out", gate]
+        subprocess.run(
+            [sys.executable, "-m", "rightshape", "calibrate", *options, examples], check=True, capture_output=True
+        )
+        record = rightshape.extract(
+            TUTORIAL / "inbox/tools.txt", schema=Bill, model="none", examples=examples, gate=gate
+        )
+        self.assertIn("gate_hash", record.data["setup"])
+        self.assertEqual((record.candidate or record.data["value"])["total"], 174.6)
+
+    def test_a_kept_record_that_the_class_now_refuses_is_failed(self):
+        out, stricter = self.folder / "run.jsonl", type("Bill", (Small,), {})
+        for shape, accepted in (Bill, True), (stricter, False):
+            [record] = rightshape.Extractor(schema=shape, model="none").run([TEXT], out=out)
+            self.assertEqual((record.accepted, record.value is None), (accepted, not accepted))
+        self.assertEqual(len(out.read_text().splitlines()), 1)
+
     def test_the_command(self):
         command = [Path(sys.executable).with_name("rightshape"), "extract", "--model", "none", "--schema"]
         ran = subprocess.run([*command, "schema.json", "inbox"], cwd=TUTORIAL, capture_output=True, check=False)

@@ -44,6 +44,19 @@ class Generate(unittest.TestCase):
                 if not way:
                     self.assertEqual((pets[0].name, pets[0].kind), ("Rex", "dog"))
 
+    def test_decoding_that_steps_back_gives_the_same(self):
+        chat = [{"role": "user", "content": 'Like {"name": "Tom", "kind": "cat", "age": 2}, describe my dog Rex, 4.'}]
+        prompt = self.tokenizer.apply_chat_template(
+            chat, add_generation_prompt=True, return_tensors="pt", return_dict=True
+        )
+        plain, assisted = (
+            self.model.generate(
+                **prompt, logits_processor=[LogitsProcessor(Pet, self.tokenizer)], max_new_tokens=40, **way
+            )
+            for way in ({}, {"prompt_lookup_num_tokens": 4})
+        )
+        self.assertEqual(plain.tolist(), assisted.tolist())
+
     def test_the_vocabulary_spells_as_the_tokenizer_does(self):
         text, vocabulary = "Grüße,\t世界\n", vocabulary_of(self.tokenizer)
         self.assertEqual(b"".join(map(vocabulary.token, self.tokenizer.encode(text))), text.encode())

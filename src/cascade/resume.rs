@@ -72,6 +72,7 @@ impl Cascade {
     pub(crate) fn is_current(&self, task: &Task, document: &Document, previous: &Record, any_first_tier: bool) -> bool {
         previous.document_hash == document.hash()
             && task.had_hash(&previous.task.hash)
+            && !(self.reads_whole && super::passages::is_from_passages(previous))
             && previous.setup.as_ref().is_some_and(|setup| self.continues(task, setup, any_first_tier))
     }
 

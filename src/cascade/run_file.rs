@@ -55,6 +55,8 @@ pub(crate) struct RecordHead {
     pub source: Option<Source>,
     #[serde(default)]
     pub file_hash: Option<String>,
+    #[serde(default)]
+    pub status: Option<super::Status>,
 }
 
 impl Keyed for RecordHead {

@@ -25,7 +25,7 @@ const NOTE: &str = "csv.json";
 pub(super) struct SheetArgs {
     /// Write it as Excel in this locale opens it, such as de or en-US: with a byte order mark, and its separator and decimal mark
     #[arg(long, value_name = "TAG")]
-    excel: Option<Locale>,
+    excel: Option<Excel>,
     /// Start with a byte order mark
     #[arg(long)]
     bom: bool,
@@ -40,13 +40,29 @@ pub(super) struct SheetArgs {
     row_per_document: bool,
 }
 
+#[derive(Clone, Copy)]
+struct Excel {
+    has_decimal_comma: bool,
+    /// There, semicolons part the cells beside a decimal point.
+    is_swiss: bool,
+}
+
+impl std::str::FromStr for Excel {
+    type Err = <Locale as std::str::FromStr>::Err;
+
+    fn from_str(tag: &str) -> Result<Self, Self::Err> {
+        let is_swiss = tag.split(['-', '_']).skip(1).any(|part| ["ch", "li"].contains(&&*part.to_lowercase()));
+        Ok(Self { has_decimal_comma: tag.parse::<Locale>()?.decimal_mark == Some(DecimalMark::Comma), is_swiss })
+    }
+}
+
 impl SheetArgs {
     pub fn format(&self) -> CsvFormat {
-        let decimal_comma =
-            self.decimal_comma || self.excel.is_some_and(|locale| locale.decimal_mark == Some(DecimalMark::Comma));
+        let decimal_comma = self.decimal_comma || self.excel.is_some_and(|excel| excel.has_decimal_comma);
+        let has_semicolons = decimal_comma || self.excel.is_some_and(|excel| excel.is_swiss);
         CsvFormat {
             byte_order_mark: self.bom || self.excel.is_some(),
-            separator: self.separator.unwrap_or(if decimal_comma { b';' } else { b',' }),
+            separator: self.separator.unwrap_or(if has_semicolons { b';' } else { b',' }),
             decimal_comma,
             row_per_document: self.row_per_document,
         }

@@ -36,7 +36,9 @@ pub(crate) use placement::PlacedWord;
 #[cfg(feature = "cli")]
 pub(crate) use placement::Placement;
 pub use reader::Reader;
-pub(crate) use reader::{ReaderSettings, holds_rows};
+#[cfg(feature = "cli")]
+pub(crate) use reader::ReaderSettings;
+pub(crate) use reader::holds_rows;
 #[cfg(feature = "cli")]
 pub(crate) use rows::read_context;
 pub(crate) use split::split;

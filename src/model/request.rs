@@ -104,7 +104,6 @@ pub struct Request {
     /// A token's probability is its share among those that the schema allows.
     pub(crate) weighs_choices: bool,
     /// The shared messages hold no document, so what is computed for them may be kept on disk.
-    #[cfg_attr(not(feature = "local"), expect(dead_code))]
     pub(crate) shares_only_the_task: bool,
 }
 

@@ -24,7 +24,7 @@ static INTRODUCED: LazyLock<Regex> = LazyLock::new(|| {
 const NO_NAMES: &str = "mr mrs ms miss dr prof herr herrn frau mme mlle sr sra jr van von de der den del di da du la le bin \
     binti dear sir madam the and of by name title date time total cashier admin manager info sales service support contact \
     accounts account billing invoice invoices office mail no reply noreply team customer orders order tel fax inc ltd llc gmbh \
-    iban bic summary";
+    iban bic summary json null card";
 
 /// The model that finds names, which is loaded on first use.
 #[derive(Default)]

@@ -19,26 +19,31 @@ const IBAN_LENGTHS: &str = "AD24 AE23 AL28 AT20 AZ28 BA20 BE16 BG22 BH22 BI27 BR
 const TAIL_DIGITS: usize = 8;
 
 static IBAN_START: LazyLock<Regex> = LazyLock::new(|| regex(r"[A-Za-z]{2} ?[0-9]{2}"));
-static CARD: LazyLock<Regex> =
-    LazyLock::new(|| regex(r"[2-6][0-9]{3}(?:(?:[ -][0-9]{4}){3}|[ -][0-9]{6}[ -][0-9]{4,5}|[0-9]{9,15})"));
+static CARD: LazyLock<Regex> = LazyLock::new(|| {
+    let gap = r"[\t\p{Zs}\p{Pd}.]{1,3}";
+    regex(&format!("[2-6][0-9]{{3}}(?:(?:{gap}[0-9]{{4}}){{3}}|{gap}[0-9]{{6}}{gap}[0-9]{{4,5}}|[0-9]{{9,15}})"))
+});
+/// After nine digits, a slash parts two phone numbers.
 static CAPTIONED_PHONE: LazyLock<Regex> = LazyLock::new(|| {
     regex(concat!(
         r"(?i)(?:^|\PL)(?:t[eé]l(?:[eé](?:phone|fon(?:o|nummer)?|foon|fax))?|phone|ph|fon|fax|facsimile|mobile?|mob|m[oó]vil",
         r"|portable|cell|handy|gsm|h/?p|whatsapp|call(?: us| me)?(?: at| on)?|contact|hotline|careline|[tfm][:.])",
-        r"(?:[^\pL0-9+(\n]{0,3}(?:no|nr|number))?[^\pL0-9+(]{0,6}(\+?\(?\+?[0-9](?:[ ()./\u{a0}\u{2013}-]{0,3}[0-9]){6,14})",
+        r"(?:[^\pL0-9+(\n]{0,3}(?:no|nr|number))?[^\pL0-9+(]{0,6}(\+?\(?\+?[0-9]",
+        r"(?:[\p{Zs}\p{Pd}()./]{0,3}[0-9]){6,8}(?:[\p{Zs}\p{Pd}().]{0,3}[0-9]){0,6})",
     ))
 });
-/// With a country code, with a trunk zero and groups, or in the North American form.
+/// With a country code, with a trunk zero, or in the North American form.
 static BARE_PHONE: LazyLock<Regex> = LazyLock::new(|| {
     regex(concat!(
-        r"\(?\+ ?[1-9](?:[ ()./\u{a0}-]{0,3}[0-9]){7,14}",
+        r"\(?\+ ?[1-9](?:[\p{Zs}\p{Pd}()./]{0,3}[0-9]){7,8}(?:[\p{Zs}\p{Pd}().]{0,3}[0-9]){0,6}",
+        r"|0[1-9][0-9]{8,10}",
         r"|(?:\(0[1-9][0-9]{0,3}\) ?-?|0[1-9][0-9]{0,3} ?[ /-] ?)[0-9]{2}(?:[ -]?[0-9]){4,7}",
         r"|0[1-9](?:\.[0-9]{2}){4}|00[1-9][0-9]{0,2}[ -](?:[ ()-]{0,2}[0-9]){7,12}",
-        r"|(?:1[ .-])?(?:\([2-9][0-9]{2}\) ?-?|[2-9][0-9]{2} ?[.-] ?)[0-9]{3} ?[ .-] ?[0-9]{4}",
+        r"|(?:1[ .-])?(?:\([2-9][0-9]{2}\) ?-?|[2-9][0-9]{2} ?[ .\p{Pd}] ?)[0-9]{3} ?[ .\p{Pd}] ?[0-9]{4}",
         r"|\([2-9][0-9]{2}\) ?[0-9]{7}",
     ))
 });
-static DIGIT_RUN: LazyLock<Regex> = LazyLock::new(|| regex(r"\+?\(?[0-9](?:[ ()./\u{a0}-]{0,3}[0-9]){6,}"));
+static DIGIT_RUN: LazyLock<Regex> = LazyLock::new(|| regex(r"\+?\(?[0-9](?:[\p{Zs}\p{Pd}()./]{0,3}[0-9]){6,}"));
 
 /// The kind of each number that was found, by its last digits.
 #[derive(Default)]
@@ -79,8 +84,12 @@ fn by_form(text: &str) -> Vec<(Range<usize>, &'static str)> {
             ibans.get(ibans.partition_point(|iban| iban.end <= range.start)).is_some_and(|iban| iban.start < range.end);
         !is_in_iban && stands_alone(text, range)
     };
-    let is_card =
-        |range: &Range<usize>| text[range.clone()].contains([' ', '-']) || Check::Luhn.passes(&text[range.clone()]);
+    // Groups that stand further apart may be the cells of a table.
+    let is_card = |range: &Range<usize>| {
+        let (print, digits) = (&text[range.clone()], digits(&text[range.clone()]));
+        let is_plainly_grouped = print.contains([' ', '-']) && print.len() <= digits.len() + 3;
+        is_plainly_grouped || Check::Luhn.passes(&digits)
+    };
     let cards = matches(&CARD, text).filter(is_apart).filter(is_card);
     let dates = find_dates(text, Locale::default());
     let is_no_date = |range: &Range<usize>| {
@@ -114,7 +123,7 @@ fn iban(text: &str, start: usize) -> Option<Range<usize>> {
         if character.is_ascii_alphanumeric() && (compact.len() < length || (gap == 0 && character.is_ascii_digit())) {
             compact.push(character);
             (end, gap) = (start + offset + 1, 0);
-        } else if " -.\u{a0}\n".contains(character) && gap < 2 {
+        } else if (character.is_whitespace() || "-.".contains(character)) && gap < 2 {
             gap += 1;
         } else {
             break;
@@ -128,4 +137,30 @@ fn iban(text: &str, start: usize) -> Option<Range<usize>> {
 
 fn digits(text: &str) -> String {
     text.chars().filter(char::is_ascii_digit).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn numbers_are_found_whatever_parts_their_groups() {
+        for print in [
+            "DE89\t3704\t0044\t0532\t0130\t00",
+            "DE89\u{202f}3704\u{202f}0044\u{202f}0532\u{202f}0130\u{202f}00",
+            "4111\t1111\t1111\t1111",
+            "4012.8888.8888.1881",
+            "5105  1051  0510  5100",
+            "212\u{2011}555\u{2011}0147",
+            "415 555 2672",
+            "07700900456",
+        ] {
+            let text = format!("See {print} now");
+            assert!(by_form(&text).iter().any(|(range, _)| text[range.clone()] == *print), "{print}");
+        }
+        let two = "Phone: +44 20 7946 0958 / 020 7946 0111";
+        let found: std::collections::BTreeSet<_> = by_form(two).into_iter().map(|(range, _)| &two[range]).collect();
+        assert_eq!(Vec::from_iter(found), ["+44 20 7946 0958", "020 7946 0111"]);
+        assert!(by_form("2021\t2022\t2023\t2025").is_empty());
+    }
 }

@@ -182,7 +182,7 @@ pub(super) fn key_of(task: &Task, record: &Record) -> Option<u64> {
 }
 
 /// `None` unless every key field has a value that breaks no rule. Letter case and punctuation do not count.
-fn key(task: &Task, answer: &Value, violations: &[Violation]) -> Option<u64> {
+pub(super) fn key(task: &Task, answer: &Value, violations: &[Violation]) -> Option<u64> {
     let part = |pointer: String| {
         let is_broken = violations.iter().any(|other| other.field == pointer && other.rule != rules::LOW_CONFIDENCE);
         match answer.pointer(&pointer).filter(|value| !value.is_null() && !is_broken)? {

@@ -7,6 +7,7 @@ use std::path::{Component, Path, PathBuf};
 
 use serde_json::{Value, json};
 
+use super::Kept;
 use super::rows::{Numbered, align};
 use crate::cascade::{Record, RecordHead, RunFile, Source};
 use crate::document::{Document, Origin, ReadError, Reader, fingerprint};
@@ -70,6 +71,8 @@ pub(crate) struct Identities<'a> {
     reader: &'a Reader,
     /// `None` if the run is a stream.
     folder: Option<PathBuf>,
+    /// Then another file under a known name is a new document, not an edit.
+    was_watched: bool,
     /// The offsets of the current records that the run began with, by source.
     by_source: BTreeSet<(u64, u64)>,
     /// The same, by source and text.
@@ -101,8 +104,20 @@ struct Table {
 impl<'a> Identities<'a> {
     pub fn of(run: &'a RunFile, reader: &'a Reader) -> io::Result<Self> {
         let (by_source, by_content, tables, places, taken, seen, table) = Default::default();
-        let mut this =
-            Self { run, reader, folder: run.folder()?, by_source, by_content, tables, places, taken, seen, table };
+        let was_watched = run.path().is_some_and(|path| Kept::beside(path).was_watched());
+        let mut this = Self {
+            run,
+            reader,
+            folder: run.folder()?,
+            was_watched,
+            by_source,
+            by_content,
+            tables,
+            places,
+            taken,
+            seen,
+            table,
+        };
         let mut moves = HashMap::new();
         run.visit(|head, offset| this.index(head, offset, &mut moves))?;
         Ok(this)
@@ -168,7 +183,7 @@ impl<'a> Identities<'a> {
         let place = origin.row.as_ref().filter(|row| row.id.is_none()).map(|row| row.number);
         let id = match place {
             Some(place) => self.id_of_row(&source, &origin.path, &input.id, place, &hash)?,
-            None => self.id_of_named(&source, &input.id, origin.is_away, &hash)?,
+            None => self.id_of_named(&source, &input.id, origin, &hash)?,
         };
         if let Some(table) = self.table.as_mut().filter(|_| place.is_some()) {
             input.equals_above = *table.texts.entry(fingerprint(&*hash)).and_modify(|count| *count += 1).or_default();
@@ -186,9 +201,10 @@ impl<'a> Identities<'a> {
         &mut self,
         source: &Source,
         id: &str,
-        is_away: bool,
+        origin: &Origin,
         hash: &Hash<impl FnOnce() -> String>,
     ) -> io::Result<String> {
+        let is_away = origin.is_away;
         // Rows may share an id, so the text decides first.
         if first(&self.by_source, fingerprint(source)).is_some() {
             let content = fingerprint(&(source, &**hash));
@@ -200,8 +216,11 @@ impl<'a> Identities<'a> {
         }
         // Standard input is no file that could have been edited.
         let may_be_edited = source.file != STANDARD_INPUT || source.row.is_some();
+        let is_reused = self.was_watched && source.row.is_none() && !is_away;
+        let is_replaced = |record: &Record| !is_reused || record.file_hash.as_deref() == origin.file_hash();
         while may_be_edited && let Some(offset) = pop(&mut self.by_source, fingerprint(source)) {
-            if let Some(record) = self.run.at(offset)?.filter(|record| self.is_free(&record.id)) {
+            if let Some(record) = self.run.at(offset)?.filter(|record| self.is_free(&record.id) && is_replaced(record))
+            {
                 return Ok(record.id);
             }
         }

@@ -67,6 +67,14 @@ impl Kept {
         self.read("reader.json")
     }
 
+    pub fn note_watching(&self) -> io::Result<()> {
+        self.write("watched.json", &serde_json::json!({}))
+    }
+
+    pub fn was_watched(&self) -> bool {
+        self.path("watched.json").exists()
+    }
+
     pub fn with_scans(&self, reader: &Reader) -> Reader {
         reader.clone().keeping_scans_in(self.path("scans"))
     }

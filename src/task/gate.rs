@@ -121,7 +121,8 @@ impl Gate {
 
     /// As [`check`](Self::check), but a gate of format 1 is held to the hashes that its release gave.
     pub(crate) fn check_task(&self, task: &Task, model: &str) -> Result<(), GateError> {
-        let id = if task.had_hash(&self.task.hash) { &self.task } else { task.id() };
+        let is_same = task.had_hash(&self.task.hash) || task.adds_rules_to(&self.task.hash);
+        let id = if is_same { &self.task } else { task.id() };
         let is_former =
             |examples: &Examples| self.format == 1 && self.examples.as_deref() == Some(examples.former_hash());
         let examples = task.examples().map(|own| if is_former(own) { own.former_hash() } else { own.hash() });

@@ -153,6 +153,11 @@ impl Task {
         self.id.hash == hash || self.definition.former_fingerprint.is_some_and(|former| self.hash_with(former) == hash)
     }
 
+    /// Whether `hash` is this task's before a program added rules of its own, which only refuse more.
+    pub(crate) fn adds_rules_to(&self, hash: &str) -> bool {
+        !self.own_rules.is_empty() && Self { own_rules: Vec::new(), ..self.clone() }.rehashed().had_hash(hash)
+    }
+
     /// The JSON Schema of its answers.
     pub fn schema(&self) -> &Value {
         &self.definition.schema

@@ -7,6 +7,7 @@ use serde_json::Value;
 
 use self::holders::Sought;
 use self::selection::Selection;
+use super::Record;
 use super::job::Job;
 use super::verdict::Verdict;
 use crate::document::split;
@@ -18,6 +19,12 @@ const MIN_DOCUMENT_TOKENS: usize = 2048;
 const PASSAGE_TOKENS: usize = 64;
 /// In a smaller context, the passages might not fit beside the instructions.
 const MIN_CONTEXT_TOKENS: usize = 6144;
+
+const NOTE: &str = "read from the likeliest";
+
+pub(super) fn is_from_passages(record: &Record) -> bool {
+    record.notes.iter().any(|note| note.starts_with(NOTE))
+}
 
 impl Job<'_> {
     /// The answer from the likeliest passages, unless it fails its check or lacks a value that the rest could hold.
@@ -50,7 +57,7 @@ impl Job<'_> {
             return None;
         }
         self.partly_read = open;
-        verdict.notes.push(format!("read from the likeliest {} of {} passages", selection.count(), passages.len()));
+        verdict.notes.push(format!("{NOTE} {} of {} passages", selection.count(), passages.len()));
         Some(verdict)
     }
 

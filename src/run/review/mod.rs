@@ -4,15 +4,16 @@ mod queue;
 
 use std::collections::HashMap;
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use serde_json::Value;
 
 pub(crate) use self::queue::{Queue, State, revision};
 use super::documents::Found;
+use super::duplicates::{key, key_of, same_key};
 use super::{Documents, Kept};
-use crate::cascade::{Correction, Decision, Record, Review, RunGuest, Spans, Status};
+use crate::cascade::{Correction, Decision, Record, Review, RunFile, RunGuest, Spans, Status};
 use crate::document::Document;
 use crate::lint::{Violation, rules};
 use crate::task::Task;
@@ -20,6 +21,7 @@ use crate::task::Task;
 /// A run, with the tasks and the documents that its decisions are checked against. It needs no model.
 pub(crate) struct Reviewer {
     run: Mutex<RunGuest<Queue>>,
+    path: PathBuf,
     kept: Kept,
     /// Those that the person named, which outrank the run's own.
     given: Vec<Task>,
@@ -62,6 +64,7 @@ impl Reviewer {
     pub fn open(run: &Path, given: Vec<Task>, documents: Documents) -> io::Result<Self> {
         Ok(Self {
             run: Mutex::new(RunGuest::join(run)?),
+            path: run.into(),
             kept: Kept::beside(run),
             given,
             tasks: Mutex::default(),
@@ -106,6 +109,7 @@ impl Reviewer {
         let unknown =
             correction.dropped.iter().map(|key| Violation::new(rules::SCHEMA, key, "is no field of the schema"));
         correction.faults.extend(unknown);
+        correction.warnings.extend(self.repeat(&task, record, &correction.value)?);
         if spans.is_none() {
             let is_unchanged = |pointer: &str| {
                 let [old, new] = [record.answer(), Some(&correction.value)].map(|answer| answer?.pointer(pointer));
@@ -118,6 +122,21 @@ impl Reviewer {
             }
         }
         Ok(correction)
+    }
+
+    /// Whether a correction gives `record` the key of another document. The run is read only if the key changes.
+    fn repeat(&self, task: &Task, record: &Record, answer: &Value) -> io::Result<Option<Violation>> {
+        let corrected = key(task, answer, &[]);
+        if corrected.is_none() || corrected == key_of(task, record) || record.breaks(rules::DUPLICATE) {
+            return Ok(None);
+        }
+        for other in RunFile::read(&self.path)? {
+            let other = other?;
+            if other.id != record.id && other.task.name == record.task.name && key_of(task, &other) == corrected {
+                return Ok(Some(same_key(task, &other.id)));
+            }
+        }
+        Ok(None)
     }
 
     /// Saves a decision of the person `by`, unless the record is no longer at the `revision` that they saw.

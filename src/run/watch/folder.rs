@@ -17,6 +17,7 @@ use crate::text::sha256;
 
 /// The pause between two listings, unless listing takes more than a tenth of that.
 const POLL: Duration = Duration::from_millis(400);
+const LONGEST_EMPTY: Duration = Duration::from_secs(60);
 /// What browsers and copying programs call a file until it is whole.
 const UNFINISHED: [&str; 7] = ["part", "partial", "filepart", "crdownload", "download", "tmp", "temp"];
 /// Past this many bytes, files that were there before the start are read where they lie.
@@ -124,8 +125,13 @@ impl<'a> Folder<'a> {
             let seen = self.seen.entry(path.clone()).or_insert(Seen { stamp, since: now, is_taken: false, last: None });
             if seen.stamp != stamp {
                 (seen.stamp, seen.since, seen.is_taken) = (stamp, now, false);
-            } else if !seen.is_taken && now - seen.since >= self.settle && stamp.length > 0 {
-                settled.push(path);
+            } else if !seen.is_taken && now - seen.since >= self.settle {
+                // Some programs make a file long before they fill it.
+                if stamp.length > 0 {
+                    settled.push(path);
+                } else if now - seen.since >= LONGEST_EMPTY {
+                    self.warn(&path, &"it is empty");
+                }
             }
         }
         // While a share is away, its files are not gone.

@@ -36,6 +36,7 @@ impl Batch<'_> {
             return Err(BatchError::from(io::Error::other("watching needs a run file that is no pipe")).into());
         };
         let (batch, reader) = (self.clone().refusing_duplicates(), self.prepare(reader));
+        kept.note_watching().map_err(BatchError::from)?;
         let mut versions = Versions::of(run).map_err(BatchError::from)?;
         let folder = Folder::new(&reader, inputs, kept, settle, versions.files());
         let (sender, arrivals) = mpsc::channel();

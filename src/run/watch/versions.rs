@@ -5,7 +5,7 @@ use std::io;
 use std::path::PathBuf;
 
 use super::arrival::Arrival;
-use crate::cascade::{RunFile, Source};
+use crate::cascade::{RunFile, Source, Status};
 use crate::document::{Document, Origin, ReadError, fingerprint};
 use crate::run::{Input, identity};
 
@@ -31,7 +31,10 @@ impl<'a> Versions<'a> {
         let mut this =
             Self { run, folder: run.folder()?.unwrap_or_default(), by_text, by_file, files, taken, numbers, counts };
         run.visit(|head, _| {
-            this.files.extend(head.file_hash.as_deref().map(fingerprint));
+            // A reviewer will need the bytes of a file that failed, also of one that a plain run read.
+            if head.status == Some(Status::Accepted) {
+                this.files.extend(head.file_hash.as_deref().map(fingerprint));
+            }
             if let Some(source) = &head.source {
                 this.note(&head.id, source, &head.document_hash, head.file_hash.as_deref());
             }
@@ -39,7 +42,7 @@ impl<'a> Versions<'a> {
         Ok(this)
     }
 
-    /// The fingerprints of the hashes of the files that the run has records from.
+    /// The fingerprints of the hashes of the files that the run has accepted records from.
     pub fn files(&mut self) -> HashSet<u64> {
         std::mem::take(&mut self.files)
     }

@@ -23,6 +23,7 @@ pub(super) struct Account {
     path: Option<Path>,
     confidence: Option<f64>,
     fields: Value,
+    notes: Vec<String>,
 }
 
 impl Account {
@@ -30,6 +31,7 @@ impl Account {
         self.attempts.extend(record.attempts.iter().cloned());
         self.path = self.path.max(Some(record.path));
         (self.confidence, self.fields) = (record.confidence, json!(record.fields));
+        self.notes.clone_from(&record.notes);
     }
 
     pub fn add_attempt(&mut self, attempt: Attempt) {
@@ -59,6 +61,7 @@ impl Account {
             "attempts": self.attempts.len(),
             "confidence": self.confidence,
             "fields": self.fields,
+            "notes": self.notes,
         })
     }
 }

@@ -53,7 +53,7 @@ impl<'a> Content<'a> {
         let name = file["filename"].as_str().unwrap_or("file");
         let document = self.reader.read_bytes(name, &decode(data)?).map_err(|error| error.to_string())?;
         self.files.push(document.clone());
-        Ok(document.text)
+        Ok(if self.files.len() == 1 { document.text } else { format!("\nNext file: {name}\n{}", document.text) })
     }
 }
 

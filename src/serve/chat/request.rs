@@ -109,6 +109,7 @@ impl Plan {
         let grounded = grounded || server.config.grounds_chats;
         let mut content = Content::new(&server.config.reader);
         let messages = messages(&body.messages, &mut content)?;
+        let notes: Vec<_> = content.files.iter().flat_map(|file| file.notes.clone()).collect();
         let max_tokens = body.max_completion_tokens.or(body.max_tokens).map(|tokens| tokens.min(MAX_TOKENS));
 
         let check = |wanted: Wanted<'_>, parameter| {
@@ -118,19 +119,22 @@ impl Plan {
             let task = tasks::governed(if grounded { task } else { task.without_grounding() }, template)?;
             Ok::<_, ApiError>(Check {
                 task,
-                document: Document { id: id.clone(), context: context.clone(), ..document },
+                document: Document { id: id.clone(), context: context.clone(), notes: notes.clone(), ..document },
                 also: None,
             })
         };
         // The operator's task has its own prompt, and the user's turns are its document.
         let of_task = |task: &Task, schema: Option<&Value>| {
-            let turns = || Document::new("", joined(messages.iter().filter(|message| message.role == Role::User)));
-            // What comes with a single file is an order to read it, and the file has a layout.
-            let document = if let [file] = &content.files[..] { file.clone() } else { turns() };
+            let turns: Vec<_> = messages.iter().filter(|message| message.role == Role::User).collect();
+            let document = match (&turns[..], &content.files[..]) {
+                // The file keeps its layout.
+                ([turn], [file]) if is_order_to_read(turn, file) => file.clone(),
+                _ => Document::new("", joined(turns.into_iter())),
+            };
             let also = schema.map(jsonschema::validator_for).transpose().map_err(ApiError::malformed)?;
             Ok::<_, ApiError>(Check {
                 task: task.clone(),
-                document: Document { id: id.clone(), context: context.clone(), ..document },
+                document: Document { id: id.clone(), context: context.clone(), notes: notes.clone(), ..document },
                 also,
             })
         };
@@ -175,6 +179,14 @@ impl Plan {
             id,
         })
     }
+}
+
+/// Whether a turn is `file` and a few words with no figure, which hold nothing to extract.
+fn is_order_to_read(turn: &Message, file: &Document) -> bool {
+    const LONGEST_ORDER: usize = 200;
+    turn.content.split_once(&file.text).is_some_and(|(before, after)| {
+        before.len() + after.len() <= LONGEST_ORDER && ![before, after].concat().contains(char::is_numeric)
+    })
 }
 
 impl Body {

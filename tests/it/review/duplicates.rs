@@ -51,3 +51,15 @@ fn repeats_pass_without_the_flag_and_are_found_in_an_earlier_run() {
     assert_eq!(endings(&desk), ["inbox/a ok", "inbox/b duplicate", "inbox/c duplicate"]);
     assert_eq!(small.requests().len(), 3);
 }
+
+#[test]
+fn a_correction_that_makes_a_repeat_is_pointed_out() {
+    let small = clerk();
+    let desk = Desk::new(&[("small", &small)]);
+    desk.write("inbox/a", &invoice("R-7", ""));
+    desk.write("inbox/b", &invoice("R-1", ""));
+    desk.run(EXTRACT);
+    desk.write("answer.json", &record(&desk, "inbox/a").value.to_string());
+    assert!(desk.run("resolve run.jsonl inbox/b answer.json").err.contains("as `inbox/a`"));
+    assert!(record(&desk, "inbox/b").review.unwrap().overruled.iter().any(|own| own.rule == "duplicate"));
+}

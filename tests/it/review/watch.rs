@@ -44,10 +44,16 @@ fn new_files_reach_the_csv_and_a_reused_name_is_a_new_document() {
     assert!(desk.read("run.csv").contains("scan.txt,accepted"));
     assert!(desk.run("examples run.jsonl inbox").out.contains("smudged"));
 
-    let (calls, _restarted) = (small.requests().len(), watch(&desk, "invoice"));
+    let (calls, restarted) = (small.requests().len(), watch(&desk, "invoice"));
     arrives("inbox/scan.txt", &invoice("R-4", ""), "scan.txt#3,accepted");
     assert_eq!(small.requests().len(), calls + 1);
     assert_eq!(endings(&desk).len(), 5);
+
+    // A run without the flag takes no reused name for an edit.
+    drop(restarted);
+    desk.write("inbox/scan.txt", &invoice("R-5", ""));
+    desk.run("extract --task invoice --model small inbox/scan.txt --out run.jsonl");
+    assert_eq!((endings(&desk).len(), record(&desk, "inbox/scan.txt#4").is_accepted()), (6, true));
 }
 
 #[test]

@@ -169,3 +169,16 @@ fn bad_requests_name_their_parameter_and_reach_no_model() {
     served.chat("Hi.", under(json!({"allOf": [{"$ref": "#"}]})));
     assert_eq!(served.get("/health").status, 200);
 }
+
+#[test]
+fn under_a_task_a_file_stands_alone_only_beside_an_order_to_read_it() {
+    let small = Mock::start(Api::Compatible, |_| Reply::text(ANSWER));
+    let served = Served::on(&small, "");
+    let terms = json!({"type": "file", "file": {"filename": "terms.txt", "file_data": "VGVybXMgYXBwbHk="}});
+    for (text, is_kept) in [("Read this, please.", false), (RECEIPT, true)] {
+        let messages = json!([{"role": "user", "content": [{"type": "text", "text": text}, terms]}]);
+        served.chat("", json!({"model": "receipt", "messages": messages}));
+        let prompt = small.requests().pop().unwrap().prompt();
+        assert_eq!((prompt.contains("Terms apply"), prompt.contains(text.trim())), (true, is_kept));
+    }
+}
