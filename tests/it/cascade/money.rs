@@ -44,9 +44,9 @@ fn the_cap_holds_where_each_digit_is_a_token() {
     let small = Mock::start(Api::Compatible, |request| right_answer(request).usage(request.prompt().len() as u64, 1));
     let desk = desk(&small, PRICES);
     desk.write("a.txt", &format!("{} {}", order(1), "7".repeat(5000)));
-    desk.run(&format!("{EXTRACT} a.txt --max-spend 0.06"));
+    desk.run(&format!("{EXTRACT} a.txt --read-whole --max-spend 0.06"));
     assert!(small.requests().is_empty());
-    assert_eq!(desk.run(&format!("{EXTRACT} a.txt --max-spend 0.08")).status, 0);
+    assert_eq!(desk.run(&format!("{EXTRACT} a.txt --read-whole --max-spend 0.08")).status, 0);
 }
 
 #[test]

@@ -63,7 +63,12 @@ fn a_random_walk_meets_no_dead_end_and_ends_valid() {
 #[test]
 fn with_keys_in_any_order_the_mask_agrees_with_the_validator_and_closes_in_time() {
     let (vocabulary, mut faults, mut reordered) = (vocabulary(), Vec::new(), 0);
-    for (mut rng, schema) in schemas(2) {
+    for (mut rng, mut schema) in schemas(2) {
+        // Few random schemas put their keys in an order.
+        if schema.is_object() && rng.bool() {
+            schema["properties"] = json!({"b": true, "a": random::schema(&mut rng, 0, false)});
+            schema["required"] = json!(["b"]);
+        }
         let (Ok(ordered), Some(validator)) = (Grammar::compile(&schema, Mode::Strict), validator(&schema)) else {
             continue;
         };
