@@ -9,7 +9,7 @@ use std::time::Instant;
 use serde_json::Value;
 
 use super::chat::Chat;
-use super::decoder::{Backend, Config, Decoder, ModelFile, STEP_OUTPUTS, cannot_run};
+use super::decoder::{Backend, Config, Decoder, ModelFile, STACK_BYTES, STEP_OUTPUTS, cannot_run};
 use super::scheduler::{Event, Limits, SavedPrefixes, Scheduler, Sequence, failed};
 use super::{LoadError, LocalOptions, UseDecoder, store};
 use crate::mask::{Grammar, Matcher, Mode, Vocabulary, Whitespace};
@@ -196,7 +196,7 @@ impl UseDecoder for Start<'_> {
         let saved = SavedPrefixes::new(&decoder.backend, &self.identity);
         let scheduler = Scheduler::new(decoder, Limits { sequences: batch, cache_tokens, speculation }, saved);
         let (requests, receiver) = channel();
-        let thread = std::thread::Builder::new().name("rightshape-model".into());
+        let thread = std::thread::Builder::new().name("rightshape-model".into()).stack_size(STACK_BYTES);
         let thread = Some(thread.spawn(move || scheduler.serve(receiver)).map_err(cannot_run)?);
         Ok(Engine { requests, thread, kernels, context, batch })
     }

@@ -11,6 +11,8 @@ use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
+use crate::local::decoder::STACK_BYTES;
+
 /// How long a thread spins before it gives up its core.
 const SPIN: Duration = Duration::from_micros(100);
 
@@ -57,7 +59,7 @@ impl Pool {
         let mut pool = Self { shared, workers: Vec::new() };
         for thread in 1..threads {
             let shared = pool.shared.clone();
-            let builder = std::thread::Builder::new().name("rightshape-cpu".into());
+            let builder = std::thread::Builder::new().name("rightshape-cpu".into()).stack_size(STACK_BYTES);
             pool.workers.push(builder.spawn(move || shared.serve(thread))?);
         }
         Ok(pool)

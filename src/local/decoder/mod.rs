@@ -11,6 +11,9 @@ pub use file::ModelFile;
 
 use super::LoadError;
 
+/// For the threads that run a decoder. In an unoptimised build, an unrolled kernel takes 2 MB of stack.
+pub const STACK_BYTES: usize = 8 << 20;
+
 pub struct Decoder<B: Backend> {
     pub backend: B,
     pub config: Config,
