@@ -28,11 +28,7 @@ fn line_text<'t>(layout: &Layout<'t>, line: &Line) -> &'t str {
 }
 
 pub(super) fn has_legal_form(name: &str) -> bool {
-    name.split_whitespace().skip(1).any(is_legal_form)
-}
-
-pub(crate) fn is_legal_form(word: &str) -> bool {
-    is_among(LEGAL_FORMS, &loose(word))
+    name.split_whitespace().skip(1).any(|word| is_among(LEGAL_FORMS, &loose(word)))
 }
 
 fn text_proposal(place: Range<usize>, probability: f64, layout: &Layout<'_>) -> Proposal {

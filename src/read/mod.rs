@@ -19,7 +19,6 @@ use serde_json::Value;
 
 pub(crate) use columns::Question;
 pub(crate) use evidence::{Evidence, is_within};
-pub(crate) use letterhead::is_legal_form;
 pub(crate) use rivals::{Candidate, candidates, is_alike};
 
 use crate::layout::print::json_number;

@@ -3,16 +3,15 @@
 use std::collections::BTreeSet;
 use std::ops::Range;
 
-use crate::layout::{Layout, loose, loose_words};
-use crate::read::{Slot, is_legal_form};
+use crate::layout::{Layout, loose_words, name_as_phrase};
+use crate::read::Slot;
 use crate::shape::{FieldInfo, FieldKind, period};
 use crate::task::Task;
 
 /// So few passages are all read, and then the rest of the document has nothing to add.
 const FEW: usize = 8;
-const LISTS_OF_PARTIES: [&str; 4] = ["parties", "party", "counterparties", "signatories"];
 
-/// A field or a list that the model is asked for.
+/// A field that the model is asked for.
 pub(super) struct Sought {
     pub pointer: String,
     print: Print,
@@ -28,19 +27,15 @@ enum Print {
     Date,
     /// A count of days, months or the like.
     Duration,
-    /// A company's name that no earlier passage has.
-    NewParty,
 }
 
 /// Indices of passages, the likeliest first.
 pub(super) struct Holders {
     pub ranked: Vec<usize>,
-    /// Whether all must be read.
-    pub are_needed: bool,
+    /// Whether all are to be read, and a value can stand in no other passage.
+    pub are_few: bool,
     /// Whether a value may stand in the passage after the one that was found, as under a caption.
     pub may_run_on: bool,
-    /// Whether a value cannot stand in any other passage.
-    pub are_all: bool,
 }
 
 impl Sought {
@@ -51,47 +46,31 @@ impl Sought {
     }
 
     fn of(task: &Task, slot: Slot<'_>) -> Option<Self> {
-        let (field, print) = match slot {
-            Slot::Field(field) => (field, print_of(task, field)?),
-            Slot::List(list) => {
-                let [member] = &list.members[..] else { return None };
-                let is_of_parties = words_of(&list.path.to_string()).any(|word| LISTS_OF_PARTIES.contains(&&*word));
-                if !is_of_parties || member.field.kind != FieldKind::Text || !task.is_copied(&member.field) {
-                    return None;
-                }
-                (&member.field, Print::NewParty)
-            }
-        };
+        let Slot::Field(field) = slot else { return None };
+        let print = print_of(task, field)?;
         let description = task.outline()[field.shape].description.as_deref().unwrap_or("");
         Some(Self { pointer: slot.path().pointer(), print, query: stems(&format!("{} {description}", field.path)) })
     }
 
     pub fn holders(&self, passages: &[Range<usize>], layout: &Layout<'_>) -> Holders {
-        let mut parties = BTreeSet::new();
-        let mut can_hold = |index: usize| {
+        let can_hold = |index: usize| {
             let passage = &passages[index];
             match self.print {
                 Print::Anything => true,
                 Print::Number => !layout.numbers_in(passage).is_empty(),
                 Print::Date => !layout.dates_in(passage).is_empty(),
                 Print::Duration => has_duration(&layout.text[passage.clone()]),
-                Print::NewParty => {
-                    let known = parties.len();
-                    parties.extend(companies(&layout.text[passage.clone()]));
-                    parties.len() > known
-                }
             }
         };
         let mut ranked: Vec<_> = (0..passages.len()).filter(|&index| can_hold(index)).collect();
         let scores = self.scores(passages, layout.text);
         ranked.sort_by(|&a, &b| f64::total_cmp(&scores[b], &scores[a]));
 
-        let is_rare = matches!(self.print, Print::Date | Print::Duration) && ranked.len() <= FEW;
-        let are_needed = is_rare || self.print == Print::NewParty;
-        if !are_needed {
+        let are_few = matches!(self.print, Print::Date | Print::Duration) && ranked.len() <= FEW;
+        if !are_few {
             ranked.retain(|&index| scores[index] > 0.0);
         }
-        Holders { ranked, are_needed, may_run_on: self.print == Print::Anything, are_all: is_rare }
+        Holders { ranked, are_few, may_run_on: self.print == Print::Anything }
     }
 
     /// The inverse document frequency of the query's words in each passage. A word counts half in a neighbour that
@@ -120,7 +99,7 @@ fn print_of(task: &Task, field: &FieldInfo) -> Option<Print> {
         field.kind == FieldKind::Choice && choices.all(|choice| choice.as_str().and_then(period).is_some())
     };
     // As in `term_length` and `term_unit`.
-    let topic = |field: &FieldInfo| words_of(&field.path.to_string()).next();
+    let topic = |field: &FieldInfo| name_as_phrase(&field.path.to_string()).split(' ').next().map(str::to_owned);
     let has_unit = task.asked_fields().iter().any(|other| is_unit(other) && topic(other) == topic(field));
     match field.kind {
         FieldKind::Choice if is_unit(field) => Some(Print::Duration),
@@ -137,18 +116,6 @@ fn print_of(task: &Task, field: &FieldInfo) -> Option<Print> {
 fn has_duration(text: &str) -> bool {
     let is_period = |word: &str| period(word).is_some_and(|period| !["second", "quarter"].contains(&period));
     loose_words(text).any(|word| word == "anniversary" || is_period(&word))
-}
-
-/// Each company by the word before its legal form.
-fn companies(text: &str) -> Vec<String> {
-    let words: Vec<_> = text.split_whitespace().collect();
-    let is_capitalised = |word: &str| word.starts_with(char::is_uppercase);
-    let names = words.windows(2).filter(|pair| pair.iter().all(|word| is_capitalised(word)) && is_legal_form(pair[1]));
-    names.map(|pair| loose(pair[0])).collect()
-}
-
-fn words_of(name: &str) -> impl Iterator<Item = String> + use<> {
-    loose_words(&crate::layout::name_as_phrase(name)).collect::<Vec<_>>().into_iter()
 }
 
 /// The first letters of each word, so that `governs` finds `governed`. Short words say nothing of a field.

@@ -46,11 +46,10 @@ impl Job<'_> {
         let selection = Selection::new(&passages, &holders, self.judge.evidence().proposed_places())?;
         let mut verdict = self.draft(&selection.text(&document.text), notes);
 
-        let open = sought.iter().zip(&holders).filter(|(_, holders)| !selection.has_all(holders));
+        let open = sought.iter().zip(&holders).filter(|(_, holders)| !holders.are_few);
         let open: Vec<_> = open.map(|(sought, _)| sought.pointer.clone()).collect();
         let is_missing = |pointer: &String| {
-            let value = verdict.value.as_ref().and_then(|value| value.pointer(pointer));
-            value.is_none_or(|value| value.is_null() || *value == Value::Array(Vec::new()))
+            verdict.value.as_ref().and_then(|value| value.pointer(pointer)).is_none_or(Value::is_null)
         };
         let is_stopped = !verdict.violations.iter().all(Violation::is_content_failure);
         if !is_stopped && (open.iter().any(is_missing) || !verdict.violations.is_empty()) {

@@ -30,7 +30,7 @@ impl<'a> Selection<'a> {
         let mut chosen: BTreeSet<_> = (0..room.div_ceil(4)).chain([passages.len() - 1]).collect();
         let holding = |at: usize| passages.partition_point(|passage| passage.end <= at);
         chosen.extend(proposed.flat_map(|place| [holding(place.start), holding(place.end.saturating_sub(1))]));
-        chosen.extend(holders.iter().filter(|own| own.are_needed).flat_map(|own| &own.ranked));
+        chosen.extend(holders.iter().filter(|own| own.are_few).flat_map(|own| &own.ranked));
         for rank in 0..PER_FIELD {
             for own in holders {
                 let Some(&index) = own.ranked.get(rank) else { continue };
@@ -46,11 +46,6 @@ impl<'a> Selection<'a> {
 
     pub fn count(&self) -> usize {
         self.chosen.len()
-    }
-
-    /// Whether every passage that could hold the field is among these.
-    pub fn has_all(&self, holders: &Holders) -> bool {
-        holders.are_all && holders.ranked.iter().all(|index| self.chosen.contains(index))
     }
 
     pub fn text(&self, document: &str) -> String {

@@ -93,14 +93,19 @@ fn the_likeliest_passages_are_read_first_and_the_rest_only_if_a_field_is_missing
     assert!(matches!(prompts[..], [0..5000, 20_000..30_000]) && record.value["deposit"] == 950, "{prompts:?}");
 }
 
-/// The prompts for a contract whose middle holds `clauses`, from a reader that always gives `answer`.
-fn contract_prompts(list: &str, clauses: &[&str], answer: serde_json::Value, is_whole: bool) -> Vec<String> {
-    let reader = Mock::scripted(Api::Compatible, [Reply::text(&answer), Reply::text(&answer)]);
+/// The prompts for a contract with one period in its middle, from a reader that finds no term.
+fn contract_prompts(has_list: bool, is_whole: bool) -> Vec<String> {
+    let answer = json!({"term_length": null, "term_unit": null, "host": "Pell Ltd"});
+    let reader = Mock::start(Api::Compatible, move |_| Reply::text(&answer));
     let unit = json!({"enum": ["years", "months", null]});
-    let properties = json!({list: {"type": "array", "items": {"type": "string"}}, "term_length": {"type": ["integer", "null"]}, "term_unit": unit});
+    let mut properties =
+        json!({"term_length": {"type": ["integer", "null"]}, "term_unit": unit, "host": {"type": "string"}});
+    if has_list {
+        properties["parties"] = json!({"type": "array", "items": {"type": "string"}});
+    }
     let task = Task::from_schema("contract", json!({"properties": properties})).unwrap();
-    let terms = "Each side keeps the other's secrets.\n".repeat(150);
-    let text = format!("Between Pell Ltd and its guest.\n{terms}{}{terms}", clauses.join(&terms));
+    let terms = "Each side keeps the other's secrets.\n".repeat(220);
+    let text = format!("Between Pell Ltd and its guest.\n{terms}Notice takes ten days.\n{terms}");
     let cascade = Cascade::new(Arc::new(reader.model("")));
     let cascade = if is_whole { cascade.read_whole() } else { cascade };
     assert!(cascade.extract(&task, &Document::new("long", text)).is_accepted());
@@ -108,13 +113,10 @@ fn contract_prompts(list: &str, clauses: &[&str], answer: serde_json::Value, is_
 }
 
 #[test]
-fn every_page_is_searched_for_parties_and_periods_and_other_lists_are_read_whole() {
-    let clauses = ["Ossel GmbH joins as well.\n", "Notice takes ten days.\n"];
-    let [prompt] = &contract_prompts("parties", &clauses, json!({"parties": ["Pell Ltd"]}), false)[..] else {
+fn every_page_is_searched_for_periods_and_a_list_is_read_whole() {
+    let [prompt] = &contract_prompts(false, false)[..] else {
         panic!("a term that no other passage could hold was looked for again")
     };
-    assert!(prompt.len() < 8000 && clauses.iter().all(|clause| prompt.contains(clause.trim())), "{prompt}");
-    for (list, is_whole) in [("duties", false), ("parties", true)] {
-        assert!(contract_prompts(list, &clauses, json!({list: ["Pell Ltd"]}), is_whole)[0].len() > 16_000);
-    }
+    assert!(prompt.len() < 8000 && prompt.contains("ten days"), "{prompt}");
+    assert!(contract_prompts(true, false)[0].len() > 16_000 && contract_prompts(false, true)[0].len() > 16_000);
 }
