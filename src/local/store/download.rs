@@ -23,6 +23,8 @@ const LARGE_DOWNLOAD: u64 = 2_000_000_000;
 /// Where no bar is drawn, a file of this many bytes is logged at each tenth.
 const LOGGED_BYTES: u64 = 500_000_000;
 const MAX_REDIRECTS: usize = 10;
+const RETRIES: u32 = 4;
+const FIRST_PAUSE: Duration = Duration::from_millis(500);
 
 /// One revision of one model.
 pub(super) struct Hub<'a> {
@@ -68,7 +70,9 @@ fn token() -> Option<String> {
         return None;
     }
     let file = variable("HF_TOKEN_PATH").map_or_else(|| home().join("token"), PathBuf::from);
-    variable("HF_TOKEN").or_else(|| Some(fs::read_to_string(file).ok()?.trim().to_owned()))
+    variable("HF_TOKEN")
+        .or_else(|| Some(fs::read_to_string(file).ok()?.trim().to_owned()))
+        .filter(|token| !token.is_empty())
 }
 
 impl<'a> Hub<'a> {
@@ -125,7 +129,9 @@ impl<'a> Hub<'a> {
         }
         let (remote, root) = (self.describe(name)?, repo_folder(self.id));
         let (blob, place) = (self.blob(&remote), root.join("snapshots").join(&remote.commit).join(name));
-        let _lock = files::lock(&blob)?;
+        // Where the hub's libraries lock it, since others may share this cache and not rightshape's own.
+        let locks = root.with_file_name(".locks").join(root.file_name().unwrap_or_default());
+        let _lock = files::lock_at(&locks.join(format!("{}.lock", remote.tag)), &blob)?;
         if !place.exists() {
             if !blob.exists() {
                 self.fetch(name, &remote, &blob)?;
@@ -166,9 +172,23 @@ impl<'a> Hub<'a> {
     /// Goes on where an earlier try stopped.
     fn fetch(&self, name: &str, remote: &Remote, blob: &Path) -> Result<(), LoadError> {
         let partial = blob.with_added_extension("partial");
-        let unwritable = |error| LoadError::unwritable(&partial, error);
-        fs::create_dir_all(blob.with_file_name("")).map_err(unwritable)?;
-        let mut file = File::options().append(true).create(true).open(&partial).map_err(unwritable)?;
+        let bytes = match partial.metadata() {
+            Ok(file) if Some(file.len()) == remote.bytes => file.len(),
+            _ => self.receive(name, remote, &partial)?,
+        };
+        let is_sha256 = remote.tag.len() == 64;
+        if remote.bytes.is_some_and(|own| own != bytes) || (is_sha256 && folder::hash_of(&partial)? != remote.tag) {
+            fs::remove_file(&partial).ok();
+            return Err(self.failed(&format!("the {bytes} bytes of {name} are not the file that the hub announced")));
+        }
+        fs::rename(&partial, blob).map_err(|error| LoadError::unwritable(&partial, error))
+    }
+
+    /// Adds what `partial` lacks, and returns its length.
+    fn receive(&self, name: &str, remote: &Remote, partial: &Path) -> Result<u64, LoadError> {
+        let unwritable = |error| LoadError::unwritable(partial, error);
+        fs::create_dir_all(partial.with_file_name("")).map_err(unwritable)?;
+        let mut file = File::options().append(true).create(true).open(partial).map_err(unwritable)?;
         let had = Some(file.metadata().map_err(unwritable)?.len()).filter(|&had| had > 0 && Some(had) < remote.bytes);
         let path = format!("{}/resolve/{}/{name}", self.id, remote.commit);
         let range = |request: RequestBuilder| {
@@ -190,13 +210,7 @@ impl<'a> Hub<'a> {
             }
         }
         file.sync_all().map_err(unwritable)?;
-        drop((file, bar));
-        let is_sha256 = remote.tag.len() == 64;
-        if remote.bytes.is_some_and(|bytes| bytes != done) || (is_sha256 && folder::hash_of(&partial)? != remote.tag) {
-            fs::remove_file(&partial).ok();
-            return Err(self.failed(&format!("the {done} bytes of {name} are not the file that the hub announced")));
-        }
-        fs::rename(&partial, blob).map_err(unwritable)
+        Ok(done)
     }
 
     /// Follows redirects. Only the hub itself gets the token, and only it can describe a file, so a HEAD stays there.
@@ -212,7 +226,8 @@ impl<'a> Hub<'a> {
             let token = self.token.iter().filter(|_| url.origin() == first.origin());
             let request =
                 token.fold(with(self.client.request(method.clone(), url.clone())), RequestBuilder::bearer_auth);
-            let response = request.send().map_err(|error| self.interrupted(&io::Error::other(error.without_url())))?;
+            let response =
+                send_patiently(request).map_err(|error| self.interrupted(&io::Error::other(error.without_url())))?;
             let next = response.headers().get("location").and_then(|place| url.join(place.to_str().ok()?).ok());
             let describes = method == Method::HEAD && response.headers().contains_key("x-linked-size");
             match next.filter(|_| response.status().is_redirection()) {
@@ -256,6 +271,23 @@ impl<'a> Hub<'a> {
             "Check the network (HTTPS_PROXY, HF_ENDPOINT) and try again, or name a model's folder with --model";
         LoadError::new(format!("cannot download {}: {cause}", self.id), remedy).of(ErrorKind::Network)
     }
+}
+
+/// Tries again while the hub is busy or drops the connection. A hub that cannot be reached fails at once.
+fn send_patiently(request: RequestBuilder) -> reqwest::Result<Response> {
+    for retry in 0..RETRIES {
+        let Some(copy) = request.try_clone() else { break };
+        let outcome = copy.send();
+        let may_pass = match &outcome {
+            Ok(response) => matches!(response.status().as_u16(), 408 | 429 | 500 | 502..=504),
+            Err(error) => error.is_request() && !error.is_connect() && !error.is_timeout(),
+        };
+        if !may_pass {
+            return outcome;
+        }
+        std::thread::sleep(FIRST_PAUSE * 2u32.pow(retry));
+    }
+    request.send()
 }
 
 /// Puts `blob` into its snapshot. Where links are not allowed, the snapshot holds the file itself.

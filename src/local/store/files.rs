@@ -11,11 +11,15 @@ use crate::local::LoadError;
 
 /// Waits until no other thread or process is making `target`. Dropping the file lets the next one in.
 pub(super) fn lock(target: &Path) -> Result<File, LoadError> {
-    let folder = super::cache_dir().join("locks");
-    let path = folder.join(crate::text::sha256(target.as_os_str().as_encoded_bytes()));
+    let name = crate::text::sha256(target.as_os_str().as_encoded_bytes());
+    lock_at(&super::cache_dir().join("locks").join(name), target)
+}
+
+/// As [`lock`], with the lock in the file `path`.
+pub(super) fn lock_at(path: &Path, target: &Path) -> Result<File, LoadError> {
     let acquire = || {
-        fs::create_dir_all(&folder)?;
-        let file = File::create(&path)?;
+        fs::create_dir_all(path.with_file_name(""))?;
+        let file = File::create(path)?;
         match file.try_lock() {
             Ok(()) => {}
             Err(TryLockError::Error(error)) => return Err(error),
@@ -26,7 +30,7 @@ pub(super) fn lock(target: &Path) -> Result<File, LoadError> {
         }
         Ok(file)
     };
-    acquire().map_err(|error| LoadError::unwritable(&path, error))
+    acquire().map_err(|error| LoadError::unwritable(path, error))
 }
 
 /// Makes `path` appear whole or not at all. The caller holds its [`lock`].

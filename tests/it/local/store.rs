@@ -317,6 +317,7 @@ fn start_hub() -> (String, Arc<Mutex<Vec<String>>>) {
                     (200, json!({"id": repo, "sha": COMMIT, "siblings": names}).to_string().into_bytes())
                 }
                 ["GET", _, _, "flaky", "resolve", _, "config.json", ..] if is_first => (403, b"Expired".to_vec()),
+                ["GET", _, _, "flaky", "resolve", _, "tokenizer.json", ..] if is_first => (503, b"Busy".to_vec()),
                 [_, _, _, repo, "resolve", _, name, ..] => (files_of(repo).iter().find(|file| file.0 == name))
                     .map_or((404, Vec::new()), |file| (200, fs::read(&file.1).unwrap())),
                 _ => (404, Vec::new()),
