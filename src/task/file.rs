@@ -34,7 +34,8 @@ pub(super) struct TaskFile {
     pub fields: BTreeMap<Text, FieldTable>,
     pub sources: BTreeMap<Text, SourceTable>,
     pub rules: RuleTables,
-    pub examples: Vec<ExampleTable>,
+    #[serde(alias = "examples")]
+    pub demonstrations: Vec<ExampleTable>,
     pub escalation: Option<Spanned<Policy>>,
 }
 

@@ -155,7 +155,7 @@ fn assemble(
     if let Some(policy) = &file.escalation {
         policy.get_ref().validate().map_err(|message| fault_at(policy, message))?;
     }
-    let demonstrations = file.examples.iter().map(|example| {
+    let demonstrations = file.demonstrations.iter().map(|example| {
         let answer = example.answer.get_ref().trim();
         let value = serde_json::from_str(answer)
             .map_err(|error| fault_at(&example.answer, format!("`answer` is not JSON: {error}")))?;
@@ -209,13 +209,17 @@ fn assemble(
 
 /// A task's hash does not depend on which of a key's two names it uses.
 fn with_released_keys(table: &toml::Table) -> toml::Table {
-    let mut table = table.clone();
+    let mut table = with_key_renamed(table.clone(), "demonstrations", "examples");
     for (group, name, released) in [("fields", "other_captions", "other_labels"), ("sources", "name_column", "label")] {
         let members = table.get_mut(group).and_then(toml::Value::as_table_mut).into_iter().flatten();
         for member in members.filter_map(|(_, member)| member.as_table_mut()) {
-            let renamed = |(key, value): (String, _)| (if key == name { released.into() } else { key }, value);
-            *member = std::mem::take(member).into_iter().map(renamed).collect();
+            *member = with_key_renamed(std::mem::take(member), name, released);
         }
     }
     table
+}
+
+/// The key keeps its place.
+pub(super) fn with_key_renamed(table: toml::Table, from: &str, to: &str) -> toml::Table {
+    table.into_iter().map(|(key, value)| (if key == from { to.into() } else { key }, value)).collect()
 }

@@ -6,7 +6,7 @@ use std::path::Path;
 use serde_json::Value;
 
 use super::file::FORMAT;
-use super::load::from_toml;
+use super::load::{from_toml, with_key_renamed};
 use super::prompt::spaced;
 use super::{Task, TaskError};
 use crate::document::Document;
@@ -28,7 +28,7 @@ impl Task {
         let mut table = toml::Table::new();
         table.insert("format".into(), FORMAT.into());
         table.insert("name".into(), self.id.name.clone().into());
-        table.extend(own.clone());
+        table.extend(with_key_renamed(own.clone(), "examples", "demonstrations"));
         table.remove("schema");
 
         let make_absolute = |table: &mut toml::Value, key: &str| {
@@ -79,18 +79,18 @@ impl TaskSource {
     }
 
     pub fn demonstrations(&self) -> usize {
-        self.table.get("examples").and_then(toml::Value::as_array).map_or(0, Vec::len)
+        self.table.get("demonstrations").and_then(toml::Value::as_array).map_or(0, Vec::len)
     }
 
     pub fn add_demonstration(&mut self, document: &Document, answer: &Value) {
-        let mut example = toml::Table::new();
-        example.insert("text".into(), document.text.clone().into());
-        example.insert("answer".into(), spaced(answer).into());
+        let mut shown = toml::Table::new();
+        shown.insert("text".into(), document.text.clone().into());
+        shown.insert("answer".into(), spaced(answer).into());
         if !document.context.is_empty() {
-            example.insert("context".into(), document.context.clone().into());
+            shown.insert("context".into(), document.context.clone().into());
         }
-        if let toml::Value::Array(examples) = self.table.entry("examples").or_insert(toml::Value::Array(Vec::new())) {
-            examples.push(example.into());
+        if let toml::Value::Array(all) = self.table.entry("demonstrations").or_insert(toml::Value::Array(Vec::new())) {
+            all.push(shown.into());
         }
     }
 }

@@ -193,7 +193,7 @@ fn each_ready_task_accepts_its_sample_and_its_examples() {
         assert!(record.is_accepted(), "{name}: {:?}", record.violations);
 
         let file: toml::Table = std::fs::read_to_string(folder.join("task.toml")).unwrap().parse().unwrap();
-        for example in file.get("examples").into_iter().flat_map(|examples| examples.as_array().unwrap()) {
+        for example in file.get("demonstrations").into_iter().flat_map(|examples| examples.as_array().unwrap()) {
             let mut document = Document::new("example", example["text"].as_str().unwrap());
             document.context = example.get("context").map(|sets| sets.clone().try_into().unwrap()).unwrap_or_default();
             let record = triage(&task, example["answer"].as_str().unwrap(), Some(&document));

@@ -72,4 +72,11 @@ fn released_keys_stay_as_aliases_with_the_same_hash() {
         task_in(&folder, &schema(), &toml).unwrap().id().hash.clone()
     };
     assert_eq!(hash("other_labels", "label"), hash("other_captions", "name_column"));
+
+    let hash = |key| {
+        let toml = format!("[[{key}]]\ntext = 'Total 5'\nanswer = '{{\"total\": 5}}'");
+        let schema = serde_json::json!({"properties": {"total": {"type": "number"}}});
+        task_in(&tempfile::tempdir().unwrap(), &schema, &toml).unwrap().id().hash.clone()
+    };
+    assert_eq!(hash("examples"), hash("demonstrations"));
 }
