@@ -10,9 +10,9 @@ use crate::local::decoder::STEP_TOKENS;
 
 /// The most tokens that pass by a strip together. Their sums stay in the first-level cache.
 const TILE: usize = 96;
-/// A tile's input should fill about this much of the second-level cache,
+/// For dense weights, a tile's input should fill about this much of the second-level cache,
 const TILE_BYTES: usize = 128 << 10;
-/// but with fewer tokens than this, fetching and unpacking the weights would cost more than that saves.
+/// but with fewer tokens than this, fetching the weights would cost more than that saves.
 const SMALLEST_TILE: usize = 28;
 /// A tile passes by this many strips before the next tile does, while they are still in the third-level cache.
 const BAND: usize = 16;
@@ -138,11 +138,11 @@ impl Multiplier {
 
 /// Splits tokens evenly, into tiles that suit the kernels' registers.
 fn tile_tokens(matrices: &[Matrix], tokens: usize) -> usize {
-    let (bytes, multiple) = match matrices[0].format {
-        Format::Quantized(_) => (matrices[0].columns / BLOCK * size_of::<Block>(), 12),
-        Format::Dense(_) => (matrices[0].columns * size_of::<f32>(), 6),
+    let (largest, multiple) = match matrices[0].format {
+        // Weights are unpacked for each tile, which costs more than an input that streams from the third-level cache.
+        Format::Quantized(_) => (TILE, 12),
+        Format::Dense(_) => ((TILE_BYTES / (matrices[0].columns * size_of::<f32>())).clamp(SMALLEST_TILE, TILE), 6),
     };
-    let largest = (TILE_BYTES / bytes).clamp(SMALLEST_TILE, TILE);
     tokens.div_ceil(tokens.div_ceil(largest)).next_multiple_of(multiple)
 }
 
