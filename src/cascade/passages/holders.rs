@@ -10,6 +10,8 @@ use crate::task::Task;
 
 /// So few passages are all read, and then the rest of the document has nothing to add.
 const FEW: usize = 8;
+/// The last words of the names of numbers that count days, months or the like.
+const LENGTHS: [&str; 4] = ["length", "duration", "period", "term"];
 
 /// A field that the model is asked for.
 pub(super) struct Sought {
@@ -49,7 +51,8 @@ impl Sought {
         let Slot::Field(field) = slot else { return None };
         let print = print_of(task, field)?;
         let description = task.outline()[field.shape].description.as_deref().unwrap_or("");
-        Some(Self { pointer: slot.path().pointer(), print, query: stems(&format!("{} {description}", field.path)) })
+        let query = stems(&format!("{} {description}", name_as_phrase(&field.path.to_string())));
+        Some(Self { pointer: slot.path().pointer(), print, query })
     }
 
     pub fn holders(&self, passages: &[Range<usize>], layout: &Layout<'_>) -> Holders {
@@ -63,10 +66,13 @@ impl Sought {
             }
         };
         let mut ranked: Vec<_> = (0..passages.len()).filter(|&index| can_hold(index)).collect();
+        let are_few = matches!(self.print, Print::Date | Print::Duration) && (1..=FEW).contains(&ranked.len());
+        // The value may be printed in a form or a language that the layout does not know.
+        if ranked.is_empty() {
+            ranked.extend(0..passages.len());
+        }
         let scores = self.scores(passages, layout.text);
         ranked.sort_by(|&a, &b| f64::total_cmp(&scores[b], &scores[a]));
-
-        let are_few = matches!(self.print, Print::Date | Print::Duration) && ranked.len() <= FEW;
         if !are_few {
             ranked.retain(|&index| scores[index] > 0.0);
         }
@@ -98,9 +104,12 @@ fn print_of(task: &Task, field: &FieldInfo) -> Option<Print> {
         let mut choices = task.outline()[field.shape].choices().filter(|choice| !choice.is_null());
         field.kind == FieldKind::Choice && choices.all(|choice| choice.as_str().and_then(period).is_some())
     };
-    // As in `term_length` and `term_unit`.
-    let topic = |field: &FieldInfo| name_as_phrase(&field.path.to_string()).split(' ').next().map(str::to_owned);
-    let has_unit = task.asked_fields().iter().any(|other| is_unit(other) && topic(other) == topic(field));
+    // As in `term_length` and `term_unit`, but not `rent_amount` and `rent_period`.
+    let phrase = |field: &FieldInfo| name_as_phrase(&field.path.to_string());
+    let name = phrase(field);
+    let is_length = name.rsplit(' ').next().is_some_and(|last| LENGTHS.contains(&last));
+    let is_its_unit = |other: &FieldInfo| is_unit(other) && phrase(other).split(' ').next() == name.split(' ').next();
+    let has_unit = is_length && task.asked_fields().iter().any(is_its_unit);
     match field.kind {
         FieldKind::Choice if is_unit(field) => Some(Print::Duration),
         _ if !task.is_copied(field) => None,
@@ -114,7 +123,7 @@ fn print_of(task: &Task, field: &FieldInfo) -> Option<Print> {
 
 /// `second` and `quarter` are mostly other words in prose.
 fn has_duration(text: &str) -> bool {
-    let is_period = |word: &str| period(word).is_some_and(|period| !["second", "quarter"].contains(&period));
+    let is_period = |word: &str| period(word).is_some() && !["second", "quarter"].contains(&word);
     loose_words(text).any(|word| word == "anniversary" || is_period(&word))
 }
 

@@ -120,3 +120,23 @@ fn every_page_is_searched_for_periods_and_a_list_is_read_whole() {
     assert!(prompt.len() < 8000 && prompt.contains("ten days"), "{prompt}");
     assert!(contract_prompts(true, false)[0].len() > 16_000 && contract_prompts(false, true)[0].len() > 16_000);
 }
+
+#[test]
+fn a_value_in_a_form_that_code_does_not_know_is_still_read() {
+    let number = json!({"type": ["integer", "null"]});
+    let unit = json!({"enum": ["years", "months", null]});
+    for (field, other, line) in [
+        ("term_length", "term_unit", "Die Laufzeit beträgt 24 Monate."),
+        ("rentAmount", "rentPeriod", "The rent is 24 pounds."),
+    ] {
+        let reader = Mock::start(Api::Compatible, move |request| {
+            Reply::text(json!({field: request.prompt().contains(line).then_some(24), other: null}))
+        });
+        let task = Task::from_schema("lease", json!({"properties": {field: number, other: unit}})).unwrap();
+        let opening = if other == "rentPeriod" { "Notice takes ten days.\n" } else { "" };
+        let terms = "Each side keeps the other's secrets.\n".repeat(220);
+        let document = Document::new("long", format!("{opening}{terms}{line}\n{terms}"));
+        let record = Cascade::new(Arc::new(reader.model(""))).extract(&task, &document);
+        assert_eq!(record.value[field], 24, "{:?}", record.violations);
+    }
+}
