@@ -30,7 +30,8 @@ pub struct Policy {
     pub max_daily_spend: Option<f64>,
     /// Replaces personal data with placeholders in all that goes off site.
     pub redact: bool,
-    /// More to redact: regular expressions, by the name that their placeholders get.
+    /// More to redact: regular expressions, by the name that their placeholders get. A whole match is replaced, or
+    /// only its group named `value`.
     pub patterns: BTreeMap<String, String>,
 }
 

@@ -25,8 +25,8 @@ fn sign(record: &Record) -> char {
     }
 }
 
-#[test]
-fn the_cap_counts_once_its_window_is_full_and_alerts_once() {
+/// A webhook's URL, and the first body that it gets.
+fn webhook() -> (String, std::thread::JoinHandle<serde_json::Value>) {
     let hook = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
     let url = format!("http://{}/alerts", hook.local_addr().unwrap());
     let posted = std::thread::spawn(move || {
@@ -35,6 +35,26 @@ fn the_cap_counts_once_its_window_is_full_and_alerts_once() {
         stream.write_all(b"HTTP/1.1 204 No Content\r\n\r\n").unwrap();
         request.body
     });
+    (url, posted)
+}
+
+#[test]
+fn a_redacted_webhook_gets_no_name() {
+    let (url, posted) = webhook();
+    let mut policy = Policy::default();
+    (policy.window, policy.webhook, policy.redact) = (2, Some(url), true);
+    let schema = serde_json::json!({"properties": {"total": {"type": "number"}}});
+    let task = Task::from_schema("Refunds for Marta Kowalczyk", schema).unwrap().with_policy(policy).unwrap();
+    let (first, upper) = (answering(&[r#"{"total": 777}"#]), answering(&[r#"{"total": 9}"#]));
+    let cascade = two_tiers(&first, &upper).on_alert(|_| {});
+    assert!((0..4).any(|_| sign(&cascade.extract(&task, &receipt())) == 'c'));
+    let posted = posted.join().unwrap().to_string();
+    assert!(posted.contains("[NAME_1]") && !posted.contains("Kowalczyk"), "{posted}");
+}
+
+#[test]
+fn the_cap_counts_once_its_window_is_full_and_alerts_once() {
+    let (url, posted) = webhook();
     let task = task(|policy| (policy.window, policy.webhook) = (10, Some(url)));
     let (first, upper) = (answering(&[&[INVENTED; 14][..], &[GOOD; 5], &[INVENTED]].concat()), answering(&[GOOD]));
     let alerts = Arc::new(Mutex::new(Vec::new()));

@@ -18,7 +18,7 @@ fn desk(small: &Mock, big: &Mock) -> Desk {
     desk.write("refund/schema.json", &json!({"type": "object", "properties": properties}).to_string());
     desk.write("refund/agents.csv", "id,name\nA1,Chinedu Okonkwo\nA2,Sara Lindqvist\n");
     let agents = "[sources.agents]\nfile = 'agents.csv'\nlabel = 'name'\n[fields.agent]\nsource = 'agents'";
-    desk.write("refund/task.toml", &format!("{agents}\n[escalation.patterns]\ncase = 'K-\\d+'\n"));
+    desk.write("refund/task.toml", &format!("{agents}\n[escalation.patterns]\ncase = '(K|L)-\\d+'\n"));
     desk.write("letter.txt", LETTER);
     desk
 }
