@@ -75,8 +75,8 @@ pub(super) fn run(args: &Args) -> anyhow::Result<ExitCode> {
     let server = ReviewServer { reviewer, name, by: args.run.by(), key };
     let serve = async {
         let stop = signal::stop_request()?;
-        eprintln!("{failed} of {all} documents wait for a decision");
-        eprintln!("listening on http://{}", listener.local_addr()?);
+        tracing::info!("{failed} of {all} documents wait for a decision");
+        tracing::info!("listening on http://{}", listener.local_addr()?);
         server.serve(listener, stop).await
     };
     let runtime = signal::runtime()?;

@@ -105,6 +105,16 @@ def lose_no_decision_to_another_reviewer(page: Page) -> None:
     press(page, "a")
     expect(page.locator("#status")).to_contain_text("second decided on it in the meantime")
 
+    # With no decision of one's own to take back, it asks, and is told no.
+    other.reload()
+    other.get_by_label("Key", exact=True).fill("sesame")
+    press(other, "Enter")
+    shows(other, "r49")
+    other.get_by_label("Your name").fill("third")
+    other.on("dialog", lambda dialog: dialog.dismiss())
+    with other.expect_event("dialog"):
+        other.locator("#undo").click()
+
 
 def spot_check(page: Page) -> None:
     press(page, "s")

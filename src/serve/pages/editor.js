@@ -83,7 +83,9 @@ export class Editor {
     this.problems = problems.filter(([part, { message }], index) =>
       problems.findIndex(([own, other]) => own === part && other.message === message) === index);
     for (const [part, { rule, message }] of this.problems) {
-      part.problems.append(element("p", { className: "bad" }, element("strong", {}, `${reason(rule)}: `), message));
+      // A remedy that ends in a flag is for whoever runs the command.
+      const words = message.replace(/; [^;"]* --[a-z-]+$/, "");
+      part.problems.append(element("p", { className: "bad" }, element("strong", {}, `${reason(rule)}: `), words));
     }
   }
 

@@ -69,7 +69,7 @@ async function open(id) {
     onError: fail,
   });
   // A draft rests on the record as it was then.
-  shown = { id, revision: draft?.revision ?? revision, state, viewer, editor };
+  shown = { id, revision: draft?.revision ?? revision, state, decidedBy: record.review?.by, viewer, editor };
 
   const decision = record.review ? `${STATES[state]} by ${record.review.by}, ${new Date(record.review.time).toLocaleString()}` : STATES[state];
   $("name").textContent = id;
@@ -125,8 +125,16 @@ async function accept() {
 }
 
 async function undo() {
-  const last = decided.pop() ?? shown;
-  await post("review/decision", { id: last.id, revision: last.revision, undo: true });
+  const last = decided.at(-1) ?? shown;
+  if (last.decidedBy && last.decidedBy !== $("by").value && !confirm(`Undo the decision of ${last.decidedBy} on ${last.id}?`)) return;
+  try {
+    await post("review/decision", { id: last.id, revision: last.revision, undo: true });
+  } catch (error) {
+    // Someone has decided since, so trying again would not help.
+    if (error.status === 409) decided.pop();
+    throw error;
+  }
+  decided.pop();
   await refresh();
   await open(last.id);
   say("status", `The decision on ${last.id} is undone.`, "good");
