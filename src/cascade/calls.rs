@@ -135,7 +135,7 @@ impl Job<'_> {
     fn call(&self, model: &dyn Model, stage: Stage, request: &mut Request) -> Called {
         request.cancel = self.options.cancel.clone();
         // A chat's earlier turns are its caller's text.
-        request.shares_only_the_task = !self.judge.task.is_chat();
+        request.shares_only_the_task = !self.judge.task.is_chat() && !self.options.tries_demonstrations;
         if let Err(capped) = self.fit_token_cap(model, request) {
             return Called::unsent(capped);
         }

@@ -28,7 +28,7 @@ const HEADING_TOKENS: usize = 48;
 impl Job<'_> {
     pub fn first_tier(&mut self) -> Verdict {
         let (task, model) = (self.judge.task, &*self.cascade.first);
-        if let Some(Err(foreign)) = task.gate().map(|gate| gate.check_run(task, model)) {
+        if let Err(foreign) = self.cascade.check_gate(task) {
             return Verdict::failed(Violation::new(rules::BAD_INPUT, "", foreign.to_string()));
         }
         let verdict = match model.asked() {

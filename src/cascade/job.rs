@@ -56,7 +56,7 @@ impl<'a> Job<'a> {
             drafted: None,
             shown: None,
             listed: Listed::new(),
-            reads_whole: cascade.reads_whole,
+            reads_whole: cascade.reads_whole || task.gate().is_some_and(|gate| !gate.passages),
             partly_read: Vec::new(),
         }
     }

@@ -86,6 +86,7 @@ pub struct Cascade {
     off_site: OffSite,
     single_reading: bool,
     reads_whole: bool,
+    is_calibrating: bool,
 }
 
 /// Knows whether an answer repeats that of an earlier document, which then need not go up.
@@ -141,6 +142,8 @@ pub struct Options {
     /// How long the first tier may be down before that fails documents.
     pub(crate) outage_wait: Duration,
     pub(crate) screen: Option<Arc<dyn Screen>>,
+    /// Whether the demonstrations are the user's documents, on trial, so that no prefix may be saved.
+    pub(crate) tries_demonstrations: bool,
 }
 
 impl Cascade {
@@ -157,6 +160,7 @@ impl Cascade {
             off_site,
             single_reading: false,
             reads_whole: false,
+            is_calibrating: false,
         }
     }
 
@@ -168,6 +172,11 @@ impl Cascade {
     /// Shows the first tier all of a long document, not its likeliest passages first.
     pub fn read_whole(self) -> Self {
         Self { reads_whole: true, ..self }
+    }
+
+    /// Takes the way that a gate will certify, and trusts no earlier record that took another.
+    pub(crate) fn for_calibration(first: Arc<dyn Model>, reads_whole: bool) -> Self {
+        Self { single_reading: true, reads_whole, is_calibrating: true, ..Self::new(first) }
     }
 
     /// Sends content failures to `upper`, as far as each task's [`Policy`](crate::task::Policy) allows.
@@ -223,7 +232,16 @@ impl Cascade {
         if task.policy().redact && std::iter::once(&self.first).chain(&self.upper).any(|tier| tier.is_off_site()) {
             self.off_site.names.load().map_err(ModelError::Denied)?;
         }
-        Ok(task.gate().map_or(Ok(()), |gate| gate.check_run(task, &*self.first))?)
+        Ok(self.check_gate(task)?)
+    }
+
+    fn check_gate(&self, task: &Task) -> Result<(), GateError> {
+        let Some(gate) = task.gate() else { return Ok(()) };
+        if gate.passages && self.reads_whole {
+            let calibrated = "on the passages of long documents".into();
+            return Err(GateError::Mismatch { calibrated, running: "with --read-whole".into() });
+        }
+        gate.check_run(task, &*self.first)
     }
 
     /// Takes one document through the cascade. Every failure is a record, with its reasons.
@@ -301,6 +319,8 @@ impl Cascade {
             examples_hash: task.examples().map(|examples| examples.hash().to_owned()),
             gate_hash: task.gate().map(Gate::hash),
             second_reading: self.can_read_twice(task).then_some(!self.single_reading),
+            revision: Some(crate::read::REVISION),
+            reads_whole: self.reads_whole,
         }
     }
 

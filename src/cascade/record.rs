@@ -161,6 +161,12 @@ pub struct Setup {
     /// Whether values needed a second reading. `None` where none is ever asked.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub second_reading: Option<bool>,
+    /// The revision of the readers and checks. Only a calibration redoes a record for this, or for `reads_whole`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) revision: Option<u32>,
+    /// Whether passages were turned off.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) reads_whole: bool,
 }
 
 /// The evidence for one value.

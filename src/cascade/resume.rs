@@ -81,6 +81,9 @@ impl Cascade {
         if task.examples().is_some_and(|examples| earlier.examples_hash.as_deref() == Some(examples.former_hash())) {
             now.examples_hash.clone_from(&earlier.examples_hash);
         }
+        if !self.is_calibrating {
+            (now.revision, now.reads_whole) = (earlier.revision, earlier.reads_whole);
+        }
         // A record from before there was a second reading stays as it is.
         if earlier.second_reading.is_none() || any_first_tier {
             now.second_reading = earlier.second_reading;

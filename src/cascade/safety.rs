@@ -51,7 +51,7 @@ pub enum PolicyError {
 impl Tiers {
     /// Tiers with the second reading on.
     pub fn new(first: Arc<Tier>, upper: Option<Arc<Tier>>) -> Self {
-        let names = Arc::new(Names::new(None, first.is_offline()));
+        let names = Arc::new(Names::new(first.names.clone(), first.is_offline()));
         Self { first, upper, single_reading: false, reads_whole: false, names }
     }
 

@@ -1,10 +1,11 @@
 //! A model from the catalog, local or remote, that can be loaded on first use.
 
+use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
 use crate::ErrorKind;
-use crate::local::{LocalModel, LocalOptions};
-use crate::model::{Asked, Catalog, Completion, Model, ModelEntry, ModelError, NoModel, Prices, Request};
+use crate::local::{LocalModel, LocalOptions, tagger};
+use crate::model::{Asked, Catalog, Completion, LocalEntry, Model, ModelEntry, ModelError, NoModel, Prices, Request};
 use crate::remote::RemoteModel;
 
 /// Servers count hidden reasoning against the token limit.
@@ -19,6 +20,8 @@ pub struct Tier {
     model: OnceLock<Result<Arc<dyn Model>, TierError>>,
     /// The hash of a local model's file, which a gate needs before the model is loaded.
     weights: OnceLock<String>,
+    /// The model for names that came with it: in its folder from `pull`, or in its catalog.
+    pub(super) names: Option<LocalEntry>,
 }
 
 /// A model that cannot be used: the cause and the remedy.
@@ -49,7 +52,13 @@ impl Tier {
             .then(|| catalog.resolve(name))
             .transpose()
             .map_err(|error| TierError(error.kind(), error.to_string()))?;
-        let tier = Self { name: name.to_owned(), entry, options, model: OnceLock::new(), weights: OnceLock::new() };
+        let carries_names = Path::new(name).join(tagger::CARRIED).is_dir();
+        let names = match catalog.resolve(if carries_names { name } else { tagger::DEFAULT }) {
+            Ok(ModelEntry::Local(entry)) => Some(entry),
+            _ => None,
+        };
+        let tier =
+            Self { name: name.to_owned(), entry, options, model: OnceLock::new(), weights: OnceLock::new(), names };
         if let Some(ModelEntry::Remote(_)) = tier.entry {
             if tier.options.offline && tier.is_off_site() {
                 return Err(TierError(
@@ -133,8 +142,10 @@ impl Model for Tier {
 
     fn weights(&self) -> String {
         match self.entry {
-            Some(ModelEntry::Local(ref entry)) => match self.loaded() {
-                Some(model) => model.weights(),
+            Some(ModelEntry::Local(ref entry)) => match self.model.get() {
+                Some(Ok(model)) => model.weights(),
+                // With no weights, a run asks `ready` why, and stops.
+                Some(Err(_)) => String::new(),
                 None => self.weights.get_or_init(|| crate::local::weights_of(entry, self.options.offline)).clone(),
             },
             Some(ModelEntry::Remote(_)) => self.fingerprint(),

@@ -59,6 +59,7 @@ pub(super) fn run(mut args: Args) -> anyhow::Result<ExitCode> {
     let task = args.models.govern(task, &tiers)?;
     let calibration =
         Calibration::new(&task, read_truth(&reader, &task, &args.labelled)?, args.max_error, !args.no_cross_fit)?;
+    let calibration = if tiers.reads_whole { calibration.read_whole() } else { calibration };
     if !args.no_cross_fit && task.examples().is_some_and(|examples| examples.are_model_labelled()) {
         eprintln!("warning: the model-labelled examples teach the readers, but are left out of the calibration");
     }

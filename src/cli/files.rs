@@ -41,7 +41,7 @@ pub(super) fn text(args: &TextArgs) -> anyhow::Result<ExitCode> {
     let reader = args.reading.reader()?;
     let is_single = reader.count(&args.inputs).is_none_or(|count| count == 1);
     let patterns = args.task.as_ref().map(Task::load).transpose()?.map(|task| task.policy().patterns.clone());
-    let entry = args.redact.then(|| args.names.entry(&catalog(args.models.as_deref())?, None)).transpose()?;
+    let entry = args.redact.then(|| args.names.entry(&catalog(args.models.as_deref())?)).transpose()?;
     let names = entry.map(|entry| Names::new(Some(entry), args.offline));
     let mut all_read = true;
     for document in reader.read(&args.inputs) {

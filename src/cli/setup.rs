@@ -187,10 +187,8 @@ pub(super) struct NamesArgs {
 }
 
 impl NamesArgs {
-    /// A folder from `pull` that holds the `first_tier` may hold this model too.
-    pub fn entry(&self, catalog: &Catalog, first_tier: Option<&str>) -> anyhow::Result<LocalEntry> {
-        let carried = first_tier.filter(|folder| Path::new(folder).join(tagger::CARRIED).is_dir());
-        let name = self.names_model.as_deref().or(carried).unwrap_or(tagger::DEFAULT);
+    pub fn entry(&self, catalog: &Catalog) -> anyhow::Result<LocalEntry> {
+        let name = self.names_model.as_deref().unwrap_or(tagger::DEFAULT);
         let ModelEntry::Local(entry) = catalog.resolve(name)? else {
             bail!("`{name}` is a remote model; names are found on site")
         };
@@ -227,8 +225,10 @@ impl ModelArgs {
             ..LocalOptions::default()
         };
         let tier = |name: &str| Tier::new(name, &catalog, options.clone());
-        let tiers = Tiers::new(tier(self.first_tier_name())?, self.escalate_to.as_deref().map(tier).transpose()?);
-        let mut tiers = tiers.with_names_model(self.names.entry(&catalog, self.model.as_deref())?);
+        let mut tiers = Tiers::new(tier(self.first_tier_name())?, self.escalate_to.as_deref().map(tier).transpose()?);
+        if self.names.names_model.is_some() {
+            tiers = tiers.with_names_model(self.names.entry(&catalog)?);
+        }
         tiers.single_reading = self.single_reading;
         tiers.reads_whole = self.read_whole;
         Ok(tiers)

@@ -26,6 +26,9 @@ pub struct Gate {
     /// It is left out when false, as records hold the hash of their gate.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(crate) guided: bool,
+    /// Whether it was calibrated with long documents read by their passages. If not, its task reads them whole.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) passages: bool,
     /// The hash of the examples.
     pub(crate) examples: Option<String>,
     pub(crate) threshold: f64,
@@ -169,6 +172,9 @@ impl Gate {
         let mut parts = vec![json!(self.task.hash), json!(self.model), json!(self.examples), json!(self.threshold)];
         if self.format > 1 {
             parts.extend([json!(self.weights), json!(self.revision)]);
+        }
+        if self.passages {
+            parts.push(json!("passages"));
         }
         text::sha256(json!(parts).to_string())
     }

@@ -20,6 +20,7 @@ pub struct Calibration<'a> {
     task: &'a Task,
     cases: Vec<Case>,
     max_error: f64,
+    reads_whole: bool,
 }
 
 impl<'a> Calibration<'a> {
@@ -47,7 +48,13 @@ impl<'a> Calibration<'a> {
         let mut cases = Case::all(task, labelled);
         cases.retain(|case| case.labels.is_some() && seen.insert(text_key(&case.document)));
         ensure_enough(cases.len(), max_error)?;
-        Ok(Self { task, cases, max_error })
+        Ok(Self { task, cases, max_error, reads_whole: false })
+    }
+
+    /// As [`Cascade::read_whole`]. The gate then has long documents read whole.
+    #[must_use]
+    pub fn read_whole(self) -> Self {
+        Self { reads_whole: true, ..self }
     }
 
     /// How many labelled documents there are.
@@ -64,7 +71,8 @@ impl<'a> Calibration<'a> {
         on_record: impl FnMut(&Record, bool),
     ) -> Result<Gate, CalibrationError> {
         let task = self.task;
-        let cascade = kept.into_iter().fold(Cascade::new(first_tier.clone()).single_reading(), Cascade::journal_of);
+        let cascade = Cascade::for_calibration(first_tier.clone(), self.reads_whole);
+        let cascade = kept.into_iter().fold(cascade, Cascade::journal_of);
         let batch = kept.into_iter().fold(Batch::new(&cascade, task), Batch::kept_in);
         let records = answer(&batch, cascade.concurrency(), &self.cases, on_record)?;
         let stopped = records.iter().filter(|record| record.is_retryable()).count();
@@ -80,6 +88,7 @@ impl<'a> Calibration<'a> {
             weights: Some(first_tier.weights()),
             revision: Some(REVISION),
             guided: true,
+            passages: !self.reads_whole,
             examples: task.examples().map(Examples::hash).map(str::to_owned),
             threshold: cut.threshold,
             max_error: self.max_error,
@@ -110,6 +119,7 @@ pub fn renew_gate(gate: &Gate, task: &Task) -> Option<Gate> {
         weights,
         threshold: renewed.threshold.max(least),
         guided: gate.guided,
+        passages: gate.passages,
         renews: Some(gate.hash()),
         ..renewed
     })

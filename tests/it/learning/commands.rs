@@ -189,6 +189,13 @@ fn a_calibrated_gate_stops_a_wrong_value_that_lint_passes() {
     assert_ends(&calibrate("--out gate.json --max-error 0.2"), 0, "of 70 labelled documents");
     assert_ends(&calibrate("--out gate.json --max-error 25%"), 0, "at most 25%");
     assert_eq!(mock.requests().len(), 70);
+    // Records from other readers, or from another way of reading, are no evidence for this gate.
+    let kept = std::fs::read_to_string(folder.path("kept.jsonl")).unwrap();
+    folder.write("kept.jsonl", kept.replacen("\"revision\":", "\"unknown\":", 1));
+    assert_ends(&calibrate("--out gate.json --max-error 25%"), 0, "");
+    assert_eq!(mock.requests().len(), 71);
+    assert_ends(&calibrate("--out whole.json --max-error 25% --read-whole"), 0, "");
+    assert_eq!(mock.requests().len(), 141);
 
     folder.write(
         "mail.txt",
@@ -198,6 +205,8 @@ fn a_calibrated_gate_stops_a_wrong_value_that_lint_passes() {
     let record: Value = folder.run(&format!("extract {setup} --gate gate.json mail.txt")).out.parse().unwrap();
     assert_eq!(record["violations"][0]["rule"], "low_confidence");
     assert!(record["fields"]["/guest"]["confidence"].as_f64() < Some(0.1));
+    assert_ends(&folder.run(&format!("extract {setup} --gate gate.json --read-whole mail.txt")), 2, "on the passages");
+    assert_ends(&folder.run(&format!("extract {setup} --gate whole.json --read-whole mail.txt")), 1, "");
     folder.rows("examples.jsonl", &bookings::rows(1, 29));
     assert_ends(&folder.run(&format!("extract {setup} --gate gate.json mail.txt")), 2, "calibrate again");
 }

@@ -263,7 +263,8 @@ impl Tuner<'_> {
         let decoding = format!("{:?} {}", self.options.strategy, self.options.temperature);
         let key = sha256(json!([candidate.task.id().hash, decoding, cases.start]).to_string());
         let run = RunFile::open(self.folder.join(format!("run-{}.jsonl", &key[..16])))?;
-        let batch = Batch::new(&search.cascade, &candidate.task).with_options(self.options.clone()).kept_in(&run);
+        let options = Options { tries_demonstrations: true, ..self.options.clone() };
+        let batch = Batch::new(&search.cascade, &candidate.task).with_options(options).kept_in(&run);
         (self.on_event)(Event::Scoring(cases.len()));
         let on_record = |record: &Record, is_new| (self.on_event)(Event::Read(record, is_new));
         let records = answer(&batch, search.cascade.concurrency(), &search.cases[cases], on_record)?;
