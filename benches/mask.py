@@ -1,4 +1,4 @@
-"""The Python packages of rightshape, llguidance and XGrammar on MaskBench, one thread each. See docs/mask.md.
+"""The Python packages of rightshape, llguidance and XGrammar on MaskBench, one thread each. See docs/speed.md.
 
 pip install . numpy llguidance xgrammar
 python3 benches/mask.py cases.jsonl.gz llama3-tokens.jsonl.gz --every 20

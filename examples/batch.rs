@@ -18,7 +18,7 @@ use rightshape::run::Batch;
 use rightshape::task::{Examples, Gate};
 use rightshape::{Cascade, Task};
 
-const MAX_ERROR: f64 = 0.05;
+const MAX_ERROR: f64 = 0.1;
 
 fn main() -> Result<(), Box<dyn Error>> {
     let arguments: Vec<_> = std::env::args().skip(1).collect();

@@ -1,4 +1,4 @@
-//! Runs mask engines over schemas with valid and invalid instances, on one thread. `docs/mask.md` explains the figures.
+//! Runs mask engines over schemas with valid and invalid instances, on one thread. `docs/speed.md` explains the figures.
 
 mod engines;
 mod inputs;

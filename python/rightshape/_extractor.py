@@ -135,6 +135,8 @@ def extract(
     **options: Unpack[Options],
 ) -> Record[T]:
     """The record of one document: a `Path`, or its text. For a Pydantic class, `value` is an instance."""
+    if "max_spend" in options or "max_daily_spend" in options:
+        raise TaskError("a spending cap would start anew with each call; give it to one `Extractor`", "Invalid")
     return Extractor[T](schema=schema, task=task, model=model, **options).extract(source)
 
 

@@ -65,6 +65,10 @@ class Extract(unittest.TestCase):
         self.assertIn("model", records[0].data["readers"])
         self.assertEqual((records[0].value or records[0].candidate)["date"], "2026-11-25")
 
+    def test_a_cap_for_one_call_is_refused(self):
+        with self.assertRaisesRegex(rightshape.TaskError, "Extractor"):
+            rightshape.extract(TEXT, schema=Bill, model="none", max_daily_spend=5)
+
     def test_triage(self):
         draft = "```json\n{invoice_number: 'R-1042', date: '3 March 2031', total: '1,204.50',}\n```"
         self.assertEqual(rightshape.triage(draft, schema=Bill, document=TEXT).value, BILL)

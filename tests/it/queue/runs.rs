@@ -102,6 +102,11 @@ fn the_spending_cap_holds_across_workers_until_it_is_reset() {
 }
 
 #[test]
+fn the_daily_cap_holds_across_workers() {
+    failing_fleet("--max-daily-spend 0.2", |_, big| assert!((1..=10).contains(&big.requests().len())));
+}
+
+#[test]
 fn the_kill_switch_holds_across_workers_until_it_is_reset() {
     failing_fleet("--window 4 --max-share 0 --kill-switch stop", |site, _| {
         let first_stages = |numbers| {

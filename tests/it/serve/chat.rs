@@ -90,12 +90,14 @@ fn a_plain_chat_is_passed_on_as_it_is() {
 
 #[test]
 fn a_plain_chat_is_under_the_spending_cap() {
-    let priced = saying(&["Hello."]);
-    let desk = super::Desk::new(&[("small", &priced)]);
-    desk.write("models.toml", &(desk.read("models.toml") + "prices = { input = 1000.0, output = 5000.0 }\n"));
-    let served = Served::start(desk, "--model small --max-spend 0.3");
-    served.chat("Hi.", json!({"max_tokens": 20})).message();
-    served.chat("Hi.", json!({"max_tokens": 20})).assert_error(402, "spend_capped");
+    for cap in ["--max-spend", "--max-daily-spend"] {
+        let priced = saying(&["Hello."]);
+        let desk = super::Desk::new(&[("small", &priced)]);
+        desk.write("models.toml", &(desk.read("models.toml") + "prices = { input = 1000.0, output = 5000.0 }\n"));
+        let served = Served::start(desk, &format!("--model small {cap} 0.3"));
+        served.chat("Hi.", json!({"max_tokens": 20})).message();
+        served.chat("Hi.", json!({"max_tokens": 20})).assert_error(402, "spend_capped");
+    }
 }
 
 #[test]
