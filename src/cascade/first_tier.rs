@@ -108,7 +108,7 @@ impl Job<'_> {
     }
 
     /// Puts the readers' values into the model's answer where they outweigh it, and checks that.
-    fn join(&self, drafted: &Verdict, value: &Value) -> Verdict {
+    pub fn join(&self, drafted: &Verdict, value: &Value) -> Verdict {
         let value = self.judge.task.without_computed(value);
         let joined = self.judge.evidence().join(&value, &drafted.violations, &self.judge.subject);
         if joined.replaced.is_empty() {

@@ -3,8 +3,6 @@
 mod holders;
 mod selection;
 
-use serde_json::Value;
-
 use self::holders::Sought;
 use self::selection::Selection;
 use super::Record;
@@ -48,16 +46,23 @@ impl Job<'_> {
 
         let open = sought.iter().zip(&holders).filter(|(_, holders)| !holders.are_few);
         let open: Vec<_> = open.map(|(sought, _)| sought.pointer.clone()).collect();
-        let is_missing = |pointer: &String| {
-            verdict.value.as_ref().and_then(|value| value.pointer(pointer)).is_none_or(Value::is_null)
-        };
         let is_stopped = !verdict.violations.iter().all(Violation::is_content_failure);
-        if !is_stopped && (open.iter().any(is_missing) || !verdict.violations.is_empty()) {
+        if !is_stopped && !self.is_settled(&verdict, &open) {
             return None;
         }
         self.partly_read = open;
         verdict.notes.push(format!("{NOTE} {} of {} passages", selection.count(), passages.len()));
         Some(verdict)
+    }
+
+    /// Whether the draft passes its check and fills the `open` fields, once the readers have had their say.
+    fn is_settled(&self, drafted: &Verdict, open: &[String]) -> bool {
+        let Some(value) = &drafted.value else { return false };
+        let joined = if self.is_hinted() || !value.is_object() { drafted.clone() } else { self.join(drafted, value) };
+        let is_filled = |pointer: &String| {
+            joined.value.as_ref().and_then(|value| value.pointer(pointer)).is_some_and(|value| !value.is_null())
+        };
+        joined.violations.is_empty() && open.iter().all(is_filled)
     }
 
     /// Whether the second reading doubts a field that a passage which was not read could settle.

@@ -164,3 +164,14 @@ fn examples_are_a_second_reading_unless_a_model_labelled_them() {
     };
     assert_eq!([asked("clerk"), asked("model-labelled")], [0, 1]);
 }
+
+#[test]
+fn a_draft_from_passages_that_the_readers_mend_is_not_read_whole() {
+    let terms = "Each side keeps the other's secrets.\n".repeat(220);
+    let document = Document::new("long", format!("{LETTER}\n{terms}Deposit: 40.00\n{terms}"));
+    let mock = model(r#"{"guest": "Mira Tell", "total": 40}"#, "");
+    let record = local(&mock).single_reading().extract(&stay(), &document);
+    let drafts = record.attempts.iter().filter(|attempt| attempt.stage == Stage::Draft).count();
+    assert_eq!((&record.value["total"], drafts), (&json!(132.0), 1), "{record:?}");
+    assert!(record.notes[0].starts_with("read from the likeliest"), "{:?}", record.notes);
+}
