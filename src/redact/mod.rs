@@ -77,7 +77,7 @@ impl Redaction {
                 this.names.learn_address(&plain[address.range()]);
             }
             for (index, (_, pattern)) in this.own.iter().enumerate() {
-                this.own_values.extend(own_matches(pattern, &text).map(|range| (index, text[range].to_owned())));
+                this.own_values.extend(matches(pattern, &text).map(|range| (index, text[range].to_owned())));
             }
             this.taken.extend(PLACEHOLDER.find_iter(&text).map(|found| bare(&text[found.range()]).to_owned()));
         }
@@ -129,7 +129,7 @@ impl Redaction {
         let plain = with_escapes_blank(text);
         let mut found: Vec<(Range<usize>, &str)> = Vec::new();
         for (kind, pattern) in &self.own {
-            found.extend(own_matches(pattern, text).map(|range| (range, kind.as_str())));
+            found.extend(matches(pattern, text).map(|range| (range, kind.as_str())));
         }
         for (index, value) in &self.own_values {
             found
@@ -168,14 +168,8 @@ impl Redaction {
     }
 }
 
-/// The first group of each match, or the whole of it if there is none.
+/// The matches of a pattern. Only a group named `value` narrows them, since others may merely group.
 fn matches<'a>(pattern: &'a Regex, text: &'a str) -> impl Iterator<Item = Range<usize>> + 'a {
-    let ranges = pattern.captures_iter(text).filter_map(|found| found.get_group(1).or(found.get_group(0)));
-    ranges.map(|span| span.range()).filter(|range| !range.is_empty())
-}
-
-/// The matches of a task's pattern. Only a group named `value` narrows them, since others may merely group.
-fn own_matches<'a>(pattern: &'a Regex, text: &'a str) -> impl Iterator<Item = Range<usize>> + 'a {
     let ranges =
         pattern.captures_iter(text).filter_map(|found| found.get_group_by_name("value").or(found.get_group(0)));
     ranges.map(|span| span.range()).filter(|range| !range.is_empty())

@@ -17,7 +17,7 @@ static INTRODUCED: LazyLock<Regex> = LazyLock::new(|| {
         r"(?:^|\PL)(?:(?:Mrs?|MRS?|Ms|Miss|Dr|Prof|Herrn?|Frau|Mme|Mlle|Monsieur|Madame|Sra?|Señora?|Dhr|Mevr|Signora?)\.? +",
         r"|(?i:cashier|served by|server|waiter|salesperson|sales ?man|attn|attention|cardholder|contact person|ansprechpartner(?:in)?",
         r"|(?:sach)?bearbeiter(?:in)?|geschäftsführer(?:in)?|inhaber(?:in)?|kontoinhaber|patient|signed by|prepared by)\.?[ \t]*:[ \t]*|/s/ *)",
-        r"((?:(?:\p{Lu}\.|van|von|de|der|den|bin|binti) ?)*\p{Lu}[\pL\pM'’-]+(?: (?:(?:\p{Lu}\.|van|von|de|der|den|bin|binti) )*\p{Lu}[\pL\pM'’-]+){0,2})",
+        r"(?<value>(?:(?:\p{Lu}\.|van|von|de|der|den|bin|binti) ?)*\p{Lu}[\pL\pM'’-]+(?: (?:(?:\p{Lu}\.|van|von|de|der|den|bin|binti) )*\p{Lu}[\pL\pM'’-]+){0,2})",
     ))
 });
 /// Words beside a name, or in the place of one, that tell nothing of a person.

@@ -28,7 +28,7 @@ static CAPTIONED_PHONE: LazyLock<Regex> = LazyLock::new(|| {
     regex(concat!(
         r"(?i)(?:^|\PL)(?:t[eé]l(?:[eé](?:phone|fon(?:o|nummer)?|foon|fax))?|phone|ph|fon|fax|facsimile|mobile?|mob|m[oó]vil",
         r"|portable|cell|handy|gsm|h/?p|whatsapp|call(?: us| me)?(?: at| on)?|contact|hotline|careline|[tfm][:.])",
-        r"(?:[^\pL0-9+(\n]{0,3}(?:no|nr|number))?[^\pL0-9+(]{0,6}(\+?\(?\+?[0-9]",
+        r"(?:[^\pL0-9+(\n]{0,3}(?:no|nr|number))?[^\pL0-9+(]{0,6}(?<value>\+?\(?\+?[0-9]",
         r"(?:[\p{Zs}\p{Pd}()./]{0,3}[0-9]){6,8}(?:[\p{Zs}\p{Pd}().]{0,3}[0-9]){0,6})",
     ))
 });
