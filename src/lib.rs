@@ -54,30 +54,30 @@ pub mod cascade;
 #[doc(hidden)]
 pub mod cli;
 pub mod document;
-mod error;
 pub mod eval;
-mod files;
-mod layout;
 pub mod lint;
 #[cfg(feature = "local")]
 pub mod local;
-pub mod mask;
 pub mod model;
+mod parallel;
+mod policy;
 #[cfg(feature = "cli")]
 mod queue;
 mod read;
+mod record;
 mod redact;
-mod references;
 #[cfg(feature = "remote")]
 pub mod remote;
 pub mod run;
 #[cfg(feature = "cli")]
 mod serve;
 pub mod shape;
+mod store;
 pub mod task;
-mod text;
 
 pub use cascade::{Cascade, Record, triage};
 pub use document::Document;
-pub use error::ErrorKind;
+pub use rightshape_base::ErrorKind;
+#[doc(inline)]
+pub use rightshape_mask as mask;
 pub use task::Task;

@@ -17,7 +17,6 @@ use rightshape::model::{Catalog, KeptAnswers};
 use rightshape::shape::Locale;
 use rightshape::task::Examples;
 use rightshape::{Cascade, Task};
-
 use score::Score;
 
 #[derive(clap::Args)]

@@ -6,15 +6,13 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::job::Job;
-use super::journal::{Answers, Room};
-use super::spending::Charged;
 use super::verdict::{Lists, Verdict};
 use super::{Attempt, Stage};
 use crate::lint::{Violation, rules};
-use crate::model::{Completion, Finish, Model, ModelError, Request, Usage};
+use crate::model::{Completion, Finish, Model, Request, Usage};
+use crate::policy::spending::{Charged, prompt_tokens};
+use crate::store::journal::{Answers, Room};
 
-/// What a chat template adds to each message, at most.
-pub(super) const TOKENS_PER_MESSAGE: usize = 12;
 /// With less room than this, no answer could be complete.
 const LEAST_ANSWER_TOKENS: u64 = 16;
 
@@ -146,13 +144,13 @@ impl Job<'_> {
         let key_for = |name: Value| {
             let request =
                 json!([name, model.name(), model.fingerprint(), contents, request.schema, request.max_tokens]);
-            crate::text::sha256(request.to_string())
+            rightshape_base::text::sha256(request.to_string())
         };
         let by_id = key_for(json!(self.judge.document.id));
         let by_source = self.options.name.clone().map(key_for);
         let received = by_source.iter().chain([&by_id]).find_map(|key| Some((key.clone(), self.received_before(key)?)));
         if let Some((key, Received { text, finish, usage, cost })) = received {
-            let completion = Completion { text, finish, usage, ..Completion::default() };
+            let completion = Completion::ended(text, finish, usage);
             // Equal parts of one document share an answer, which is paid for once.
             let is_counted = self.attempts.iter().any(|attempt| attempt.request_hash.as_ref() == Some(&key));
             let cost = if is_counted { 0.0 } else { cost.unwrap_or_else(|| model.prices().cost(&usage)) };
@@ -181,7 +179,13 @@ impl Job<'_> {
     }
 
     pub fn send(&self, model: &dyn Model, request: &Request) -> Charged {
-        self.cascade.send(self.judge.task.policy(), model, request, Some(&self.judge.document.text))
+        self.cascade.off_site.send(
+            &self.cascade.spending,
+            self.judge.task.policy(),
+            model,
+            request,
+            Some(&self.judge.document.text),
+        )
     }
 
     fn journal(&self) -> Option<&dyn Answers> {
@@ -198,7 +202,7 @@ impl Job<'_> {
         Some(Received {
             text: attempt.output.clone(),
             finish: attempt.finish.clone().unwrap_or_default(),
-            usage: Usage { input_tokens, output_tokens, ..Usage::default() },
+            usage: Usage::new(input_tokens, output_tokens),
             cost: Some(attempt.cost_usd),
         })
     }
@@ -212,21 +216,4 @@ fn token_capped(cause: &str, cap: u64) -> Violation {
 pub(super) fn is_still_token_capped(violation: &Violation, cap: u64) -> bool {
     let earlier = violation.message.rsplit(' ').next().and_then(|cap| cap.parse::<u64>().ok());
     violation.rule == rules::TOKEN_CAPPED && earlier.is_some_and(|earlier| cap <= earlier)
-}
-
-pub(super) fn prompt_tokens(model: &dyn Model, request: &Request) -> usize {
-    let messages = request.messages.iter().map(|message| model.count_tokens(&message.content) + TOKENS_PER_MESSAGE);
-    // A provider puts the schema into the prompt, and bills for it.
-    let schema = request.schema.as_ref().filter(|_| model.endpoint().is_some());
-    messages.sum::<usize>() + schema.map_or(0, |schema| model.count_tokens(&schema.to_string()))
-}
-
-pub(super) fn no_answer(model: &dyn Model, error: &ModelError) -> Violation {
-    let rule = match error {
-        ModelError::ContextOverflow(_) => rules::CONTEXT_OVERFLOW,
-        ModelError::Unavailable(_) | ModelError::Denied(_) => rules::TIER_UNAVAILABLE,
-        ModelError::Failed(_) => rules::MODEL_ERROR,
-        ModelError::Cancelled => rules::CANCELLED,
-    };
-    Violation::new(rule, "", format!("{}: {error}", model.name()))
 }

@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
+use rightshape_page::Layout;
+use rightshape_page::print::decimal_of;
 use serde::Serialize;
 use serde_json::Value;
 
@@ -10,8 +12,6 @@ use super::Field;
 use super::sorting::sort;
 use super::verdict::Judge;
 use crate::document::Document;
-use crate::layout::Layout;
-use crate::layout::print::decimal_of;
 use crate::lint::captions::Strength;
 use crate::lint::{Subject, Violation, rules};
 use crate::shape::{Answer, FieldPath};

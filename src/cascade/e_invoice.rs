@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 
+use rightshape_page::print::json_number;
 use serde_json::{Map, Value, json};
 
 use super::verdict::{Judge, Verdict};
 use crate::document::{Document, EInvoice};
-use crate::layout::print::json_number;
 use crate::lint::{ListKind, Violation, ViolationClass, rules};
 use crate::shape::{Answer, Types};
 use crate::task::Task;

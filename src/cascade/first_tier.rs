@@ -42,7 +42,7 @@ impl Job<'_> {
                 verdict
             }
             Asked::WhenInDoubt => self.readers_then_model(),
-            Asked::Always => self.model_alone(),
+            _ => self.model_alone(),
         };
         let Some(gate) = task.gate().filter(|gate| verdict.violations.is_empty() && !gate.admits(verdict.confidence))
         else {

@@ -5,7 +5,6 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::known_lists::KnownLists;
-use super::ledger::Need;
 use super::second_reading::{Listed, Shown};
 use super::sorting::Sorted;
 use super::verdict::{Judge, Verdict};
@@ -13,6 +12,7 @@ use super::{Attempt, Cascade, Options, Path, Stage, Strategy};
 use crate::document::Document;
 use crate::lint::{Violation, rules};
 use crate::model::{Asked, Model, Request};
+use crate::policy::ledger::Need;
 use crate::shape::{is_complete, without_thinking};
 use crate::task::{Disclosure, Task};
 

@@ -1,11 +1,11 @@
 //! Joins the answers to the parts of one document.
 
+use rightshape_page::print::decimal_of;
+use rightshape_page::{Layout, loose};
 use rust_decimal::Decimal;
 use rustc_hash::FxHashSet;
 use serde_json::Value;
 
-use crate::layout::print::decimal_of;
-use crate::layout::{Layout, loose};
 use crate::lint::{Violation, rules};
 use crate::shape::{child_pointer, same_name, same_value};
 

@@ -1,78 +1,54 @@
 //! The way of one document: readers, draft, repair, reshape, check, and at most one escalation.
 
-mod alert;
-mod batch;
-mod budget;
 mod calls;
 #[cfg(feature = "cli")]
 mod correction;
 mod e_invoice;
 mod first_tier;
 mod job;
-mod journal;
 mod known_lists;
-mod ledger;
-mod log;
 mod merge;
-mod off_site;
 mod outage;
 mod parts;
 mod passages;
-mod record;
 mod resume;
-mod run_file;
-#[cfg(feature = "cli")]
-mod run_guest;
-#[cfg(all(feature = "local", feature = "remote"))]
-mod safety;
 mod second_reading;
 #[cfg(feature = "cli")]
 mod shared;
 mod sorting;
-mod spending;
 #[cfg(all(feature = "local", feature = "remote"))]
-mod tier;
-mod turns;
+mod tiers;
 mod verdict;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
-pub use alert::Alert;
-pub use batch::for_each;
 #[cfg(feature = "cli")]
 pub(crate) use correction::{Correction, Spans};
-pub(crate) use journal::Answers;
-#[cfg(feature = "cli")]
-pub(crate) use journal::QUEUE_RUN;
-#[cfg(feature = "cli")]
-pub(crate) use ledger::{Ledger, LedgerStore};
-pub use record::{Attempt, Decision, Field, Path, Record, Review, Setup, Source, Stage, Status};
 pub use resume::Step;
-pub(crate) use run_file::RecordHead;
-#[cfg(feature = "cli")]
-pub(crate) use run_file::wholes_of;
-pub use run_file::{Records, RunFile};
-#[cfg(feature = "cli")]
-pub(crate) use run_guest::{Follower, RunGuest};
-#[cfg(all(feature = "local", feature = "remote"))]
-pub use safety::{PolicyError, Tiers};
 pub(crate) use sorting::best_task;
 #[cfg(all(feature = "local", feature = "remote"))]
-pub use tier::{Tier, TierError};
+pub use tiers::{PolicyError, Tiers};
 pub use verdict::triage;
 
-use self::budget::Budget;
 use self::job::Job;
-use self::ledger::Need;
-use self::off_site::OffSite;
 use self::outage::Outage;
-use self::spending::Spending;
 use self::verdict::Verdict;
 use crate::document::Document;
 use crate::lint::{Violation, rules};
+#[cfg(all(feature = "local", feature = "remote"))]
+pub use crate::model::tier::{Tier, TierError};
 use crate::model::{Asked, Cancel, Model, ModelError};
+pub use crate::parallel::for_each;
+pub use crate::policy::Alert;
+use crate::policy::budget::Budget;
+use crate::policy::ledger::Need;
+use crate::policy::off_site::OffSite;
+use crate::policy::spending::Spending;
+pub use crate::record::{Attempt, Decision, Field, Path, Record, Review, Setup, Source, Stage, Status};
+use crate::store::Answers;
+pub use crate::store::{Records, RunFile};
 use crate::task::{Gate, GateError, Task};
 
 /// A first tier, perhaps an upper one, and the budget between them. Share it across threads.
@@ -198,6 +174,13 @@ impl Cascade {
     /// Receives the alerts that are otherwise logged through `tracing`.
     pub fn on_alert(mut self, handler: impl Fn(&Alert) + Send + Sync + 'static) -> Self {
         self.budget.on_alert = Box::new(handler);
+        self
+    }
+
+    /// Shows each request for an off-site model to `preview`, and sends none.
+    #[cfg(feature = "cli")]
+    pub(crate) fn dry_run(mut self, preview: impl Fn(serde_json::Value) + Send + Sync + 'static) -> Self {
+        self.off_site.preview = Some(Box::new(preview));
         self
     }
 
@@ -329,9 +312,4 @@ impl Cascade {
         let copies = task.linter().leaves.iter().any(|field| task.is_copied(field));
         self.first.asked() == Asked::WhenInDoubt && task.gate().is_none() && !task.is_chat() && copies
     }
-}
-
-/// What these mutexes guard is sound between any two steps, so another thread's panic does not spoil it.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -3,11 +3,12 @@
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
+use super::Alert;
 use super::job::Job;
-use super::spending::Charged;
-use super::{Alert, lock};
 use crate::lint::rules;
 use crate::model::Request;
+use crate::parallel::lock;
+use crate::policy::spending::Charged;
 
 /// The model's own breaker decides how often the server is really asked.
 const PAUSE: Duration = Duration::from_millis(250);
@@ -36,7 +37,9 @@ impl Job<'_> {
         loop {
             let started = Instant::now();
             let is_waiting = lock(&cascade.outage.0).since.is_some_and(|since| since.elapsed() < patience);
-            let charged = self.send(&*cascade.first, &Request { is_waiting, ..request.clone() });
+            let mut request = request.clone();
+            request.is_waiting = is_waiting;
+            let charged = self.send(&*cascade.first, &request);
             cost += charged.cost;
             let mut state = lock(&cascade.outage.0);
             let Err(violation) = &charged.outcome else {

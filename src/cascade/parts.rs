@@ -3,18 +3,18 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
+use rightshape_page::Layout;
 use rustc_hash::FxHashSet;
 use serde_json::Value;
 
 use super::Path;
-use super::calls::prompt_tokens;
 use super::job::Job;
 use super::merge::Merged;
 use super::verdict::Verdict;
 use crate::document::split;
-use crate::layout::Layout;
 use crate::lint::{Violation, rules};
 use crate::model::Request;
+use crate::policy::spending::prompt_tokens;
 use crate::shape::{Answer, child_pointer};
 
 /// Longer parts cost more per token, and small models read them worse.

@@ -4,13 +4,13 @@ use std::io;
 use std::sync::Arc;
 use std::time::Instant;
 
-use super::budget::max_share;
-use super::calls::prompt_tokens;
-use super::ledger::{LedgerStore, Window};
-use super::spending::{Charged, Spending};
 use super::{Attempt, Cascade, Stage};
 use crate::lint::{Violation, rules};
 use crate::model::{Completion, Finish, Model, Request};
+use crate::policy::budget::max_share;
+use crate::policy::ledger::{LedgerStore, Window};
+use crate::policy::spending::prompt_tokens;
+use crate::policy::spending::{Charged, Spending};
 use crate::task::{Policy, Task};
 
 /// Where one task stands against its caps.
@@ -39,7 +39,7 @@ impl Cascade {
 
     /// One call that is about no document, under the spending cap of `task`.
     pub(crate) fn call(&self, task: &Task, model: &dyn Model, request: &Request) -> Result<Completion, Violation> {
-        self.send(task.policy(), model, request, None).outcome
+        self.off_site.send(&self.spending, task.policy(), model, request, None).outcome
     }
 
     pub(crate) fn caps(&self, task: &Task) -> io::Result<Caps> {
@@ -74,7 +74,7 @@ impl Cascade {
                 return Err(Violation::new(rules::TOKEN_CAPPED, "", message));
             }
         }
-        let Charged { outcome, cost, .. } = self.send(policy, model, &request, None);
+        let Charged { outcome, cost, .. } = self.off_site.send(&self.spending, policy, model, &request, None);
         let completion = outcome?;
         let attempt = Attempt {
             stage: Stage::Draft,

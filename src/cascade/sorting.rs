@@ -2,14 +2,14 @@
 
 use std::collections::BTreeMap;
 
+use rightshape_page::kinds::Kind;
+use rightshape_page::table::{Column, Role};
+use rightshape_page::{loose, loose_words, name_as_phrase};
 use serde_json::Value;
 
 use super::Field;
 use super::verdict::{Judge, Verdict};
 use crate::document::{Document, Piece, is_paid_at_a_till};
-use crate::layout::kinds::Kind;
-use crate::layout::table::{Column, Role};
-use crate::layout::{loose, loose_words, name_as_phrase};
 use crate::lint::{Violation, rules};
 use crate::shape::{FieldKind, FieldPath};
 use crate::task::Task;

@@ -81,7 +81,7 @@ impl<'a> Judge<'a> {
 
     /// What the readers make of the document.
     pub fn evidence(&self) -> &Evidence<'a> {
-        self.evidence.get_or_init(|| Evidence::gather(self.task, &self.subject))
+        self.evidence.get_or_init(|| Evidence::gather(self.task.brief(), self.task.examples(), &self.subject))
     }
 
     /// Tells the table reader the heading that was given for each of its questions.
@@ -109,8 +109,8 @@ impl<'a> Judge<'a> {
             Finish::Complete => return verdict,
             Finish::Length => (rules::TRUNCATED, "the answer ran into the token limit; raise the task's `max_tokens`"),
             Finish::Repetition => (rules::TRUNCATED, "the model repeated itself and was stopped"),
-            Finish::ForcedClose => (rules::TRUNCATED, "the answer was closed early to fit the token limit"),
             Finish::Refused(reason) => (rules::REFUSED, reason.as_str()),
+            _ => (rules::TRUNCATED, "the answer was closed early to fit the token limit"),
         };
         let unfinished = Violation::new(rule, "", message);
         if answer.is_ok() { verdict.with(unfinished) } else { Verdict::failed(unfinished) }

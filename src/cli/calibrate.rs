@@ -82,13 +82,14 @@ pub(super) fn run(mut args: Args) -> anyhow::Result<ExitCode> {
         return Ok(ExitCode::FAILURE);
     };
     let json = serde_json::to_string_pretty(&gate)?;
-    crate::files::replace(&args.out, |file| writeln!(file, "{json}")).with_context(cannot_write)?;
+    rightshape_base::files::replace(&args.out, |file| writeln!(file, "{json}")).with_context(cannot_write)?;
     eprintln!("{}: {gate}", args.out.display());
     Ok(ExitCode::SUCCESS)
 }
 
 /// Of any format, so that a gate which this release refuses can still be replaced.
 fn is_a_gate(path: &Path) -> bool {
-    let json = crate::text::read(path).ok().and_then(|text| serde_json::from_str::<serde_json::Value>(&text).ok());
+    let json =
+        rightshape_base::text::read(path).ok().and_then(|text| serde_json::from_str::<serde_json::Value>(&text).ok());
     json.is_some_and(|json| json.get("threshold").is_some())
 }

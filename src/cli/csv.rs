@@ -7,11 +7,11 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::{Context, bail, ensure};
+use rightshape_base::files;
 use serde::{Deserialize, Serialize};
 
 use crate::cascade::RunFile;
 use crate::eval::{CsvFormat, export_csv_as};
-use crate::files;
 use crate::run::{Kept, relative};
 use crate::shape::{DecimalMark, Locale};
 

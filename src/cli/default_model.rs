@@ -2,8 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
+use rightshape_engine::local;
+
 use crate::cascade::RunFile;
-use crate::local;
 use crate::model::{Catalog, ModelEntry};
 use crate::task::Gate;
 

@@ -8,13 +8,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::ensure;
+use rightshape_base::files;
 
 use super::progress::Progress;
 use super::setup::{EvidenceArgs, ModelArgs, ReaderArgs, TaskArgs, ensure_an_input_exists, files_by_task};
 use super::{csv, exit_status, signal, table};
 use crate::cascade::RunFile;
 use crate::document::Reader;
-use crate::files;
 use crate::run::Batch;
 use crate::task::Task;
 

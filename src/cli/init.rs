@@ -54,6 +54,6 @@ pub(super) fn run(args: &Args) -> anyhow::Result<ExitCode> {
 }
 
 fn read_sample(path: &Path) -> anyhow::Result<serde_json::Value> {
-    let sample = crate::shape::repair(&crate::text::read(path)?, &true.into(), Default::default())?;
+    let sample = crate::shape::repair(&rightshape_base::text::read(path)?, &true.into(), Default::default())?;
     Ok(schema_of_sample(&sample))
 }

@@ -111,7 +111,7 @@ pub fn main_with(arguments: Vec<OsString>, parser: PathBuf, parser_arguments: Ve
 }
 
 fn run(cli: Cli) -> ExitCode {
-    crate::local::show_progress(true);
+    rightshape_engine::local::show_progress(true);
     cli.log.start();
     let outcome = match cli.command {
         Command::Extract(args) => extract::run(*args),

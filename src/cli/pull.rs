@@ -37,14 +37,17 @@ pub(super) fn run(args: &Args) -> anyhow::Result<ExitCode> {
         );
     }
     if args.redact {
-        names.push(crate::local::tagger::DEFAULT);
+        names.push(rightshape_engine::local::tagger::DEFAULT);
     }
     // `none` has no files, and a script may pull whatever model it is about to use.
     for name in names.into_iter().filter(|name| !name.eq_ignore_ascii_case("none")) {
         let ModelEntry::Local(entry) = catalog.resolve(name)? else {
             bail!("`{name}` is a remote model, which has no files to pull")
         };
-        eprintln!("{name}: {}", crate::local::pull(name, &entry, args.offline, args.out.as_deref())?.display());
+        eprintln!(
+            "{name}: {}",
+            rightshape_engine::local::pull(name, &entry, args.offline, args.out.as_deref())?.display()
+        );
     }
     Ok(ExitCode::SUCCESS)
 }

@@ -128,7 +128,7 @@ fn read_answer(path: &PathBuf) -> anyhow::Result<String> {
     let mut bytes = Vec::new();
     input.take(MAX_ANSWER_BYTES + 1).read_to_end(&mut bytes)?;
     anyhow::ensure!(bytes.len() as u64 <= MAX_ANSWER_BYTES, "the answer is over the limit of 20 MB");
-    Ok(crate::text::decode(&bytes)?)
+    Ok(rightshape_base::text::decode(&bytes)?)
 }
 
 /// Says what the page would have shown before saving.

@@ -4,12 +4,12 @@ use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail, ensure};
+use rightshape_engine::local::{Device, LocalOptions, tagger};
 
 use super::default_model;
 use crate::cascade::{Tier, Tiers};
 use crate::document::{Document, Reader};
 use crate::eval::renew_gate;
-use crate::local::{Device, LocalOptions, tagger};
 use crate::model::{Catalog, LocalEntry, ModelEntry};
 use crate::read::examples::{label_faults, labels};
 use crate::run::Kept;
@@ -216,14 +216,12 @@ impl ModelArgs {
 
     pub fn tiers(&self) -> anyhow::Result<Tiers> {
         let catalog = catalog(self.models.as_deref())?;
-        let options = LocalOptions {
-            device: self.device,
-            offline: self.offline,
-            threads: self.threads,
-            batch: self.batch,
-            memory_budget: self.cache_memory.map(|mebibytes| mebibytes.saturating_mul(1 << 20)),
-            ..LocalOptions::default()
-        };
+        let mut options = LocalOptions::default();
+        options.device = self.device;
+        options.offline = self.offline;
+        options.threads = self.threads;
+        options.batch = self.batch;
+        options.memory_budget = self.cache_memory.map(|mebibytes| mebibytes.saturating_mul(1 << 20));
         let tier = |name: &str| Tier::new(name, &catalog, options.clone());
         let mut tiers = Tiers::new(tier(self.first_tier_name())?, self.escalate_to.as_deref().map(tier).transpose()?);
         if self.names.names_model.is_some() {
@@ -308,14 +306,14 @@ pub(super) fn read_all(reader: &Reader, path: &Path) -> anyhow::Result<Vec<Docum
 fn read_labelled(reader: &Reader, task: &Task, path: &Path) -> anyhow::Result<Vec<Document>> {
     const SHOWN: usize = 10;
     let documents = read_all(reader, path)?;
-    let faults = label_faults(task, &documents);
+    let faults = label_faults(task.brief(), &documents);
     for fault in faults.iter().take(SHOWN) {
         tracing::warn!("warning: {}: {fault}", path.display());
     }
     if faults.len() > SHOWN {
         tracing::warn!("warning: {}: {} more labels cannot be used", path.display(), faults.len() - SHOWN);
     }
-    let labels: Vec<_> = labels(task, &documents).into_iter().flatten().collect();
+    let labels: Vec<_> = labels(task.brief(), &documents).into_iter().flatten().collect();
     let is_unlabelled = |name: &&String| !labels.is_empty() && labels.iter().all(|label| label.get(name).is_none());
     let fields = task.asked_fields();
     let names: BTreeSet<_> = fields.iter().filter_map(|field| field.path.0.first()).filter(is_unlabelled).collect();

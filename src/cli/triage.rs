@@ -6,13 +6,13 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, bail};
+use rightshape_base::text;
 use serde_json::Value;
 
 use super::exit_status;
 use super::setup::{ReaderArgs, TaskArgs, read_all};
 use crate::document::Document;
 use crate::lint::id_of;
-use crate::text;
 
 /// Just over the limit on answers, so that a larger one is refused without being read whole.
 const MAX_BYTES: u64 = 17 << 20;

@@ -1,48 +1,39 @@
 //! Files to text.
 
 mod error;
-mod format;
-mod guard;
 mod header;
 mod ids;
-mod limits;
 mod lines;
-#[cfg(feature = "documents")]
-mod parsers;
 mod pieces;
 mod placement;
 mod quoting;
 mod reader;
 mod rows;
-mod scans;
 mod split;
-mod structure;
 mod table;
 mod walk;
 
 use std::collections::BTreeMap;
 
-use serde_json::Value;
-
 pub use error::ReadError;
-pub use guard::parse_for_parent;
 pub(crate) use ids::Origin;
 pub(crate) use ids::fingerprint;
-pub use limits::Limits;
 pub(crate) use lines::{Line, Lines};
 pub(crate) use pieces::{Piece, is_paid_at_a_till};
-pub use placement::PageBox;
-pub(crate) use placement::PlacedWord;
 #[cfg(feature = "cli")]
 pub(crate) use placement::Placement;
 pub use reader::Reader;
 #[cfg(feature = "cli")]
 pub(crate) use reader::ReaderSettings;
 pub(crate) use reader::holds_rows;
+pub use rightshape_formats::guard::parse_for_parent;
+pub use rightshape_formats::limits::Limits;
+pub(crate) use rightshape_formats::structure::{EInvoice, EItem};
+pub use rightshape_page::PageBox;
 #[cfg(feature = "cli")]
 pub(crate) use rows::read_context;
+use serde_json::Value;
 pub(crate) use split::split;
-pub(crate) use structure::{EInvoice, EItem};
 pub(crate) use table::read_column;
 
 /// One thing to extract from.
@@ -88,9 +79,9 @@ impl Document {
     /// Changes whenever something that could change the answer does.
     pub fn hash(&self) -> String {
         if self.context.is_empty() {
-            crate::text::sha256(&self.text)
+            rightshape_base::text::sha256(&self.text)
         } else {
-            crate::text::sha256(serde_json::json!([self.text, self.context]).to_string())
+            rightshape_base::text::sha256(serde_json::json!([self.text, self.context]).to_string())
         }
     }
 }

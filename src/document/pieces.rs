@@ -2,12 +2,14 @@
 
 use std::ops::Range;
 
+use rightshape_formats::Unreadable;
+use rightshape_formats::structure::Member;
+use rightshape_page::kinds::{Kind, Title};
+use rightshape_page::print::{Locale, find_dates, is_among};
+use rightshape_page::table::{Caption, Role};
+use rightshape_page::{Layout, loose, loose_words};
+
 use super::Document;
-use super::structure::Member;
-use crate::layout::kinds::{Kind, Title};
-use crate::layout::print::{Locale, find_dates, is_among};
-use crate::layout::table::{Caption, Role};
-use crate::layout::{Layout, loose, loose_words};
 
 /// One document among those of a file.
 #[derive(Clone, Debug)]
@@ -109,7 +111,7 @@ impl Document {
     }
 
     /// The name of each entry of a collection, with its document or why it has none. Empty for any other file.
-    pub(super) fn unpacked(&self) -> Vec<(String, Result<Self, String>)> {
+    pub(super) fn unpacked(&self) -> Vec<(String, Result<Self, Unreadable>)> {
         let entries = self.entries();
         let ranges: Vec<_> = entries.iter().map(|own| own[0].range.start..own[own.len() - 1].range.end).collect();
         let named = |(entry, part): (&&[Member], Self)| {

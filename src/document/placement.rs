@@ -3,47 +3,13 @@
 use std::hash::BuildHasher;
 use std::ops::Range;
 
+use rightshape_formats::structure::{EInvoice, Member, Sheet};
+use rightshape_page::print::Locale;
+use rightshape_page::{Layout, PlacedWord};
 use rustc_hash::FxBuildHasher;
 use serde::{Deserialize, Serialize};
 
 use super::Document;
-use super::structure::{EInvoice, Member, Sheet};
-
-/// A rectangle on a page. Its edges are shares of the page's width and height, from the top left corner.
-#[derive(Clone, Copy, Debug, Default, Deserialize, PartialEq, Serialize)]
-#[non_exhaustive]
-pub struct PageBox {
-    /// Counted from 1.
-    pub page: usize,
-    /// The left edge, from 0 to 1.
-    pub left: f32,
-    /// The top edge.
-    pub top: f32,
-    /// The right edge.
-    pub right: f32,
-    /// The bottom edge.
-    pub bottom: f32,
-}
-
-/// A word as its parser found it.
-#[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
-pub(crate) struct PlacedWord {
-    /// In bytes of the document's text.
-    pub range: Range<usize>,
-    pub area: PageBox,
-    /// On a scan that was turned to be read: its box there, by which rows and columns are told.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub turned: Option<PageBox>,
-    /// From 0 to 1, if OCR read it.
-    pub confidence: Option<f32>,
-}
-
-impl PlacedWord {
-    /// Its box on the page as that is read.
-    pub fn level(&self) -> PageBox {
-        self.turned.unwrap_or(self.area)
-    }
-}
 
 /// The words and the members of a text, which hold only as long as that text does.
 #[derive(Clone, Debug, Default, Deserialize, PartialEq, Serialize)]
@@ -76,6 +42,11 @@ impl Document {
     /// In the order of the text. Empty if the format has no geometry, or if `text` was changed since it was read.
     pub(crate) fn placed_words(&self) -> &[PlacedWord] {
         self.current_placement().map_or(&[], |placement| &placement.words)
+    }
+
+    /// Its words, numbers and dates, as `locale` reads them.
+    pub(crate) fn layout(&self, locale: Locale) -> Layout<'_> {
+        Layout::new(&self.text, locale).with_boxes(self.placed_words())
     }
 
     pub(crate) fn sheets(&self) -> &[Sheet] {
@@ -121,7 +92,7 @@ impl Document {
 
             let words = words[words.partition_point(|word| word.range.start < range.start)..].iter();
             let words = words.take_while(|word| word.range.end <= range.end).map(|word| {
-                let area = PageBox { page: word.area.page.saturating_sub(dropped), ..word.area };
+                let area = word.area.on_page(word.area.page.saturating_sub(dropped));
                 PlacedWord { range: shifted(&word.range), area, ..*word }
             });
             let members = members[members.partition_point(|member| member.range.start < range.start)..].iter();

@@ -6,19 +6,21 @@ use std::io::{self, BufReader};
 use std::iter;
 use std::path::{Path, PathBuf};
 
+use rightshape_base::text::sha256;
+use rightshape_formats::Unreadable;
+use rightshape_formats::format::{self, Format, Options, Parsed};
+use rightshape_formats::guard::{self, Isolation};
+use rightshape_formats::limits::too_large;
+use rightshape_formats::scans;
+use rightshape_formats::structure::Member;
 use serde::{Deserialize, Serialize};
 
-use super::format::{self, Format, Options, Parsed};
-use super::guard::{self, Isolation};
 use super::ids::{self, Ids, Origin, RowOrigin};
-use super::limits::too_large;
 use super::placement::Placement;
 use super::rows::{self, Content, Row, Rows, Source};
-use super::structure::Member;
 use super::table::{self, Stream};
 use super::walk::Walk;
-use super::{Document, Limits, ReadError, Unparsed, scans};
-use crate::text::sha256;
+use super::{Document, Limits, ReadError, Unparsed};
 
 /// Reads files, folders and rows as documents.
 ///
@@ -75,7 +77,12 @@ impl Reader {
     /// standard such as `windows-1252` or `shift_jis`.
     pub fn encoding(mut self, label: &str) -> Result<Self, ReadError> {
         let encoding = encoding_rs::Encoding::for_label_no_replacement(label.as_bytes());
-        let unknown = || ReadError::new(label, "no encoding has this label; try windows-1252, iso-8859-2 or shift_jis");
+        let unknown = || {
+            ReadError::new(
+                label,
+                Unreadable::invalid("no encoding has this label; try windows-1252, iso-8859-2 or shift_jis"),
+            )
+        };
         self.options.encoding = Some(encoding.ok_or_else(unknown)?.name().into());
         Ok(self)
     }
@@ -132,19 +139,26 @@ impl Reader {
     }
 
     /// The files of `inputs`, or why one cannot be listed.
-    pub(crate) fn files(&self, inputs: &[PathBuf]) -> impl Iterator<Item = Result<PathBuf, (PathBuf, String)>> + use<> {
+    pub(crate) fn files(
+        &self,
+        inputs: &[PathBuf],
+    ) -> impl Iterator<Item = Result<PathBuf, (PathBuf, Unreadable)>> + use<> {
         Walk::new(inputs, &self.excluded)
     }
 
     /// A page of the document that was read from `file`, as a JPEG.
     #[cfg(feature = "cli")]
-    pub(crate) fn draw(&self, file: &Path, sheet: &super::structure::Sheet) -> Result<Vec<u8>, String> {
+    pub(crate) fn draw(
+        &self,
+        file: &Path,
+        sheet: &rightshape_formats::structure::Sheet,
+    ) -> Result<Vec<u8>, Unreadable> {
         let bytes = self.open_file(file, true).and_then(|input| table::read_whole(input, &self.options.limits));
-        let bytes = bytes.map_err(|error| error.to_string())?;
+        let bytes = bytes.map_err(Unreadable::from)?;
         let format = Format::detect(&file.to_string_lossy(), &bytes)?;
         let parsed =
             self.parse_guarded(format, &bytes, &Options { draws: Some(sheet.clone()), ..self.options.clone() })?;
-        parsed.picture.ok_or_else(|| "the file has changed since it was read".into())
+        parsed.picture.ok_or_else(|| Unreadable::invalid("the file has changed since it was read"))
     }
 
     /// Leaves every format but plain text unparsed, for [`finish`](Self::finish) on another machine.
@@ -156,8 +170,8 @@ impl Reader {
     #[cfg(feature = "cli")]
     pub(crate) fn finish(&self, mut document: Document) -> Result<Document, ReadError> {
         let Some(Unparsed { name, bytes }) = document.unparsed.take() else { return Ok(document) };
-        let parsed = self.parse(&name, &bytes).map_err(|message| {
-            ReadError::new(&document.id, if name == document.id { message } else { format!("{name}: {message}") })
+        let parsed = self.parse(&name, &bytes).map_err(|cause| {
+            ReadError::new(&document.id, if name == document.id { cause } else { cause.within(&name) })
         })?;
         let notes = [parsed.notes, document.notes].concat();
         Ok(Document {
@@ -179,8 +193,8 @@ impl Reader {
         let (reader, mut ids) = (self.clone(), Ids::default());
         let documents = Walk::new(inputs, &self.excluded).flat_map(move |path| match path {
             Ok(path) => reader.documents(&path),
-            Err((path, message)) => {
-                let error = ReadError::new(ids::of_path(&path), message);
+            Err((path, cause)) => {
+                let error = ReadError::new(ids::of_path(&path), cause);
                 Box::new(iter::once((Origin { is_away: true, ..Origin::file(&path) }, Err(error))))
             }
         });
@@ -198,7 +212,7 @@ impl Reader {
 
     /// Reads one document. `name` becomes its id, and tells the format where the bytes do not.
     pub fn read_bytes(&self, name: &str, bytes: &[u8]) -> Result<Document, ReadError> {
-        let document = self.parse(name, bytes).map_err(|message| ReadError::new(name, message))?;
+        let document = self.parse(name, bytes).map_err(|cause| ReadError::new(name, cause))?;
         Ok(Document { id: name.into(), ..document })
     }
 
@@ -260,7 +274,7 @@ impl Reader {
             io::Error::new(io::ErrorKind::NotFound, format!("the file cannot be opened: {error}; check the path"))
         })?;
         if is_read_whole && file.metadata()?.len() > self.options.limits.bytes {
-            return Err(io::Error::other(too_large("the file", self.options.limits.bytes)));
+            return Err(io::Error::new(io::ErrorKind::FileTooLarge, too_large("the file", self.options.limits.bytes)));
         }
         Ok(file)
     }
@@ -274,16 +288,16 @@ impl Reader {
                     let (reader, path) = (self.clone(), path.to_owned());
                     return Box::new(rows.zip(1..).map(move |(row, number)| reader.row(row, &path, number)));
                 }
-                Err(io::Error::other("the file is empty: it has no rows"))
+                Err(io::Error::new(io::ErrorKind::UnexpectedEof, "the file is empty: it has no rows"))
             }
             Ok(Opened::Whole(input)) => table::read_whole(input, &self.options.limits),
             Err(error) => Err(error),
         };
         let file = bytes.as_ref().ok().map(|bytes| (path.to_owned(), sha256(bytes)));
         let origin = Origin { is_away: bytes.as_ref().is_err_and(is_out_of_reach), file, ..Origin::file(path) };
-        let outcome = match bytes.map_err(|error| error.to_string()).and_then(|bytes| self.parse(&id, &bytes)) {
+        let outcome = match bytes.map_err(Unreadable::from).and_then(|bytes| self.parse(&id, &bytes)) {
             Ok(document) => Ok(Document { id, ..document }),
-            Err(message) => Err(ReadError::new(id, message)),
+            Err(cause) => Err(ReadError::new(id, cause)),
         };
         Box::new(iter::once((origin, outcome)))
     }
@@ -302,7 +316,9 @@ impl Reader {
         };
         let Content { source, context, expected, is_model_labelled } = match row.content {
             Ok(content) => content,
-            Err(message) => return (origin, Err(ReadError::new(id, format!("{table_id}, {message}")))),
+            Err(cause) => {
+                return (origin, Err(ReadError::new(id, Unreadable::new(cause.kind, format!("{table_id}, {cause}")))));
+            }
         };
         let document = match source {
             Source::Text(text) => Ok(Document::new("", text)),
@@ -318,14 +334,14 @@ impl Reader {
                 origin.is_away = bytes.as_ref().is_err_and(is_out_of_reach);
                 origin.file = bytes.as_ref().ok().map(|bytes| (path.clone(), sha256(bytes)));
                 let name = ids::of_path(&path);
-                let parsed = bytes.map_err(|error| error.to_string()).and_then(|bytes| self.parse(&name, &bytes));
-                parsed.map_err(|message| ReadError::new(&id, format!("{name}: {message}")))
+                let parsed = bytes.map_err(Unreadable::from).and_then(|bytes| self.parse(&name, &bytes));
+                parsed.map_err(|cause| ReadError::new(&id, cause.within(&name)))
             }
         };
         (origin, document.map(|document| Document { id, context, expected, is_model_labelled, ..document }))
     }
 
-    fn parse(&self, name: &str, bytes: &[u8]) -> Result<Document, String> {
+    fn parse(&self, name: &str, bytes: &[u8]) -> Result<Document, Unreadable> {
         let limits = &self.options.limits;
         if bytes.len() as u64 > limits.bytes {
             return Err(too_large("the file", limits.bytes));
@@ -340,10 +356,12 @@ impl Reader {
             format => self.parse_once(format, bytes)?,
         };
         if let [Member { error: Some(error), entry: Some(entry), .. }] = &parsed.members[..] {
-            return Err(format!("{entry}: {error}"));
+            return Err(error.clone().within(entry));
         }
         if parsed.text.trim().is_empty() && parsed.members.iter().all(|member| member.error.is_none()) {
-            return Err("the document is empty: no text was found in it; check that it is the right file".into());
+            return Err(Unreadable::damaged(
+                "the document is empty: no text was found in it; check that it is the right file",
+            ));
         }
         let placement = Placement::new(&parsed.text, parsed.words, parsed.members, parsed.sheets);
         Ok(Document {
@@ -356,7 +374,7 @@ impl Reader {
     }
 
     /// Takes the reading of a scan from where it is kept, if it is.
-    fn parse_once(&self, format: Format, bytes: &[u8]) -> Result<Parsed, String> {
+    fn parse_once(&self, format: Format, bytes: &[u8]) -> Result<Parsed, Unreadable> {
         let place = self.scans.as_ref().map(|folder| scans::place(folder, format, bytes, &self.options));
         if let Some(parsed) = place.as_deref().and_then(scans::recall) {
             return Ok(parsed);
@@ -368,7 +386,7 @@ impl Reader {
         Ok(parsed)
     }
 
-    fn parse_guarded(&self, format: Format, bytes: &[u8], options: &Options) -> Result<Parsed, String> {
+    fn parse_guarded(&self, format: Format, bytes: &[u8], options: &Options) -> Result<Parsed, Unreadable> {
         match &self.isolation {
             Some(isolation) => guard::parse_in_child(isolation, format, bytes, options),
             None => guard::parse_in_thread(format, bytes.to_vec(), options.clone()),
@@ -381,14 +399,14 @@ fn unpack((origin, outcome): Traced) -> Vec<Traced> {
     let entries = outcome.as_ref().map(Document::unpacked).unwrap_or_default();
     let Some(whole) = outcome.as_ref().ok().filter(|_| !entries.is_empty()) else { return vec![(origin, outcome)] };
     let labels = whole.expected.as_ref().filter(|_| entries.len() == 1);
-    let traced = |(name, entry): (String, Result<Document, String>)| {
+    let traced = |(name, entry): (String, Result<Document, Unreadable>)| {
         let suffix = if name.starts_with('#') { name } else { format!("/{name}") };
         let id = format!("{}{suffix}", whole.id);
         let entry = match entry {
             Ok(document) => {
                 Ok(Document { id, expected: labels.cloned(), is_model_labelled: whole.is_model_labelled, ..document })
             }
-            Err(message) => Err(ReadError::new(id, message)),
+            Err(cause) => Err(ReadError::new(id, cause)),
         };
         (origin.inside(&suffix), entry)
     };

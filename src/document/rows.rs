@@ -4,10 +4,11 @@ use std::collections::BTreeMap;
 use std::io;
 use std::iter;
 
+use rightshape_formats::Unreadable;
+use rightshape_formats::format::Options;
+use rightshape_formats::limits::too_large;
 use serde_json::{Map, Value};
 
-use super::format::Options;
-use super::limits::too_large;
 use super::table::{self, Header, Stream, Table, same_name};
 use super::{Limits, Lines, header};
 
@@ -19,7 +20,7 @@ pub(super) type Rows = Box<dyn Iterator<Item = Row> + Send>;
 
 pub(super) struct Row {
     pub id: Option<String>,
-    pub content: Result<Content, String>,
+    pub content: Result<Content, Unreadable>,
 }
 
 pub(super) struct Content {
@@ -36,8 +37,8 @@ pub(super) enum Source {
 }
 
 impl Row {
-    fn failed(message: String) -> Self {
-        Self { id: None, content: Err(message) }
+    fn failed(cause: Unreadable) -> Self {
+        Self { id: None, content: Err(cause) }
     }
 
     fn new(line: u64, fields: Map<String, Value>) -> Self {
@@ -45,7 +46,7 @@ impl Row {
     }
 
     fn at(place: &str, mut fields: Map<String, Value>) -> Self {
-        let place = |message| format!("{place}: {message}");
+        let place = |message: String| Unreadable::invalid(message).within(place);
         match take(&mut fields, &["id"]).map(|id| scalar(id).ok_or("`id` must be a string or a number")).transpose() {
             Ok(id) => Self { id, content: content(fields).map_err(place) },
             Err(message) => Self::failed(place(message.into())),
@@ -76,7 +77,8 @@ pub(super) fn json_array(input: &mut Stream, options: &Options) -> io::Result<Op
         return Ok(None);
     }
     let bytes = table::read_whole(&mut *input, &options.limits)?;
-    let elements = serde_json::from_str::<Vec<Value>>(&crate::text::decode_document(&bytes, options.encoding())?);
+    let elements =
+        serde_json::from_str::<Vec<Value>>(&rightshape_base::text::decode_document(&bytes, options.encoding())?);
     *input = Box::new(io::Cursor::new(bytes));
     let names_a_text = |fields: &Map<String, Value>| {
         let has = |names: &[&str]| fields.keys().any(|key| names.iter().any(|name| same_name(key, name)));
@@ -95,7 +97,7 @@ pub(super) fn json_array(input: &mut Stream, options: &Options) -> io::Result<Op
             Row::failed(too_large(&format!("element {number}"), limit as u64))
         }
         Value::Object(fields) => Row::at(&format!("element {number}"), fields),
-        _ => Row::failed(format!("element {number} is not a JSON object")),
+        _ => Row::failed(Unreadable::invalid(format!("element {number} is not a JSON object"))),
     }))))
 }
 
@@ -120,20 +122,20 @@ pub(super) fn json_lines(input: Stream, options: &Options) -> io::Result<Rows> {
                 .map(|(part, number)| json_row(part, number))
                 .collect()
         }
-        Err(error) => vec![Row::failed(format!("the rest of the file cannot be read: {error}"))],
+        Err(error) => vec![Row::failed(Unreadable::from(error).within("the rest of the file cannot be read"))],
     })))
 }
 
 fn json_row(line: &[u8], number: u64) -> Row {
     let remedy = r#"write one object a line, like {"id": "a", "text": "..."}"#;
-    match crate::text::decode_document(line, None).map(|text| serde_json::from_str(text.trim_end())) {
+    match rightshape_base::text::decode_document(line, None).map(|text| serde_json::from_str(text.trim_end())) {
         Ok(Ok(Value::Object(fields))) => Row::new(number, fields),
-        Ok(Ok(_)) => Row::failed(format!("line {number} is not a JSON object; {remedy}")),
+        Ok(Ok(_)) => Row::failed(Unreadable::invalid(format!("line {number} is not a JSON object; {remedy}"))),
         Ok(Err(error)) => {
             let cause = error.to_string().replace(" at line 1 column ", " at column ");
-            Row::failed(format!("line {number} is not valid JSON: {cause}; {remedy}"))
+            Row::failed(Unreadable::invalid(format!("line {number} is not valid JSON: {cause}; {remedy}")))
         }
-        Err(error) => Row::failed(format!("line {number}: {error}")),
+        Err(error) => Row::failed(Unreadable::from(error).within(format!("line {number}"))),
     }
 }
 

@@ -5,11 +5,13 @@ use std::fs::File;
 use std::io::{self, BufRead, BufReader, Cursor, Read, Take};
 use std::path::Path;
 
+use rightshape_base::text::decode_document;
+use rightshape_formats::Unreadable;
+use rightshape_formats::format::Options;
+use rightshape_formats::limits::too_large;
+
 use super::Limits;
-use super::format::Options;
-use super::limits::too_large;
 use super::quoting::PlainLines;
-use crate::text::decode_document;
 
 pub(super) type Stream = Box<dyn BufRead + Send>;
 
@@ -149,7 +151,7 @@ impl Table {
     }
 
     /// `Ok(None)` for an empty row.
-    fn read_row(&mut self) -> Result<Option<TableRow>, String> {
+    fn read_row(&mut self) -> Result<Option<TableRow>, Unreadable> {
         let mut record = csv::ByteRecord::new();
         self.reader.get_mut().set_limit(self.row_bytes.saturating_add(HEAD_BYTES));
         let outcome = self.reader.read_byte_record(&mut record);
@@ -159,27 +161,33 @@ impl Table {
         let first = self.lines_above + record.position().map_or(1, csv::Position::line);
         let line = first.max(last - 1);
         self.has_ended = true;
-        if !outcome.map_err(|error| format!("line {line} cannot be read: {error}"))?
+        if !outcome
+            .map_err(|error| Unreadable::new(crate::ErrorKind::Io, format!("line {line} cannot be read: {error}")))?
             || record.as_slice() == END.as_bytes()
         {
             return Ok(None);
         }
         if self.reader.get_ref().limit() == 0 {
-            return Err(format!("line {line}: {}; the rows below were not read", too_large("the row", self.row_bytes)));
+            return Err(Unreadable::too_large(format!(
+                "line {line}: {}; the rows below were not read",
+                too_large("the row", self.row_bytes)
+            )));
         }
         if record.as_slice().ends_with(END.as_bytes()) {
-            return Err(format!("line {line} opens a quote that is never closed; close it, or restore a cut-off file"));
+            return Err(Unreadable::invalid(format!(
+                "line {line} opens a quote that is never closed; close it, or restore a cut-off file"
+            )));
         }
         self.has_ended = false;
         let Some(last_filled) = record.iter().rposition(|cell| !cell.trim_ascii().is_empty()) else { return Ok(None) };
         if last_filled >= self.columns.len() {
             let (found, expected) = (last_filled + 1, self.columns.len());
-            return Err(format!(
+            return Err(Unreadable::invalid(format!(
                 "line {line} has {found} cells under {expected} columns; put quotes around cells that hold the separator"
-            ));
+            )));
         }
         let cells: io::Result<Vec<String>> = record.iter().take(self.columns.len()).map(cell_text).collect();
-        let mut cells = cells.map_err(|error| format!("line {line}: {error}"))?;
+        let mut cells = cells.map_err(|error| Unreadable::from(error).within(format!("line {line}")))?;
         cells.resize(self.columns.len(), String::new());
         let repeats_header = cells.iter().zip(&self.columns).all(|(cell, column)| cell == column);
         Ok((!repeats_header).then_some(TableRow { line, cells }))
@@ -197,7 +205,7 @@ fn cell_text(bytes: &[u8]) -> io::Result<String> {
 }
 
 impl Iterator for Table {
-    type Item = Result<TableRow, String>;
+    type Item = Result<TableRow, Unreadable>;
 
     fn next(&mut self) -> Option<Self::Item> {
         while !self.has_ended {
@@ -239,7 +247,7 @@ pub(crate) fn read_column(
     let filled = |cell: &String| Some(cell.clone()).filter(|cell| !cell.is_empty());
     let mut values = Vec::new();
     for row in Table::new(input, header, &limits)? {
-        let cells = row.map_err(invalid)?.cells;
+        let cells = row.map_err(|error| invalid(error.message))?.cells;
         let chosen = index.map_or(&cells[..], |index| &cells[index..=index]);
         values.extend(
             chosen.iter().filter_map(filled).map(|value| (value, label.and_then(|label| filled(&cells[label])))),

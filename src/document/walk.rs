@@ -4,6 +4,11 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::{fs, io, vec};
 
+use rightshape_base::files::is_clutter;
+use rightshape_formats::Unreadable;
+
+use crate::ErrorKind;
+
 /// Yields each input in turn, and the files below a folder by name, depth first.
 pub(super) struct Walk {
     inputs: vec::IntoIter<PathBuf>,
@@ -53,22 +58,23 @@ impl Walk {
     }
 
     /// Whether `path` is a file to read.
-    fn visit(&mut self, path: &Path) -> Result<bool, String> {
+    fn visit(&mut self, path: &Path) -> Result<bool, Unreadable> {
         let is_named = self.open.is_empty();
         if self.is_excluded(path) {
             return if is_named {
-                Err("it is also this run's output; write to another file".into())
+                Err(Unreadable::invalid("it is also this run's output; write to another file"))
             } else {
                 Ok(false)
             };
         }
         match fs::metadata(path) {
-            Ok(found) if found.is_dir() && path != Path::new("-") => {
-                self.enter(path).map(|()| false).map_err(|error| format!("the folder cannot be listed: {error}"))
-            }
+            Ok(found) if found.is_dir() && path != Path::new("-") => self
+                .enter(path)
+                .map(|()| false)
+                .map_err(|error| Unreadable::new(ErrorKind::Io, format!("the folder cannot be listed: {error}"))),
             // Opening a pipe that nobody writes to would hold up the batch for ever.
             Ok(found) if !found.is_file() && !is_named => {
-                Err("it is not a regular file; move it out of the folder".into())
+                Err(Unreadable::invalid("it is not a regular file; move it out of the folder"))
             }
             _ => Ok(true),
         }
@@ -77,7 +83,7 @@ impl Walk {
 
 impl Iterator for Walk {
     /// A file, or a path and why it cannot be read.
-    type Item = Result<PathBuf, (PathBuf, String)>;
+    type Item = Result<PathBuf, (PathBuf, Unreadable)>;
 
     fn next(&mut self) -> Option<Self::Item> {
         loop {
@@ -89,11 +95,4 @@ impl Iterator for Walk {
             }
         }
     }
-}
-
-/// Hidden files, Office lock files, and what file managers leave behind.
-pub(super) fn is_clutter(name: &str) -> bool {
-    name.starts_with('.')
-        || name.starts_with("~$")
-        || ["thumbs.db", "desktop.ini", "__macosx"].iter().any(|known| name.eq_ignore_ascii_case(known))
 }

@@ -198,7 +198,7 @@ fn outcome(task: &Task, model: &str, record: &Record) -> Option<bool> {
 
 fn rehearse(task: &Task, document: &Document) -> Option<(Rehearsal, String)> {
     let examples = task.examples()?;
-    let learned = Evidence::gather(task, &task.subject(document)).learned_values()?;
+    let learned = Evidence::gather(task.brief(), task.examples(), &task.subject(document)).learned_values()?;
     let record = triage(task, &learned.to_string(), Some(document));
     let broken = record.violations.iter().find(|violation| examples.covers(&FieldPath::parse(&violation.field)));
     let confidence = record.confidence.unwrap_or(0.0);

@@ -1,13 +1,13 @@
 //! Holds the cells of an item to the row of the table that it stands in, and a list of taxes to the printed taxes.
 
+use rightshape_page::Layout;
+use rightshape_page::print::decimal_of;
+use rightshape_page::table::{Column, Row};
 use rust_decimal::Decimal;
 use serde_json::Value;
 
 use super::lists::{List, Member};
 use super::rows::Seat;
-use crate::layout::Layout;
-use crate::layout::print::decimal_of;
-use crate::layout::table::{Column, Row};
 
 fn number(item: &Value, member: Option<&Member>) -> Option<Decimal> {
     decimal_of(item[member?.key.as_ref()?].as_number()?)

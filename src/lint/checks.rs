@@ -1,8 +1,7 @@
 //! Built-in checks of a single value.
 
+use rightshape_page::print::currency;
 use serde::Deserialize;
-
-use crate::layout::print::currency;
 
 #[derive(Clone, Copy, Debug, Deserialize, PartialEq, Eq)]
 #[serde(rename_all = "lowercase")]

@@ -5,6 +5,9 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 
+use rightshape_page::print::{currency, decimal_of};
+use rightshape_page::table::Column;
+use rightshape_page::{Layout, Miss};
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde_json::Value;
 
@@ -17,9 +20,6 @@ use super::source_set::SourceSet;
 use super::transcription::Draft;
 use super::validator::Validator;
 use super::{Violation, cells, excerpt, reconcile, rows, rules};
-use crate::layout::print::{currency, decimal_of};
-use crate::layout::table::Column;
-use crate::layout::{Layout, Miss};
 use crate::shape::{Answer, FieldInfo, FieldPath, Locale, Outline, Placeholders, Snag, Types, child_pointer};
 
 const DATE_READS_TWO_WAYS: &str =

@@ -1,9 +1,10 @@
 //! Which of a task's lists are the items or the taxes of a bill, and what their members hold.
 
+use rightshape_page::print::is_among;
+use rightshape_page::table::{Caption, Column, Role};
+use rightshape_page::{loose_words, name_as_phrase};
+
 use super::Linter;
-use crate::layout::print::is_among;
-use crate::layout::table::{Caption, Column, Role};
-use crate::layout::{loose_words, name_as_phrase};
 use crate::shape::{FieldInfo, FieldKind, FieldPath, Shape};
 
 const ITEMS: &str = "items item lines line rows products articles goods services positions purchases charges \

@@ -20,11 +20,10 @@ mod violation;
 pub(crate) use captions::Cues;
 pub(crate) use checks::Check;
 pub(crate) use expression::{Expression, Type};
-pub(crate) use lists::{List, ListKind, Member};
-
 #[cfg(feature = "cli")]
 pub(crate) use linter::id_of;
 pub(crate) use linter::{FieldRules, Findings, Linter, Subject};
+pub(crate) use lists::{List, ListKind, Member};
 pub(crate) use relations::{Computed, Relation, Test};
 pub(crate) use source_set::SourceSet;
 pub use violation::{Violation, ViolationClass, rules};

@@ -1,13 +1,13 @@
 //! Whether a list holds all the items of a bill and nothing else, by the arithmetic of the printed amounts.
 
+use rightshape_page::Layout;
+use rightshape_page::print::decimal_of;
+use rightshape_page::table::{FigureLine, Role, Row};
 use rust_decimal::Decimal;
 use rustc_hash::FxHashSet;
 use serde_json::Value;
 
 use super::rows::Seat;
-use crate::layout::Layout;
-use crate::layout::print::decimal_of;
-use crate::layout::table::{FigureLine, Role, Row};
 
 /// How many taxes, charges and discounts are tried between the items and the total, each with either sign.
 const MAX_ADJUSTMENTS: usize = 8;

@@ -1,12 +1,12 @@
 //! Rules between fields, and fields that code works out from others.
 
+use rightshape_page::Layout;
+use rightshape_page::print::json_number;
 use rust_decimal::Decimal;
 use serde_json::Value;
 
 use super::expression::{Datum, Expression, Scope};
 use super::{Violation, rules};
-use crate::layout::Layout;
-use crate::layout::print::json_number;
 use crate::shape::FieldPath;
 
 /// A rule that holds for each value at `each`: the root, an object, or the items of a list.

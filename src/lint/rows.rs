@@ -4,15 +4,15 @@
 
 use std::ops::Range;
 
+use rightshape_page::print::decimal_of;
+use rightshape_page::table::Column;
+use rightshape_page::{Layout, strict};
 use rust_decimal::Decimal;
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde_json::Value;
 
 use super::lists::List;
 use super::{Violation, rules};
-use crate::layout::print::decimal_of;
-use crate::layout::table::Column;
-use crate::layout::{Layout, strict};
 
 /// A row has its figures within this many lines under its name, and this many bytes of it.
 const MAX_LINES: usize = 3;

@@ -3,9 +3,8 @@
 use std::hash::BuildHasher;
 use std::sync::OnceLock;
 
+use rightshape_page::loose;
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
-
-use crate::layout::loose;
 
 /// The most entries that go into a prompt.
 const SHOWN: usize = 30;

@@ -2,13 +2,13 @@
 
 use std::ops::Range;
 
+use rightshape_page::print::{Misprint, PrintedNumber, parse_number};
+use rightshape_page::{Layout, line_around, loose};
 use rustc_hash::FxHashMap;
 use serde_json::Value;
 
 use super::places::Place;
 use super::{Violation, excerpt, rules};
-use crate::layout::print::{Misprint, PrintedNumber, parse_number};
-use crate::layout::{Layout, line_around, loose};
 use crate::shape::Locale;
 
 const NEGATIONS: [&str; 9] = ["not", "no", "never", "t", "false", "nicht", "pas", "niet", "without"];

@@ -2,10 +2,10 @@
 
 use jsonschema::ValidationError;
 use jsonschema::error::ValidationErrorKind as Kind;
+use rightshape_mask::references::with_plain_references;
 use serde_json::Value;
 
 use super::{Violation, excerpt, rules};
-use crate::references::with_plain_references;
 use crate::shape::child_pointer;
 
 pub(crate) struct Validator(jsonschema::Validator);

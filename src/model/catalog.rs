@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
-use super::Prices;
+use super::{LocalEntry, Prices};
 use crate::ErrorKind;
 
 const FORMAT: u32 = 1;
@@ -25,25 +25,6 @@ pub enum ModelEntry {
     Local(LocalEntry),
     /// A model behind an HTTP API.
     Remote(RemoteEntry),
-}
-
-/// A model that runs in this process. It has either `repo` or `path`.
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(deny_unknown_fields)]
-#[non_exhaustive]
-pub struct LocalEntry {
-    /// A Hugging Face id, `owner/name`.
-    pub repo: Option<String>,
-    /// A branch, tag or commit of the repository.
-    pub revision: Option<String>,
-    /// The GGUF file to take from `repo`.
-    pub file: Option<String>,
-    /// A file or folder, relative to the `models.toml` that names it.
-    pub path: Option<PathBuf>,
-    /// What safetensors are quantised to, such as `q8_0`.
-    pub quantization: Option<String>,
-    /// A limit below the model's own context length.
-    pub context: Option<usize>,
 }
 
 /// The API that an endpoint speaks.
@@ -146,7 +127,7 @@ impl Catalog {
 
     /// Adds the entries of a `models.toml`, replacing those of the same name.
     pub fn with_file(mut self, path: &Path) -> Result<Self, CatalogError> {
-        let entries = crate::text::read(path)
+        let entries = rightshape_base::text::read(path)
             .map_err(|error| (if path.exists() { ErrorKind::Io } else { ErrorKind::NotFound }, error.to_string()))
             .and_then(|text| parse(&text, path.parent().unwrap_or(Path::new(""))))
             .map_err(|(kind, cause)| CatalogError(kind, format!("{}: {cause}", path.display())))?;
@@ -167,9 +148,9 @@ impl Catalog {
         if let Some(entry) = named {
             Ok(entry.clone())
         } else if Path::new(name).exists() {
-            Ok(ModelEntry::Local(LocalEntry { path: Some(name.into()), ..LocalEntry::default() }))
+            Ok(ModelEntry::Local(LocalEntry::at(name)))
         } else if is_hub_id(name) {
-            Ok(ModelEntry::Local(LocalEntry { repo: Some(name.into()), ..LocalEntry::default() }))
+            Ok(ModelEntry::Local(LocalEntry::on_hub(name)))
         } else {
             Err(CatalogError(
                 ErrorKind::NotFound,

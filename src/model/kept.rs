@@ -33,7 +33,7 @@ impl Model for KeptAnswers {
         let messages: Vec<_> = request.messages.iter().map(|message| &message.content).collect();
         let Request { schema, max_tokens, temperature, seed, .. } = request;
         let key = json!([self.model.fingerprint(), messages, schema, max_tokens, temperature, seed]);
-        let path = self.folder.join(crate::text::sha256(key.to_string()));
+        let path = self.folder.join(rightshape_base::text::sha256(key.to_string()));
         let kept = std::fs::read(&path).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok());
         // A draft that was ended at a known list will not do once that list is wanted.
         let is_whole = |(text, finish, ..): &Kept| {
@@ -43,11 +43,13 @@ impl Model for KeptAnswers {
                 || request.stop.as_ref().is_none_or(|stop| stop(text))
         };
         if let Some((text, finish, usage, scores)) = kept.filter(is_whole) {
-            return Ok(Completion { text, finish, usage, scores, mask_seconds: 0.0 });
+            let mut completion = Completion::ended(text, finish, usage);
+            completion.scores = scores;
+            return Ok(completion);
         }
         let completion = self.model.generate(request)?;
         let entry = json!([completion.text, completion.finish, completion.usage, completion.scores]);
-        crate::files::replace(&path, |file| write!(file, "{entry}"))
+        rightshape_base::files::replace(&path, |file| write!(file, "{entry}"))
             .map_err(|error| ModelError::Unavailable(format!("{}: {error}", path.display())))?;
         Ok(completion)
     }

@@ -90,7 +90,7 @@ impl Address {
         };
         if let Some(path) = &self.creds {
             let named = || path.display().to_string();
-            let text = crate::text::read(path).with_context(named)?;
+            let text = rightshape_base::text::read(path).with_context(named)?;
             options = match text.trim() {
                 seed if seed.starts_with("SU") => options.nkey(seed.to_owned()),
                 credentials => options.credentials(credentials).with_context(named)?,

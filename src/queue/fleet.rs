@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use tokio::runtime::Handle;
 
 use super::Broker;
-use crate::cascade::{Ledger, LedgerStore};
+use crate::policy::ledger::{Ledger, LedgerStore};
 
 const KEY: &str = "fleet";
 const FORMAT: u32 = 1;

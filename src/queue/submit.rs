@@ -7,18 +7,19 @@ use std::time::Duration;
 use async_nats::HeaderMap;
 use futures_util::stream::FuturesUnordered;
 use futures_util::{FutureExt, StreamExt};
+use rightshape_base::text::sha256;
 use tokio::runtime::Handle;
 use tokio::sync::mpsc;
 use tokio::time::Instant;
 
 use super::worker::consumer_name;
 use super::{Broker, job};
-use crate::cascade::{QUEUE_RUN, Record, RunFile};
+use crate::cascade::{Record, RunFile};
 use crate::document::{Document, Origin, ReadError, Reader};
 use crate::lint::rules;
 use crate::run::{Identities, Input, Outcome};
+use crate::store::QUEUE_RUN;
 use crate::task::Task;
-use crate::text::sha256;
 
 /// Jobs stay in memory until their records come, in case the broker loses them.
 const MAX_BYTES_AHEAD: usize = 512 << 20;

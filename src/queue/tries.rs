@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use tokio::runtime::Handle;
 
 use super::Broker;
-use crate::cascade::Answers;
+use crate::store::Answers;
 
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
 #[serde(default)]

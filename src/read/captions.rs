@@ -1,12 +1,12 @@
 //! Reads a field outside lists from its caption, or from its place among the sums.
 
+use rightshape_page::captions::Wanted;
+use rightshape_page::print::{currency, is_among};
+use rightshape_page::table::{Role, Sum};
+use rightshape_page::{Layout, loose, loose_words};
 use serde_json::Value;
 
 use super::{CAPTIONS, Proposal, letterhead, number};
-use crate::layout::captions::Wanted;
-use crate::layout::print::{currency, is_among};
-use crate::layout::table::{Role, Sum};
-use crate::layout::{Layout, loose, loose_words};
 use crate::lint::captions::{Captioned, FieldCaptions, Strength, Topic};
 use crate::lint::{Check, Linter, Subject};
 use crate::shape::{FieldInfo, FieldKind, Types};

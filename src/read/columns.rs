@@ -2,13 +2,13 @@
 
 use std::ops::Range;
 
+use rightshape_page::captions::Wanted;
+use rightshape_page::table::{Caption, Column, Role};
+use rightshape_page::{Layout, Line, loose, loose_words, name_as_phrase};
 use serde_json::Value;
 
 use super::table::{Cell, of_rows};
 use super::{Proposal, TABLES};
-use crate::layout::captions::Wanted;
-use crate::layout::table::{Caption, Column, Role};
-use crate::layout::{Layout, Line, loose, loose_words, name_as_phrase};
 use crate::lint::{Linter, List, Member};
 use crate::shape::{FieldKind, FieldPath};
 

@@ -2,18 +2,19 @@
 
 use std::ops::Range;
 
+use rightshape_page::captions::Wanted;
+use rightshape_page::table::Role;
+use rightshape_page::{loose, strict};
 use serde_json::Value;
 
+use super::Brief;
+use super::examples::Examples;
 use super::examples::Reading;
 use super::letterhead::has_legal_form;
 use super::{CAPTIONS, EXAMPLES, Proposal, Question, Slot, TABLES, columns, is_alike, propose};
-use crate::layout::captions::Wanted;
-use crate::layout::table::Role;
-use crate::layout::{loose, strict};
 use crate::lint::captions::Topic;
 use crate::lint::{ListKind, Subject, Violation, rules};
 use crate::shape::{FieldKind, FieldPath, Types, same_value};
-use crate::task::{Examples, Task};
 
 /// From this probability up, a reader that agrees with the model is a second reading.
 const SUPPORTING: f64 = 0.7;
@@ -22,7 +23,8 @@ const YEAR_DIGITS: usize = 4;
 
 /// What the readers make of one document.
 pub(crate) struct Evidence<'a> {
-    task: &'a Task,
+    brief: &'a Brief,
+    examples: Option<&'a Examples>,
     pub(super) slots: Vec<(Slot<'a>, Option<Proposal>)>,
     learned: Option<Reading>,
     /// What code proposes for the slots that the examples have taken over.
@@ -47,10 +49,10 @@ pub(crate) struct Support {
 
 impl<'a> Evidence<'a> {
     /// Runs every reader. The examples see what the others propose, and have the last word on what they cover.
-    pub fn gather(task: &'a Task, subject: &Subject<'_>) -> Self {
-        let slots = if task.is_chat() { Vec::new() } else { Slot::all(task.linter()) };
-        let mut slots: Vec<_> = slots.into_iter().map(|slot| (slot, propose(slot, task.linter(), subject))).collect();
-        let examples = task.examples().filter(|_| !subject.layout.text.is_empty());
+    pub fn gather(brief: &'a Brief, examples: Option<&'a Examples>, subject: &Subject<'_>) -> Self {
+        let slots = if brief.is_chat { Vec::new() } else { Slot::all(&brief.linter) };
+        let mut slots: Vec<_> = slots.into_iter().map(|slot| (slot, propose(slot, &brief.linter, subject))).collect();
+        let examples = examples.filter(|_| !subject.layout.text.is_empty());
         let learned = examples.map(|examples| examples.read(subject, &slots));
         let mut overruled = Vec::new();
         for (slot, proposal) in &mut slots {
@@ -58,7 +60,7 @@ impl<'a> Evidence<'a> {
                 overruled.extend(proposal.replace(taught.clone()).map(|by_code| (slot.path(), by_code)));
             }
         }
-        Self { task, slots, learned, overruled }
+        Self { brief, examples, slots, learned, overruled }
     }
 
     /// The proposal for a slot that has the last word.
@@ -76,7 +78,7 @@ impl<'a> Evidence<'a> {
     pub fn bears_out(&self, path: &FieldPath, answer: &Value, drafted: Option<&Value>) -> bool {
         let own = at(answer, path);
         // What was learned from a model repeats its mistakes.
-        let is_echo = self.task.examples().is_some_and(Examples::are_model_labelled);
+        let is_echo = self.examples.is_some_and(Examples::are_model_labelled);
         let learned = self.proposal(path).filter(|_| !is_echo);
         let drafted = drafted.map(|drafted| at(drafted, path));
         let drafted = drafted.map(|drafted| if self.adds_registration(path, drafted, own) { own } else { drafted });
@@ -94,7 +96,7 @@ impl<'a> Evidence<'a> {
     /// The names of the readers that ran.
     pub fn readers(&self) -> Vec<String> {
         let has = |wants_list: bool| self.slots.iter().any(|(slot, _)| matches!(slot, Slot::List(_)) == wants_list);
-        let copies = self.task.linter().leaves.iter().any(|field| self.task.is_copied(field));
+        let copies = self.brief.linter.leaves.iter().any(|field| self.brief.is_copied(field));
         let ran = [(CAPTIONS, copies && has(false)), (TABLES, copies && has(true)), (EXAMPLES, self.learned.is_some())];
         ran.into_iter().filter(|(_, has_run)| *has_run).map(|(name, _)| name.to_owned()).collect()
     }
@@ -138,7 +140,7 @@ impl<'a> Evidence<'a> {
             .iter()
             .filter(|(_, proposal)| proposal.as_ref().is_some_and(|own| own.reader == TABLES && !own.is_sure));
         let lists = open.filter_map(|(slot, _)| if let Slot::List(list) = slot { Some(list) } else { None });
-        lists.flat_map(|list| columns::questions(list, self.task.linter(), &subject.layout)).collect()
+        lists.flat_map(|list| columns::questions(list, &self.brief.linter, &subject.layout)).collect()
     }
 
     /// Reads the lists again, with the heading that was given for each question.
@@ -147,7 +149,7 @@ impl<'a> Evidence<'a> {
             let Slot::List(list) = slot else { continue };
             let own = answers.iter().filter(|(_, question)| question.list == list.path);
             let own: Vec<_> = own.map(|(heading, question)| (question.member, heading.clone())).collect();
-            let again = columns::propose(list, self.task.linter(), &subject.layout, &own);
+            let again = columns::propose(list, &self.brief.linter, &subject.layout, &own);
             if !own.is_empty() && again.as_ref().is_some_and(|again| again.is_sure) {
                 *proposal = again;
             }
@@ -173,7 +175,7 @@ impl<'a> Evidence<'a> {
             // Sums that were not understood may well hold a subtotal or a tax.
             let is_common =
                 |role: Role| matches!(role, Role::Subtotal | Role::Net | Role::Tax | Role::Service | Role::Total);
-            let captions = self.task.linter().captions.field(slot.path());
+            let captions = self.brief.linter.captions.field(slot.path());
             let has_captions = captions.is_some_and(|field| {
                 field.role.map_or(field.is_known || field.topic == Topic::Iban, |role| !is_common(role))
             });
@@ -202,7 +204,7 @@ impl<'a> Evidence<'a> {
             }
             Slot::List(_) => true,
             Slot::Field(field) if field.kind == FieldKind::Date => {
-                let claimed = self.task.linter().captioned(&field.path, subject);
+                let claimed = self.brief.linter.captioned(&field.path, subject);
                 let proposed: Vec<_> =
                     self.slots.iter().filter_map(|(_, own)| own.as_ref()?.value.as_str()?.parse().ok()).collect();
                 // Only a day after those that were read can be a deadline.
@@ -272,8 +274,7 @@ impl<'a> Evidence<'a> {
 
     /// Whether the model copied only the start of a business's name.
     fn is_cut_name(&self, slot: Slot<'_>, own: &Value, proposed: &Value) -> bool {
-        let is_party =
-            self.task.linter().captions.field(slot.path()).is_some_and(|field| field.wanted == Wanted::Party);
+        let is_party = self.brief.linter.captions.field(slot.path()).is_some_and(|field| field.wanted == Wanted::Party);
         let names = own
             .as_str()
             .zip(proposed.as_str())
@@ -283,7 +284,7 @@ impl<'a> Evidence<'a> {
 
     /// Whether the model copied a business's name on into its registration, as in `Pell Ltd (4471-K)`.
     fn adds_registration(&self, path: &FieldPath, own: &Value, proposed: &Value) -> bool {
-        let is_party = self.task.linter().captions.field(path).is_some_and(|field| field.wanted == Wanted::Party);
+        let is_party = self.brief.linter.captions.field(path).is_some_and(|field| field.wanted == Wanted::Party);
         let names = own.as_str().zip(proposed.as_str()).filter(|(_, name)| is_party && has_legal_form(name));
         let rest = names.and_then(|(own, name)| own.strip_prefix(name));
         rest.is_some_and(|rest| rest.starts_with([' ', '(']) && rest.matches(char::is_numeric).count() > YEAR_DIGITS)
@@ -329,7 +330,7 @@ impl<'a> Evidence<'a> {
     /// Puts `value` in its slot. Null is left out where the schema does not allow it, and so is a parent of nulls.
     pub(super) fn set(&self, answer: &mut Value, slot: Slot<'_>, value: Value) {
         let Some((key, parents)) = slot.path().0.split_last() else { return *answer = value };
-        let may_be_null = matches!(slot, Slot::Field(field) if self.task.outline()[field.shape].allows(Types::NULL));
+        let may_be_null = matches!(slot, Slot::Field(field) if self.brief.outline()[field.shape].allows(Types::NULL));
         let mut parent = answer;
         for name in parents {
             if !parent.is_object() || (value.is_null() && !parent[name].is_object()) {

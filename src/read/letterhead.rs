@@ -2,11 +2,12 @@
 
 use std::ops::Range;
 
+use rightshape_page::captions::Wanted;
+use rightshape_page::print::is_among;
+use rightshape_page::table::letter_count;
+use rightshape_page::{Layout, Line, loose, loose_words};
+
 use super::{CAPTIONS, Proposal};
-use crate::layout::captions::Wanted;
-use crate::layout::print::is_among;
-use crate::layout::table::letter_count;
-use crate::layout::{Layout, Line, loose, loose_words};
 use crate::lint::captions::Captioned;
 
 const LEGAL_FORMS: &str = "ltd limited llc llp inc corp corporation plc gmbh ag kg ug ohg sa sas sarl bv nv sl srl spa \

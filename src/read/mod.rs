@@ -3,6 +3,7 @@
 //! A reader takes a task and a layout, and proposes a value or the rows for a [`Slot`], with their places and a
 //! probability. [`Evidence`] holds the best proposal for each slot, and weighs a language model's answer against it.
 
+mod brief;
 mod captions;
 mod columns;
 mod evidence;
@@ -14,14 +15,14 @@ mod table;
 
 use std::ops::Range;
 
+pub(crate) use brief::Brief;
+pub(crate) use columns::Question;
+pub(crate) use evidence::{Evidence, is_within};
+use rightshape_page::print::json_number;
+pub(crate) use rivals::{Candidate, candidates, is_alike};
 use rust_decimal::Decimal;
 use serde_json::Value;
 
-pub(crate) use columns::Question;
-pub(crate) use evidence::{Evidence, is_within};
-pub(crate) use rivals::{Candidate, candidates, is_alike};
-
-use crate::layout::print::json_number;
 use crate::lint::{Linter, List, Subject};
 use crate::shape::{FieldInfo, FieldPath};
 

@@ -2,12 +2,12 @@
 
 use std::ops::Range;
 
+use rightshape_page::captions::{Print, Wanted};
+use rightshape_page::table::letter_count;
+use rightshape_page::{Layout, loose};
 use serde_json::Value;
 
 use super::evidence::agree;
-use crate::layout::captions::{Print, Wanted};
-use crate::layout::table::letter_count;
-use crate::layout::{Layout, loose};
 use crate::lint::{Linter, Subject};
 use crate::shape::{FieldInfo, FieldKind};
 

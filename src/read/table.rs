@@ -2,11 +2,11 @@
 
 use std::ops::Range;
 
+use rightshape_page::table::{Column, Figure, Role, Row, Sum, Table};
+use rightshape_page::{Layout, name_as_phrase};
 use serde_json::{Map, Value};
 
 use super::{Proposal, TABLES, columns, number};
-use crate::layout::table::{Column, Figure, Role, Row, Sum, Table};
-use crate::layout::{Layout, name_as_phrase};
 use crate::lint::{Linter, List, ListKind, Member};
 use crate::shape::{Types, child_pointer};
 

@@ -4,11 +4,11 @@ use std::ops::Range;
 use std::sync::LazyLock;
 
 use regex_automata::meta::Regex;
+use rightshape_page::print::is_among;
+use rightshape_page::table::{Caption, Role};
 use rustc_hash::FxHashSet;
 
 use super::{matches, regex};
-use crate::layout::print::is_among;
-use crate::layout::table::{Caption, Role};
 
 static WORD: LazyLock<Regex> = LazyLock::new(|| regex(r"[\pL\pM]{2,}"));
 /// What follows a title, or a caption that only a person stands under.
@@ -34,7 +34,7 @@ pub(crate) struct Names {
     entry: Option<crate::model::LocalEntry>,
     offline: bool,
     #[cfg(feature = "local")]
-    model: std::sync::OnceLock<Result<crate::local::NameModel, String>>,
+    model: std::sync::OnceLock<Result<rightshape_engine::local::NameModel, String>>,
 }
 
 #[cfg(feature = "local")]
@@ -44,8 +44,8 @@ impl Names {
         Self { entry, offline, ..Self::default() }
     }
 
-    pub fn load(&self) -> Result<&crate::local::NameModel, String> {
-        let load = || crate::local::NameModel::load(self.entry.as_ref(), self.offline);
+    pub fn load(&self) -> Result<&rightshape_engine::local::NameModel, String> {
+        let load = || rightshape_engine::local::NameModel::load(self.entry.as_ref(), self.offline);
         let model = self.model.get_or_init(|| load().map_err(|error| format!("the model that finds names: {error}")));
         model.as_ref().map_err(Clone::clone)
     }

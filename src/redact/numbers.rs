@@ -4,10 +4,10 @@ use std::ops::Range;
 use std::sync::LazyLock;
 
 use regex_automata::meta::Regex;
+use rightshape_page::print::{Locale, find_dates};
 use rustc_hash::FxHashMap;
 
 use super::{matches, regex};
-use crate::layout::print::{Locale, find_dates};
 use crate::lint::Check;
 
 /// Each country of the IBAN registry, with the length of its numbers.

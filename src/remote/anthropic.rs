@@ -24,8 +24,8 @@ pub(super) fn body(call: &Call) -> Result<Value, ModelError> {
     for message in call.messages.iter().filter(|message| !message.content.trim().is_empty()) {
         match message.role {
             Role::System => system.push(message.content.as_str()),
-            Role::User => messages.push(json!({"role": "user", "content": message.content})),
             Role::Assistant => messages.push(json!({"role": "assistant", "content": message.content})),
+            _ => messages.push(json!({"role": "user", "content": message.content})),
         }
     }
     if messages.last().is_none_or(|last| last["role"] != "user") {
@@ -58,19 +58,17 @@ pub(super) fn completion(response: &Value) -> Result<Completion, ModelError> {
             (Finish::Refused(reason.join(": ")), String::new())
         }
     };
-    Ok(Completion { text, finish, usage: usage(response), ..Completion::default() })
+    Ok(Completion::ended(text, finish, usage(response)))
 }
 
 pub(super) fn usage(response: &Value) -> Usage {
     let usage = &response["usage"];
     let cache_read_tokens = tokens(&usage["cache_read_input_tokens"]);
     let cache_write_tokens = tokens(&usage["cache_creation_input_tokens"]);
-    Usage {
-        input_tokens: tokens(&usage["input_tokens"]) + cache_read_tokens + cache_write_tokens,
-        cache_read_tokens,
-        cache_write_tokens,
-        output_tokens: tokens(&usage["output_tokens"]),
-    }
+    let input_tokens = tokens(&usage["input_tokens"]) + cache_read_tokens + cache_write_tokens;
+    let mut counted = Usage::new(input_tokens, tokens(&usage["output_tokens"]));
+    (counted.cache_read_tokens, counted.cache_write_tokens) = (cache_read_tokens, cache_write_tokens);
+    counted
 }
 
 /// Whether the API threw the answer away for breaking the schema, and asks for the request again.

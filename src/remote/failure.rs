@@ -170,6 +170,6 @@ pub(super) fn message_of(error: &mut ModelError) -> Option<&mut String> {
         | ModelError::Unavailable(message)
         | ModelError::Denied(message)
         | ModelError::Failed(message) => Some(message),
-        ModelError::Cancelled => None,
+        _ => None,
     }
 }

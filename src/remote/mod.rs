@@ -15,10 +15,9 @@ use std::time::Instant;
 
 use serde_json::Value;
 
-pub use self::endpoint::SetupError;
-
 use self::breaker::Breaker;
 use self::endpoint::Endpoint;
+pub use self::endpoint::SetupError;
 use self::failure::Failure;
 use self::schema::Rewritten;
 use self::transport::{Transport, with_retries};
@@ -112,7 +111,8 @@ impl RemoteModel {
     /// Asks, and asks again in other words if the server objects to a parameter or to the schema.
     fn negotiate(&self, request: &Request, retries: u32) -> Result<Completion, Failure> {
         let rejected = || self.rejected_schemas.lock().expect("no holder panics");
-        let hash = request.schema.as_ref().map(|schema| crate::text::sha256(schema.to_string())).unwrap_or_default();
+        let hash =
+            request.schema.as_ref().map(|schema| rightshape_base::text::sha256(schema.to_string())).unwrap_or_default();
         let mut is_native = self.entry.schema_mode == SchemaMode::Native && !rejected().contains(&hash);
         let bytes = request.messages.iter().map(|message| message.content.len()).sum();
         let has_reasoning_room = request.reasoning_room > 0 && bytes < self.tight_from.load(Ordering::Relaxed);
@@ -214,11 +214,7 @@ impl RemoteModel {
     /// One request, paid for whatever becomes of it.
     fn send(&self, body: &Value, call: &Call, dialect: Dialect) -> Result<Completion, Failure> {
         let meter = call.request.meter.as_deref();
-        let most = Usage {
-            input_tokens: call.most_tokens(dialect),
-            output_tokens: call.max_tokens as u64,
-            ..Usage::default()
-        };
+        let most = Usage::new(call.most_tokens(dialect), call.max_tokens as u64);
         if meter.is_some_and(|meter| !meter.reserve(most)) {
             return Err(ModelError::Cancelled.into());
         }

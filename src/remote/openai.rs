@@ -19,8 +19,8 @@ pub(super) fn body(call: &Call, dialect: Dialect) -> Value {
         let role = match message.role {
             Role::System if dialect == Dialect::OpenAi => "developer",
             Role::System => "system",
-            Role::User => "user",
             Role::Assistant => "assistant",
+            _ => "user",
         };
         json!({"role": role, "content": message.content})
     });
@@ -75,20 +75,18 @@ pub(super) fn completion(response: &Value, call: &Call, dialect: Dialect) -> Res
         Value::Array(blocks) => text_of(blocks),
         content => content.as_str().unwrap_or_default().into(),
     };
-    Ok(Completion { text, finish, usage, ..Completion::default() })
+    Ok(Completion::ended(text, finish, usage))
 }
 
 pub(super) fn usage(response: &Value) -> Usage {
     let usage = &response["usage"];
     let input_tokens = tokens(&usage["prompt_tokens"]);
-    Usage {
-        input_tokens,
-        cache_read_tokens: tokens(&usage["prompt_tokens_details"]["cached_tokens"]),
-        cache_write_tokens: tokens(&usage["prompt_tokens_details"]["cache_write_tokens"]),
-        // Gemini bills its thinking, but shows it only in the total.
-        output_tokens: tokens(&usage["completion_tokens"])
-            .max(tokens(&usage["total_tokens"]).saturating_sub(input_tokens)),
-    }
+    // Gemini bills its thinking, but shows it only in the total.
+    let unexplained = tokens(&usage["total_tokens"]).saturating_sub(input_tokens);
+    let mut counted = Usage::new(input_tokens, tokens(&usage["completion_tokens"]).max(unexplained));
+    counted.cache_read_tokens = tokens(&usage["prompt_tokens_details"]["cached_tokens"]);
+    counted.cache_write_tokens = tokens(&usage["prompt_tokens_details"]["cache_write_tokens"]);
+    counted
 }
 
 /// Ollama cuts a long prompt without a word. It shows as a count that is too low, or as one of those that a cut

@@ -60,7 +60,8 @@ impl Transport {
             client = client.no_proxy();
         }
         if let Some(path) = &entry.ca_file {
-            let pem = crate::text::read(path).map_err(|error| format!("`ca_file` {}: {error}", path.display()))?;
+            let pem =
+                rightshape_base::text::read(path).map_err(|error| format!("`ca_file` {}: {error}", path.display()))?;
             let roots = Certificate::from_pem_bundle(pem.as_bytes()).ok().filter(|roots| !roots.is_empty());
             let roots = roots.ok_or_else(|| format!("`ca_file` {} holds no PEM certificate", path.display()))?;
             client = client.tls_certs_merge(roots);

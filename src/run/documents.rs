@@ -4,10 +4,11 @@ use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
+use rightshape_base::files;
+
 use super::Kept;
 use crate::cascade::Record;
 use crate::document::{Document, Origin, ReadError, Reader, fingerprint};
-use crate::files;
 
 /// A reviewer checks one document at each key press, and several may be at work.
 const RECENT: usize = 16;
@@ -71,7 +72,7 @@ impl Documents {
     pub fn draw(&self, found: &Found, page: usize) -> Result<Vec<u8>, String> {
         let sheet = found.document.sheets().iter().find(|sheet| sheet.page == page);
         let (file, sheet) = found.file.as_ref().zip(sheet).ok_or("the document has no such page")?;
-        self.reader.draw(file, sheet)
+        self.reader.draw(file, sheet).map_err(|error| error.message)
     }
 
     fn at_its_source(&self, record: &Record) -> Option<Found> {

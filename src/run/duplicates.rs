@@ -4,11 +4,11 @@ use std::collections::{BTreeSet, HashMap};
 use std::io;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 
+use rightshape_page::loose;
 use serde_json::Value;
 
 use crate::cascade::{Record, RunFile, Screen};
 use crate::document::{Document, fingerprint};
-use crate::layout::loose;
 use crate::lint::{Violation, rules};
 use crate::task::Task;
 

@@ -5,13 +5,14 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use std::io;
 use std::path::{Component, Path, PathBuf};
 
+use rightshape_base::files;
 use serde_json::{Value, json};
 
 use super::Kept;
 use super::rows::{Numbered, align};
-use crate::cascade::{Record, RecordHead, RunFile, Source};
+use crate::cascade::{Record, RunFile, Source};
 use crate::document::{Document, Origin, ReadError, Reader, fingerprint};
-use crate::files;
+use crate::store::RecordHead;
 
 const STANDARD_INPUT: &str = "-";
 

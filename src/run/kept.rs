@@ -3,10 +3,10 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
+use rightshape_base::files;
 use serde::{Deserialize, Serialize};
 
 use crate::document::Reader;
-use crate::files;
 use crate::task::{StoredTask, Task};
 
 const FORMAT: u32 = 1;

@@ -38,11 +38,10 @@ pub(crate) use self::{
     identity::relative,
     review::{Action, ReviewError, Reviewer, State, revision},
 };
-use crate::cascade::{
-    Answers, Attempt, Cascade, NotReady, Options, Record, RunFile, Screen, Step, best_task, for_each,
-};
+use crate::cascade::{Attempt, Cascade, NotReady, Options, Record, RunFile, Screen, Step, best_task, for_each};
 use crate::document::{Document, ReadError, Reader};
 use crate::lint::{Violation, rules};
+use crate::store::Answers;
 use crate::task::Task;
 
 /// A task on a cascade, perhaps with a run file. Share it across threads, as with [`for_each`](crate::cascade::for_each).

@@ -8,9 +8,9 @@ use axum::http::uri::Authority;
 use axum::http::{HeaderMap, HeaderValue, StatusCode, header};
 use axum::middleware::Next;
 use axum::response::Response;
+use rightshape_base::text::sha256;
 
 use super::error::{ApiError, Result};
-use crate::text::sha256;
 
 /// These hold nothing of any caller or document.
 const NEED_NO_KEY: [&str; 3] = ["/", "/health", "/openapi.json"];

@@ -7,6 +7,7 @@ use std::path::Path;
 use axum::Json;
 use axum::body::Body;
 use axum::extract::State;
+use rightshape_base::files;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -15,7 +16,6 @@ use super::turn::{Turn, parse_json};
 use super::{Server, Shared};
 use crate::cascade::{Correction, Spans};
 use crate::document::{Document, read_context};
-use crate::files;
 use crate::lint::rules;
 use crate::task::Task;
 

@@ -109,7 +109,7 @@ async fn receive(server: &Arc<Server>, request: Request) -> Result<(Turn, Input)
     let kind = head.headers.get(header::CONTENT_TYPE).map(|kind| kind.as_bytes().to_ascii_lowercase());
     if !kind.is_some_and(|kind| kind.starts_with(b"multipart/")) {
         let is_json = |text: String| text.trim_start().starts_with(['{', '[']) || text.trim().is_empty();
-        if !body.trim_ascii_start().starts_with(b"{") && !crate::text::decode(&body).is_ok_and(is_json) {
+        if !body.trim_ascii_start().starts_with(b"{") && !rightshape_base::text::decode(&body).is_ok_and(is_json) {
             return Err(ApiError::malformed(
                 "the body is not JSON; upload a file, such as a PDF, as multipart/form-data (curl -F file=@a.pdf)",
             ));
@@ -138,7 +138,7 @@ async fn read_form(mut form: Multipart) -> Result<Input> {
             continue;
         }
         let about = |cause: &dyn std::fmt::Display| ApiError::malformed(format!("the part `{name}`: {cause}"));
-        let text = crate::text::decode(&bytes).map_err(|error| about(&error))?;
+        let text = rightshape_base::text::decode(&bytes).map_err(|error| about(&error))?;
         let value = match name.as_str() {
             _ if text.is_empty() => continue,
             "schema" | "context" | "include_text" => serde_json::from_str(&text).map_err(|error| about(&error))?,

@@ -3,9 +3,10 @@
 use std::io;
 use std::sync::{Mutex, PoisonError};
 
+use rightshape_base::text::sha256;
+
 use crate::cascade::{Attempt, Record, RunFile};
 use crate::task::Task;
-use crate::text::sha256;
 
 /// Who chose a document's id.
 #[derive(Clone, Copy, PartialEq, Eq)]

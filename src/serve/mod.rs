@@ -25,10 +25,9 @@ use axum::response::{IntoResponse, Response};
 use axum::routing::{any, get, post};
 use axum::{Json, Router, middleware};
 use futures_util::FutureExt;
-use serde_json::{Value, json};
-
 pub(crate) use keep::Keeper;
 pub(crate) use review::ReviewServer;
+use serde_json::{Value, json};
 pub(crate) use tasks::Tasks;
 
 use self::error::{ApiError, Result};

@@ -20,7 +20,6 @@ use super::turn::parse_json;
 use super::{access, pages};
 use crate::cascade::{Correction, Spans};
 use crate::document::Document;
-use crate::layout::Layout;
 use crate::run::{self, Action, ReviewError, Reviewer, revision};
 
 const MAX_BODY_BYTES: usize = 20_000_000;
@@ -130,7 +129,7 @@ async fn document(State(server): Shared, Query(Place { id, .. }): Query<Place>) 
 
 /// The text, the pages that can be drawn, and each word as `[start, end, page, left, top, right, bottom]`.
 fn shown(document: &Document) -> Value {
-    let layout = Layout::of(document, Default::default());
+    let layout = document.layout(Default::default());
     let words = document.placed_words().iter().map(|word| {
         let ([start, end], area) = (layout.span(&word.range), word.area);
         (start, end, area.page, area.left, area.top, area.right, area.bottom)

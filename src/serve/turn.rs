@@ -172,7 +172,7 @@ async fn read(body: Body, limit: usize) -> Result<Bytes> {
 }
 
 pub(super) fn parse_json<T: DeserializeOwned>(body: &[u8]) -> Result<T> {
-    let text = crate::text::decode(body).map_err(ApiError::malformed)?;
+    let text = rightshape_base::text::decode(body).map_err(ApiError::malformed)?;
     // Unlike serde_json's own, this error names the field.
     let parsed = axum::Json::from_bytes(text.as_bytes());
     parsed.map(|axum::Json(value)| value).map_err(|error| ApiError::malformed(error.body_text()))

@@ -13,9 +13,6 @@ mod snap;
 mod syntax;
 mod transcript;
 
-use serde_json::Value;
-
-pub use crate::layout::print::{DateOrder, DecimalMark, Locale, UnknownLocale};
 pub(crate) use keys::same_key;
 pub(crate) use normalise::{Answer, Context, Snag, period};
 pub(crate) use outline::{Outline, Property, Shape, ShapeId, Types, same_name};
@@ -24,6 +21,8 @@ pub(crate) use placeholders::Placeholders;
 pub(crate) use prose::without_thinking;
 pub use repair::RepairError;
 pub(crate) use repair::{is_complete, read_answer, same_value};
+pub use rightshape_page::print::{DateOrder, DecimalMark, Locale, UnknownLocale};
+use serde_json::Value;
 pub(crate) use transcript::Amounts;
 
 /// Finds the answer in `text` and normalises it towards `schema`. It does not check the content.

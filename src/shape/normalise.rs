@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
+use rightshape_page::Layout;
+use rightshape_page::print::{Locale, Misprint, json_number, parse_date, parse_number};
 use serde_json::{Map, Value};
 
 use super::keys::{self, Strays, same_key};
@@ -11,8 +13,6 @@ use super::path::child_pointer;
 use super::placeholders::Placeholders;
 use super::snap::Page;
 use super::syntax::{Drafted, Node, is_json_number};
-use crate::layout::Layout;
-use crate::layout::print::{Locale, Misprint, json_number, parse_date, parse_number};
 
 /// A normalised answer.
 #[derive(Clone, Debug, Default)]

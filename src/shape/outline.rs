@@ -4,10 +4,9 @@
 
 use std::ops::Index;
 
+use rightshape_mask::references;
 use rustc_hash::FxHashMap;
 use serde_json::Value;
-
-use crate::references;
 
 /// Past these, the outline says "anything" and leaves the rest to the validator.
 const MAX_VARIANTS: usize = 256;

@@ -1,5 +1,6 @@
 //! Finds the one answer in a draft: past fences, prose and thinking, but never by choosing between two.
 
+use rightshape_page::print::decimal_of;
 use serde_json::Value;
 
 use super::keys::same_key;
@@ -9,7 +10,6 @@ use super::prose::{
     END_OF_TURN, THINKING, comment_length, extent, has_ellipsis, is_fragment, runs_on, takes_back, without_thinking,
 };
 use super::syntax::{Drafted, Fault, Node, Parser};
-use crate::layout::print::decimal_of;
 
 const MAX_ANSWER_BYTES: usize = 16 << 20;
 

@@ -1,10 +1,9 @@
 //! Reads a drafted value against the print that it was copied from.
 
 use jiff::civil::Date;
+use rightshape_page::print::{Locale, find_dates, find_numbers, find_spelled, is_among};
+use rightshape_page::{Layout, loose_words};
 use rust_decimal::Decimal;
-
-use crate::layout::print::{Locale, find_dates, find_numbers, find_spelled, is_among};
-use crate::layout::{Layout, loose_words};
 
 /// Words beside which a number or a date is a bound or a guess, not the value.
 const HEDGES: &str = "about approx approximately around ca circa over under up least most min max more less than \

@@ -2,9 +2,8 @@
 
 use std::ops::Range;
 
+use rightshape_page::print::{Locale, Misprint, parse_date, parse_number};
 use rustc_hash::FxHashMap;
-
-use crate::layout::print::{Locale, Misprint, parse_date, parse_number};
 
 pub(crate) const MAX_DEPTH: usize = 100;
 

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use rightshape_mask::references::with_plain_references;
 use serde_json::{Map, Value, json};
 
 use super::conversation::Conversation;
@@ -9,7 +10,6 @@ use super::{Task, TaskError};
 use crate::document::Document;
 use crate::lint::{FieldRules, Linter};
 use crate::model::{Message, Role};
-use crate::references::with_plain_references;
 use crate::shape::FieldPath;
 
 /// A function that the model may call.
@@ -60,16 +60,18 @@ impl Task {
         let definition = Arc::get_mut(&mut task.definition).expect("a new task shares nothing");
         definition.instructions = Some(instructions);
         definition.max_tokens = max_tokens.unwrap_or(definition.max_tokens.max(1024));
-        definition.linter.may_be_empty = is_arguments;
+        task.brief.is_chat = true;
+        let own = Arc::get_mut(&mut task.brief.linter).expect("a new task shares nothing");
+        own.may_be_empty = is_arguments;
         if is_choice {
             definition.judgment = Some(FieldPath::parse("tool"));
             // Under `anyOf`, an unknown tool would be told to become whichever real one its arguments resemble.
             let linter = Linter::new(&keyed_by_tool(&definition.schema)).map_err(TaskError::invalid)?;
-            let outlined = std::mem::replace(&mut definition.linter, linter);
-            (definition.linter.outline, definition.linter.leaves) = (outlined.outline, outlined.leaves);
-            definition.linter.is_bare_schema = true;
+            let outlined = std::mem::replace(own, linter);
+            (own.outline, own.leaves) = (outlined.outline, outlined.leaves);
+            own.is_bare_schema = true;
             let exempt = FieldRules { exempt: true, ..FieldRules::default() };
-            definition.linter.fields.insert(FieldPath::parse("reply"), exempt);
+            own.fields.insert(FieldPath::parse("reply"), exempt);
         }
 
         let (system, mut earlier): (Vec<_>, Vec<_>) =

@@ -1,7 +1,8 @@
 //! Which rules look at each field.
 
+use rightshape_page::table::Column;
+
 use super::Task;
-use crate::layout::table::Column;
 use crate::lint::{List, rules};
 use crate::shape::FieldKind;
 
@@ -29,7 +30,7 @@ impl Task {
             let is_summed = linter.lists.iter().any(|list| list.adds_up_to.is_some() && is_amount(list));
             let single = [
                 linter.is_computed(&field.path).then_some("computed"),
-                (self.grounds && is_copied).then_some(rules::UNGROUNDED),
+                (self.brief.grounds && is_copied).then_some(rules::UNGROUNDED),
                 (is_captioned || own.is_some_and(|own| own.currency_of.is_some())).then_some(rules::UNCUED),
                 is_summed.then_some(rules::AGGREGATE_MISMATCH),
                 own.and_then(|own| own.source.as_ref()).map(|_| rules::UNKNOWN_REFERENCE),

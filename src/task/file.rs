@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
+use rightshape_page::kinds::Kind;
 use serde::Deserialize;
 use toml::Spanned;
 
 use super::Policy;
-use crate::layout::kinds::Kind;
 use crate::lint::Check;
 use crate::shape::{DateOrder, DecimalMark};
 

@@ -1,11 +1,11 @@
 //! A task's fields as the pages' editor shows them.
 
+use rightshape_page::name_as_phrase;
+use rightshape_page::table::Column;
 use serde::Serialize;
 use serde_json::Value;
 
 use super::Task;
-use crate::layout::name_as_phrase;
-use crate::layout::table::Column;
 use crate::shape::{FieldKind, FieldPath, ShapeId, Types};
 
 /// Past this many, a member is edited as JSON.

@@ -3,13 +3,13 @@
 use std::fmt;
 use std::path::{Path, PathBuf};
 
+use rightshape_base::text;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::{Examples, Task, TaskId};
 use crate::model::Model;
 use crate::read::REVISION;
-use crate::text;
 
 /// A threshold below which the first tier's answers are not accepted. `docs/learning.md` states its promise.
 #[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]

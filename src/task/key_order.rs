@@ -3,7 +3,7 @@
 //! A small model gives the first amount that it meets to the first key that could take it. Asked for `subtotal` and
 //! then `total` of a receipt that prints only a total, it shifts every amount up by one key.
 
-use crate::layout::loose;
+use rightshape_page::loose;
 
 /// Sorts `names` so that those which caption a number in `text` come first, in printed order.
 pub(super) fn sort_as_printed(names: &mut [&str], text: &str) {

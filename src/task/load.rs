@@ -3,16 +3,18 @@
 use std::path::Path;
 use std::sync::Arc;
 
+use rightshape_base::text;
 use serde_json::{Value, json};
 
 use super::file::{FORMAT, TaskFile, plain};
 use super::prompt::{Demonstration, ListOrder, describe_fields};
 use super::rules::{Fault, add_implied_rules, add_rules, fault_at, locate};
 use super::{Definition, Task, TaskError};
+use crate::ErrorKind;
 use crate::lint::Linter;
 use crate::mask::{Grammar, Mode};
+use crate::read::Brief;
 use crate::shape::{Amounts, FieldKind, Locale};
-use crate::{ErrorKind, text};
 
 const MAX_FILE_BYTES: u64 = 16 << 20;
 /// The fingerprint of `invoice` before its rows were checked by arithmetic. Stored runs and gates hold it.
@@ -200,11 +202,10 @@ fn assemble(
         transcript_schema: Arc::new(linter.outline.transcript_schema(&omitted, Amounts::AsPrinted)),
         answer_schema: Arc::new(linter.outline.transcript_schema(&omitted, Amounts::Numbers)),
         schema,
-        linter,
     };
     let version = file.version.as_ref().map_or("1".into(), plain);
     let policy = file.escalation.clone().map(toml::Spanned::into_inner).unwrap_or_default();
-    Ok(Task::new(definition, name, version, locale, policy))
+    Ok(Task::new(definition, name, version, Brief::new(linter, locale), policy))
 }
 
 /// A task's hash does not depend on which of a key's two names it uses.

@@ -22,13 +22,13 @@ mod stored;
 
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
-
-pub use crate::read::examples::{Examples, ExamplesError};
 pub use coverage::FieldCoverage;
 pub use gate::{Gate, GateError};
 pub use policy::{Disclosure, Policy};
+use rightshape_page::kinds::Kind;
+use rightshape_page::table::Role;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 #[cfg(feature = "cli")]
 pub(crate) use source::TaskSource;
 #[cfg(feature = "cli")]
@@ -37,21 +37,19 @@ pub(crate) use stored::StoredTask;
 
 use crate::ErrorKind;
 use crate::document::Document;
-use crate::layout::Layout;
-use crate::layout::kinds::Kind;
-use crate::layout::table::Role;
 use crate::lint::{Findings, Linter, Subject, Violation};
-use crate::shape::{Answer, Context, FieldInfo, FieldPath, Locale, Outline, RepairError, read_answer};
+use crate::read::Brief;
+pub use crate::read::examples::{Examples, ExamplesError};
+use crate::shape::{Answer, FieldInfo, FieldPath, Locale, Outline, RepairError};
 
 /// What to extract, and what makes an answer right. Clones are cheap.
 #[derive(Clone)]
 pub struct Task {
     definition: Arc<Definition>,
     id: TaskId,
-    locale: Locale,
+    brief: Brief,
     policy: Policy,
     own_rules: Vec<(String, OwnRule)>,
-    grounds: bool,
     examples: Option<Arc<Examples>>,
     gate: Option<Arc<Gate>>,
     conversation: Option<Arc<conversation::Conversation>>,
@@ -62,7 +60,6 @@ type OwnRule = Arc<dyn Fn(&Value, &Document) -> Vec<(String, String)> + Send + S
 /// What loading fixed.
 struct Definition {
     schema: Value,
-    linter: Linter,
     instructions: Option<String>,
     /// The field list of every prompt.
     fields: String,
@@ -115,15 +112,14 @@ impl TaskError {
 }
 
 impl Task {
-    fn new(definition: Definition, name: &str, version: String, locale: Locale, policy: Policy) -> Self {
+    fn new(definition: Definition, name: &str, version: String, brief: Brief, policy: Policy) -> Self {
         let id = TaskId { name: name.to_owned(), version, hash: String::new() };
         Self {
             definition: Arc::new(definition),
             id,
-            locale,
+            brief,
             policy,
             own_rules: Vec::new(),
-            grounds: true,
             examples: None,
             gate: None,
             conversation: None,
@@ -138,8 +134,8 @@ impl Task {
 
     fn hash_with(&self, fingerprint: &str) -> String {
         let own_rules: Vec<_> = self.own_rules.iter().map(|(name, _)| name).collect();
-        crate::text::sha256(
-            json!([fingerprint, self.system_prompt(), self.locale, own_rules, self.grounds]).to_string(),
+        rightshape_base::text::sha256(
+            json!([fingerprint, self.system_prompt(), self.locale(), own_rules, self.brief.grounds]).to_string(),
         )
     }
 
@@ -165,12 +161,12 @@ impl Task {
 
     /// How it reads numbers and dates that read two ways.
     pub fn locale(&self) -> Locale {
-        self.locale
+        self.brief.locale
     }
 
     /// The same task, reading by `locale`.
     pub fn with_locale(self, locale: Locale) -> Self {
-        Self { locale, ..self }.rehashed()
+        Self { brief: Brief { locale, ..self.brief }, ..self }.rehashed()
     }
 
     /// Its caps, and what may leave the site.
@@ -187,10 +183,6 @@ impl Task {
     /// Reads each document with what `examples` teach, and weighs each answer against that.
     pub fn with_examples(self, examples: Examples) -> Self {
         Self { examples: Some(Arc::new(examples)), ..self }
-    }
-
-    pub(crate) fn without_examples(&self) -> Self {
-        Self { examples: None, gate: None, ..self.clone() }
     }
 
     /// The examples that it has learned from.
@@ -215,7 +207,7 @@ impl Task {
 
     /// Drops the demand that values stand in the document, for answers that are not extracted from it.
     pub fn without_grounding(self) -> Self {
-        Self { grounds: false, ..self }.rehashed()
+        Self { brief: Brief { grounds: false, ..self.brief }, ..self }.rehashed()
     }
 
     /// Adds a rule written in Rust. It sees every normalised answer, valid or not, and returns a JSON Pointer and a
@@ -240,16 +232,19 @@ impl Task {
     }
 
     pub(crate) fn linter(&self) -> &Linter {
-        &self.definition.linter
+        &self.brief.linter
+    }
+
+    pub(crate) fn brief(&self) -> &Brief {
+        &self.brief
     }
 
     pub(crate) fn outline(&self) -> &Outline {
         &self.linter().outline
     }
 
-    /// The leaf fields that the model is asked for.
     pub(crate) fn asked_fields(&self) -> Vec<FieldInfo> {
-        self.linter().leaves.iter().filter(|field| !self.linter().is_computed(&field.path)).cloned().collect()
+        self.brief.asked_fields()
     }
 
     /// The asked fields that must stand in the document.
@@ -258,7 +253,7 @@ impl Task {
     }
 
     pub(crate) fn is_copied(&self, field: &FieldInfo) -> bool {
-        self.grounds && !self.linter().is_computed(&field.path) && self.linter().needs_grounding(&field.path)
+        self.brief.is_copied(field)
     }
 
     /// A field whose value is a decision, which reshaping must not make for the model.
@@ -292,7 +287,7 @@ impl Task {
 
     /// Whether the prompt is a caller's conversation, which cannot be read in parts.
     pub(crate) fn is_chat(&self) -> bool {
-        self.conversation.is_some()
+        self.brief.is_chat
     }
 
     pub(crate) fn max_tokens(&self) -> usize {
@@ -309,20 +304,12 @@ impl Task {
         self.definition.answer_schema.clone()
     }
 
-    /// Prepares `document` for checking. One with no text only brings its source sets.
     pub(crate) fn subject<'a>(&'a self, document: &'a Document) -> Subject<'a> {
-        self.linter().subject(Layout::of(document, self.locale), self.grounds, &document.context)
+        self.brief.subject(document)
     }
 
     pub(crate) fn read(&self, text: &str, subject: &Subject<'_>) -> Result<Answer, RepairError> {
-        let computed: Vec<_> = self.linter().computed.iter().map(|field| field.name.as_str()).collect();
-        let context = Context {
-            locale: subject.locale,
-            document: subject.document(),
-            placeholders: &self.linter().placeholders,
-            computed: &computed,
-        };
-        match read_answer(text, self.outline(), &context) {
+        match self.brief.parse(text, subject) {
             // `I will not call {…}.` is no call.
             Ok(answer) if answer.is_quoted && self.judgment().is_some() => Err(RepairError::Ambiguous),
             Err(error @ RepairError::Unreadable) => {
@@ -351,11 +338,15 @@ impl Task {
         answer
     }
 
-    /// Puts labels into the form that answers have.
     pub(crate) fn normalise(&self, labels: &Value, document: &Document) -> Value {
-        let subject = self.subject(document);
-        self.read(&labels.to_string(), &subject)
-            .map_or_else(|_| labels.clone(), |answer| self.linter().with_currency_codes(answer.value, &subject))
+        self.brief.normalise(labels, document)
+    }
+}
+
+impl Examples {
+    /// Learns from the documents that have `expected`. The result does not depend on their order.
+    pub fn learn(task: &Task, documents: Vec<Document>) -> Result<Self, ExamplesError> {
+        Self::fit(task.brief(), documents)
     }
 }
 

@@ -5,12 +5,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Write;
 
+use rightshape_page::Layout;
 use serde_json::Value;
 
 use super::guidance::DOCUMENT_HEADING;
 use super::{Disclosure, Task};
 use crate::document::Document;
-use crate::layout::Layout;
 use crate::lint::{Linter, Subject, Violation};
 use crate::model::{Message, Role};
 use crate::read::Evidence;
@@ -52,9 +52,11 @@ impl Task {
     pub fn messages(&self, document: &Document) -> Vec<Message> {
         let mut messages = self.shared_messages(true);
         let subject = self.subject(document);
-        let likely = self
-            .examples()
-            .map(|_| Evidence::gather(self, &subject).learned_values().unwrap_or_else(|| serde_json::json!({})));
+        let likely = self.examples().map(|_| {
+            Evidence::gather(self.brief(), self.examples(), &subject)
+                .learned_values()
+                .unwrap_or_else(|| serde_json::json!({}))
+        });
         messages.push(self.question(&document.text, &self.notes(&subject, likely.as_ref())));
         messages
     }
@@ -75,7 +77,7 @@ impl Task {
         }
         let mut messages = vec![Message::new(Role::System, self.system_prompt())];
         for example in &self.definition.demonstrations {
-            let subject = self.linter().subject(Layout::new(&example.text, self.locale), true, &example.context);
+            let subject = self.linter().subject(Layout::new(&example.text, self.locale()), true, &example.context);
             let likely = self.examples().filter(|_| is_hinted).map(|examples| examples.covered_values(&example.value));
             let notes = self.notes(&subject, likely.as_ref());
             messages.push(self.question(&example.text, &notes));

@@ -4,13 +4,13 @@ use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 
+use rightshape_page::table::Column;
+use rightshape_page::{loose_words, name_as_phrase};
 use rust_decimal::Decimal;
 use toml::Spanned;
 
 use super::file::{FieldTable, RuleTables, SourceTable, TaskFile, plain};
 use crate::document::read_column;
-use crate::layout::table::Column;
-use crate::layout::{loose_words, name_as_phrase};
 use crate::lint::{Check, Computed, Cues, Expression, FieldRules, Linter, List, Relation, SourceSet, Test, Type};
 use crate::shape::{FieldInfo, FieldKind, FieldPath, Placeholders};
 

@@ -59,8 +59,8 @@ impl TaskSource {
     }
 
     pub fn write(&self, folder: &Path) -> io::Result<()> {
-        crate::files::replace(&folder.join("schema.json"), |file| writeln!(file, "{:#}", self.schema))?;
-        crate::files::replace(&folder.join("task.toml"), |file| write!(file, "{}", self.table))
+        rightshape_base::files::replace(&folder.join("schema.json"), |file| writeln!(file, "{:#}", self.schema))?;
+        rightshape_base::files::replace(&folder.join("task.toml"), |file| write!(file, "{}", self.table))
     }
 
     /// Sets the `title` or the `description` of the member at `path`, if the schema lists that member.

@@ -1,9 +1,9 @@
 //! A first task: a schema from a field list or a sample answer, and a commented `task.toml` for it.
 
+use rightshape_page::print::{Misprint, parse_date};
 use serde_json::{Map, Value, json};
 
 use super::{Task, TaskError};
-use crate::layout::print::{Misprint, parse_date};
 use crate::shape::{FieldKind, Locale};
 
 /// Reads `vendor,date:date,total:number,note?,items[].sku,status:paid|open`.

@@ -33,8 +33,8 @@ impl StoredTask {
             name: task.id.name.clone(),
             schema: task.schema().clone(),
             toml: (!task.linter().is_bare_schema).then(|| table.to_string()),
-            date_order: task.locale.date_order,
-            decimal_mark: task.locale.decimal_mark,
+            date_order: task.locale().date_order,
+            decimal_mark: task.locale().decimal_mark,
             sources: task.linter().sources.iter().map(|(name, set)| (name.clone(), set.entries().to_vec())).collect(),
         }
     }
@@ -47,11 +47,11 @@ impl StoredTask {
             Some(toml) => super::load::from_toml(toml, "task.toml".as_ref(), Some(&self.schema.to_string()))?,
             None => Task::from_schema(&self.name, self.schema)?,
         };
-        let definition = Arc::get_mut(&mut task.definition).expect("a new task shares nothing");
+        let linter = Arc::get_mut(&mut task.brief.linter).expect("a new task shares nothing");
         for (name, entries) in self.sources {
-            definition.linter.sources.insert(name, Arc::new(crate::lint::SourceSet::new(entries)));
+            linter.sources.insert(name, Arc::new(crate::lint::SourceSet::new(entries)));
         }
-        let mut locale = task.locale;
+        let mut locale = task.locale();
         (locale.date_order, locale.decimal_mark) = (self.date_order, self.decimal_mark);
         Ok(task.with_locale(locale))
     }

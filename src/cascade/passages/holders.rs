@@ -3,7 +3,8 @@
 use std::collections::BTreeSet;
 use std::ops::Range;
 
-use crate::layout::{Layout, loose_words, name_as_phrase};
+use rightshape_page::{Layout, loose_words, name_as_phrase};
+
 use crate::read::Slot;
 use crate::shape::{FieldInfo, FieldKind, period};
 use crate::task::Task;

@@ -3,12 +3,12 @@
 use std::fmt::Write;
 use std::sync::Arc;
 
+use rightshape_page::name_as_phrase;
 use serde_json::{Value, json};
 
 use super::{Doubt, Opinion, Shown, probability};
 use crate::cascade::Stage;
 use crate::cascade::job::Job;
-use crate::layout::name_as_phrase;
 use crate::lint::Violation;
 use crate::read::{Candidate, candidates, is_alike};
 use crate::shape::{FieldInfo, FieldKind};

@@ -3,6 +3,9 @@
 
 use std::collections::BTreeMap;
 
+use rightshape_page::captions::Wanted;
+use rightshape_page::table::Column;
+use rightshape_page::{Layout, loose, name_as_phrase};
 use rustc_hash::FxHashSet;
 use serde_json::{Value, json};
 
@@ -10,9 +13,6 @@ use super::choice::introduction;
 use super::{Doubt, Opinion, Shown};
 use crate::cascade::Stage;
 use crate::cascade::job::Job;
-use crate::layout::captions::Wanted;
-use crate::layout::table::Column;
-use crate::layout::{Layout, loose, name_as_phrase};
 use crate::lint::{List, Violation};
 use crate::shape::{FieldInfo, FieldKind};
 

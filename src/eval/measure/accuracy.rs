@@ -1,11 +1,11 @@
 //! How much of an answer is right: its fields, its rows and their cells.
 
+use rightshape_page::strict;
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 use serde_json::Value;
 
 use super::statistics::Share;
-use crate::layout::strict;
 use crate::shape::{child_pointer, same_value};
 
 /// A row's partner is looked for among this many of the rows that are left, which keeps the time linear.

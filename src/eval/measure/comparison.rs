@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::fmt;
 
+use rightshape_page::loose;
 use serde::Serialize;
 
 use super::accuracy::Accuracy;
@@ -12,7 +13,6 @@ use super::statistics::{Share, percent};
 use super::table::{Table, dollars};
 use super::tally::ENDINGS;
 use crate::cascade::Record;
-use crate::layout::loose;
 use crate::shape::FieldPath;
 use crate::task::Task;
 

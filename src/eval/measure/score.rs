@@ -24,7 +24,7 @@ pub(crate) struct Case {
 
 impl Case {
     pub fn all(task: &Task, documents: Vec<Document>) -> Vec<Self> {
-        let labels = labels(task, &documents);
+        let labels = labels(task.brief(), &documents);
         documents.into_iter().zip(labels).map(|(document, labels)| Self { document, labels }).collect()
     }
 
@@ -52,7 +52,8 @@ impl Accuracy {
         let examples = task.examples()?;
         let mut accuracy = Self::default();
         for case in cases {
-            let learned = Evidence::gather(task, &task.subject(&case.document)).learned_values();
+            let learned =
+                Evidence::gather(task.brief(), task.examples(), &task.subject(&case.document)).learned_values();
             let mut marks = case.marks(learned.as_ref());
             marks.retain(|mark| examples.covers(&FieldPath::parse(&mark.pointer)));
             accuracy.add(&marks);

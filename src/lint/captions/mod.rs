@@ -9,10 +9,11 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::ops::Range;
 
+use rightshape_page::Layout;
+use rightshape_page::captions::{Pairing, Print, Wanted};
+use rightshape_page::table::Role;
+
 use super::Linter;
-use crate::layout::Layout;
-use crate::layout::captions::{Pairing, Print, Wanted};
-use crate::layout::table::Role;
 use crate::shape::{FieldKind, FieldPath};
 
 /// Only so many prints of one caption are read, which keeps the time linear.

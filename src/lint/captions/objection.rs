@@ -2,14 +2,14 @@
 
 use std::ops::Range;
 
+use rightshape_page::Layout;
+use rightshape_page::captions::Wanted;
+use rightshape_page::print::decimal_of;
+use rightshape_page::table::{Figure, Role, Sum};
 use rust_decimal::Decimal;
 use serde_json::Value;
 
 use super::{Captioned, Captions, FieldCaptions, Printed, Strength};
-use crate::layout::Layout;
-use crate::layout::captions::Wanted;
-use crate::layout::print::decimal_of;
-use crate::layout::table::{Figure, Role, Sum};
 use crate::shape::FieldPath;
 
 const CAPTIONS_ANOTHER: &str = "is not the value that follows the field's label in the document";

@@ -2,15 +2,15 @@
 
 use std::sync::LazyLock;
 
+use rightshape_page::captions::Wanted;
+use rightshape_page::print::is_among;
+use rightshape_page::table::{Caption, Role};
+use rightshape_page::{loose, loose_words, name_as_phrase};
 use serde::Deserialize;
 use unicode_normalization::UnicodeNormalization;
 use unicode_normalization::char::is_combining_mark;
 
 use super::{Cues, FieldCaptions, Strength, Topic};
-use crate::layout::captions::Wanted;
-use crate::layout::print::is_among;
-use crate::layout::table::{Caption, Role};
-use crate::layout::{loose, loose_words, name_as_phrase};
 use crate::shape::{FieldInfo, FieldKind, Shape};
 
 const MAX_CAPTION_WORDS: usize = 4;

@@ -2,13 +2,13 @@
 
 use std::cmp::Ordering;
 
+use rightshape_page::print::decimal_of;
+use rightshape_page::{Layout, line_around};
 use rust_decimal::prelude::ToPrimitive;
 use rust_decimal::{Decimal, RoundingStrategy};
 use serde_json::Value;
 
 use super::{Datum, Expression, FieldTerm, Function, Operator, Term};
-use crate::layout::print::decimal_of;
-use crate::layout::{Layout, line_around};
 use crate::shape::FieldKind;
 
 const OVERFLOW: &str = "a number is too large or is divided by zero";

@@ -4,11 +4,10 @@ mod evaluate;
 mod parse;
 mod tokens;
 
+pub(crate) use evaluate::Scope;
 use jiff::civil::Date;
 use regex_automata::meta::Regex;
 use rust_decimal::Decimal;
-
-pub(crate) use evaluate::Scope;
 
 use super::checks::Check;
 use crate::shape::{FieldInfo, FieldKind, FieldPath, Outline};

@@ -3,13 +3,13 @@
 use std::ops::Range;
 
 use jiff::civil::Date;
+use rightshape_page::Layout;
+use rightshape_page::print::digit;
 use rust_decimal::Decimal;
 use rustc_hash::FxHashMap;
 
 use super::lattice::{BAGS_PER_ITEM, Lattice};
 use super::symbols::{Symbol, Word, Words, bucket, mix, symbol};
-use crate::layout::Layout;
-use crate::layout::print::digit;
 
 /// How many words of a line, other prints of a value, or figures on either side count as context.
 const CONTEXT: usize = 6;

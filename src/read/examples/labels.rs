@@ -4,18 +4,18 @@ use serde_json::Value;
 
 use super::spelling::Spelt;
 use crate::document::Document;
+use crate::read::Brief;
 use crate::shape::{FieldPath, Outline};
-use crate::task::Task;
 
 /// Each document's `expected`, normalised as an answer would be; `None` if it labels nothing.
 ///
 /// A row that leaves out an optional field, which other rows name, says that its document has none: it gets a
 /// null. A required field that a row leaves out or blank is not labelled.
-pub(crate) fn labels(task: &Task, documents: &[Document]) -> Vec<Option<Value>> {
-    let spelt = documents.iter().map(|document| Spelt::of(task, document));
+pub(crate) fn labels(brief: &Brief, documents: &[Document]) -> Vec<Option<Value>> {
+    let spelt = documents.iter().map(|document| Spelt::of(brief, document));
     let (values, unreadable): (Vec<_>, Vec<_>) =
         spelt.map(|spelt| spelt.map(|spelt| (spelt.labels, spelt.unreadable)).unzip()).unzip();
-    let mut labels = completed(task, documents, values);
+    let mut labels = completed(brief, documents, values);
     for (label, unreadable) in labels.iter_mut().zip(unreadable) {
         for (pointer, _) in unreadable.into_iter().flatten() {
             label.iter_mut().for_each(|label| remove(label, &FieldPath::parse(&pointer).0));
@@ -26,17 +26,18 @@ pub(crate) fn labels(task: &Task, documents: &[Document]) -> Vec<Option<Value>> 
 }
 
 /// With the labels that cannot be read, which the hash in a gate of format 1 covers.
-pub(super) fn as_given(task: &Task, documents: &[Document]) -> Vec<Option<Value>> {
-    let normalise = |document: &Document| Some(task.normalise(document.expected.as_ref()?, document));
-    completed(task, documents, documents.iter().map(normalise).collect())
+pub(super) fn as_given(brief: &Brief, documents: &[Document]) -> Vec<Option<Value>> {
+    let normalise = |document: &Document| Some(brief.normalise(document.expected.as_ref()?, document));
+    completed(brief, documents, documents.iter().map(normalise).collect())
 }
 
-fn completed(task: &Task, documents: &[Document], mut labels: Vec<Option<Value>>) -> Vec<Option<Value>> {
+fn completed(brief: &Brief, documents: &[Document], mut labels: Vec<Option<Value>>) -> Vec<Option<Value>> {
     for label in &mut labels {
         label.iter_mut().for_each(drop_blanks);
         label.take_if(|label| is_empty(label));
     }
-    for field in task.asked_fields().iter().filter(|field| !field.in_list && is_optional(task.outline(), &field.path)) {
+    for field in brief.asked_fields().iter().filter(|field| !field.in_list && is_optional(brief.outline(), &field.path))
+    {
         let pointer = field.path.pointer();
         let mut rows =
             labels.iter().flatten().chain(documents.iter().filter_map(|document| document.expected.as_ref()));

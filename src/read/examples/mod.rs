@@ -18,27 +18,26 @@ mod tokens;
 use std::fmt;
 use std::sync::OnceLock;
 
-use rustc_hash::FxHashMap;
-use serde_json::{Value, json};
-use unicode_normalization::UnicodeNormalization;
-
 pub(crate) use labels::labels;
 use page::{Kind, Page};
 use reading::FieldReading;
 pub(crate) use reading::Reading;
+use rightshape_base::text::sha256;
+use rightshape_page::Layout;
 use rows::RowModel;
+use rustc_hash::FxHashMap;
+use serde_json::{Value, json};
 use spans::Family;
 pub(crate) use spelling::label_faults;
 use survey::{Sample, survey};
+use unicode_normalization::UnicodeNormalization;
 
 use super::table::of_rows;
 use super::{EXAMPLES, Proposal, Slot, propose};
 use crate::document::Document;
-use crate::layout::Layout;
 use crate::lint::{List, Subject};
+use crate::read::Brief;
 use crate::shape::FieldPath;
-use crate::task::Task;
-use crate::text::sha256;
 
 /// An example is read by a model that was fitted without its fold.
 const FOLDS: usize = 10;
@@ -50,8 +49,7 @@ const MAX_TOTAL_WORDS: usize = 2_000_000;
 /// A task that has examples reads each document with them, and weighs a language model's values against theirs.
 /// Its `Display` says which labels were not found and which fields are not covered.
 pub struct Examples {
-    /// The task that they were learned for, without examples of its own.
-    task: Task,
+    brief: Brief,
     documents: Vec<Document>,
     /// Each document's label for each covered field: `None` where it has none.
     labels: Vec<Vec<Option<Value>>>,
@@ -110,12 +108,11 @@ pub enum ExamplesError {
 }
 
 impl Examples {
-    /// Learns from the documents that have `expected`. The result does not depend on their order.
-    pub fn learn(task: &Task, documents: Vec<Document>) -> Result<Self, ExamplesError> {
-        let (task, rows) = (&task.without_examples(), documents.len());
-        let labels = labels(task, &documents);
+    pub(crate) fn fit(brief: &Brief, documents: Vec<Document>) -> Result<Self, ExamplesError> {
+        let rows = documents.len();
+        let labels = labels(brief, &documents);
         if labels.iter().all(Option::is_none) {
-            let faults = label_faults(task, &documents);
+            let faults = label_faults(brief, &documents);
             return Err(faults.into_iter().next().map_or(ExamplesError::NoLabels, ExamplesError::NothingCovered));
         }
         let mut labelled: Vec<_> =
@@ -125,7 +122,7 @@ impl Examples {
         let mut words = 0;
         let mut pages = Vec::new();
         for document in &documents {
-            pages.push(prepare(task, document));
+            pages.push(prepare(brief, document));
             words += pages[pages.len() - 1].1.words.words.len();
             if words > MAX_TOTAL_WORDS {
                 return Err(ExamplesError::TooLarge);
@@ -139,7 +136,7 @@ impl Examples {
             layout: &subject.layout,
             page,
         });
-        let (fields, mut remarks) = survey(task, &samples.collect::<Vec<_>>());
+        let (fields, mut remarks) = survey(brief, &samples.collect::<Vec<_>>());
         if fields.is_empty() {
             return Err(ExamplesError::NothingCovered(remarks.join("\n")));
         }
@@ -148,7 +145,7 @@ impl Examples {
         }
         let covered = |all: &Value| fields.iter().map(|field| labels::label_at(all, &field.path).cloned()).collect();
         let labels: Vec<Vec<_>> = all_labels.iter().map(covered).collect();
-        let models = Models::fit(task, &fields, pages.iter().zip(&labels));
+        let models = Models::fit(brief, &fields, pages.iter().zip(&labels));
         drop(pages);
 
         let mut fold_of_text = FxHashMap::default();
@@ -165,14 +162,14 @@ impl Examples {
             sha256(json!([1, content.collect::<Vec<_>>()]).to_string())
         };
         let hash = hash_of(&labels, &|_| true);
-        let as_given = labels::as_given(task, &documents);
+        let as_given = labels::as_given(brief, &documents);
         let as_given: Vec<Vec<_>> = as_given.iter().map(|all| covered(all.as_ref().unwrap_or(&json!({})))).collect();
         let former_hash = hash_of(&as_given, &|field| {
             matches!(field.method, Method::Field(Kind::Phrase | Kind::Number | Kind::Date))
         });
-        let (task, fold_models) = (task.clone(), Default::default());
+        let (brief, fold_models) = (brief.clone(), Default::default());
         Ok(Self {
-            task,
+            brief,
             documents,
             labels,
             folds,
@@ -227,8 +224,8 @@ impl Examples {
         let as_rows = |index: usize, rows, probability| {
             Some(of_rows(
                 EXAMPLES,
-                list_at(&self.task, &self.fields[index].path)?,
-                self.task.linter(),
+                list_at(&self.brief, &self.fields[index].path)?,
+                &self.brief.linter,
                 rows,
                 probability,
             ))
@@ -256,8 +253,8 @@ impl Examples {
             }
         }
         for (index, model) in &models.rows {
-            let Some(list) = list_at(&self.task, &self.fields[*index].path) else { continue };
-            let (rows, probability) = model.read(list, self.task.linter(), &page, layout);
+            let Some(list) = list_at(&self.brief, &self.fields[*index].path) else { continue };
+            let (rows, probability) = model.read(list, &self.brief.linter, &page, layout);
             as_rows(*index, rows, probability).into_iter().for_each(|proposal| add(*index, proposal, None));
         }
         fields.sort_by_key(|(index, _)| *index);
@@ -269,8 +266,8 @@ impl Examples {
     fn without_fold(&self, fold: usize) -> &Models {
         self.fold_models[fold].get_or_init(|| {
             let others: Vec<_> = (0..self.documents.len()).filter(|&index| self.folds[index] != fold).collect();
-            let pages: Vec<_> = others.iter().map(|&index| prepare(&self.task, &self.documents[index])).collect();
-            Models::fit(&self.task, &self.fields, pages.iter().zip(others.iter().map(|&index| &self.labels[index])))
+            let pages: Vec<_> = others.iter().map(|&index| prepare(&self.brief, &self.documents[index])).collect();
+            Models::fit(&self.brief, &self.fields, pages.iter().zip(others.iter().map(|&index| &self.labels[index])))
         })
     }
 
@@ -283,7 +280,7 @@ impl Examples {
 
 impl Models {
     fn fit<'a>(
-        task: &Task,
+        brief: &Brief,
         fields: &[Covered],
         labelled: impl Iterator<Item = (&'a (Subject<'a>, Page), &'a Vec<Option<Value>>)>,
     ) -> Self {
@@ -291,7 +288,7 @@ impl Models {
         let examples: Vec<_> = examples.iter().collect();
         let tables = fields.iter().enumerate().filter(|(_, field)| matches!(field.method, Method::Rows));
         let rows = tables
-            .filter_map(|(index, field)| Some((index, RowModel::fit(list_at(task, &field.path)?, index, &examples))));
+            .filter_map(|(index, field)| Some((index, RowModel::fit(list_at(brief, &field.path)?, index, &examples))));
         let trust = fields.iter().enumerate().map(|(index, field)| spans::trust_in_code(index, field, &examples));
         Self { rows: rows.collect(), trust_in_code: trust.collect(), families: Family::fit_all(fields, &examples) }
     }
@@ -319,15 +316,15 @@ impl Example<'_> {
     }
 }
 
-fn list_at<'t>(task: &'t Task, path: &FieldPath) -> Option<&'t List> {
-    task.linter().lists.iter().find(|list| list.path == *path)
+fn list_at<'t>(brief: &'t Brief, path: &FieldPath) -> Option<&'t List> {
+    brief.linter.lists.iter().find(|list| list.path == *path)
 }
 
 /// A document with the features of what the other readers propose for it.
-fn prepare<'a>(task: &'a Task, document: &'a Document) -> (Subject<'a>, Page) {
-    let subject = task.subject(document);
-    let fields = Slot::all(task.linter()).into_iter().filter(|slot| matches!(slot, Slot::Field(_)));
-    let proposals: Vec<_> = fields.map(|slot| (slot, propose(slot, task.linter(), &subject))).collect();
+fn prepare<'a>(brief: &'a Brief, document: &'a Document) -> (Subject<'a>, Page) {
+    let subject = brief.subject(document);
+    let fields = Slot::all(&brief.linter).into_iter().filter(|slot| matches!(slot, Slot::Field(_)));
+    let proposals: Vec<_> = fields.map(|slot| (slot, propose(slot, &brief.linter, &subject))).collect();
     let page = Page::new(&subject.layout, &proposals);
     (subject, page)
 }

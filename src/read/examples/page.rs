@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use rightshape_page::Layout;
+use rightshape_page::print::decimal_of;
 use serde_json::Value;
 
 use super::figures::{self, Figure, Quantity};
@@ -9,8 +11,6 @@ use super::lattice::{BAGS_PER_ITEM, Candidate, Lattice};
 use super::phrases;
 use super::scorer::MAX_RUN;
 use super::symbols::{Symbol, Words, mix, symbol};
-use crate::layout::Layout;
-use crate::layout::print::decimal_of;
 use crate::read::{Proposal, Slot, number};
 use crate::shape::FieldPath;
 

@@ -2,12 +2,12 @@
 
 use std::ops::Range;
 
+use rightshape_page::{Layout, loose, loose_words, name_as_phrase};
 use serde_json::Value;
 
 use super::page::{Kind, Page};
 use super::scorer::Scores;
 use super::spans;
-use crate::layout::{Layout, loose, loose_words, name_as_phrase};
 use crate::lint::Subject;
 use crate::read::Proposal;
 use crate::shape::FieldPath;

@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use rightshape_page::table::Column;
+use rightshape_page::{Layout, loose};
 use rustc_hash::FxHashMap;
 use serde_json::Value;
 
@@ -11,8 +13,6 @@ use super::page::{Page, with_own_marks};
 use super::symbols::Symbol;
 use super::tagger::{Allowed, Lesson, Tag, Tagger};
 use super::tokens::{self, Token};
-use crate::layout::table::Column;
-use crate::layout::{Layout, loose};
 use crate::lint::{Linter, List, Member};
 use crate::read::table::Cell;
 use crate::shape::{FieldKind, Types, same_value};

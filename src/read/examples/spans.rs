@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use rightshape_page::Layout;
 use rustc_hash::FxHashMap;
 use serde_json::Value;
 
@@ -10,7 +11,6 @@ use super::page::{Kind, Page};
 use super::scorer::{FIRST_FEATURE, Lesson, Scorer, Scores};
 use super::symbols::Symbol;
 use super::{Covered, Example, Method};
-use crate::layout::Layout;
 use crate::read::evidence::agree;
 
 /// A list that the span model reads has at most this many values.

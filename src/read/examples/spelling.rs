@@ -2,13 +2,13 @@
 
 use jiff::ToSpan;
 use jiff::civil::{Date, date};
+use rightshape_page::Layout;
+use rightshape_page::print::{Locale, find_dates};
 use serde_json::Value;
 
 use crate::document::Document;
-use crate::layout::Layout;
-use crate::layout::print::{Locale, find_dates};
+use crate::read::Brief;
 use crate::shape::{Outline, ShapeId, Types, child_pointer, same_key};
-use crate::task::Task;
 
 /// Spreadsheets count days from here.
 const DAY_ZERO: Date = date(1899, 12, 30);
@@ -25,8 +25,8 @@ pub(super) struct Spelt {
 }
 
 impl Spelt {
-    pub fn of(task: &Task, document: &Document) -> Option<Self> {
-        let (outline, layout) = (task.outline(), Layout::of(document, task.locale()));
+    pub fn of(brief: &Brief, document: &Document) -> Option<Self> {
+        let (outline, layout) = (brief.outline(), document.layout(brief.locale));
         let (mut expected, mut unknown, mut unreadable) = (document.expected.clone()?, Vec::new(), Vec::new());
         walk(&mut expected, outline, outline.root, "", &mut |value, shape, pointer| {
             if outline[shape].has_format("date")
@@ -50,7 +50,7 @@ impl Spelt {
                 });
             }
         });
-        let mut labels = task.normalise(&expected, document);
+        let mut labels = brief.normalise(&expected, document);
         walk(&mut labels, outline, outline.root, "", &mut |value, shape, pointer| {
             let Some(text) = value.as_str().filter(|text| !text.trim().is_empty()) else { return };
             let shape = &outline[shape];
@@ -111,10 +111,10 @@ fn printed_reading(label: &Value, layout: &Layout<'_>) -> Option<Date> {
 }
 
 /// What keeps labels of `documents` from being used, in words for their author.
-pub(crate) fn label_faults(task: &Task, documents: &[Document]) -> Vec<String> {
+pub(crate) fn label_faults(brief: &Brief, documents: &[Document]) -> Vec<String> {
     let (mut columns, mut cells) = (Vec::new(), Vec::new());
     let mut named = std::collections::HashSet::new();
-    for (document, spelt) in documents.iter().filter_map(|document| Some((document, Spelt::of(task, document)?))) {
+    for (document, spelt) in documents.iter().filter_map(|document| Some((document, Spelt::of(brief, document)?))) {
         let column = |pointer: &str| format!("expected{}", pointer.replace('/', "."));
         for (pointer, names) in spelt.unknown {
             if named.insert(pointer.replace(char::is_numeric, "")) {

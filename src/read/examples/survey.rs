@@ -1,5 +1,6 @@
 //! Which of a task's fields the examples can teach, and by which model.
 
+use rightshape_page::Layout;
 use serde_json::Value;
 
 use super::labels::label_at;
@@ -7,11 +8,10 @@ use super::page::{Kind, Page};
 use super::rows::{MAX_MEMBERS, align};
 use super::{Covered, Method, tokens};
 use crate::document::Document;
-use crate::layout::Layout;
 use crate::lint::List;
+use crate::read::Brief;
 use crate::read::Slot;
 use crate::shape::{FieldInfo, FieldKind};
-use crate::task::Task;
 
 const IDS_SHOWN: usize = 10;
 /// A list of single values that is this short, on average, is read as several answers to one question.
@@ -26,15 +26,15 @@ pub(super) struct Sample<'a> {
 }
 
 /// The fields that the examples can teach, and a line for each thing that they cannot.
-pub(super) fn survey(task: &Task, samples: &[Sample<'_>]) -> (Vec<Covered>, Vec<String>) {
+pub(super) fn survey(brief: &Brief, samples: &[Sample<'_>]) -> (Vec<Covered>, Vec<String>) {
     let (mut covered, mut remarks) = (Vec::new(), Vec::new());
-    for slot in Slot::all(task.linter()) {
+    for slot in Slot::all(&brief.linter) {
         let path = slot.path();
         let labelled = samples.iter().filter_map(|sample| Some((sample, label_at(sample.labels, path)?)));
         let labelled: Vec<_> = labelled.filter(|(_, label)| !label.is_null()).collect();
         let method = match slot {
-            Slot::Field(field) => kind_of(field, task, &labelled).map(Method::Field),
-            Slot::List(list) => method_of(list, task, &labelled),
+            Slot::Field(field) => kind_of(field, brief, &labelled).map(Method::Field),
+            Slot::List(list) => method_of(list, brief, &labelled),
         };
         let field = match method {
             Ok(method) => Covered { path: path.clone(), method },
@@ -84,7 +84,7 @@ fn count(field: &Covered, slot: Slot<'_>, label: &Value, sample: &Sample<'_>) ->
     (found, values.len() - found)
 }
 
-fn kind_of(field: &FieldInfo, task: &Task, labelled: &[(&Sample<'_>, &Value)]) -> Result<Kind, &'static str> {
+fn kind_of(field: &FieldInfo, brief: &Brief, labelled: &[(&Sample<'_>, &Value)]) -> Result<Kind, &'static str> {
     let with_null = |choices: Vec<Value>| {
         Kind::Choice(choices.into_iter().filter(|choice| !choice.is_null()).chain([Value::Null]).collect())
     };
@@ -95,22 +95,22 @@ fn kind_of(field: &FieldInfo, task: &Task, labelled: &[(&Sample<'_>, &Value)]) -
             let is_shown = |choice: &&Value| {
                 labelled.iter().any(|(_, label)| label.as_array().map_or(label == choice, |all| all.contains(choice)))
             };
-            Ok(with_null(task.outline()[field.shape].choices().filter(is_shown).cloned().collect()))
+            Ok(with_null(brief.outline()[field.shape].choices().filter(is_shown).cloned().collect()))
         }
         FieldKind::Object | FieldKind::Any => Err("not of one scalar type"),
-        _ if !task.is_copied(field) => Err("not copied from the document"),
+        _ if !brief.is_copied(field) => Err("not copied from the document"),
         FieldKind::Text => Ok(Kind::Phrase),
         FieldKind::Number => Ok(Kind::Number),
         FieldKind::Date => Ok(Kind::Date),
     }
 }
 
-fn method_of(list: &List, task: &Task, labelled: &[(&Sample<'_>, &Value)]) -> Result<Method, &'static str> {
+fn method_of(list: &List, brief: &Brief, labelled: &[(&Sample<'_>, &Value)]) -> Result<Method, &'static str> {
     if !list.is_flat || list.members.len() > MAX_MEMBERS {
         return Err("a list of nested or very wide rows");
     }
     let kinds =
-        list.members.iter().map(|member| kind_of(&member.field, task, labelled)).collect::<Result<Vec<_>, _>>()?;
+        list.members.iter().map(|member| kind_of(&member.field, brief, labelled)).collect::<Result<Vec<_>, _>>()?;
     let rows: usize = labelled.iter().filter_map(|(_, label)| label.as_array()).map(Vec::len).sum();
     match (&kinds[..], &list.members[..]) {
         ([kind], [member]) if rows <= SHORT_LIST * labelled.len() || matches!(kind, Kind::Choice(_)) => {

@@ -2,9 +2,8 @@
 
 use std::ops::Range;
 
+use rightshape_page::{Layout, loose};
 use rustc_hash::FxHashMap;
-
-use crate::layout::{Layout, loose};
 
 /// Words beyond this many are not read, so their values get no evidence.
 pub(super) const MAX_WORDS: usize = 200_000;

@@ -2,13 +2,13 @@
 
 use std::ops::Range;
 
+use rightshape_page::Layout;
+use rightshape_page::print::digit;
+use rightshape_page::table::{Figure, Row};
 use serde_json::Value;
 
 use super::lattice::Lattice;
 use super::symbols::{Spacing, Symbol, Words, bucket, mix, symbol};
-use crate::layout::Layout;
-use crate::layout::print::digit;
-use crate::layout::table::{Figure, Row};
 use crate::read::number;
 
 /// How many tokens of a line count as context.

@@ -51,7 +51,7 @@ impl<'a> Flattener<'a> {
         }
         if let Some(reference) = schema["$ref"].as_str() {
             references.push(reference.to_owned());
-            self.fold(crate::references::target(self.root, schema)?, into, references, chain + 1)?;
+            self.fold(rightshape_mask::references::target(self.root, schema)?, into, references, chain + 1)?;
         }
         list(&schema["allOf"]).iter().try_for_each(|part| self.fold(part, into, references, chain + 1))
     }

@@ -7,10 +7,10 @@ mod flatten;
 mod restore;
 mod rewrite;
 
+use rightshape_mask::references::with_plain_references;
 use serde_json::Value;
 
 use super::Dialect;
-use crate::references::with_plain_references;
 
 /// On an object's schema, the optional properties that were made nullable. It is never sent.
 const ADDED_NULLS: &str = "\0added nulls";

@@ -86,7 +86,7 @@ impl<'a> Restorer<'a> {
     fn collect_branches(&self, schema: &'a Value, branches: &mut Vec<&'a Value>) {
         if !branches.iter().any(|known| std::ptr::eq(*known, schema)) {
             branches.push(schema);
-            let target = crate::references::target(self.root, schema);
+            let target = rightshape_mask::references::target(self.root, schema);
             list(&schema["anyOf"]).iter().chain(target).for_each(|branch| self.collect_branches(branch, branches));
         }
     }

@@ -13,9 +13,10 @@ pub(crate) use self::queue::{Queue, State, revision};
 use super::documents::Found;
 use super::duplicates::{key, key_of, same_key};
 use super::{Documents, Kept};
-use crate::cascade::{Correction, Decision, Record, Review, RunFile, RunGuest, Spans, Status};
+use crate::cascade::{Correction, Decision, Record, Review, RunFile, Spans, Status};
 use crate::document::Document;
 use crate::lint::{Violation, rules};
+use crate::store::RunGuest;
 use crate::task::Task;
 
 /// A run, with the tasks and the documents that its decisions are checked against. It needs no model.

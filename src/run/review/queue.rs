@@ -5,7 +5,8 @@ use std::collections::HashMap;
 use serde::Serialize;
 use serde_json::json;
 
-use crate::cascade::{Decision, Follower, Record, wholes_of};
+use crate::cascade::{Decision, Record};
+use crate::store::{Follower, wholes_of};
 
 #[derive(Default)]
 pub(crate) struct Queue {
@@ -48,7 +49,7 @@ pub(crate) enum State {
 /// Changes with all that a decision rests on. A batch may add calls and a place to a record without changing it.
 pub(crate) fn revision(record: &Record) -> String {
     let state = json!([record.document_hash, record.value, record.candidate, record.violations, record.review]);
-    crate::text::sha256(state.to_string())[..16].to_owned()
+    rightshape_base::text::sha256(state.to_string())[..16].to_owned()
 }
 
 impl State {

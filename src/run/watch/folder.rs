@@ -9,11 +9,12 @@ use std::sync::{Arc, Mutex, Weak};
 use std::time::{Duration, Instant, SystemTime};
 use std::{fs, io};
 
+use rightshape_base::text::sha256;
+
 use super::TICK;
 use super::arrival::{Arrival, Retry, Version};
 use crate::document::{Limits, Reader, fingerprint};
 use crate::run::Kept;
-use crate::text::sha256;
 
 /// The pause between two listings, unless listing takes more than a tenth of that.
 const POLL: Duration = Duration::from_millis(400);
@@ -109,7 +110,7 @@ impl<'a> Folder<'a> {
         for listed in self.reader.files(self.inputs) {
             let stamped = listed.and_then(|path| match Stamp::of(&path) {
                 Ok(stamp) => Ok((path, stamp)),
-                Err(error) => Err((path, error.to_string())),
+                Err(error) => Err((path, error.into())),
             });
             let (path, stamp) = match stamped {
                 Ok((path, _)) if is_unfinished(&path) => continue,
@@ -178,7 +179,7 @@ impl<'a> Folder<'a> {
         let name = format!("waiting/{:020}-{:010}", jiff::Timestamp::now().as_millisecond(), self.arrivals);
         let copied = Version { name: Some(name.clone()), ..version.clone() };
         fs::create_dir_all(self.kept.path("waiting"))?;
-        crate::files::replace(&self.kept.path(&name), |file| io::Write::write_all(file, bytes))?;
+        rightshape_base::files::replace(&self.kept.path(&name), |file| io::Write::write_all(file, bytes))?;
         self.kept.write(&format!("{name}.json"), &copied)?;
         *version = copied;
         Ok(())

@@ -1,7 +1,7 @@
 //! Files as each released format stored them. These fixtures never change.
 
 use rightshape::document::Reader;
-use rightshape::model::{Catalog, Entry};
+use rightshape::model::{Catalog, ModelEntry};
 use rightshape::{Record, Task, triage};
 use serde_json::Value;
 
@@ -35,8 +35,8 @@ fn a_task_and_its_rows_of_format_1_keep_their_meaning() {
 #[test]
 fn models_of_format_1_open() {
     let catalog = Catalog::default().with_file("tests/data/formats/models-1.toml".as_ref()).unwrap();
-    let Ok(Entry::Local(local)) = catalog.resolve("smollm2-135m") else { panic!("not local") };
+    let Ok(ModelEntry::Local(local)) = catalog.resolve("smollm2-135m") else { panic!("not local") };
     assert_eq!(local.path, Some("tests/data/formats/carried/small.gguf".into()));
-    let Ok(Entry::Remote(remote)) = catalog.resolve("site") else { panic!("not remote") };
+    let Ok(ModelEntry::Remote(remote)) = catalog.resolve("site") else { panic!("not remote") };
     assert_eq!((remote.on_site, remote.prices.map(|prices| prices.output)), (true, Some(2.0)));
 }

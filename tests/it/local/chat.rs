@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use candle_core::quantized::gguf_file::{self, Value};
 use rightshape::local::{Chat, LoadError, gguf_path};
-use rightshape::model::{Catalog, Entry, Message, Role};
+use rightshape::model::{Catalog, Message, ModelEntry, Role};
 use serde_json::json;
 use tokenizers::Tokenizer;
 
@@ -54,7 +54,7 @@ fn random_texts() -> impl Iterator<Item = String> {
 }
 
 fn smollm() -> PathBuf {
-    let Ok(Entry::Local(entry)) = Catalog::default().resolve("smollm2-135m") else { panic!("not a local model") };
+    let Ok(ModelEntry::Local(entry)) = Catalog::default().resolve("smollm2-135m") else { panic!("not a local model") };
     gguf_path(&entry, false).unwrap()
 }
 

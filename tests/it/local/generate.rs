@@ -3,7 +3,9 @@
 use std::sync::{Arc, LazyLock, Mutex};
 
 use rightshape::local::{Device, Kernels, LocalModel, LocalOptions};
-use rightshape::model::{Catalog, Completion, Entry, Finish, LocalEntry, Message, Model, ModelError, Request, Role};
+use rightshape::model::{
+    Catalog, Completion, Finish, LocalEntry, Message, Model, ModelEntry, ModelError, Request, Role,
+};
 use serde_json::{Value, json};
 
 pub const RECEIPT: &str = "HARBOUR LIGHTS CAFÉ\n12 Quay Street, Port Ellen\nDate: 03/02/2026\nFlat white 3.40\n\
@@ -12,7 +14,7 @@ pub const RECEIPT: &str = "HARBOUR LIGHTS CAFÉ\n12 Quay Street, Port Ellen\nDat
 const NOTICE: &str = "Please send the signed contract today.";
 
 pub fn entry() -> LocalEntry {
-    let Entry::Local(entry) = Catalog::default().resolve("smollm2-135m").unwrap() else { unreachable!() };
+    let ModelEntry::Local(entry) = Catalog::default().resolve("smollm2-135m").unwrap() else { unreachable!() };
     entry
 }
 

@@ -10,7 +10,7 @@ use candle_core::quantized::GgmlDType;
 use candle_core::quantized::gguf_file::Content;
 use candle_core::{Device, Tensor};
 use rightshape::local::{Chat, cache_dir, gguf_path, pull};
-use rightshape::model::{Catalog, Entry, LocalEntry, Message, Role};
+use rightshape::model::{Catalog, LocalEntry, Message, ModelEntry, Role};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
@@ -261,7 +261,7 @@ fn a_pulled_folder_opens_elsewhere_and_damage_is_found() {
         assert_says(&refusal(&at(&carried)), "several models (llama3.gguf, tiny-1.5b.gguf)");
 
         let catalog = Catalog::default().with_file(&carried.join("models.toml")).unwrap();
-        let Ok(Entry::Local(entry)) = catalog.resolve("llama3") else { panic!("llama3 is not in the catalog") };
+        let Ok(ModelEntry::Local(entry)) = catalog.resolve("llama3") else { panic!("llama3 is not in the catalog") };
         let path = gguf_path(&entry, true).unwrap();
         Chat::open(&path).unwrap();
 

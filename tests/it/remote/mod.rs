@@ -13,7 +13,7 @@ mod services;
 
 use std::sync::Arc;
 
-use rightshape::model::{Catalog, Entry, Message, RemoteEntry, Request, Role};
+use rightshape::model::{Catalog, Message, ModelEntry, RemoteEntry, Request, Role};
 use serde_json::Value;
 
 fn request() -> Request {
@@ -31,7 +31,7 @@ fn entry(lines: &str) -> RemoteEntry {
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&file, format!("[models.test]\n{lines}")).unwrap();
     match Catalog::default().with_file(file.path()).unwrap().resolve("test") {
-        Ok(Entry::Remote(entry)) => entry,
+        Ok(ModelEntry::Remote(entry)) => entry,
         _ => panic!("not a remote model: {lines}"),
     }
 }

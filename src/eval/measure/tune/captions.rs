@@ -2,12 +2,12 @@
 
 use std::collections::BTreeMap;
 
+use rightshape_page::table::{Column, Row};
+use rightshape_page::{Layout, line_around, loose_words};
 use serde_json::Value;
 
 use super::super::score::Case;
 use super::change::Change;
-use crate::layout::table::{Column, Row};
-use crate::layout::{Layout, line_around, loose_words};
 use crate::lint::{List, ListKind};
 use crate::model::Cancel;
 use crate::read::{Proposal, Slot, is_alike, propose};
@@ -76,7 +76,7 @@ fn printed_captions(field: &FieldInfo, task: &Task, cases: &[&Case]) -> Vec<Stri
     let caption = |case: &&Case| {
         let text = &case.document.text;
         let label = case.labels.as_ref()?.pointer(&field.path.pointer())?;
-        let place = Layout::of(&case.document, task.locale()).find(label, 0).ok()?;
+        let place = case.document.layout(task.locale()).find(label, 0).ok()?;
         let before = text[line_around(text, place.start).start..place.start].trim_end();
         let before = before.rsplit(|c: char| c == '\t' || c.is_numeric()).next()?;
         let words: Vec<_> = loose_words(before).collect();
@@ -91,7 +91,7 @@ fn printed_captions(field: &FieldInfo, task: &Task, cases: &[&Case]) -> Vec<Stri
 
 /// Names the list as a bill's items, if its members' labels stand in the columns of the documents' tables.
 fn of_list(list: &List, task: &Task, cases: &[&Case]) -> Vec<Change> {
-    let layouts: Vec<_> = cases.iter().map(|case| Layout::of(&case.document, task.locale())).collect();
+    let layouts: Vec<_> = cases.iter().map(|case| case.document.layout(task.locale())).collect();
     let share = |field: &FieldInfo, column: Column| {
         let (mut found, mut all) = (0, 0);
         for (case, layout) in cases.iter().zip(&layouts) {

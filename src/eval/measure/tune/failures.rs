@@ -2,13 +2,13 @@
 
 use std::fmt::Write;
 
+use rightshape_page::{Layout, line_around};
 use serde_json::{Value, json};
 
 use super::super::accuracy::Mark;
 use super::super::score::Case;
 use super::change::Change;
 use crate::cascade::{Record, triage};
-use crate::layout::{Layout, line_around};
 use crate::read::{is_alike, is_within};
 use crate::shape::{FieldInfo, FieldKind};
 use crate::task::{Disclosure, Task};
@@ -152,7 +152,7 @@ impl Failures<'_> {
     }
 
     fn layout<'c>(&self, case: &'c Case) -> Layout<'c> {
-        Layout::of(&case.document, self.task.locale())
+        case.document.layout(self.task.locale())
     }
 }
 

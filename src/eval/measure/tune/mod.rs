@@ -9,6 +9,7 @@ use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 
+use rightshape_base::text::sha256;
 use serde_json::{Value, json};
 
 use self::change::Change;
@@ -24,7 +25,6 @@ use crate::read::is_within;
 use crate::run::{Batch, BatchError};
 use crate::shape::FieldPath;
 use crate::task::{Examples, Task, TaskSource};
-use crate::text::sha256;
 
 /// With fewer, the third that is held back cannot tell a win from luck.
 const FEWEST_LABELLED: usize = 6;
@@ -206,7 +206,7 @@ impl Tuner<'_> {
             Err(violation) if violation.is_retryable() => return Err(TuneError::Stopped(violation.message)),
             _ => Value::Null,
         };
-        crate::files::replace(&path, |file| write!(file, "{proposal}"))?;
+        rightshape_base::files::replace(&path, |file| write!(file, "{proposal}"))?;
         Ok(proposal)
     }
 

@@ -1,0 +1,251 @@
+//! The decoder's operations in candle's own, for GPUs and for the CPUs and formats that have no kernels here.
+
+use candle_core::quantized::QMatMul;
+use candle_core::quantized::gguf_file::TensorInfo;
+use candle_core::{D, DType, Device, Module, Result, Tensor};
+use candle_nn::ops::{rms_norm, softmax_last_dim};
+use candle_nn::rotary_emb::{rope, rope_i};
+use rightshape_mask::Mask;
+
+use super::decoder::{Backend, Cache, Config, HeadNorms, Loaded, ModelFile, Projection, Segment, Step, cannot_run};
+
+/// A run of the cache grows by being copied, so only up to this many positions.
+const RUN_POSITIONS: usize = 256;
+
+/// For each layer, runs of positions. A run is never changed in place, so clones share them.
+#[derive(Clone, Default)]
+pub struct RunCache {
+    layers: Vec<Vec<Run>>,
+    length: usize,
+}
+
+/// Keys and values, each by head, position and dimension.
+#[derive(Clone)]
+struct Run {
+    start: usize,
+    length: usize,
+    keys: Tensor,
+    values: Tensor,
+}
+
+impl Cache for RunCache {
+    fn length(&self) -> usize {
+        self.length
+    }
+
+    fn truncate(&mut self, length: usize) {
+        self.length = self.length.min(length);
+        for runs in &mut self.layers {
+            runs.retain(|run| run.start < length);
+            if let Some(last) = runs.last_mut() {
+                last.length = last.length.min(length - last.start);
+            }
+        }
+    }
+}
+
+impl Run {
+    fn tensors(&self) -> Result<(Tensor, Tensor)> {
+        Ok((self.keys.narrow(1, 0, self.length)?.contiguous()?, self.values.narrow(1, 0, self.length)?.contiguous()?))
+    }
+}
+
+#[derive(Clone)]
+pub struct Linear {
+    weights: QMatMul,
+    bias: Option<Tensor>,
+}
+
+impl Module for Linear {
+    fn forward(&self, input: &Tensor) -> Result<Tensor> {
+        let product = self.weights.forward(input)?;
+        self.bias.as_ref().map_or(Ok(product.clone()), |bias| product.broadcast_add(bias))
+    }
+}
+
+pub struct Portable {
+    device: Device,
+    config: Config,
+    /// For each byte of a mask, what to add to its eight logits.
+    mask_bits: Tensor,
+    cosines: Tensor,
+    sines: Tensor,
+    /// For each segment of the step, what to add to its scores to hide positions, if any are hidden.
+    hidden_positions: Vec<Option<Tensor>>,
+}
+
+impl Portable {
+    pub fn new(config: &Config, device: Device) -> Loaded<Self> {
+        let bits = (0..256).flat_map(|byte| (0..8).map(move |bit| penalty((byte >> bit) & 1 == 1))).collect();
+        let mask_bits = Tensor::from_vec(bits, (256, 8), &device).map_err(cannot_run)?;
+        let (cosines, sines) = (mask_bits.clone(), mask_bits.clone());
+        Ok(Self { device, config: config.clone(), mask_bits, cosines, sines, hidden_positions: Vec::new() })
+    }
+
+    fn hide_positions(&self, segment: &Segment<RunCache>) -> Result<Option<Tensor>> {
+        let end = segment.position + segment.tokens;
+        if segment.tokens == 1 && self.config.visible(segment.position).start == 0 {
+            return Ok(None);
+        }
+        let penalties = (segment.position..end).flat_map(|position| {
+            let visible = self.config.visible(position);
+            (0..end).map(move |other| penalty(visible.contains(&other)))
+        });
+        Tensor::from_vec(penalties.collect(), (segment.tokens, end), &self.device).map(Some)
+    }
+
+    /// Some of the projected heads, by head, token and dimension.
+    fn heads(&self, projected: &Tensor, first: usize, count: usize) -> Result<Tensor> {
+        let heads = projected.reshape((projected.dim(0)?, (), self.config.head_size))?;
+        heads.narrow(1, first, count)?.transpose(0, 1)?.contiguous()
+    }
+
+    fn rotate(&self, layer: usize, heads: Tensor, norm: Option<&Tensor>) -> Result<Tensor> {
+        let heads = norm.map_or(Ok(heads.clone()), |norm| rms_norm(&heads, norm, self.config.epsilon))?;
+        if !self.config.architecture.rotates(layer) {
+            return Ok(heads);
+        }
+        let rotate = if self.config.architecture.interleaved { rope_i } else { rope };
+        rotate(&heads.unsqueeze(0)?, &self.cosines, &self.sines)?.squeeze(0)
+    }
+
+    /// Attends with the last `queries` of a sequence, and returns a row for each.
+    fn attend_to(&self, runs: &[Run], queries: &Tensor, hidden: Option<&Tensor>) -> Result<Tensor> {
+        let (heads, tokens, size) = queries.dims3()?;
+        let queries = queries.contiguous()?.reshape((self.config.cache_heads, (), size))?;
+        let tensors = runs.iter().map(Run::tensors).collect::<Result<Vec<_>>>()?;
+        let scores = tensors.iter().map(|(keys, _)| queries.matmul(&keys.t()?)).collect::<Result<Vec<_>>>()?;
+        let mut scores = Tensor::cat(&scores, 2)?.reshape((heads, tokens, ()))?;
+        if let Some(hidden) = hidden {
+            scores = scores.broadcast_add(&hidden.narrow(0, hidden.dim(0)? - tokens, tokens)?)?;
+        }
+        let weights = softmax_last_dim(&scores)?.reshape((self.config.cache_heads, queries.dim(1)?, ()))?;
+        let mut sum = queries.zeros_like()?;
+        for (run, (_, values)) in runs.iter().zip(&tensors) {
+            sum = (sum + weights.narrow(2, run.start, run.length)?.contiguous()?.matmul(values)?)?;
+        }
+        sum.reshape((heads, tokens, size))?.transpose(0, 1)?.reshape((tokens, heads * size))
+    }
+}
+
+fn penalty(allowed: bool) -> f32 {
+    if allowed { 0.0 } else { f32::NEG_INFINITY }
+}
+
+impl Backend for Portable {
+    type Matrix = Linear;
+    type Vector = Tensor;
+    type Cache = RunCache;
+
+    fn name(&self) -> &'static str {
+        match self.device {
+            Device::Cpu => "candle",
+            Device::Cuda(_) => "CUDA",
+            Device::Metal(_) => "Metal",
+        }
+    }
+
+    fn cache_bytes_per_token(&self) -> usize {
+        self.config.layers * 2 * self.config.cache_width() * size_of::<f32>()
+    }
+
+    fn matrix(&mut self, file: &ModelFile, info: &TensorInfo, bias: Option<Vec<f32>>) -> Loaded<Linear> {
+        let weights = QMatMul::from_qtensor(file.tensor(info, &self.device)?).map_err(cannot_run)?;
+        Ok(Linear { weights, bias: bias.map(|bias| self.vector(bias)).transpose()? })
+    }
+
+    fn vector(&self, values: Vec<f32>) -> Loaded<Tensor> {
+        Tensor::new(values, &self.device).map_err(cannot_run)
+    }
+
+    fn embed(&mut self, embedding: &Linear, step: &mut Step<RunCache>) -> Result<Tensor> {
+        let size = self.config.head_size;
+        let mut angles = vec![0.0; step.tokens.len() * size];
+        let positions = step.segments.iter().flat_map(|segment| segment.position..segment.position + segment.tokens);
+        positions
+            .zip(angles.chunks_exact_mut(size))
+            .for_each(|(position, angles)| self.config.angles(position, angles));
+        let angles = Tensor::from_vec(angles, (step.tokens.len(), size), &self.device)?;
+        self.cosines = angles.narrow(1, 0, size / 2)?.force_contiguous()?;
+        self.sines = angles.narrow(1, size / 2, size / 2)?.force_contiguous()?;
+        self.hidden_positions =
+            step.segments.iter().map(|segment| self.hide_positions(segment)).collect::<Result<_>>()?;
+        for segment in &mut step.segments {
+            segment.cache.layers.resize(self.config.layers, Vec::new());
+            segment.cache.length += segment.tokens;
+        }
+        embedding.weights.embedding(&Tensor::new(&step.tokens[..], &self.device)?)?.to_dtype(DType::F32)
+    }
+
+    fn project(&mut self, _: Projection, hidden: &Tensor, norm: &Tensor, matrices: &[Linear]) -> Result<Tensor> {
+        let input = rms_norm(hidden, norm, self.config.epsilon)?;
+        Tensor::cat(&matrices.iter().map(|matrix| matrix.forward(&input)).collect::<Result<Vec<_>>>()?, 1)
+    }
+
+    fn attend(
+        &mut self,
+        layer: usize,
+        projected: &Tensor,
+        norms: Option<&HeadNorms<Tensor>>,
+        step: &mut Step<RunCache>,
+        outputs_only: bool,
+    ) -> Result<Tensor> {
+        let Config { heads, cache_heads, head_size, .. } = self.config;
+        let queries = self.rotate(layer, self.heads(projected, 0, heads)?, norms.map(|norms| &norms.query))?;
+        let queries = (queries / (head_size as f64).sqrt())?;
+        let keys = self.rotate(layer, self.heads(projected, heads, cache_heads)?, norms.map(|norms| &norms.key))?;
+        let values = self.heads(projected, heads + cache_heads, cache_heads)?;
+
+        let mut attended = Vec::new();
+        for (segment, hidden) in step.segments.iter_mut().zip(&self.hidden_positions) {
+            let own = |tensor: &Tensor| tensor.narrow(1, segment.row, segment.tokens)?.force_contiguous();
+            let mut run =
+                Run { start: segment.position, length: segment.tokens, keys: own(&keys)?, values: own(&values)? };
+            let runs = &mut segment.cache.layers[layer];
+            if let Some(last) = runs.pop_if(|last| last.length + run.length <= RUN_POSITIONS) {
+                let (keys, values) = last.tensors()?;
+                let (keys, values) = (Tensor::cat(&[keys, run.keys], 1)?, Tensor::cat(&[values, run.values], 1)?);
+                run = Run { start: last.start, length: last.length + run.length, keys, values };
+            }
+            runs.push(run);
+            let count = if outputs_only { segment.outputs } else { segment.tokens };
+            if count > 0 {
+                let queries = queries.narrow(1, segment.row + segment.tokens - count, count)?;
+                attended.push(self.attend_to(runs, &queries, hidden.as_ref())?);
+            }
+        }
+        if attended.is_empty() { projected.narrow(0, 0, 0) } else { Tensor::cat(&attended, 0) }
+    }
+
+    fn keep_outputs(&mut self, hidden: Tensor, step: &Step<RunCache>) -> Result<Tensor> {
+        let ends = step.segments.iter().map(|segment| (segment.row + segment.tokens, segment.outputs));
+        let rows = ends.flat_map(|(end, outputs)| (end - outputs) as u32..end as u32);
+        hidden.index_select(&Tensor::from_iter(rows, &self.device)?, 0)
+    }
+
+    fn add_product(&mut self, hidden: Tensor, input: &Tensor, gated: bool, matrix: &Linear) -> Result<Tensor> {
+        let input = if gated { candle_nn::ops::swiglu(input)? } else { input.contiguous()? };
+        hidden + matrix.forward(&input)?
+    }
+
+    fn best(&mut self, logits: &Tensor, row: usize) -> Result<(u32, f32)> {
+        let logits = logits.get(row)?;
+        let token: u32 = logits.argmax(D::Minus1)?.to_scalar()?;
+        Ok((token, logits.narrow(0, token as usize, 1)?.force_contiguous()?.squeeze(0)?.to_scalar()?))
+    }
+
+    fn log_sum_exp(&mut self, logits: &Tensor, row: usize, largest: f32) -> Result<f32> {
+        Ok(largest + (logits.get(row)? - f64::from(largest))?.exp()?.sum_all()?.to_scalar::<f32>()?.ln())
+    }
+
+    fn apply_mask(&mut self, logits: &Tensor, row: usize, mask: &Mask) -> Result<()> {
+        // Only the mask's bits travel to the device.
+        let vocabulary = self.config.vocabulary;
+        let mut bytes: Vec<u8> = mask.words().iter().flat_map(|word| word.to_le_bytes()).collect();
+        bytes.resize(vocabulary.div_ceil(8), 0);
+        // candle reads the largest value of an index type as "no row", so bytes cannot be the indices themselves.
+        let indices = Tensor::new(bytes, &self.device)?.to_dtype(DType::U32)?;
+        let penalties = self.mask_bits.index_select(&indices, 0)?.reshape((1, ()))?.narrow(1, 0, vocabulary)?;
+        logits.slice_set(&(logits.narrow(0, row, 1)? + penalties)?, 0, row)
+    }
+}

@@ -1,0 +1,229 @@
+//! E-mail as one document: its main headers, its body, then each attachment.
+
+use std::borrow::Cow;
+
+use mail_parser::decoders::base64::base64_decode;
+use mail_parser::decoders::quoted_printable::quoted_printable_decode;
+use mail_parser::mailbox::mbox::MessageIterator;
+use mail_parser::{Addr, Encoding, Message, MessageParser, MessagePart, MimeHeaders, PartType};
+
+use super::{Format, Job, Member, Pages, Parsed, check_nesting, format, html};
+use crate::Unreadable;
+
+/// Messages inside messages.
+pub(super) const MAX_DEPTH: usize = 16;
+/// Formats that may well be the invoice.
+const MUST_BE_READ: [&str; 8] = ["pdf", "docx", "docm", "xlsx", "eml", "msg", "zip", "heic"];
+/// A picture in the body that is smaller than this is taken for a logo or an icon.
+const LOGO_BYTES: usize = 20_000;
+
+pub(super) fn parse(bytes: &[u8], job: &mut Job) -> Result<Parsed, Unreadable> {
+    let decoded = encoding_rs::Encoding::for_bom(bytes).and_then(|_| rightshape_base::text::decode(bytes).ok());
+    let bytes = decoded.as_ref().map_or(bytes, String::as_bytes).trim_ascii_start();
+    let with_line_feeds = |&byte| if byte == b'\r' { b'\n' } else { byte };
+    let bytes = if bytes.contains(&b'\n') { bytes } else { &bytes.iter().map(with_line_feeds).collect::<Vec<u8>>() };
+    let message = MessageParser::default().parse(bytes).filter(|message| !message.headers().is_empty());
+    read(&message.ok_or(Unreadable::invalid("it is not an e-mail: it has no headers; save the message as .eml"))?, job)
+}
+
+pub(super) fn parse_mailbox(bytes: &[u8], job: &mut Job) -> Result<Parsed, Unreadable> {
+    let mut pages = Pages::default();
+    let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
+    for (message, number) in MessageIterator::new(bytes).flatten().zip(1..) {
+        let clock = job.clock;
+        let parsed = clock.apart(|| job.parse(Format::Mail, message.unwrap_contents()));
+        pages.push_entry(&format!("#{number}"), parsed, job.limits())?;
+    }
+    Ok(pages.parsed)
+}
+
+/// An e-mail of either format, as it is put together.
+pub(super) struct Letter {
+    pages: Pages,
+    has_attachments: bool,
+}
+
+impl Letter {
+    pub fn new(headers: String, bodies: Vec<Parsed>, job: &Job) -> Result<Self, Unreadable> {
+        let notes = bodies.iter().flat_map(|body| body.notes.clone()).collect();
+        let blocks = std::iter::once(headers.as_str()).chain(bodies.iter().map(|body| body.text.trim()));
+        let text = blocks.filter(|block| !block.is_empty()).collect::<Vec<_>>().join("\n\n");
+        let members = vec![Member { range: 0..text.len(), is_cover: true, ..Member::default() }];
+        let mut pages = Pages::default();
+        pages.push(Parsed { notes, members, ..text.into() }, job.limits())?;
+        Ok(Self { pages, has_attachments: false })
+    }
+
+    pub fn attach(&mut self, name: &str, attached: Result<Attached, Unreadable>, job: &Job) -> Result<(), Unreadable> {
+        self.has_attachments = true;
+        let name = name.replace(char::is_control, " ");
+        let place = format!("attachment {name}: ");
+        let placed = |message: &str| format!("{place}{}", message.trim_start_matches(&place));
+        let mut parsed = match attached.map_err(|error| Unreadable::new(error.kind, placed(&error.message)))? {
+            Attached::Read(parsed) => parsed.with_members(),
+            Attached::LeftOut(reason) => {
+                let notes = vec![format!("attachment {name} was not read: {reason}")];
+                return self
+                    .pages
+                    .push(Parsed { notes, ..format!("Attachment: {name} (not read)").into() }, job.limits());
+            }
+        };
+        let title = format!("Attachment: {name}\n");
+        let shift = |range: &mut std::ops::Range<usize>| *range = range.start + title.len()..range.end + title.len();
+        parsed.page_starts.iter_mut().for_each(|start| *start += title.chars().count());
+        parsed.words.iter_mut().for_each(|word| shift(&mut word.range));
+        for member in &mut parsed.members {
+            shift(&mut member.range);
+            // The files of an attached archive are attachments like any other.
+            if let (Some(entry), Some(error)) = (member.entry.take(), member.error.take()) {
+                if MUST_BE_READ.contains(&format::extension(&entry).as_str()) {
+                    return Err(Unreadable::new(error.kind, placed(&format!("{entry}: {error}"))));
+                }
+                parsed.notes.push(format!("{entry} was not read: {error}"));
+            }
+        }
+        parsed.text.insert_str(0, &title);
+        parsed.notes.iter_mut().for_each(|note| *note = placed(note));
+        self.pages.push(parsed, job.limits())
+    }
+
+    pub fn finish(self) -> Parsed {
+        match self.has_attachments {
+            true => self.pages.parsed,
+            false => Parsed { page_starts: Vec::new(), ..self.pages.parsed },
+        }
+    }
+}
+
+fn read(message: &Message, job: &mut Job) -> Result<Parsed, Unreadable> {
+    job.depth += 1;
+    check_nesting(job.depth, MAX_DEPTH)?;
+    if message.parts.iter().any(|part| part.is_encoding_problem) {
+        return Err(Unreadable::damaged(
+            "the e-mail is damaged or cut off: one of its parts cannot be decoded; get a new copy",
+        ));
+    }
+    if message.is_content_type("multipart", "encrypted") || is_smime(message) {
+        return Err(Unreadable::encrypted(
+            "the e-mail is encrypted or wrapped in S/MIME; save a decrypted copy, or its attachments",
+        ));
+    }
+    // The HTML alternative keeps tables, and the plain one is often only a stub.
+    let (files, bodies): (Vec<_>, Vec<_>) = message.html_bodies().partition(|part| is_mislabelled(part, message));
+    let bodies = bodies.into_iter().filter_map(|part| text_part(part, message, job)).collect::<Result<_, _>>()?;
+    let mut letter = Letter::new(headers(message), bodies, job)?;
+    let is_new = |part: &&MessagePart| message.attachments().all(|other| other.offset_body != part.offset_body);
+    for part in files.into_iter().filter(is_new).chain(message.attachments()) {
+        let name = part.attachment_name().unwrap_or("unnamed");
+        let attached = attachment(part, name, message, job);
+        letter.attach(name, attached, job)?;
+    }
+    job.depth -= 1;
+    Ok(letter.finish())
+}
+
+fn is_smime(message: &Message) -> bool {
+    ["pkcs7-mime", "x-pkcs7-mime"].iter().any(|subtype| message.is_content_type("application", subtype))
+}
+
+fn headers(message: &Message) -> String {
+    let person = |address: &Addr| match (address.name(), address.address()) {
+        (Some(name), Some(address)) => format!("{name} <{address}>"),
+        (name, address) => name.or(address).unwrap_or_default().into(),
+    };
+    let people = [("From", message.from()), ("To", message.to()), ("Cc", message.cc())]
+        .map(|(name, list)| (name, list.map(|list| list.iter().map(person).collect::<Vec<_>>().join(", "))));
+    let others = [("Date", message.header_raw("Date")), ("Subject", message.subject())];
+    let all = people.into_iter().chain(others.map(|(name, value)| (name, value.map(String::from))));
+    all.filter_map(|(name, value)| Some(format!("{name}: {}", value?.trim()))).collect::<Vec<_>>().join("\n")
+}
+
+/// A part's bytes before the mail parser read them as text.
+fn sent_bytes<'a>(part: &MessagePart, message: &'a Message) -> Cow<'a, [u8]> {
+    let raw = message.raw_message.get(part.offset_body as usize..part.offset_end as usize).unwrap_or_default();
+    match part.encoding {
+        Encoding::Base64 => base64_decode(raw).unwrap_or_default().into(),
+        Encoding::QuotedPrintable => quoted_printable_decode(raw).unwrap_or_default().into(),
+        Encoding::None => raw.into(),
+    }
+}
+
+/// Whether a part that its sender calls text is a file of another format.
+fn is_mislabelled(part: &MessagePart, message: &Message) -> bool {
+    let name = part.attachment_name().unwrap_or_default();
+    match Format::detect(name, &sent_bytes(part, message)) {
+        _ if !part.is_text() => false,
+        Ok(Format::Html | Format::Mail) => !part.is_text_html() && !name.is_empty(),
+        Ok(format) => !matches!(format, Format::Text | Format::Mailbox),
+        Err(_) => MUST_BE_READ.contains(&format::extension(name).as_str()),
+    }
+}
+
+/// `None` unless the part is text.
+fn text_part(part: &MessagePart, message: &Message, job: &Job) -> Option<Result<Parsed, Unreadable>> {
+    let (PartType::Text(text) | PartType::Html(text)) = &part.body else { return None };
+    // The mail parser takes a part that names no charset for UTF-8.
+    let is_garbled = |text: &str| text.contains(char::REPLACEMENT_CHARACTER);
+    let again = is_garbled(text).then(|| html::decode(&sent_bytes(part, message), job.options.encoding()).ok());
+    let text = again.as_ref().and_then(Option::as_deref).unwrap_or(text);
+    let parsed = if part.is_text_html() {
+        html::parse(text, job.limits())
+    } else {
+        format::plain_text(text.as_bytes(), job.options)
+    };
+    Some(parsed.map(|mut parsed| {
+        let remedy =
+            "characters that are not in the e-mail's charset appear as \u{fffd}; name its encoding with --encoding";
+        parsed.notes.extend(is_garbled(text).then(|| remedy.into()));
+        parsed
+    }))
+}
+
+pub(super) enum Attached {
+    Read(Parsed),
+    LeftOut(Unreadable),
+}
+
+fn attachment(part: &MessagePart, name: &str, message: &Message, job: &mut Job) -> Result<Attached, Unreadable> {
+    if let PartType::Message(message) = &part.body {
+        return read(message, job).map(Attached::Read);
+    }
+    if is_mislabelled(part, message) {
+        return Attached::file(name, &sent_bytes(part, message), "", false, job);
+    }
+    if let Some(parsed) = text_part(part, message, job) {
+        return parsed.map(Attached::Read);
+    }
+    let is_attached = part.content_disposition().is_some_and(|disposition| disposition.is_attachment());
+    let media_type = if part.is_content_type("application", "pdf") { "application/pdf" } else { "" };
+    Attached::file(name, part.contents(), media_type, !is_attached && part.content_id().is_some(), job)
+}
+
+impl Attached {
+    /// A format that we do not read is left out with a note. One that we do read and cannot fails the message, since it
+    /// may well be the invoice.
+    pub fn file(
+        name: &str,
+        bytes: &[u8],
+        media_type: &str,
+        is_in_body: bool,
+        job: &mut Job,
+    ) -> Result<Self, Unreadable> {
+        let must_be_read = MUST_BE_READ.contains(&format::extension(name).as_str()) || media_type == "application/pdf";
+        let outcome = match Format::detect(name, bytes) {
+            Ok(Format::Image) if is_in_body && bytes.len() < LOGO_BYTES => {
+                Err(Unreadable::invalid("it is a small picture in the body"))
+            }
+            Ok(format)
+                if matches!(format, Format::Text | Format::Outlook) && !must_be_read
+                    || (format == Format::Image && is_in_body) =>
+            {
+                job.parse(format, bytes.into())
+            }
+            Ok(format) => Ok(job.parse(format, bytes.into())?),
+            Err(message) if must_be_read => return Err(message),
+            Err(message) => Err(message),
+        };
+        Ok(outcome.map_or_else(Self::LeftOut, Self::Read))
+    }
+}

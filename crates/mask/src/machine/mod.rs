@@ -1,0 +1,313 @@
+//! A pushdown machine over bytes.
+//!
+//! A thread is one reading of the text so far. Every thread can be completed to a valid instance, so a byte is legal
+//! exactly when some thread survives it.
+
+mod array;
+mod closing;
+mod history;
+mod object;
+mod thread;
+
+use std::sync::Arc;
+
+pub(super) use history::{Bits, Scalar};
+use smallvec::SmallVec;
+pub(super) use thread::{Below, Choice, Head, Shared, Text, Thread, Threads};
+
+use super::algebra::{NodeId, Scalars, WORDS};
+use super::number::Prefix;
+use super::program::Program;
+use super::text::{Cursor, Span, Step};
+
+/// The most whitespace between two lexemes. Without a cap a model could fill its budget with it.
+pub(super) const MAX_GAP: u8 = 96;
+
+/// The whitespace allowed between lexemes. One space may always come before the value, as SentencePiece writes it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Whitespace {
+    /// Any, up to 96 bytes in a row.
+    #[default]
+    Flexible,
+    /// One space after each comma and colon: `{"a": 1, "b": [1, 2]}`. Keys are then forced whole.
+    Spaced,
+    /// None: `{"a":1,"b":[1,2]}`.
+    Compact,
+}
+
+/// The order in which an object's keys may come. No key ever comes twice.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum KeyOrder {
+    /// No key before a required one that the schema lists earlier, so that a field for reasoning can come first.
+    #[default]
+    AsDeclared,
+    /// Any. Fewer tokens are forced then.
+    Any,
+}
+
+pub(super) fn is_space(byte: u8) -> bool {
+    matches!(byte, b' ' | b'\n' | b'\r' | b'\t')
+}
+
+/// The bytes that can start a value or a key.
+const OPENERS: &[u8] = b"\"0123456789-ntf[{";
+
+/// ASCII bytes as bits.
+const fn byte_set(bytes: &[u8]) -> u128 {
+    match bytes {
+        [] => 0,
+        [first, rest @ ..] => 1 << *first | byte_set(rest),
+    }
+}
+
+/// Receives the threads that survive a byte.
+pub(super) type Emit<'a> = &'a mut dyn FnMut(Thread);
+
+#[derive(Clone, Copy)]
+pub(super) struct Machine<'a> {
+    pub program: &'a Program,
+    pub whitespace: Whitespace,
+    pub key_order: KeyOrder,
+}
+
+impl Machine<'_> {
+    pub fn start() -> Threads {
+        smallvec::smallvec![Thread::new(Head::Start, None)]
+    }
+
+    /// The threads after `bytes`; none if the bytes are not allowed.
+    pub fn feed(self, threads: &[Thread], bytes: &[u8]) -> Threads {
+        let mut current: Threads = threads.iter().cloned().collect();
+        let mut next = Threads::new();
+        for &byte in bytes {
+            // Only a quote can end a string, so until one comes the threads move in place.
+            if byte != b'"' && current.iter().all(|thread| matches!(thread.head, Head::Text(_) | Head::Choice(_))) {
+                current.retain(|thread| thread.head.extend_string(byte));
+                continue;
+            }
+            for thread in &current {
+                self.step(thread, byte, &mut |thread| next.push(thread));
+            }
+            thread::merge(&mut next);
+            std::mem::swap(&mut current, &mut next);
+            next.clear();
+        }
+        current
+    }
+
+    pub fn is_complete(threads: &[Thread]) -> bool {
+        threads.iter().any(|thread| match &thread.head {
+            Head::Done => true,
+            Head::Number { range, prefix } => thread.below.is_none() && prefix.value(range).is_some(),
+            _ => false,
+        })
+    }
+
+    pub fn step(self, thread: &Thread, byte: u8, emit: Emit) {
+        let below = &thread.below;
+        match &thread.head {
+            Head::Text(text) => match text.language.step(text.cursor, byte) {
+                Step::Inside(cursor, character) => {
+                    let mut text = text.clone();
+                    text.move_to(cursor, character);
+                    emit(Thread::new(Head::Text(text), below.clone()));
+                }
+                Step::Closed => self.finish(below, Scalar::Text(text.kept.as_deref().unwrap_or_default()), emit),
+                Step::Rejected => {}
+            },
+            Head::Choice(choice) => self.choose(choice, choice.literals.child(choice.span, byte), below, emit),
+            &Head::Word { word, read } => match &WORDS[usize::from(word)][read.into()..] {
+                [last] if *last == byte => self.finish(below, Scalar::Word(word), emit),
+                [next, ..] if *next == byte => emit(Thread::new(Head::Word { word, read: read + 1 }, below.clone())),
+                _ => {}
+            },
+            Head::Number { range, prefix } => {
+                if Self::ends_number(byte) {
+                    if let Some(value) = prefix.value(range) {
+                        self.finish(below, Scalar::Number(value), &mut |next| self.step(&next, byte, emit));
+                    }
+                } else if let Some(prefix) = prefix.step(range, byte) {
+                    emit(Thread::new(Head::Number { range: range.clone(), prefix }, below.clone()));
+                }
+            }
+            _ if is_space(byte) => {
+                if self.allows_space(thread, byte) {
+                    emit(Thread { gap: thread.gap + 1, ..thread.clone() });
+                }
+            }
+            _ if self.needs_space(thread) => {}
+            Head::Start => self.begin_value(self.program.root, byte, || None, emit),
+            Head::Done => {}
+            Head::Array(items) => self.step_array(items, below, byte, emit),
+            Head::Object(members) => self.step_object(members, below, byte, emit),
+        }
+    }
+
+    pub fn survives(self, thread: &Thread, bytes: &[u8]) -> bool {
+        let Some((&byte, rest)) = bytes.split_first() else { return true };
+        let mut survives = false;
+        self.step(thread, byte, &mut |next| survives = survives || self.survives(&next, rest));
+        survives
+    }
+
+    /// For a thread between lexemes: the bytes other than whitespace that are worth trying, as bits.
+    pub fn candidates(thread: &Thread) -> u128 {
+        match &thread.head {
+            Head::Array(items) => items.candidates(),
+            Head::Object(members) => members.candidates(),
+            Head::Start => const { byte_set(OPENERS) },
+            _ => 0,
+        }
+    }
+
+    /// In order, the bytes that some thread may survive. Few of them are refused, except inside a free string.
+    pub fn worth_trying(threads: &[Thread]) -> impl Iterator<Item = u8> + use<> {
+        const SPACES: u128 = byte_set(b" \n\r\t");
+        let mut halves = [0u128; 2];
+        for thread in threads {
+            match &thread.head {
+                Head::Text(text) if text.can_grow() => halves = [halves[0] | u128::MAX << b' ', u128::MAX],
+                Head::Text(_) => halves[0] |= 1 << b'"',
+                Head::Choice(choice) => {
+                    for (byte, _) in choice.literals.children(choice.span) {
+                        halves[usize::from(byte / 128)] |= 1 << (byte % 128);
+                    }
+                }
+                &Head::Word { word, read } => halves[0] |= 1 << WORDS[usize::from(word)][usize::from(read)],
+                Head::Number { .. } => halves[0] |= SPACES | const { byte_set(b"0123456789+-.eE,]}") },
+                _ => halves[0] |= SPACES | Self::candidates(thread),
+            }
+        }
+        std::iter::from_fn(move || {
+            let (bits, first) = halves.iter_mut().zip([0, 128]).find(|(bits, _)| **bits != 0)?;
+            let lowest = bits.trailing_zeros() as u8;
+            *bits &= *bits - 1;
+            Some(first + lowest)
+        })
+    }
+
+    /// How far past a comma a token can go before it matters which string `parent` was just given: one for the
+    /// comma itself, and one for each quote after it.
+    pub fn safe_reach(self, parent: &Thread) -> u8 {
+        match &parent.head {
+            Head::Object(members) if self.takes_any_name(members) => 2,
+            _ => 0,
+        }
+    }
+
+    pub fn ends_number(byte: u8) -> bool {
+        is_space(byte) || matches!(byte, b',' | b']' | b'}')
+    }
+
+    fn allows_space(self, thread: &Thread, byte: u8) -> bool {
+        match self.whitespace {
+            Whitespace::Flexible => thread.gap < MAX_GAP,
+            _ => byte == b' ' && (self.needs_space(thread) || (thread.gap == 0 && matches!(thread.head, Head::Start))),
+        }
+    }
+
+    fn needs_space(self, thread: &Thread) -> bool {
+        self.whitespace == Whitespace::Spaced
+            && thread.gap == 0
+            && match &thread.head {
+                Head::Array(items) => items.follows_comma(),
+                Head::Object(members) => members.follows_separator(),
+                _ => false,
+            }
+    }
+
+    /// Moves `choice` on to `span`.
+    pub fn choose(self, choice: &Choice, span: Span, below: &Below, emit: Emit) {
+        if !choice.is_live(span) {
+            return;
+        }
+        match choice.literals.finished(span) {
+            Some(index) => self.finish(below, Scalar::Literal(index, &choice.literals.values()[index]), emit),
+            None => emit(Thread::new(Head::Choice(Choice { span, ..choice.clone() }), below.clone())),
+        }
+    }
+
+    /// Hands a finished key or value to each container that waits for it.
+    pub fn finish(self, below: &Below, value: Scalar, emit: Emit) {
+        match below {
+            None => emit(Thread::new(Head::Done, None)),
+            Some(stack) => stack.waiting.iter().for_each(|parent| self.resume(parent, value, emit)),
+        }
+    }
+
+    pub fn resume(self, parent: &Thread, value: Scalar, emit: Emit) {
+        let head = match &parent.head {
+            Head::Object(members) => self.resume_object(members, value).map(Head::Object),
+            Head::Array(items) => self.resume_array(items, value).map(Head::Array),
+            _ => unreachable!("only containers wait"),
+        };
+        if let Some(head) = head {
+            emit(Thread::new(head, parent.below.clone()));
+        }
+    }
+
+    /// Calls `found` with the rest of each string that starts with `prefix` and that `parent` would turn away.
+    pub fn taken_endings(self, parent: &Thread, prefix: &[u8], mut found: impl FnMut(&[u8])) {
+        let seen = match &parent.head {
+            Head::Object(members) => {
+                self.keys(members).names.starting_with(prefix).for_each(|name| found(&name[prefix.len()..]));
+                &members.undeclared
+            }
+            Head::Array(items) => &items.seen,
+            _ => return,
+        };
+        seen.texts().filter_map(|text| text.strip_prefix(prefix)).for_each(found);
+    }
+
+    /// Starts each reading of a value of `node` that begins with `byte`. `below` is called only if there is one.
+    fn begin_value(self, node: NodeId, byte: u8, below: impl Fn() -> Below, emit: Emit) {
+        let node = self.program.node(node);
+        let mut made = None;
+        let mut start = |head| emit(Thread::new(head, made.get_or_insert_with(&below).clone()));
+        match byte {
+            b'{' => node.objects.iter().for_each(|&object| start(Head::Object(object::Members::new(object)))),
+            b'[' => node.arrays.iter().for_each(|&array| start(Head::Array(array::Items::new(array)))),
+            _ => begin_scalar(&node.scalars, byte, None, &mut start),
+        }
+    }
+}
+
+/// `used` is given for an item that must be unique: it bars literals, and other strings then keep their text.
+fn begin_scalar(scalars: &Scalars, byte: u8, used: Option<Bits>, start: &mut dyn FnMut(Head)) {
+    match byte {
+        b'"' => {
+            let keep = used.is_some();
+            if let Some(literals) = &scalars.literals {
+                let choice = Choice {
+                    span: literals.root(),
+                    literals: Shared(literals.clone()),
+                    barred: used.unwrap_or_default(),
+                };
+                if choice.is_live(choice.span) {
+                    start(Head::Choice(choice));
+                }
+            }
+            scalars.languages.iter().for_each(|language| start(begin_text(language.clone(), keep)));
+        }
+        b'-' | b'0'..=b'9' => {
+            for range in &scalars.numbers {
+                if let Some(prefix) = Prefix::default().step(range, byte) {
+                    start(Head::Number { range: Shared(range.clone()), prefix });
+                }
+            }
+        }
+        _ => {
+            if let Some(word) =
+                WORDS.iter().position(|word| word[0] == byte).filter(|word| scalars.words >> word & 1 != 0)
+            {
+                start(Head::Word { word: word as u8, read: 1 });
+            }
+        }
+    }
+}
+
+fn begin_text(language: Arc<super::text::Language>, keep: bool) -> Head {
+    Head::Text(Text { language: Shared(language), cursor: Cursor::default(), kept: keep.then(SmallVec::new) })
+}
