@@ -5,6 +5,7 @@ use std::ops::Range;
 use rightshape_formats::Unreadable;
 use rightshape_formats::structure::Member;
 use rightshape_page::kinds::{Kind, Title};
+use rightshape_page::packs::Packs;
 use rightshape_page::print::{Locale, find_dates, is_among};
 use rightshape_page::table::{Caption, Role};
 use rightshape_page::{Layout, loose, loose_words};
@@ -264,7 +265,8 @@ fn cuts_at_titles(text: &str) -> Vec<usize> {
                 );
             }
             has_title = true;
-        } else if line.contains(char::is_numeric) && matches!(Caption::new(line).role(), Some(Role::Total | Role::Due))
+        } else if line.contains(char::is_numeric)
+            && matches!(Caption::new(line, Packs::ready()).role(), Some(Role::Total | Role::Due))
         {
             (after_total, blocks) = (Some(offset + line.len()), [None, None]);
         }

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 
+use rightshape_page::packs::Packs;
 use rightshape_page::print::{currency, decimal_of};
 use rightshape_page::table::Column;
 use rightshape_page::{Layout, Miss};
@@ -45,6 +46,8 @@ pub(crate) struct Linter {
     /// The schema's leaf fields.
     pub leaves: Vec<FieldInfo>,
     validator: Validator,
+    /// The words by which its fields and its documents are read.
+    pub packs: &'static Packs,
     pub fields: FxHashMap<FieldPath, FieldRules>,
     pub sources: BTreeMap<String, Arc<SourceSet>>,
     /// In the order that they depend on each other.
@@ -94,6 +97,7 @@ impl Linter {
             leaves: outline.leaf_fields(),
             outline,
             validator,
+            packs: Packs::ready(),
             fields: FxHashMap::default(),
             sources: BTreeMap::new(),
             computed: Vec::new(),

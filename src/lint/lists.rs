@@ -125,7 +125,7 @@ fn list(linter: &Linter, path: FieldPath, shape: &Shape) -> Option<List> {
     let is_filtered = says(FILTERS) || is_narrowed;
     let kind = match () {
         () if !is_flat || is_filtered => ListKind::Other,
-        () if Caption::new(&name).role() == Some(Role::Tax) => ListKind::Taxes,
+        () if Caption::new(&name, linter.packs).role() == Some(Role::Tax) => ListKind::Taxes,
         () if names_items && has_money => ListKind::Items,
         () => ListKind::Other,
     };

@@ -150,7 +150,7 @@ pub(super) fn propose(
     let (mut rows, mut is_clean) = (Vec::new(), true);
     let mut index = line + 1;
     while let Some(own) = lines.get(index) {
-        let first = Caption::new(&layout.text[own.cells[0].clone()]);
+        let first = Caption::new(&layout.text[own.cells[0].clone()], layout.packs());
         let is_sum = matches!(first.plain_role(), Some(Role::Subtotal | Role::Total | Role::Carried));
         if own.cells.len() != header.cells.len() || is_sum || is_header(own) {
             let next_page = lines[index..].iter().take(PAGE_BREAK_LINES).position(is_header);

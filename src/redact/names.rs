@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::sync::LazyLock;
 
 use regex_automata::meta::Regex;
+use rightshape_page::packs::Packs;
 use rightshape_page::print::is_among;
 use rightshape_page::table::{Caption, Role};
 use rustc_hash::FxHashSet;
@@ -112,6 +113,6 @@ impl NameWords {
 
 /// The upper tier cannot read a bill whose `Total` or `VAT` is hidden.
 fn may_be_a_name(word: &str) -> bool {
-    let is_of_a_sum = matches!(Caption::new(word).role(), Some(Role::Total | Role::Due | Role::Tax));
+    let is_of_a_sum = matches!(Caption::new(word, Packs::ready()).role(), Some(Role::Total | Role::Due | Role::Tax));
     !is_of_a_sum && !is_among(NO_NAMES, &word.to_lowercase())
 }

@@ -1,15 +1,10 @@
 //! Reads a drafted value against the print that it was copied from.
 
 use jiff::civil::Date;
-use rightshape_page::print::{Locale, find_dates, find_numbers, find_spelled, is_among};
+use rightshape_page::print::{Locale, find_dates, find_numbers, find_spelled};
 use rightshape_page::{Layout, loose_words};
 use rust_decimal::Decimal;
 
-/// Words beside which a number or a date is a bound or a guess, not the value.
-const HEDGES: &str = "about approx approximately around ca circa over under up least most min max more less than \
-    before after within until from since or not per minus cr";
-/// Words that end a caption without being part of a field's name.
-const CAPTION_ENDS: &str = "no nr num number name id ref";
 const MAX_CAPTION_WORDS: usize = 4;
 
 /// The document that an answer is about.
@@ -53,7 +48,7 @@ impl<'a> Page<'a> {
 
     /// The one number in a copied stretch such as `Total 16.50`, `2 pcs` or `six months`.
     pub fn number_in(&self, copied: &str) -> Option<Decimal> {
-        let (numbers, spelled) = (find_numbers(copied, self.locale), find_spelled(copied));
+        let (numbers, spelled) = (find_numbers(copied, self.locale), find_spelled(copied, self.locale.packs));
         let (range, value) = match (&numbers[..], &spelled[..]) {
             ([number], []) if number.readings.len() == 1 => (&number.range, number.readings[0]),
             ([], [words]) if !words.is_ordinal => (&words.range, words.value.into()),
@@ -82,7 +77,7 @@ impl<'a> Page<'a> {
         });
         is_printed
             && !rest.contains(|c: char| c.is_numeric() || "<>≤≥~+%".contains(c))
-            && !loose_words(&rest).any(|word| is_among(HEDGES, &word))
+            && !self.locale.packs.words("hedges").occur_in(&rest)
     }
 
     /// `IcedTea`, for `Iced Tea`, where the document prints only the former.
@@ -103,7 +98,7 @@ impl<'a> Page<'a> {
         let is_of_field = |word: &String| loose_words(field).any(|own| own == *word);
         let is_caption = caption.len() <= MAX_CAPTION_WORDS
             && caption.iter().any(is_of_field)
-            && caption.iter().all(|word| is_of_field(word) || is_among(CAPTION_ENDS, word));
+            && caption.iter().all(|word| is_of_field(word) || self.locale.packs.has("captions.endings", word));
         let value = value.trim();
         (is_caption && !value.is_empty() && self.text.contains(value)).then_some(value)
     }

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use serde_json::Value;
 
-use super::print::{currency, is_among, json_number};
+use super::print::{currency, json_number};
 use super::table::letter_count;
 use super::{Layout, loose, loose_words, trimmed};
 
@@ -14,8 +14,6 @@ const SHORT_WORD: usize = 3;
 const REACH: usize = 160;
 /// A name stands within this many lines under its heading.
 const BLOCK_LINES: usize = 5;
-const DEPARTMENTS: &str =
-    "accounts account payable accounting finance purchasing department dept buchhaltung einkauf comptabilité";
 
 /// The kind of value that a caption is paired with.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -153,7 +151,7 @@ impl Layout<'_> {
 
     /// Whether `cell` is a heading too: one that says `date`, over a date.
     fn heads_a_date(&self, cell: &Range<usize>, line: usize) -> bool {
-        let says_date = loose_words(&self.text[cell.clone()]).any(|word| is_among("date dates datum fecha", &word));
+        let says_date = self.packs().words("dates.headings").occur_in(&self.text[cell.clone()]);
         says_date && self.prints_below(cell, line, Wanted::Date).is_some()
     }
 
@@ -187,14 +185,13 @@ impl Layout<'_> {
             let Some(cell) = first.or_else(|| self.cell_in_column(place, index)) else { continue };
             let content = &self.text[cell.clone()];
             let next = below.cells.get(below.cell_at(cell.start) + 1);
-            let names_party =
-                loose_words(content).next().is_some_and(|word| is_among("name attn nom naam nombre", &word));
+            let names_party = loose_words(content).next().is_some_and(|word| self.packs().has("captions.name", &word));
             let value = match content.split_once(':') {
                 Some((_, rest)) if names_party && rest.trim().is_empty() => next?.clone(),
                 Some((_, rest)) if names_party => cell.end - rest.len()..cell.end,
                 Some(_) => continue,
                 None if next.is_some_and(|next| self.text[next.clone()].starts_with(':')) => continue,
-                None if loose_words(content).all(|word| is_among(DEPARTMENTS, &word)) => continue,
+                None if loose_words(content).all(|word| self.packs().has("captions.departments", &word)) => continue,
                 None => cell,
             };
             return self.prints_in(&value, Wanted::Party).pop();
@@ -244,7 +241,7 @@ impl Layout<'_> {
         };
         let is_joined = |pair: &&[Print]| {
             let between = self.text.get(pair[0].range.end..pair[1].range.start).unwrap_or("");
-            (letter_count(between) <= SHORT_WORD || is_among("until through thru", between.trim()))
+            (letter_count(between) <= SHORT_WORD || self.packs().has("dates.until", between.trim()))
                 && !between.contains('(')
         };
         prints.truncate(1 + prints.windows(2).take_while(is_joined).count());
@@ -269,7 +266,10 @@ impl Layout<'_> {
         let before = text[..start].strip_suffix([' ', '.']).unwrap_or("");
         let series = &before[before.trim_end_matches(|c: char| c.is_ascii_uppercase()).len()..];
         let stands_alone = !before[..before.len() - series.len()].ends_with(char::is_alphanumeric);
-        if start == digit && (1..=3).contains(&series.len()) && stands_alone && !is_among("no nr n id ref num", series)
+        if start == digit
+            && (1..=3).contains(&series.len())
+            && stands_alone
+            && !self.packs().has("captions.number", series)
         {
             start -= series.len() + 1;
         }

@@ -5,6 +5,7 @@
 //! | [`Layout`] | One text. Every rule and every reader finds values through it |
 //! | [`PlacedWord`], [`PageBox`] | Where a word stands, if the format tells |
 //! | [`print::Locale`] | How to read a number or a date that reads two ways |
+//! | [`packs::Packs`] | The words that the readers go by |
 //!
 //! ```
 //! use rightshape_page::{Layout, print::Locale};
@@ -22,6 +23,7 @@ mod compare;
 mod currencies;
 mod geometry;
 pub mod kinds;
+pub mod packs;
 pub mod print;
 mod search;
 mod spelled;
@@ -35,6 +37,7 @@ use std::ops::Range;
 pub use boxes::{PageBox, PlacedWord};
 pub use compare::{loose, strict};
 use jiff::civil::{Date, DateTime, Time};
+use packs::Packs;
 use print::{Locale, PrintedDate, PrintedNumber, SpelledNumber, decimal_of, find_dates, find_numbers, parse_number};
 use rust_decimal::Decimal;
 use rustc_hash::FxHashMap;
@@ -87,6 +90,11 @@ impl<'a> Layout<'a> {
     /// The same text, with the boxes of its words, which must be in the text's order.
     pub fn with_boxes(self, placed: &'a [PlacedWord]) -> Self {
         Self { placed, ..self }
+    }
+
+    /// The words that it is read by: those of its locale.
+    pub fn packs(&self) -> &'static Packs {
+        self.locale.packs
     }
 
     pub fn grid(&self) -> &Grid {

@@ -5,14 +5,11 @@ use std::ops::Range;
 use rust_decimal::Decimal;
 
 use super::{Layout, loose, loose_words};
-use crate::print::{SpelledNumber, find_spelled, is_among};
-
-/// `one` is mostly a pronoun, so it is a number only before one of these.
-const PERIODS: &str = "year month week day hour calendar business working full night";
+use crate::print::{SpelledNumber, find_spelled};
 
 impl Layout<'_> {
     pub fn spelled(&self) -> &[SpelledNumber] {
-        self.spelled.get_or_init(|| find_spelled(self.text))
+        self.spelled.get_or_init(|| find_spelled(self.text, self.packs()))
     }
 
     fn cardinals(&self, value: Decimal) -> impl Iterator<Item = &SpelledNumber> {
@@ -21,14 +18,16 @@ impl Layout<'_> {
 
     /// A term of years often ends on `the second anniversary`.
     pub fn is_anniversary(&self, number: &SpelledNumber) -> bool {
-        loose_words(&self.text[number.range.end..]).take(3).any(|word| word == "anniversary")
+        loose_words(&self.text[number.range.end..]).take(3).any(|word| self.packs().has("numbers.anniversary", &word))
     }
 
     /// 6, in `six months`.
     pub fn find_in_words(&self, value: Decimal) -> Option<Range<usize>> {
         let counts_something = |number: &&SpelledNumber| {
             number.value != 1
-                || loose_words(&self.text[number.range.end..]).next().is_some_and(|word| is_among(PERIODS, &word))
+                || loose_words(&self.text[number.range.end..])
+                    .next()
+                    .is_some_and(|word| self.packs().has("numbers.periods", &word))
         };
         let is_anniversary =
             |number: &&SpelledNumber| Decimal::from(number.value) == value && self.is_anniversary(number);
@@ -40,7 +39,7 @@ impl Layout<'_> {
 
     /// `3 years` or `three years`, in `three (3) years`, `3 (three) years` or either of those two.
     pub fn find_count(&self, text: &str) -> Option<Range<usize>> {
-        let (value, unit) = match find_spelled(text).first() {
+        let (value, unit) = match find_spelled(text, self.packs()).first() {
             Some(number) if number.range.start == 0 && !number.is_ordinal => (number.value, &text[number.range.end..]),
             _ => text.split_once([' ', '-']).and_then(|(digits, unit)| Some((digits.parse().ok()?, unit)))?,
         };

@@ -3,6 +3,7 @@
 use std::sync::LazyLock;
 
 use rightshape_page::captions::Wanted;
+use rightshape_page::packs::Packs;
 use rightshape_page::print::is_among;
 use rightshape_page::table::{Caption, Role};
 use rightshape_page::{loose, loose_words, name_as_phrase};
@@ -167,7 +168,7 @@ pub(super) fn is_first_day(field: &FieldInfo) -> bool {
 
 /// The sum that a number field asks for, if its name says so and its description does not gainsay it.
 fn role(name: &str, description: &str, depth: usize) -> Option<Role> {
-    let plain = |text: &str| Some(Caption::new(text)).filter(Caption::is_plain)?.role();
+    let plain = |text: &str| Some(Caption::new(text, Packs::ready())).filter(Caption::is_plain)?.role();
     let named = plain(name).filter(|role| !matches!(role, Role::Count | Role::Carried))?;
     if depth > 2 || (name == "amount" && !loose_words(description).any(|word| word == "total")) {
         return None;

@@ -1,21 +1,15 @@
 //! Whether a document's amounts are whole, so that `16.500` and `16,500` are both sixteen thousand five hundred.
 
 use super::number::{digit_runs, readings};
-use super::{Locale, currency, is_among, is_letter};
-
-/// Words that stand just before an amount of money.
-const MONEY_CAPTIONS: &str = "total subtotal ttl amount due balance price cash change tax paid payment tendered \
-    summe gesamt betrag montant totaal bedrag importe totale jumlah tunai kembali bayar";
-/// Signs and names of money that has three decimals.
-const MILLS: &str = "kd bd ro jd dt ld dinar dinars fils baisa millimes kuwait bahrain oman muscat jordan amman \
-    tunis tunisia tunisie libya iraq";
+use super::{Locale, currency, is_letter};
+use crate::packs::Packs;
 
 /// Money has no three decimals. So if the amounts have three digits after a mark, and never two, the mark groups.
-pub(super) fn has_whole_amounts(text: &str) -> bool {
+pub(super) fn has_whole_amounts(text: &str, packs: &Packs) -> bool {
     let (mut grouped, mut with_cents) = (0, 0);
     for range in digit_runs(text) {
         let readings = readings(&text[range.clone()], Locale::default());
-        let is_captioned = has_money_caption(text, &range);
+        let is_captioned = has_money_caption(text, &range, packs);
         let is_amount = is_captioned || currency::beside(text, &range).is_some();
         match readings[..] {
             [_, _] => grouped += usize::from(is_captioned),
@@ -25,17 +19,17 @@ pub(super) fn has_whole_amounts(text: &str) -> bool {
             _ => {}
         }
     }
-    let names_mills = |word: &str| currency::has_mills(word) || is_among(MILLS, word);
+    let names_mills = |word: &str| currency::has_mills(word) || packs.has("money.mills", word);
     // OCR may drop a zero from one of many.
     grouped > 2 * with_cents && !text.split(|c| !is_letter(c)).any(names_mills)
 }
 
 /// Whether the number follows a caption of money on its line, and no unit follows it.
-fn has_money_caption(text: &str, number: &std::ops::Range<usize>) -> bool {
+fn has_money_caption(text: &str, number: &std::ops::Range<usize>, packs: &Packs) -> bool {
     let is_gap = |c: char| " \t:.=-".contains(c);
     let before = text[..number.start].trim_end_matches(is_gap);
     let caption = &before[before.trim_end_matches(is_letter).len()..];
     let after = text[number.end..].trim_start_matches([' ', '\t']);
     let has_unit = after.starts_with(|c| is_letter(c) || c == '%' || c == '/');
-    (is_among(MONEY_CAPTIONS, caption) || currency::is_code_or_sign(caption)) && !has_unit
+    (packs.has("money.captions", caption) || currency::is_code_or_sign(caption)) && !has_unit
 }

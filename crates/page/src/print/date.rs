@@ -4,33 +4,10 @@ use std::ops::Range;
 
 use jiff::civil::Date;
 use smallvec::SmallVec;
-use unicode_normalization::UnicodeNormalization;
 
 use super::calendar::{era_ending, month_named};
-use super::{DateOrder, Locale, Misprint, digit, find_spelled, is_among, is_digit, is_letter};
-
-/// In English, German, French, Dutch and Spanish, with the spellings that people use besides the standard ones.
-const MONTHS: [&str; 12] = [
-    "jan january januar jänner jän janvier janv januari enero ene",
-    "feb february februar février fevrier févr fevr fév fev februari febrero",
-    "mar march märz maerz marz mär mrz mars maart mrt marzo",
-    "apr april avril avr abril abr",
-    "may mai mei mayo",
-    "jun june juni juin junio",
-    "jul july juli juillet juil juill julio",
-    "aug august août aout augustus agosto ago",
-    "sep sept september septembre septiembre setiembre",
-    "oct october oktober okt octobre octubre",
-    "nov november novembre noviembre",
-    "dec december dezember dez décembre decembre déc diciembre dic",
-];
-/// Words that may stand between the parts of a date.
-const FILLERS: &str = "st nd rd th day of er ᵉʳ de del e ste";
-/// Words that may stand beside a date without changing it.
-const COMPANIONS: &str = "г r года roku am pm t z h uhr utc gmt at on um à le el den the this \
-    monday tuesday wednesday thursday friday saturday sunday mon tue tues wed thu thur thurs fri sat sun \
-    montag dienstag mittwoch donnerstag freitag samstag sonntag lundi mardi mercredi jeudi vendredi samedi dimanche \
-    maandag dinsdag woensdag donderdag vrijdag zaterdag zondag lunes martes miércoles jueves viernes sábado domingo";
+use super::{DateOrder, Locale, Misprint, digit, find_spelled, is_digit, is_letter};
+use crate::packs::Packs;
 
 type Readings = SmallVec<[Date; 2]>;
 
@@ -53,7 +30,9 @@ pub fn parse_date(text: &str, locale: Locale) -> Result<Date, Misprint> {
     let has_time = |side: &str| side.contains(':') || side.to_lowercase().contains(['h', 'm']);
     let is_harmless = |side: &str| {
         (has_time(side) || !side.contains(is_digit))
-            && side.split(|c: char| !c.is_alphabetic()).all(|word| word.is_empty() || is_among(COMPANIONS, word))
+            && side
+                .split(|c: char| !c.is_alphabetic())
+                .all(|word| word.is_empty() || locale.packs.has("dates.companions", word))
     };
     match date.readings.as_slice() {
         _ if !is_harmless(before) || !is_harmless(after) => Err(Misprint::Unreadable),
@@ -69,12 +48,12 @@ pub fn find_dates(text: &str, locale: Locale) -> Vec<PrintedDate> {
         let is_compact = text[range.clone()].chars().all(is_digit);
         (!readings.is_empty()).then_some(PrintedDate { range, readings, is_compact })
     };
-    scan(text).into_iter().filter_map(settle).collect()
+    scan(text, locale.packs).into_iter().filter_map(settle).collect()
 }
 
 /// The order that the dates in `text` show, if they agree.
-pub(super) fn infer_order(text: &str) -> Option<DateOrder> {
-    let prints = scan(text);
+pub(super) fn infer_order(text: &str, packs: &Packs) -> Option<DateOrder> {
+    let prints = scan(text, packs);
     let certain: rustc_hash::FxHashSet<Date> = prints
         .iter()
         .filter_map(|(_, print)| if let Print::Certain(date) = print { Some(*date) } else { None })
@@ -151,12 +130,10 @@ struct Token {
     padded_end: usize,
 }
 
-fn tokenize(text: &str) -> Vec<Token> {
-    static MONTH_NUMBERS: std::sync::LazyLock<rustc_hash::FxHashMap<&str, u32>> = std::sync::LazyLock::new(|| {
-        MONTHS.iter().zip(1..).flat_map(|(names, month)| names.split(' ').map(move |name| (name, month))).collect()
-    });
+fn tokenize(text: &str, packs: &Packs) -> Vec<Token> {
+    let (months, fillers) = (packs.words("months"), packs.words("dates.fillers"));
     let mut tokens: Vec<Token> = Vec::new();
-    let mut days = find_spelled(text).into_iter().filter(|number| number.is_ordinal).peekable();
+    let mut days = find_spelled(text, packs).into_iter().filter(|number| number.is_ordinal).peekable();
     let mut end = 0;
     while let Some(offset) = text[end..].find(|c| is_digit(c) || is_letter(c)) {
         let start = end + offset;
@@ -170,7 +147,7 @@ fn tokenize(text: &str) -> Vec<Token> {
         } else if word.starts_with(is_digit) {
             let value = word.chars().take(9).filter_map(digit).fold(0, |value, d| value * 10 + u32::from(d));
             Part::Digits { value, count: word.chars().count() }
-        } else if let Some(&month) = MONTH_NUMBERS.get(word.to_lowercase().nfc().collect::<String>().as_str()) {
+        } else if let Some(month) = months.list_of(word).and_then(|month| month.parse().ok()) {
             Part::Month(month)
         } else if let Some(month) = month_named(&word.to_lowercase()).filter(|_| is_beside_a_year(text, start..end)) {
             Part::Month(month)
@@ -180,7 +157,7 @@ fn tokenize(text: &str) -> Vec<Token> {
         } else if let Some(last) = tokens.last_mut().filter(|last| !matches!(last.part, Part::Word))
             && start - last.padded_end <= 5
             && text[last.padded_end..start].chars().all(|c| " \u{a0}\r\n.º°".contains(c))
-            && (is_among(FILLERS, word) || (word == "m" && matches!(last.part, Part::Digits { count: 4, .. })))
+            && (fillers.contains(word) || (word == "m" && matches!(last.part, Part::Digits { count: 4, .. })))
         {
             last.padded_end = end;
             continue;
@@ -204,8 +181,8 @@ fn is_beside_a_year(text: &str, word: Range<usize>) -> bool {
     is_year(year_after) || is_year(&before[before.trim_end_matches(is_digit).len()..])
 }
 
-fn scan(text: &str) -> Vec<(Range<usize>, Print)> {
-    let tokens = tokenize(text);
+fn scan(text: &str, packs: &Packs) -> Vec<(Range<usize>, Print)> {
+    let tokens = tokenize(text, packs);
     let mut found = Vec::new();
     let mut rest = tokens.as_slice();
     while let [first, tail @ ..] = rest {
@@ -348,6 +325,10 @@ mod tests {
 
     fn parsed(text: &str, locale: &str) -> Result<String, Misprint> {
         parse_date(text, locale.parse().unwrap_or_default()).map(|date| date.to_string())
+    }
+
+    fn infer_order(text: &str) -> Option<DateOrder> {
+        super::infer_order(text, Packs::base())
     }
 
     #[test]

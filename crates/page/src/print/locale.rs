@@ -4,6 +4,8 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
+use crate::packs::Packs;
+
 /// How a task's documents print dates and numbers. The default knows neither, and so never guesses.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
@@ -15,6 +17,10 @@ pub struct Locale {
     /// Either mark groups where three digits follow it. Only a document can show this.
     #[serde(skip)]
     pub(super) has_whole_amounts: bool,
+    /// The words to read by: by default, those of all ready packs.
+    #[doc(hidden)]
+    #[serde(skip)]
+    pub packs: &'static Packs,
 }
 
 /// What `01/02/03` starts with.
@@ -52,9 +58,10 @@ impl Locale {
     pub fn or_inferred(self, text: &str) -> Self {
         Self {
             has_whole_amounts: self.has_whole_amounts
-                || (self.decimal_mark.is_none() && super::convention::has_whole_amounts(text)),
-            date_order: self.date_order.or_else(|| super::date::infer_order(text)),
-            decimal_mark: self.decimal_mark.or_else(|| super::number::infer_mark(text)),
+                || (self.decimal_mark.is_none() && super::convention::has_whole_amounts(text, self.packs)),
+            date_order: self.date_order.or_else(|| super::date::infer_order(text, self.packs)),
+            decimal_mark: self.decimal_mark.or_else(|| super::number::infer_mark(text, self.packs)),
+            packs: self.packs,
         }
     }
 }
@@ -89,7 +96,7 @@ impl FromStr for Locale {
                 )));
             }
         };
-        Ok(Self { date_order, decimal_mark, has_whole_amounts: false })
+        Ok(Self { date_order, decimal_mark, ..Self::default() })
     }
 }
 

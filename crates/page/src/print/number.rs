@@ -7,11 +7,11 @@ use serde_json::Number;
 use smallvec::SmallVec;
 
 use super::{DecimalMark, Locale, Misprint, currency, digit, is_digit, is_letter};
+use crate::packs::Packs;
 
 const MINUS: [char; 5] = ['-', '−', '–', '‑', '－'];
 /// Japanese accounts mark a negative amount so.
 const TRIANGLES: [char; 2] = ['▲', '△'];
-const MULTIPLIERS: &str = "k thousand million millions billion mio mrd miljoen millones lakh crore";
 /// More groups than any amount has; it keeps a long row of figures linear.
 const MAX_SPACED_GROUPS: usize = 6;
 
@@ -119,7 +119,7 @@ fn with_one_mark(run: &str) -> Option<Decimal> {
 }
 
 /// The mark that the amounts in `text` use, if they all but agree.
-pub(super) fn infer_mark(text: &str) -> Option<DecimalMark> {
+pub(super) fn infer_mark(text: &str, packs: &Packs) -> Option<DecimalMark> {
     let (mut points, mut commas) = (0, 0);
     // Whether an amount with a currency has cents, after a point and after a comma.
     let mut has_cents = [false; 2];
@@ -130,7 +130,7 @@ pub(super) fn infer_mark(text: &str) -> Option<DecimalMark> {
                 && currency::beside(text, &range).is_some();
         }
         let decimals =
-            if readings(run, Locale::default()).len() == 2 && is_grouped_amount(text, &range) { 0 } else { 2 };
+            if readings(run, Locale::default()).len() == 2 && is_grouped_amount(text, &range, packs) { 0 } else { 2 };
         let shows = |mark| read_with(run, mark).is_some_and(|value| value.scale() == decimals);
         points += usize::from(shows(DecimalMark::Point));
         commas += usize::from(shows(DecimalMark::Comma));
@@ -274,7 +274,7 @@ fn in_context(text: &str, range: Range<usize>, locale: Locale, has_debits: bool)
         };
         return Some(PrintedNumber { range: range.start..range.end + length, readings: readings.into() });
     }
-    if readings.is_empty() || is_scaled(after) || (is_plain_integer && is_part_of_code(before, after)) {
+    if readings.is_empty() || is_scaled(after, locale.packs) || (is_plain_integer && is_part_of_code(before, after)) {
         return None;
     }
     let lead = strip_currency_suffix(before);
@@ -284,7 +284,8 @@ fn in_context(text: &str, range: Range<usize>, locale: Locale, has_debits: bool)
             readings.retain(|value| value.scale() == 3);
         } else if sign == Some("£") && text[range.clone()].contains('.') {
             readings.retain(|value| value.scale() == 3);
-        } else if is_grouped_amount(text, &range) || (sign.is_none() && text[range.clone()].contains(',')) {
+        } else if is_grouped_amount(text, &range, locale.packs) || (sign.is_none() && text[range.clone()].contains(','))
+        {
             // Three decimals after a comma are rare enough to need a locale, or other amounts that show it.
             readings.retain(|value| value.scale() == 0);
         }
@@ -340,25 +341,23 @@ fn strip_currency_suffix(before: &str) -> Option<&str> {
 }
 
 /// Money has no three decimals, so `€ 1.250` is grouped. Unit prices and a few currencies do have them.
-fn is_grouped_amount(text: &str, range: &Range<usize>) -> bool {
+fn is_grouped_amount(text: &str, range: &Range<usize>, packs: &Packs) -> bool {
     let after = &text[range.end..];
     let mut next = after.split_whitespace().take(2).map(|word| word.trim_start_matches(['€', '$', '£']));
-    let is_unit_price =
-        next.any(|word| (word.starts_with('/') && word != "/-") || ["per", "pro", "par", "por", "je"].contains(&word));
+    let is_unit_price = next.any(|word| (word.starts_with('/') && word != "/-") || packs.has("numbers.per", word));
     // Pounds are never grouped by a point.
     let has_mills = |sign| currency::has_mills(sign) || (sign == "£" && text[range.clone()].contains('.'));
     currency::beside(text, range).is_some_and(|sign| !has_mills(sign)) && !is_unit_price
 }
 
 /// Whether what follows changes the value, as in `1.2 million`, `1½`, `1.5e3` or `12€5`.
-fn is_scaled(after: &str) -> bool {
+fn is_scaled(after: &str, packs: &Packs) -> bool {
     let spaced = after.strip_prefix(' ').unwrap_or(after);
     let word = &spaced[..spaced.len() - spaced.trim_start_matches(is_letter).len()];
     after.starts_with(['½', '¼', '¾', '万', '億', '千'])
         || after.chars().take(2).filter(|&c| "⁰¹²³⁴⁵⁶⁷⁸⁹".contains(c)).count() == 2
         || after.strip_prefix(['e', 'E', '€']).is_some_and(|rest| rest.starts_with(is_digit))
-        || ((word.len() > 1 || spaced.len() == after.len())
-            && MULTIPLIERS.split(' ').any(|known| known.eq_ignore_ascii_case(word)))
+        || ((word.len() > 1 || spaced.len() == after.len()) && packs.has("numbers.multipliers", word))
 }
 
 enum Sign {

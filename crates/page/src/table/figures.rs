@@ -67,8 +67,9 @@ impl FigureLine {
         let above = index.checked_sub(1).and_then(|above| layout.line(above));
         // Where captions and amounts are both stacked, the last caption is not the first amount's.
         let has_numbers = |line: &Line| !layout.numbers_in(&line.range).is_empty();
-        let is_caption =
-            |line: &Line| !has_numbers(line) && Caption::new(&layout.text[line.range.clone()]).plain_role().is_some();
+        let is_caption = |line: &Line| {
+            !has_numbers(line) && Caption::new(&layout.text[line.range.clone()], layout.packs()).plain_role().is_some()
+        };
         let above = above.filter(|_| {
             name.is_empty() && !index.checked_sub(2).and_then(|far| layout.line(far)).is_some_and(is_caption)
         });
@@ -77,14 +78,14 @@ impl FigureLine {
             Some(above)
                 if name.is_empty() && figures.len() == 1 && layout.numbers_in(&above.range).iter().all(is_rate) =>
             {
-                Caption::new(&layout.text[above.range.clone()])
+                Caption::new(&layout.text[above.range.clone()], layout.packs())
             }
-            _ => Caption::new(&layout.joined(&name)),
+            _ => Caption::new(&layout.joined(&name), layout.packs()),
         };
         // A sum may share its line with other text.
         let near =
             name.iter().rfind(|piece| piece.end <= last.range.start).filter(|_| name.len() > 1 && !caption.is_plain());
-        let near = near.map(|piece| Caption::new(&layout.text[piece.clone()]));
+        let near = near.map(|piece| Caption::new(&layout.text[piece.clone()], layout.packs()));
         let is_sum = |near: &Caption| {
             near.is_plain() && matches!(near.role(), Some(Role::Subtotal | Role::Net | Role::Total | Role::Due))
         };
@@ -108,7 +109,7 @@ impl FigureLine {
             return parts;
         }
         let part = |(piece, amount): (&Range<usize>, &Figure)| {
-            let caption = Caption::new(&layout.text[piece.clone()]);
+            let caption = Caption::new(&layout.text[piece.clone()], layout.packs());
             let role = caption
                 .role()
                 .filter(|_| caption.is_plain() && piece.end <= amount.range.start)
@@ -291,7 +292,7 @@ pub(super) fn words_between<'f>(
     let is_wordy = |piece: &Range<usize>| {
         let content = layout.text[piece.clone()].trim_end_matches('.');
         // `SVC` is a currency, and a service charge.
-        let is_currency = currency::is_code_or_sign(content) && Caption::new(content).role().is_none();
+        let is_currency = currency::is_code_or_sign(content) && Caption::new(content, layout.packs()).role().is_none();
         let is_one_letter = letter_count(content) == 1 && content.is_ascii() && !content.contains(char::is_numeric);
         letter_count(content) > 0 && !is_one_letter && !is_currency && !is_among(UNITS, content)
     };

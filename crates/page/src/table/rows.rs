@@ -120,7 +120,7 @@ impl Statement {
             lines.start = above;
         }
         let name = names::without_ornaments(layout, name?);
-        let caption = Caption::new(&layout.text[name.clone()]);
+        let caption = Caption::new(&layout.text[name.clone()], layout.packs());
         Some(Row {
             lines,
             role: caption.role().filter(|&role| caption.is_plain() || role == Role::Discount),

@@ -115,7 +115,7 @@ impl Statement {
         self.unwrap_names(layout, &mut rows);
         let is_caption = |row: &Row| {
             (row.role == Some(Role::Count) && row.lines.len() > 1)
-                || Caption::new(&layout.text[row.name[0].clone()]).is_filler()
+                || Caption::new(&layout.text[row.name[0].clone()], layout.packs()).is_filler()
         };
         let is_named = rows.len() < 2 || !rows.iter().all(is_caption);
         Some((path.score, Table { rows, is_named, sum: path.sum, closing, skipped: path.skipped }))

@@ -1,11 +1,8 @@
 //! What the caption of an amount says that it is. This is evidence only: arithmetic has the last word.
 
-use std::sync::LazyLock;
-
-use rustc_hash::FxHashMap;
-
 use crate::loose_words;
-use crate::print::currency;
+use crate::packs::{Packs, Words};
+use crate::print::{currency, is_unspaced};
 
 /// What an amount under the items is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -32,6 +29,30 @@ pub enum Role {
     Count,
 }
 
+impl Role {
+    /// By the name of its list in the group `sums`, which is also the name of a field's role.
+    pub fn named(name: &str) -> Option<Self> {
+        Some(match name {
+            "subtotal" => Self::Subtotal,
+            "net" => Self::Net,
+            "carried" => Self::Carried,
+            "tax" => Self::Tax,
+            "service" => Self::Service,
+            "tip" => Self::Tip,
+            "shipping" => Self::Shipping,
+            "discount" => Self::Discount,
+            "rounding" => Self::Rounding,
+            "total" => Self::Total,
+            "amount_due" => Self::Due,
+            "paid" => Self::Paid,
+            "cash" => Self::Cash,
+            "change" => Self::Change,
+            "count" => Self::Count,
+            _ => return None,
+        })
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Term {
     Is(Role),
@@ -43,72 +64,24 @@ enum Term {
     Filler,
 }
 
-const VOCABULARY: [(Term, &str); 21] = [
-    (
-        Term::Is(Role::Subtotal),
-        "subtotal subttl subtot subtl sub sous zwischensumme positionssumme warenwert subtotaal subtotale",
-    ),
-    (Term::Is(Role::Net), "net netto nett ht htva nettobetrag nettosumme neto imponible imponibile dpp"),
-    (Term::Is(Role::Carried), "carried brought forward fwd übertrag ubertrag uebertrag report reporter riporto sigue"),
-    (
-        Term::Is(Role::Tax),
-        "tax taxes taxe vat gst hst pst qst sst cgst sgst igst mwst ust steuer umsatzsteuer mehrwertsteuer steuerbetrag tva tps tvq btw iva igic impuesto impuestos moms mva ppn pb pajak pjk tx",
-    ),
-    (Term::Is(Role::Service), "service svc serv srv servizio servicio bedienung layanan"),
-    (Term::Is(Role::Tip), "tip gratuity trinkgeld pourboire propina fooi"),
-    (
-        Term::Is(Role::Shipping),
-        "shipping freight delivery postage carriage handling packaging packing surcharge versand versandkosten fracht frachtkosten porto verpackung zuschlag zuschläge port livraison verzendkosten envío envio portes spedizione ongkir",
-    ),
-    (
-        Term::Is(Role::Discount),
-        "discount discounts disc coupon voucher promo promotion savings saving saved rebate rabatt nachlass skonto abschlag abschläge abzgl remise réduction korting descuento dto sconto diskon potongan hemat",
-    ),
-    (Term::Is(Role::Rounding), "rounding round rnd rundung arrondi afronding redondeo pembulatan"),
-    (
-        Term::Is(Role::Total),
-        "total totals ttl tot tl totaal totale summe gesamt gesamtbetrag gesamtsumme gesamtpreis rechnungsbetrag rechnungssumme endbetrag endsumme somme totaalbedrag factuurbedrag jumlah suma summa sum 合計",
-    ),
-    (
-        Term::Is(Role::Due),
-        "due balance payable pay owing outstanding zahlbetrag zahlen zahlender offener restbetrag payer solde betalen pagar pagare tagihan",
-    ),
-    (
-        Term::Is(Role::Paid),
-        "paid payment payments deposit prepaid prepayment advance received card visa mastercard master amex debit debet credit maestro eftpos edc bezahlt anzahlung anzahlungen karte acompte payé carte betaald aanbetaling pin pagado anticipo tarjeta kartu",
-    ),
-    (
-        Term::Is(Role::Cash),
-        "cash tender tendered tend tunai bayar dibayar pembayaran bar gegeben espèces especes contant efectivo contado contanti",
-    ),
-    (
-        Term::Is(Role::Change),
-        "change changed cg kembali kembalian rückgeld zurück wechselgeld rendu monnaie cambio wisselgeld",
-    ),
-    (Term::Is(Role::Count), "item items qty quantity pcs artikel articles count"),
-    (Term::Excluding, "excl excluding exclusive ex before without exkl ohne hors exclusief sin"),
-    (
-        Term::Including,
-        "incl inc including included includes inclusive with after inkl enthalten enthaltene dont inclusief incluido incluso termasuk",
-    ),
-    (Term::Grand, "grand gross final brutto bruttobetrag bruttosumme ttc tvac rounded"),
-    (Term::Amount, "amount amt betrag montant bedrag importe importo"),
-    (Term::Base, "taxable base basis steuerbasisbetrag"),
-    (
-        Term::Filler,
-        "price sales sale invoice order bill check the this for to of on at and less plus charge charges chg chrg fee fees cost costs rate state city local county adj adjustment please your you page from zzgl zu der von auf aus bereits erhaltene de du la le à a te en facture factura factuur frais euro euros rp rm idr resto restoran in",
-    ),
-];
+impl Term {
+    fn of(word: &str, sums: &Words) -> Option<Self> {
+        Some(match sums.list_of(word)? {
+            "excluding" => Self::Excluding,
+            "including" => Self::Including,
+            "grand" => Self::Grand,
+            "amount" => Self::Amount,
+            "base" => Self::Base,
+            "filler" => Self::Filler,
+            list => Self::Is(Role::named(list)?),
+        })
+    }
+}
 
 /// A shorter term must be spelled exactly, and stand as a word.
 const LONG_TERM: usize = 5;
 const MAX_WORDS: usize = 16;
 const LONGEST_WORD: usize = 40;
-
-static TERMS: LazyLock<FxHashMap<&'static str, Term>> = LazyLock::new(|| {
-    let all = VOCABULARY.iter().rev().flat_map(|(term, words)| words.split(' ').map(|word| (word, *term)));
-    all.collect()
-});
 
 /// The terms of one caption.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -120,15 +93,28 @@ pub struct Caption {
 }
 
 impl Caption {
-    pub fn new(text: &str) -> Self {
+    pub fn new(text: &str, packs: &Packs) -> Self {
         let mut caption = Self::default();
-        // Scripts without spaces come one character a word.
-        caption.terms.extend(text.contains("合計").then_some(Term::Is(Role::Total)));
-        let text = text.replace("V.A.T", "VAT").replace("T.V.A", "TVA").replace("I.V.A", "IVA").replace("G.S.T", "GST");
+        let sums = packs.words("sums");
+        // Scripts without spaces come one character a word, so their terms are looked for in the text.
+        if text.contains(is_unspaced) {
+            let printed = sums.iter().filter(|term| term.starts_with(is_unspaced) && text.contains(term));
+            caption.terms.extend(printed.filter_map(|term| Term::of(term, sums)));
+        }
+        let mut text = std::borrow::Cow::from(text);
+        for dotted in packs.words("spelling.dotted").iter() {
+            if text.contains(dotted) {
+                text = text.replace(dotted, &dotted.replace('.', "")).into();
+            }
+        }
         for word in loose_words(&text).take(MAX_WORDS) {
             caption.spelling.push_str(&word);
             let is_currency = word.len() == 3 && currency::is_code(&word.to_ascii_uppercase());
-            if !caption.add(&word) && word.chars().count() > 1 && !word.starts_with(char::is_numeric) && !is_currency {
+            if !caption.add(&word, packs)
+                && word.chars().count() > 1
+                && !word.starts_with(char::is_numeric)
+                && !is_currency
+            {
                 caption.unknown_words += 1;
             }
         }
@@ -136,19 +122,20 @@ impl Caption {
     }
 
     /// Adds the terms in `word`, and says whether they account for all of it.
-    fn add(&mut self, word: &str) -> bool {
+    fn add(&mut self, word: &str, packs: &Packs) -> bool {
+        let sums = packs.words("sums");
         let word: String = unicode_normalization::UnicodeNormalization::nfc(word).collect();
         if word.len() > LONGEST_WORD {
             return false;
         }
-        if let Some(terms) = segment(&word, 0).or_else(|| misprinted(&word).map(|term| vec![term])) {
+        if let Some(terms) = segment(&word, 0, sums).or_else(|| misprinted(&word, packs).map(|term| vec![term])) {
             self.terms.extend(terms);
             return true;
         }
         // OCR runs words together, and so does German.
         let cuts = (1..word.len()).filter(|&cut| word.is_char_boundary(cut));
         let ends = cuts.flat_map(|cut| [&word[..cut], &word[cut..]]).filter(|end| end.len() >= LONG_TERM);
-        let known = ends.filter_map(|end| Some((end.len(), *TERMS.get(end)?))).max_by_key(|(length, _)| *length);
+        let known = ends.filter_map(|end| Some((end.len(), Term::of(end, sums)?))).max_by_key(|(length, _)| *length);
         self.terms.extend(known.map(|(_, term)| term));
         false
     }
@@ -212,31 +199,29 @@ impl Caption {
 }
 
 /// `word` as a run of terms, as in `grandtotal`.
-fn segment(word: &str, depth: usize) -> Option<Vec<Term>> {
+fn segment(word: &str, depth: usize, sums: &Words) -> Option<Vec<Term>> {
     const SHORTEST_PART: usize = 3;
-    if let Some(term) = TERMS.get(word) {
-        return Some(vec![*term]);
+    if let Some(term) = Term::of(word, sums) {
+        return Some(vec![term]);
     }
     let cuts = (SHORTEST_PART..=word.len().saturating_sub(SHORTEST_PART)).rev();
     cuts.filter(|&cut| depth < 3 && word.is_char_boundary(cut)).find_map(|cut| {
-        let first = *TERMS.get(&word[..cut])?;
-        let mut terms = segment(&word[cut..], depth + 1)?;
+        let first = Term::of(&word[..cut], sums)?;
+        let mut terms = segment(&word[cut..], depth + 1, sums)?;
         terms.push(first);
         Some(terms)
     })
 }
 
 /// The term that `word` is with one letter misread, lost or added. Only the commonest captions are guessed at.
-fn misprinted(word: &str) -> Option<Term> {
-    const COMMON: [&str; 9] =
-        ["subtotal", "total", "change", "kembalian", "kembali", "tunai", "service", "discount", "pajak"];
+fn misprinted(word: &str, packs: &Packs) -> Option<Term> {
     let is_one_edit = |term: &str| {
         let (a, b) = (word.as_bytes(), term.as_bytes());
         let head = a.iter().zip(b).take_while(|(x, y)| x == y).count();
         let tail = a[head..].iter().rev().zip(b[head..].iter().rev()).take_while(|(x, y)| x == y).count();
         a.len().max(b.len()) - head - tail <= 1
     };
-    TERMS.get(COMMON.into_iter().find(|term| is_one_edit(term))?).copied()
+    Term::of(packs.words("spelling.guessed").iter().find(|term| is_one_edit(term))?, packs.words("sums"))
 }
 
 #[cfg(test)]
@@ -246,9 +231,9 @@ mod tests {
     #[test]
     fn a_term_inside_a_word_is_none() {
         for item in ["Hosting August", "Taxi to site", "Internet access", "Barolo", "Nettle tea"] {
-            assert_eq!(Caption::new(item).role(), None, "{item}");
+            assert_eq!(Caption::new(item, Packs::ready()).role(), None, "{item}");
         }
-        assert!(!Caption::new("Tax advice").is_plain());
+        assert!(!Caption::new("Tax advice", Packs::ready()).is_plain());
     }
 
     #[test]
@@ -262,7 +247,7 @@ mod tests {
             ("Net à payer", Role::Due),
             ("Summe Umsatzsteuer", Role::Tax),
         ] {
-            assert_eq!(Caption::new(text).role(), Some(role), "{text}");
+            assert_eq!(Caption::new(text, Packs::ready()).role(), Some(role), "{text}");
         }
     }
 }
