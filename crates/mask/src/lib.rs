@@ -2,6 +2,23 @@
 //!
 //! Every prefix that the mask allows can be completed to a valid instance.
 //!
+//! The crate stands alone: it depends on no other part of rightshape, and has no candle, tokenizer or network stack
+//! in its tree. `rightshape::mask` is this crate.
+//!
+//! # How the types fit
+//!
+//! | Type | Make one for each | What it is |
+//! |---|---|---|
+//! | [`Vocabulary`] | model | The bytes of each token, and a cache of masks that all schemas share. |
+//! | [`Grammar`] | schema | The compiled schema. Its [`Mode`] says whether a keyword that cannot be enforced is a [`SchemaError`], or is listed as [`Unenforced`] for a validator to check. |
+//! | [`Matcher`] | output | A grammar and a vocabulary, with the tokens taken so far. |
+//! | [`Mask`] | step | The tokens that may come next. |
+//!
+//! At each step, apply [`Matcher::mask`] to the logits, pick a token, and give it to [`Matcher::advance`].
+//! [`KeyOrder`] and [`Whitespace`] choose which spellings of a value are allowed.
+//!
+//! # Example
+//!
 //! ```
 //! use rightshape_mask::{Grammar, Mode, Vocabulary};
 //!

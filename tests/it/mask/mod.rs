@@ -3,6 +3,7 @@
 mod corpus;
 mod decoding;
 mod keywords;
+mod patterns;
 mod properties;
 mod random;
 mod refusals;

@@ -1,4 +1,5 @@
-//! A deterministic automaton over the characters of a decoded string.
+//! A deterministic automaton over the characters of a decoded string, with what regex-automata lacks: products,
+//! complements, and the distance from each state to acceptance.
 
 use std::hash::{BuildHasher, RandomState};
 use std::sync::{Arc, LazyLock, OnceLock};
@@ -8,7 +9,7 @@ use rustc_hash::FxHashMap;
 use super::UNBOUNDED;
 use crate::error::TooComplex;
 
-pub(super) const MAX_STATES: usize = 50_000;
+const MAX_STATES: usize = 50_000;
 const MAX_TRANSITIONS: usize = 2_000_000;
 pub(super) const TOO_MANY_STATES: TooComplex = TooComplex("its automaton has too many states");
 
@@ -86,21 +87,24 @@ impl Dfa {
 
     /// Builds the states reachable from `start`. `expand` lists a state's successor for each class and says
     /// whether the state accepts.
-    pub(super) fn explore<S: Clone + Eq + std::hash::Hash>(
+    pub(super) fn explore<S: Copy + Eq + std::hash::Hash>(
         alphabet: Alphabet,
         start: S,
         mut expand: impl FnMut(&S, &mut Vec<S>) -> Result<bool, TooComplex>,
     ) -> Result<Arc<Self>, TooComplex> {
-        let mut ids = FxHashMap::from_iter([(start.clone(), 0)]);
+        let mut ids = FxHashMap::from_iter([(start, 0)]);
         let (mut states, mut next, mut accepts, mut row) = (vec![start], Vec::new(), Vec::new(), Vec::new());
         while accepts.len() < states.len() {
             accepts.push(expand(&states[accepts.len()], &mut row)?);
-            for state in row.drain(..) {
-                next.push(*ids.entry(state).or_insert_with_key(|state| {
-                    states.push(state.clone());
+            // Neighbouring classes mostly lead to one state, the dead one above all, so a run is looked up once.
+            for run in row.chunk_by(S::eq) {
+                let id = *ids.entry(run[0]).or_insert_with(|| {
+                    states.push(run[0]);
                     states.len() as u32 - 1
-                }));
+                });
+                next.extend(std::iter::repeat_n(id, run.len()));
             }
+            row.clear();
             if states.len() > MAX_STATES || next.len() > MAX_TRANSITIONS {
                 return Err(TOO_MANY_STATES);
             }
@@ -108,7 +112,7 @@ impl Dfa {
         Ok(Self::new(alphabet, next, &accepts))
     }
 
-    pub(super) fn new(alphabet: Alphabet, next: Vec<u32>, accepts: &[bool]) -> Arc<Self> {
+    fn new(alphabet: Alphabet, next: Vec<u32>, accepts: &[bool]) -> Arc<Self> {
         if accepts.iter().all(|&accept| accept) {
             return Self::any();
         }
@@ -237,22 +241,25 @@ impl Dfa {
 /// The fewest transitions from each state to a goal, or `UNBOUNDED`.
 fn distances(next: &[u32], classes: usize, is_goal: impl Fn(usize) -> bool) -> Vec<u32> {
     let states = next.len() / classes;
-    // Each state's incoming transitions, as linked lists threaded through the table.
-    let (mut last, mut earlier) = (vec![UNBOUNDED; states], Vec::with_capacity(next.len()));
-    for (cell, &target) in next.iter().enumerate() {
-        earlier.push(std::mem::replace(&mut last[target as usize], cell as u32));
+    // The states that lead to each state, as linked lists of (source, earlier edge). A run of classes is one edge.
+    let (mut last, mut edges) = (vec![UNBOUNDED; states], Vec::with_capacity(4 * states));
+    for (source, row) in next.chunks_exact(classes).enumerate() {
+        for run in row.chunk_by(u32::eq) {
+            let earlier = std::mem::replace(&mut last[run[0] as usize], edges.len() as u32);
+            edges.push((source as u32, earlier));
+        }
     }
     let mut distance: Vec<u32> = (0..states).map(|state| if is_goal(state) { 0 } else { UNBOUNDED }).collect();
     let mut queue: std::collections::VecDeque<usize> = (0..states).filter(|&state| is_goal(state)).collect();
     while let Some(state) = queue.pop_front() {
-        let mut cell = last[state];
-        while cell != UNBOUNDED {
-            let source = (cell / classes as u32) as usize;
+        let mut edge = last[state];
+        while let Some(&(source, earlier)) = edges.get(edge as usize) {
+            let source = source as usize;
             if distance[source] == UNBOUNDED {
                 distance[source] = distance[state] + 1;
                 queue.push_back(source);
             }
-            cell = earlier[cell as usize];
+            edge = earlier;
         }
     }
     distance

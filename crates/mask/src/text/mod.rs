@@ -1,11 +1,12 @@
 //! Sets of strings: regular languages with length bounds, and lists of literals.
 
+mod codes;
+mod determinize;
 mod dfa;
 mod escape;
 mod formats;
 mod language;
 mod literals;
-mod nfa;
 mod pattern;
 
 pub(super) use dfa::Dfa;

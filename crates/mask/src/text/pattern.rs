@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
-use regex_syntax::hir::{Class, ClassUnicode, ClassUnicodeRange, HirKind};
+use regex_syntax::hir::{Class, ClassUnicode, ClassUnicodeRange, HirKind, Look};
 
-use super::{Dfa, Language, UNBOUNDED, nfa};
+use super::determinize::determinize;
+use super::{Dfa, Language, UNBOUNDED};
 use crate::error::TooComplex;
 
 const MAX_NESTING: usize = 64;
@@ -16,15 +17,8 @@ pub(super) enum Regex {
     Sequence(Vec<Regex>),
     Either(Vec<Regex>),
     Repeat(Box<Regex>, u32, u32),
-    Assert(Assertion),
+    Assert(Look),
     Ahead { inner: Box<Regex>, negated: bool },
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Assertion {
-    Start,
-    End,
-    WordEdge(bool),
 }
 
 /// The strings in which `source` finds a match; `None` if there are none.
@@ -33,8 +27,7 @@ pub(crate) fn pattern(source: &str) -> Result<Option<Arc<Language>>, TooComplex>
     let (mut min, mut max) = (0, UNBOUNDED);
     // `^[a-z]{1,255}$` is a length bound, and needs no state for each position.
     if let Regex::Sequence(parts) = &mut regex
-        && let [Regex::Assert(Assertion::Start), Regex::Repeat(inner, low, high), Regex::Assert(Assertion::End)] =
-            &mut parts[..]
+        && let [Regex::Assert(Look::Start), Regex::Repeat(inner, low, high), Regex::Assert(Look::End)] = &mut parts[..]
         && matches!(**inner, Regex::Class(_))
     {
         std::mem::swap(low, &mut min);
@@ -51,22 +44,22 @@ pub(super) fn parse(source: &str) -> Result<Regex, TooComplex> {
 
 /// A look-ahead straight after `^` is a second pattern that the whole string must match, or must not.
 pub(super) fn automaton(regex: &Regex) -> Result<Arc<Dfa>, TooComplex> {
-    let start = || Regex::Assert(Assertion::Start);
+    let start = || Regex::Assert(Look::Start);
     if let Regex::Sequence(parts) = regex
         && parts.first() == Some(&start())
     {
         let mut dfa = Dfa::any();
         let mut rest = &parts[1..];
         while let [Regex::Ahead { inner, negated }, after @ ..] = rest {
-            let ahead = nfa::determinize(&Regex::Sequence(vec![start(), (**inner).clone()]))?;
+            let ahead = determinize(&Regex::Sequence(vec![start(), (**inner).clone()]))?;
             dfa = dfa.intersect(&if *negated { ahead.complement() } else { ahead })?;
             rest = after;
         }
         if rest.len() + 1 < parts.len() {
-            return dfa.intersect(&nfa::determinize(&Regex::Sequence([&[start()], rest].concat()))?);
+            return dfa.intersect(&determinize(&Regex::Sequence([&[start()], rest].concat()))?);
         }
     }
-    nfa::determinize(regex)
+    determinize(regex)
 }
 
 fn class(ranges: &[(char, char)]) -> ClassUnicode {
@@ -177,13 +170,13 @@ impl<'a> Parser<'a> {
             return Err(MALFORMED);
         }
         Ok(match self.next()? {
-            '^' => Regex::Assert(Assertion::Start),
-            '$' => Regex::Assert(Assertion::End),
+            '^' => Regex::Assert(Look::Start),
+            '$' => Regex::Assert(Look::End),
             '.' => Regex::Class(negated_if(true, class(&[('\n', '\n'), ('\r', '\r'), ('\u{2028}', '\u{2029}')]))),
             '(' => self.group()?,
             '[' => Regex::Class(self.bracket()?),
-            '\\' if self.eat("b") => Regex::Assert(Assertion::WordEdge(true)),
-            '\\' if self.eat("B") => Regex::Assert(Assertion::WordEdge(false)),
+            '\\' if self.eat("b") => Regex::Assert(Look::WordAscii),
+            '\\' if self.eat("B") => Regex::Assert(Look::WordAsciiNegate),
             '\\' => Regex::Class(self.escape()?.into_set()),
             other => Regex::Class(class(&[(other, other)])),
         })
