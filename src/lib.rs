@@ -58,6 +58,7 @@ pub mod eval;
 pub mod lint;
 #[cfg(feature = "local")]
 pub mod local;
+mod migration;
 pub mod model;
 mod parallel;
 mod policy;

@@ -19,7 +19,7 @@ struct Arguments {
     #[arg(long)]
     llama: Option<PathBuf>,
     /// The folder that holds ik_llama.cpp's llama-bench
-    #[arg(long, alias = "ik-llama")]
+    #[arg(long)]
     ik: Option<PathBuf>,
     /// End with one line of JSON: each engine's prefill and decode, in tokens a second
     #[arg(long)]

@@ -4,7 +4,6 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 use pyo3::prelude::*;
-use rightshape::eval::renew_gate;
 use rightshape::task::{Examples, Gate};
 use rightshape::{Document, document};
 
@@ -98,8 +97,7 @@ impl Task {
     fn with_gate(&self, python: Python<'_>, path: PathBuf) -> PyResult<Self> {
         python.detach(|| {
             let gate = Gate::load(path).map_err(raise::<GateError>)?;
-            let renewed = if gate.is_current() { None } else { renew_gate(&gate, &self.0) };
-            Ok(Self(self.0.clone().with_gate(renewed.unwrap_or(gate))))
+            Ok(Self(self.0.clone().with_gate(gate)))
         })
     }
 

@@ -11,6 +11,7 @@ mod init;
 mod log;
 mod progress;
 mod pull;
+mod renewal;
 mod report;
 mod review;
 mod serve;
@@ -99,18 +100,23 @@ enum Command {
 /// The program and arguments that run `parse_for_parent`, if this process is not the `rightshape` binary.
 static PARSER: OnceLock<(PathBuf, Vec<OsString>)> = OnceLock::new();
 
+/// The command line, for a message that repeats part of it.
+static ARGUMENTS: OnceLock<Vec<OsString>> = OnceLock::new();
+
 /// Runs the command line of this process.
 pub fn main() -> ExitCode {
-    run(Cli::parse())
+    run(std::env::args_os().collect())
 }
 
 /// Runs the command inside another program, such as Python. `parser` with its arguments starts a parser's process.
 pub fn main_with(arguments: Vec<OsString>, parser: PathBuf, parser_arguments: Vec<OsString>) -> ExitCode {
     PARSER.get_or_init(|| (parser, parser_arguments));
-    run(Cli::parse_from(arguments))
+    run(arguments)
 }
 
-fn run(cli: Cli) -> ExitCode {
+fn run(arguments: Vec<OsString>) -> ExitCode {
+    let cli = Cli::parse_from(&arguments);
+    ARGUMENTS.get_or_init(|| arguments);
     rightshape_engine::local::show_progress(true);
     cli.log.start();
     let outcome = match cli.command {

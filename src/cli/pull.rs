@@ -5,7 +5,6 @@ use std::process::ExitCode;
 
 use anyhow::bail;
 
-use super::default_model;
 use super::setup::catalog;
 use crate::model::{Catalog, ModelEntry};
 
@@ -32,9 +31,7 @@ pub(super) fn run(args: &Args) -> anyhow::Result<ExitCode> {
     let catalog = catalog(args.models.as_deref())?;
     let mut names: Vec<&str> = args.names.iter().map(String::as_str).collect();
     if names.is_empty() {
-        names.push(
-            default_model::former_if_needed(None, None, &catalog, args.offline).unwrap_or(Catalog::DEFAULT_MODEL),
-        );
+        names.push(Catalog::DEFAULT_MODEL);
     }
     if args.redact {
         names.push(rightshape_engine::local::tagger::DEFAULT);

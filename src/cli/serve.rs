@@ -12,7 +12,7 @@ use anyhow::{Context, ensure};
 use serde_json::json;
 
 use super::setup::{EvidenceArgs, ModelArgs, ReaderArgs, files_by_task};
-use super::{default_model, signal};
+use super::signal;
 use crate::cascade::{Cascade, RunFile, Tiers};
 use crate::document::{Document, Reader};
 use crate::eval::bucket::Forecaster;
@@ -118,10 +118,6 @@ pub(super) fn run(mut args: Args) -> anyhow::Result<ExitCode> {
     let gate_file = |gate: &String| PathBuf::from(gate.split_once('=').map_or(gate.as_str(), |(_, file)| file));
     let gates: Vec<_> = args.gate.iter().flat_map(|gate| [gate.into(), gate_file(gate)]).collect();
     args.models.settle_default(&gates, args.out.as_deref())?;
-    if args.models.model.is_none() && args.models.first_tier_name() != default_model::FORMER {
-        // Clients of a server that was started with no `--model` know it by this name.
-        args.alias.push(default_model::FORMER.into());
-    }
     let (tiers, reader) = (args.models.tiers()?, args.reading.reader()?);
     let tasks = args.tasks(&tiers, &reader)?;
     let named = tasks.named.clone();

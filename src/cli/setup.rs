@@ -6,10 +6,9 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, bail, ensure};
 use rightshape_engine::local::{Device, LocalOptions, tagger};
 
-use super::default_model;
+use super::{default_model, renewal};
 use crate::cascade::{Tier, Tiers};
 use crate::document::{Document, Reader};
-use crate::eval::renew_gate;
 use crate::model::{Catalog, LocalEntry, ModelEntry};
 use crate::read::examples::{label_faults, labels};
 use crate::run::Kept;
@@ -75,33 +74,26 @@ pub(super) struct EvidenceArgs {
 impl EvidenceArgs {
     /// Teaches `task` the examples, and sets the gate if it was made for them and for `model`.
     pub fn apply(&self, mut task: Task, model: &str, reader: &Reader) -> anyhow::Result<Task> {
+        // Before the examples are learned, which takes a while.
+        let gate = self.gate.as_ref().map(|path| Gate::load(path).map(|gate| (path, gate))).transpose()?;
+        if let Some((path, gate)) = &gate
+            && !gate.is_current()
+        {
+            let options = renewal::options(&task, model, self.examples.as_deref(), path);
+            return Err(gate.outdated(&options)).with_context(|| path.display().to_string());
+        }
         if let Some(path) = &self.examples {
             let examples = Examples::learn(&task, read_labelled(reader, &task, path)?)
                 .with_context(|| path.display().to_string())?;
             tracing::info!("{examples}");
             task = task.with_examples(examples);
         }
-        if let Some(path) = &self.gate {
-            let gate = Gate::load(path)?;
+        if let Some((path, gate)) = gate {
             gate.check_task(&task, model).with_context(|| path.display().to_string())?;
-            let gate = if gate.is_current() { gate } else { renewed(gate, &task, path) };
             task = task.with_gate(gate);
         }
         Ok(task)
     }
-}
-
-fn renewed(gate: Gate, task: &Task, path: &Path) -> Gate {
-    let renewed = renew_gate(&gate, task);
-    let outcome = match &renewed {
-        Some(renewed) => format!("so it was calibrated again on its examples: {renewed}"),
-        None => "so its threshold is used, but its promise is only an estimate.".into(),
-    };
-    tracing::warn!(
-        "note: {} was calibrated with earlier readers and checks, {outcome} To renew the file, run `rightshape calibrate`.",
-        path.display()
-    );
-    renewed.unwrap_or(gate)
 }
 
 #[derive(Clone, clap::Args)]
@@ -143,7 +135,7 @@ pub(super) struct ModelArgs {
     names: NamesArgs,
     /// What stands in for a missing `--model`, if not the default.
     #[arg(skip)]
-    kept_model: Option<&'static str>,
+    kept_model: Option<String>,
 }
 
 /// Each of these replaces its key in the task's `[escalation]` table.
@@ -198,10 +190,10 @@ impl NamesArgs {
 
 impl ModelArgs {
     pub fn first_tier_name(&self) -> &str {
-        self.model.as_deref().or(self.kept_model).unwrap_or(Catalog::DEFAULT_MODEL)
+        self.model.as_deref().or(self.kept_model.as_deref()).unwrap_or(Catalog::DEFAULT_MODEL)
     }
 
-    /// Without `--model`, stays with the former default where these files or this machine call for it.
+    /// Without `--model`, stays with the model that these files name.
     pub fn settle_default<'a>(
         &mut self,
         gates: impl IntoIterator<Item = &'a PathBuf>,
@@ -209,7 +201,7 @@ impl ModelArgs {
     ) -> anyhow::Result<()> {
         if self.model.is_none() {
             let catalog = catalog(self.models.as_deref())?;
-            self.kept_model = default_model::former_if_needed(gates, run, &catalog, self.offline);
+            self.kept_model = default_model::named_by(gates, run, &catalog);
         }
         Ok(())
     }

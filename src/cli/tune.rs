@@ -53,7 +53,7 @@ pub(super) struct Args {
     models: ModelArgs,
 }
 
-pub(super) fn run(mut args: Args) -> anyhow::Result<ExitCode> {
+pub(super) fn run(args: Args) -> anyhow::Result<ExitCode> {
     ensure!((0.0..=10.0).contains(&args.temperature), "--temperature must be from 0 to 10");
     let budget = Duration::try_from_secs_f64(60.0 * args.minutes).ok().filter(|budget| !budget.is_zero());
     let budget = budget.context("--minutes must be more than 0")?;
@@ -66,7 +66,7 @@ pub(super) fn run(mut args: Args) -> anyhow::Result<ExitCode> {
     });
 
     ensure_free(&args)?;
-    args.models.settle_default(None, None)?;
+
     let (reader, tiers) = (args.reading.reader()?, args.models.tiers()?);
     let task = args.task.load()?;
     let labelled = read_truth(&reader, &task, &args.labelled)?;

@@ -7,4 +7,4 @@ mod export;
 pub(crate) mod measure;
 
 pub use export::{CsvFormat, export_csv, export_csv_as, rows};
-pub use measure::{Accuracy, Calibration, CalibrationError, Score, Share, renew_gate};
+pub use measure::{Accuracy, Calibration, CalibrationError, Score, Share};

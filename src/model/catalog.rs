@@ -116,7 +116,12 @@ struct CatalogFile {
 impl Default for Catalog {
     /// The entries embedded in the library.
     fn default() -> Self {
-        let entries = parse(EMBEDDED, Path::new("")).expect("the embedded models.toml is valid");
+        let mut entries = parse(EMBEDDED, Path::new("")).expect("the embedded models.toml is valid");
+        for entry in entries.values_mut() {
+            if let ModelEntry::Local(entry) = entry {
+                entry.was_main = crate::migration::was_main(entry);
+            }
+        }
         Self { entries }
     }
 }

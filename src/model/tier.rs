@@ -121,7 +121,9 @@ impl Model for Tier {
                     .path
                     .as_ref()
                     .map(|path| path.canonicalize().unwrap_or(path.clone()).to_string_lossy().into_owned());
-                serde_json::json!([entry.repo, entry.revision, entry.file, entry.quantization, path, changed])
+                // Pinning a model to the commit that it had makes it no other model.
+                let revision = if entry.was_main { &None } else { &entry.revision };
+                serde_json::json!([entry.repo, revision, entry.file, entry.quantization, path, changed])
             }
             None => serde_json::Value::Null,
             Some(ModelEntry::Remote(entry)) => serde_json::json!([entry.model, entry.effort]),

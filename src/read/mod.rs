@@ -27,7 +27,7 @@ use crate::lint::{Linter, List, Subject};
 use crate::shape::{FieldInfo, FieldPath};
 
 /// Raise it whenever a reader or a check changes what is accepted, or how surely: gates are bound to it.
-pub(crate) const REVISION: u32 = 3;
+pub(crate) const REVISION: u32 = 4;
 
 /// The names of the readers, as records give them.
 pub(crate) const CAPTIONS: &str = "captions";

@@ -22,8 +22,7 @@ pub struct Gate {
     pub(crate) weights: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) revision: Option<u32>,
-    /// Whether it was calibrated on guided drafts. If not, its task drafts unguided, so that its promise holds.
-    /// It is left out when false, as records hold the hash of their gate.
+    /// Whether it was calibrated on guided drafts, as every current gate is.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(crate) guided: bool,
     /// Whether it was calibrated with long documents read by their passages. If not, its task reads them whole.
@@ -39,9 +38,6 @@ pub struct Gate {
     pub(crate) documents: usize,
     pub(crate) accepted: usize,
     pub(crate) wrong: usize,
-    /// The hash of the older gate that this one stands in for, so that the runs made with that one still resume.
-    #[serde(skip)]
-    pub(crate) renews: Option<String>,
 }
 
 /// Why a gate cannot be used.
@@ -63,6 +59,12 @@ pub enum GateError {
         calibrated: String,
         /// What this run has instead.
         running: String,
+    },
+    /// Other readers and checks give other confidences, so the gate's promise no longer holds.
+    #[error("the gate was calibrated by another release, so its promise no longer holds. Renew it:\n  {command}")]
+    Outdated {
+        /// The command that renews it, with a placeholder for the labelled documents.
+        command: String,
     },
 }
 
@@ -97,9 +99,6 @@ impl Gate {
         if format > 1 && (gate.weights.is_none() || gate.revision.is_none()) {
             return Err(format!("a gate that has format {format} names its `weights` and `revision`"));
         }
-        if gate.revision > Some(REVISION) {
-            return Err("the gate was calibrated with the readers of a later release".into());
-        }
         Ok(gate)
     }
 
@@ -122,17 +121,26 @@ impl Gate {
         Err(GateError::Mismatch { calibrated, running })
     }
 
-    /// As [`check`](Self::check), but a gate of format 1 is held to the hashes that its release gave.
+    /// As [`check`](Self::check), for a task as it stands. It also refuses a gate that is not current.
     pub(crate) fn check_task(&self, task: &Task, model: &str) -> Result<(), GateError> {
+        if !self.is_current() {
+            let examples = if self.examples.is_some() { " --examples EXAMPLES.jsonl" } else { "" };
+            let options = format!("--task {} --model {}{examples} --out GATE.json", self.task.name, self.model);
+            return Err(self.outdated(&options));
+        }
         let is_same = task.had_hash(&self.task.hash) || task.adds_rules_to(&self.task.hash);
         let id = if is_same { &self.task } else { task.id() };
-        let is_former =
-            |examples: &Examples| self.format == 1 && self.examples.as_deref() == Some(examples.former_hash());
-        let examples = task.examples().map(|own| if is_former(own) { own.former_hash() } else { own.hash() });
-        self.check(id, model, examples)
+        self.check(id, model, task.examples().map(Examples::hash))
     }
 
-    /// Refuses a run of any other task, examples or weights.
+    /// The error for a gate that is not current. `options` name the task, the model, the examples and the file.
+    pub(crate) fn outdated(&self, options: &str) -> GateError {
+        GateError::Outdated {
+            command: format!("rightshape calibrate LABELLED.jsonl --max-error {} {options}", self.max_error),
+        }
+    }
+
+    /// Refuses a run of any other task, examples, weights or readers.
     pub fn check_run(&self, task: &Task, model: &dyn Model) -> Result<(), GateError> {
         self.check_task(task, model.name())?;
         // A model that cannot be loaded says so itself.
@@ -143,8 +151,7 @@ impl Gate {
         Err(GateError::Mismatch { calibrated, running: "with these".into() })
     }
 
-    /// Whether it was calibrated with the readers and checks of this release. If not, its promise is only an estimate:
-    /// see [`renew_gate`](crate::eval::renew_gate).
+    /// Whether it was calibrated with the readers and checks of this release. If not, no run takes it.
     pub fn is_current(&self) -> bool {
         self.revision == Some(REVISION)
     }
@@ -166,9 +173,6 @@ impl Gate {
 
     /// Changes whenever the verdict on an answer could.
     pub fn hash(&self) -> String {
-        if let Some(hash) = &self.renews {
-            return hash.clone();
-        }
         let mut parts = vec![json!(self.task.hash), json!(self.model), json!(self.examples), json!(self.threshold)];
         if self.format > 1 {
             parts.extend([json!(self.weights), json!(self.revision)]);

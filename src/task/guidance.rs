@@ -61,15 +61,9 @@ pub(super) const DOCUMENT_HEADING: &str = "Document:\n";
 const READY: &str = "Send the document.";
 
 impl Task {
-    /// A gate certifies the prompt that it was calibrated with, so an older gate keeps the plain one.
-    pub(crate) fn may_be_guided(&self) -> bool {
-        self.gate().is_none_or(|gate| gate.guided)
-    }
-
     /// Whether the task copies from documents and has no demonstration to show how.
     pub(crate) fn is_guided(&self) -> bool {
-        self.may_be_guided()
-            && self.definition.demonstrations.is_empty()
+        self.definition.demonstrations.is_empty()
             && self.conversation.is_none()
             && self.linter().leaves.iter().any(|field| self.is_copied(field))
     }

@@ -17,8 +17,6 @@ use crate::read::Brief;
 use crate::shape::{Amounts, FieldKind, Locale};
 
 const MAX_FILE_BYTES: u64 = 16 << 20;
-/// The fingerprint of `invoice` before its rows were checked by arithmetic. Stored runs and gates hold it.
-const FORMER_INVOICE: &str = "8032b33a9a4fcf09b0e3088fd55746ccb175541d6fdadbec9e0cb85e2ad1631d";
 
 macro_rules! ready {
     ($($name:literal),*) => {
@@ -51,8 +49,8 @@ impl Task {
             _ if path.is_file() => from_toml(&read(&path)?, &path, None),
             Some((name, toml, schema)) => {
                 let mut task = from_toml(toml, &path, Some(schema))?;
-                if let Some(definition) = Arc::get_mut(&mut task.definition).filter(|_| *name == "invoice") {
-                    definition.former_fingerprint = Some(FORMER_INVOICE);
+                if let Some(definition) = Arc::get_mut(&mut task.definition) {
+                    definition.former_fingerprints = crate::migration::task_fingerprints(name);
                 }
                 Ok(task)
             }
@@ -188,7 +186,7 @@ fn assemble(
     let sources: Vec<_> = linter.sources.values().map(|set| set.entries()).collect();
     let definition = Definition {
         fingerprint: text::sha256(json!([schema, fields, rules, sources]).to_string()),
-        former_fingerprint: None,
+        former_fingerprints: Vec::new(),
         file: (table.clone(), folder.to_owned()),
         kinds: file.kinds.clone(),
         key_fields: file.key_fields.iter().map(key_field).collect::<Result<_, _>>()?,

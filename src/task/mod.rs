@@ -71,7 +71,7 @@ struct Definition {
     transcript_schema: Arc<Value>,
     answer_schema: Arc<Value>,
     fingerprint: String,
-    former_fingerprint: Option<&'static str>,
+    former_fingerprints: Vec<&'static str>,
     /// The `task.toml`, and the folder that its paths start from.
     file: (toml::Table, std::path::PathBuf),
 }
@@ -144,9 +144,9 @@ impl Task {
         &self.id
     }
 
-    /// Whether `hash` is this task's, or the one that this ready task had in an earlier release.
+    /// Whether `hash` is this task's, or one that this ready task had in an earlier release.
     pub(crate) fn had_hash(&self, hash: &str) -> bool {
-        self.id.hash == hash || self.definition.former_fingerprint.is_some_and(|former| self.hash_with(former) == hash)
+        self.id.hash == hash || self.definition.former_fingerprints.iter().any(|former| self.hash_with(former) == hash)
     }
 
     /// Whether `hash` is this task's before a program added rules of its own, which only refuse more.
@@ -194,10 +194,6 @@ impl Task {
     /// not the gate's own fails every document; [`Gate::check`] says so beforehand.
     pub fn with_gate(self, gate: Gate) -> Self {
         Self { gate: Some(Arc::new(gate)), ..self }
-    }
-
-    pub(crate) fn without_gate(&self) -> Self {
-        Self { gate: None, ..self.clone() }
     }
 
     /// The gate that its answers must pass.

@@ -115,7 +115,7 @@ impl Task {
 
     /// Shown likely values for some fields, a small model leaves the others out unless it is told of them.
     fn unhinted_note(&self) -> String {
-        let Some(examples) = self.examples().filter(|_| self.may_be_guided()) else { return String::new() };
+        let Some(examples) = self.examples() else { return String::new() };
         let mut names = Vec::new();
         for field in self.asked_fields().iter().filter(|field| !examples.covers(&field.path)) {
             let name =

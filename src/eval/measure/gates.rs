@@ -1,4 +1,4 @@
-//! Calibrates a gate on labelled documents, or an older gate again on its examples.
+//! Calibrates a gate on labelled documents.
 
 use std::sync::Arc;
 
@@ -9,9 +9,9 @@ use super::run::answer;
 use super::score::Case;
 use crate::cascade::{Cascade, Record, RunFile};
 use crate::document::Document;
-use crate::model::{Model, NoModel};
+use crate::model::Model;
+use crate::read::REVISION;
 use crate::read::examples::text_key;
-use crate::read::{REVISION, Slot};
 use crate::run::Batch;
 use crate::task::{Examples, Gate, Task};
 
@@ -96,31 +96,6 @@ impl<'a> Calibration<'a> {
             documents: self.cases.len(),
             accepted: cut.accepted,
             wrong: cut.wrong,
-            renews: None,
         })
     }
-}
-
-/// Calibrates a gate that is not [current](Gate::is_current) again on the examples of `task`, with no language model.
-/// `None` if they leave a field uncovered, took no part in its calibration, or are too few for its promise.
-pub fn renew_gate(gate: &Gate, task: &Task) -> Option<Gate> {
-    let examples = task.examples().filter(|examples| examples.documents().len() < gate.documents)?;
-    if !Slot::all(task.linter()).iter().all(|slot| examples.covers(slot.path())) {
-        return None;
-    }
-    let task = task.without_gate();
-    let renewed =
-        Calibration::new(&task, Vec::new(), gate.max_error, true).ok()?.run(Arc::new(NoModel), None, |_, _| {}).ok()?;
-    // Above one half, an answer can only be the examples' own, whichever model gave it.
-    let least = if gate.model == NoModel.name() { 0.0 } else { 0.5f64.next_up() };
-    let (model, weights) = (gate.model.clone(), gate.weights.clone());
-    Some(Gate {
-        model,
-        weights,
-        threshold: renewed.threshold.max(least),
-        guided: gate.guided,
-        passages: gate.passages,
-        renews: Some(gate.hash()),
-        ..renewed
-    })
 }

@@ -18,7 +18,7 @@ mod tune;
 
 pub use accuracy::Accuracy;
 pub use calibration::CalibrationError;
-pub use gates::{Calibration, renew_gate};
+pub use gates::Calibration;
 pub use score::Score;
 pub use statistics::Share;
 #[cfg(feature = "cli")]

@@ -25,7 +25,7 @@ pub(crate) fn labels(brief: &Brief, documents: &[Document]) -> Vec<Option<Value>
     labels
 }
 
-/// With the labels that cannot be read, which the hash in a gate of format 1 covers.
+/// With the labels that cannot be read, which the hash of an earlier release covers.
 pub(super) fn as_given(brief: &Brief, documents: &[Document]) -> Vec<Option<Value>> {
     let normalise = |document: &Document| Some(brief.normalise(document.expected.as_ref()?, document));
     completed(brief, documents, documents.iter().map(normalise).collect())

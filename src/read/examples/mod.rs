@@ -154,19 +154,13 @@ impl Examples {
             *fold_of_text.entry(text_key(document)).or_insert(next)
         };
         let folds = documents.iter().map(fold).collect();
-        let hash_of = |labels: &[Vec<Option<Value>>], counts: &dyn Fn(&Covered) -> bool| {
-            let content = documents.iter().zip(labels).map(|(document, labels)| {
-                let counted = labels.iter().zip(&fields).filter(|(_, field)| counts(field));
-                json!([document.text.replace('\r', ""), counted.map(|(label, _)| label).collect::<Vec<_>>()])
-            });
-            sha256(json!([1, content.collect::<Vec<_>>()]).to_string())
-        };
-        let hash = hash_of(&labels, &|_| true);
-        let as_given = labels::as_given(brief, &documents);
-        let as_given: Vec<Vec<_>> = as_given.iter().map(|all| covered(all.as_ref().unwrap_or(&json!({})))).collect();
-        let former_hash = hash_of(&as_given, &|field| {
-            matches!(field.method, Method::Field(Kind::Phrase | Kind::Number | Kind::Date))
-        });
+        let content = documents.iter().zip(&labels);
+        let content = content.map(|(document, labels)| json!([document.text.replace('\r', ""), labels]));
+        let hash = sha256(json!([1, content.collect::<Vec<_>>()]).to_string());
+        let is_single =
+            |field: &&Covered| matches!(field.method, Method::Field(Kind::Phrase | Kind::Number | Kind::Date));
+        let singles: Vec<_> = fields.iter().filter(is_single).map(|field| &field.path).collect();
+        let former_hash = crate::migration::examples_hash(&documents, &labels::as_given(brief, &documents), &singles);
         let (brief, fold_models) = (brief.clone(), Default::default());
         Ok(Self {
             brief,
@@ -188,7 +182,7 @@ impl Examples {
         &self.hash
     }
 
-    /// The hash that gates of format 1 hold: it leaves out the labels of lists, enums and booleans.
+    /// The hash that runs of an earlier release hold.
     pub(crate) fn former_hash(&self) -> &str {
         &self.former_hash
     }

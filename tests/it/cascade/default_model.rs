@@ -1,4 +1,4 @@
-//! A set-up from the time of the former default model.
+//! Which model a command takes when it has no `--model`.
 
 use super::command::Desk;
 use super::{GOOD, answering};
@@ -17,30 +17,10 @@ fn a_released_run_keeps_its_model_and_its_accepted_records() {
 }
 
 #[test]
-fn a_released_gate_keeps_its_model_and_its_prompt() {
-    let (former, default) = (answering(&[r#"{"total": 9.00}"#]), answering(&[GOOD]));
-    let desk = Desk::new(&[("smollm2-1.7b", &former), ("smollm3-3b", &default)]);
-    desk.write("schema.json", r#"{"properties": {"total": {"type": "number"}}}"#);
-    let line = "extract --schema schema.json receipt.txt";
-    let mut gate: serde_json::Value = include_str!("../../data/formats/gate-1.json").parse().unwrap();
-    gate["task"] = serde_json::to_value(&desk.run(line).records()[0].task).unwrap();
-    (gate["model"], gate["examples"], gate["threshold"]) = ("smollm2-1.7b".into(), ().into(), 0.into());
-    desk.write("gate.json", &gate.to_string());
-
-    let ran = desk.run(&format!("{line} --gate gate.json"));
-    assert!(ran.status == 0 && ran.err.contains("gate.json was made with smollm2-1.7b"), "{}", ran.err);
-    let turns = |mock: &crate::remote::mock::Mock| mock.requests()[0].body["messages"].as_array().unwrap().len();
-    assert!(turns(&former) == 2 && turns(&default) > 2);
-}
-
-#[test]
-fn an_offline_machine_with_only_the_former_model_uses_it() {
-    let desk = Desk::new(&[]);
-    let tiny = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/data/architectures/qwen2");
-    desk.write(
-        "models.toml",
-        &format!("[models.'smollm2-1.7b']\npath = '{tiny}'\n[models.smollm3-3b]\nrepo = 'team/absent'"),
-    );
-    let ran = desk.run("pull --offline");
-    assert!(ran.status == 0 && ran.err.contains("so smollm2-1.7b is used"), "{}", ran.err);
+fn a_run_does_not_choose_a_server_for_its_documents() {
+    let (small, default) = (answering(&[GOOD]), answering(&[GOOD]));
+    let desk = Desk::new(&[("small", &small), ("smollm3-3b", &default)]);
+    assert_eq!(desk.run(&format!("{RUN} --model small")).status, 0);
+    assert_eq!(desk.run(RUN).status, 0);
+    assert_eq!((small.requests().len(), default.requests().len()), (1, 1));
 }

@@ -225,3 +225,28 @@ fn a_real_model_follows_the_examples_on_a_second_task() {
     let [right, of] = counts(&result["groups"][0]["results"][0]["runs"][0]["content"]["fields_right"]);
     assert!(right * 4 >= of * 3, "{right} of {of}");
 }
+
+#[test]
+fn the_printed_command_renews_a_gate() {
+    let folder = Folder::new();
+    folder.rows("examples.jsonl", &bookings::rows(1, 30));
+    folder.rows("LABELLED.jsonl", &bookings::rows(2, 10));
+    folder.rows("new.jsonl", &bookings::rows(3, 1));
+    let mut old: Value = include_str!("../../data/formats/gate-1.json").parse().unwrap();
+    (old["model"], old["max_error"]) = ("none".into(), 0.2.into());
+    folder.write("gate.json", old.to_string());
+
+    let extract = "extract --task receipt --task bookings --locale de --threads=1 new.jsonl \
+                   --examples bookings=examples.jsonl --gate bookings=gate.json";
+    let stopped = folder.run(extract);
+    assert_ends(&stopped, 2, "its promise no longer holds");
+    let command = stopped.err.lines().last().unwrap().trim().strip_prefix("rightshape ").unwrap();
+    assert_eq!(
+        command,
+        "calibrate LABELLED.jsonl --max-error 0.2 --task bookings --model none --examples examples.jsonl \
+         --locale de --threads 1 --out gate.json"
+    );
+    assert_ends(&folder.run(command), 0, "at most 20%");
+    let ran = folder.run(extract);
+    assert!(ran.status != 2 && ran.out.contains("gate_hash"), "{}", ran.err);
+}

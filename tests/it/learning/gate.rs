@@ -1,6 +1,6 @@
 //! The gate's file, and what it refuses.
 
-use rightshape::task::{Gate, TaskId};
+use rightshape::task::{Gate, GateError, TaskId};
 use serde_json::Value;
 
 use super::Folder;
@@ -24,16 +24,17 @@ fn format_1_reads_and_writes_the_same() {
 fn format_2_reads_and_writes_the_same() {
     let fixture = include_str!("../../data/formats/gate-2.json");
     assert_eq!(serde_json::to_value(load(fixture).unwrap()).unwrap(), fixture.parse::<Value>().unwrap());
-    assert!(load(&fixture.replace("\"revision\": 1", "\"revision\": 999")).unwrap_err().contains("later release"));
 }
 
 #[test]
-fn a_format_1_gate_of_the_invoice_task_still_holds() {
-    let mut file: Value = FIXTURE.parse().unwrap();
-    file["task"]["hash"] = "9b3fee12a09511b2d734f7b63d536fb81498a473a1430dd6d324a69f7ddf188f".into();
-    (file["model"], file["examples"]) = ("none".into(), Value::Null);
-    let task = rightshape::Task::load("invoice").unwrap();
-    load(&file.to_string()).unwrap().check_run(&task, &rightshape::model::NoModel).unwrap();
+fn a_gate_of_another_release_opens_but_no_run_takes_it() {
+    let second = include_str!("../../data/formats/gate-2.json");
+    let task = rightshape::Task::load("receipt").unwrap();
+    for text in [FIXTURE, second, &second.replace("\"revision\": 1", "\"revision\": 999")] {
+        let refusal = load(text).unwrap().check_run(&task, &rightshape::model::NoModel).unwrap_err();
+        let GateError::Outdated { command } = refusal else { panic!("{refusal}") };
+        assert!(command.contains("--max-error 0.05 --task receipt --model smollm2-360m --examples"), "{command}");
+    }
 }
 
 #[test]

@@ -5,4 +5,5 @@ mod chat;
 mod decoder;
 pub mod environment;
 mod generate;
+mod hub;
 mod store;

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use fastrand::Rng;
-use rightshape::eval::{Calibration, Score, renew_gate};
+use rightshape::eval::{Calibration, Score};
 use rightshape::model::NoModel;
 use rightshape::task::{Examples, Gate};
 use rightshape::{Cascade, Document, Task};
@@ -92,7 +92,6 @@ fn a_gate_covers_rows_and_is_bound_to_its_weights() {
     file["format"] = 1.into();
     file.as_object_mut().unwrap().retain(|key, _| key != "weights" && key != "revision");
     let older: Gate = serde_json::from_value(file).unwrap();
-    let renewed = renew_gate(&older, &task).unwrap();
-    assert!(!older.is_current() && renewed.is_current());
-    assert_eq!(renewed.hash(), older.hash());
+    let refusal = Cascade::new(Arc::new(NoModel)).ready(&task.with_gate(older)).unwrap_err();
+    assert!(refusal.to_string().contains("rightshape calibrate LABELLED.jsonl --max-error 0.1"), "{refusal}");
 }

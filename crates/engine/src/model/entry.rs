@@ -21,6 +21,10 @@ pub struct LocalEntry {
     pub quantization: Option<String>,
     /// A limit below the model's own context length.
     pub context: Option<usize>,
+    /// Earlier releases took this built-in model from `main`, so what they cached and recorded still stands for it.
+    #[doc(hidden)]
+    #[serde(skip)]
+    pub was_main: bool,
 }
 
 impl LocalEntry {

@@ -42,6 +42,11 @@ pub trait Model: Send + Sync {
         self.endpoint().is_some()
     }
 
+    /// Whether it is a server of the user's own, whose calls cost nothing, so that it can be asked many small questions.
+    fn is_own_server(&self) -> bool {
+        false
+    }
+
     /// What `request` would be sent as.
     #[doc(hidden)]
     fn body_of(&self, request: &Request) -> serde_json::Value {

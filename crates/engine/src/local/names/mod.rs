@@ -1,20 +1,18 @@
 //! Finds people's names with a small encoder, in this process.
 
-mod bert;
-
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 use std::ops::Range;
 use std::path::Path;
 use std::sync::{Mutex, PoisonError};
 
-use candle_core::{DType, Device};
-use candle_nn::VarBuilder;
+use candle_core::{DType, Device, Module, Tensor};
+use candle_nn::{Linear, VarBuilder};
+use candle_transformers::models::bert::{self, BertModel};
 use tokenizers::Tokenizer;
 use tokenizers::models::wordpiece::WordPiece;
 use tokenizers::normalizers::BertNormalizer;
 use tokenizers::pre_tokenizers::bert::BertPreTokenizer;
 
-use self::bert::{Bert, Config};
 use super::LoadError;
 use super::store::tagger;
 use crate::model::LocalEntry;
@@ -30,8 +28,16 @@ const LEAST_BESIDE_A_NAME: f32 = 0.05;
 const TEXTS_KEPT: usize = 64;
 
 /// Finds the names of people in a text.
+/// What `config.json` has beyond the encoder's own keys.
+#[derive(serde::Deserialize)]
+struct Labels {
+    id2label: BTreeMap<usize, String>,
+}
+
+/// BERT with a head that labels each token (Devlin et al., arXiv:1810.04805).
 pub struct NameModel {
-    bert: Bert,
+    bert: BertModel,
+    classifier: Linear,
     tokenizer: Tokenizer,
     /// `[CLS]` and `[SEP]`.
     frame: [u32; 2],
@@ -54,14 +60,15 @@ impl NameModel {
 
     fn open(folder: &Path) -> tokenizers::Result<Self> {
         let [config, vocabulary, weights] = tagger::FILES.map(|name| folder.join(name));
-        let config: Config = serde_json::from_str(&rightshape_base::text::read(&config)?)?;
-        let person_labels: Vec<_> = config
-            .id2label
-            .values()
-            .enumerate()
-            .filter(|(_, label)| label.ends_with("PER"))
-            .map(|(id, _)| id)
-            .collect();
+        let config = rightshape_base::text::read(&config)?;
+        let Labels { id2label } = serde_json::from_str(&config)?;
+        let config: bert::Config = serde_json::from_str(&config)?;
+        // candle divides by it.
+        if config.num_attention_heads == 0 {
+            return Err("it has no attention heads".into());
+        }
+        let labels = id2label.values().enumerate();
+        let person_labels: Vec<_> = labels.filter(|(_, label)| label.ends_with("PER")).map(|(id, _)| id).collect();
         if person_labels.is_empty() || config.max_position_embeddings < WINDOW_TOKENS + 2 {
             return Err("it has no label for persons, or too short a context".into());
         }
@@ -71,7 +78,16 @@ impl NameModel {
         let token = |name| tokenizer.token_to_id(name).ok_or("the vocabulary is not BERT's");
         let frame = [token("[CLS]")?, token("[SEP]")?];
         let weights = VarBuilder::from_buffered_safetensors(std::fs::read(weights)?, DType::F32, &Device::Cpu)?;
-        Ok(Self { bert: Bert::load(&config, &weights)?, tokenizer, frame, person_labels, found: Mutex::default() })
+        let bert = BertModel::load(weights.pp("bert"), &config)?;
+        let classifier = candle_nn::linear(config.hidden_size, id2label.len(), weights.pp("classifier"))?;
+        Ok(Self { bert, classifier, tokenizer, frame, person_labels, found: Mutex::default() })
+    }
+
+    /// For each token, the probability of each label.
+    fn label(&self, tokens: &[u32]) -> candle_core::Result<Vec<Vec<f32>>> {
+        let tokens = Tensor::new(tokens, &Device::Cpu)?.unsqueeze(0)?;
+        let states = self.bert.forward(&tokens, &tokens.zeros_like()?, None)?.squeeze(0)?;
+        candle_nn::ops::softmax_last_dim(&self.classifier.forward(&states)?)?.to_vec2()
     }
 
     /// The words of `text` that are part of a name.
@@ -93,7 +109,7 @@ impl NameModel {
         let mut probabilities = vec![0.0_f32; tokens.len()];
         for start in (0..tokens.len()).step_by(WINDOW_TOKENS - OVERLAP_TOKENS) {
             let end = tokens.len().min(start + WINDOW_TOKENS);
-            let labels = self.bert.label(&[&self.frame[..1], &tokens[start..end], &self.frame[1..]].concat())?;
+            let labels = self.label(&[&self.frame[..1], &tokens[start..end], &self.frame[1..]].concat())?;
             for (probability, labels) in probabilities[start..end].iter_mut().zip(&labels[1..]) {
                 *probability = probability.max(self.person_labels.iter().map(|&label| labels[label]).sum());
             }

@@ -3,6 +3,7 @@
 mod checkpoint;
 mod convert;
 mod download;
+mod environment;
 mod files;
 mod folder;
 mod gguf;
@@ -10,6 +11,7 @@ mod hub;
 mod quantize;
 mod safetensors;
 pub mod tagger;
+mod transfer;
 mod vocabulary;
 
 use std::fs::File;
@@ -53,25 +55,6 @@ pub fn weights_of(entry: &LocalEntry, offline: bool) -> String {
     gguf_path(entry, offline).and_then(|path| checksum(&path)).unwrap_or_default()
 }
 
-/// Whether [`gguf_path`] needs no network for this model.
-pub fn is_on_this_machine(entry: &LocalEntry) -> bool {
-    let Ok(quantization) = Quantization::named(entry.quantization.as_deref()) else { return false };
-    match (&entry.path, &entry.repo) {
-        (Some(path), _) => path.exists(),
-        (None, Some(id)) => {
-            let repo = hub::Repo::new(id, entry, quantization);
-            cached_from_hub(&repo, quantization).is_some() || repo.cached_checkpoint().is_some()
-        }
-        (None, None) => false,
-    }
-}
-
-/// Whether downloads are allowed, and the hub offers this model. It makes one request.
-pub fn can_download(entry: &LocalEntry, offline: bool) -> bool {
-    let Ok(quantization) = Quantization::named(entry.quantization.as_deref()) else { return false };
-    entry.repo.as_ref().is_some_and(|id| hub::Repo::new(id, entry, quantization).is_offered(offline))
-}
-
 /// Makes a model ready for use with no network, and returns its GGUF file, or the folder of a model that finds names.
 ///
 /// With a `folder`, the file is copied there, beside its checksum and a `models.toml` that calls it `name`.
@@ -110,8 +93,10 @@ fn converted_from_hub(repo: &hub::Repo, quantization: Quantization) -> PathBuf {
 }
 
 fn cached_from_hub(repo: &hub::Repo, quantization: Quantization) -> Option<PathBuf> {
-    let converted = converted_from_hub(repo, quantization);
-    repo.cached_gguf().or_else(|| (repo.file.is_none() && converted.is_file()).then_some(converted))
+    repo.cached_as().find_map(|repo| {
+        let converted = converted_from_hub(&repo, quantization);
+        repo.cached_gguf().or_else(|| (repo.file.is_none() && converted.is_file()).then_some(converted))
+    })
 }
 
 fn from_hub(repo: &hub::Repo, quantization: Quantization, offline: bool) -> Result<PathBuf, LoadError> {

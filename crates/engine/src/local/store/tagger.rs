@@ -8,6 +8,7 @@ use crate::model::LocalEntry;
 
 /// Its repository on the hub.
 pub const DEFAULT: &str = "dslim/bert-base-NER";
+const DEFAULT_COMMIT: &str = "d1a3e8f13f8c3566299d95fcfc9a8d2382a9affc";
 /// What it consists of.
 pub const FILES: [&str; 3] = ["config.json", "vocab.txt", "model.safetensors"];
 /// Its folder in one that `pull` wrote.
@@ -21,11 +22,13 @@ pub(super) fn is_named_by(entry: &LocalEntry) -> bool {
 
 /// The folder with its [`FILES`], which are downloaded first if need be.
 pub fn folder(entry: Option<&LocalEntry>, offline: bool) -> Result<PathBuf, LoadError> {
-    let default = LocalEntry::default();
-    let entry = entry.unwrap_or(&default);
+    let mut entry = entry.cloned().unwrap_or_default();
     let Some(path) = &entry.path else {
         let id = entry.repo.as_deref().filter(|repo| !repo.eq_ignore_ascii_case(DEFAULT)).unwrap_or(DEFAULT);
-        return hub::Repo::new(id, entry, super::Quantization::named(None)?).fetch_files(&FILES, offline);
+        if id == DEFAULT && entry.revision.is_none() {
+            (entry.revision, entry.was_main) = (Some(DEFAULT_COMMIT.into()), true);
+        }
+        return hub::Repo::new(id, &entry, super::Quantization::named(None)?).fetch_files(&FILES, offline);
     };
     let path = Some(path.join(CARRIED)).filter(|inner| inner.is_dir()).unwrap_or(path.clone());
     FILES.iter().try_for_each(|name| folder::verify(&path.join(name)))?;
