@@ -99,10 +99,14 @@ impl EvidenceArgs {
 #[derive(Clone, clap::Args)]
 #[command(next_help_heading = "Models")]
 pub(super) struct ModelArgs {
-    /// The first tier: a name from models.toml, a hub id, a folder, a GGUF file, or `none` for no language model [default: smollm3-3b]
+    /// The first tier: a name from models.toml, ollama/NAME, a hub id, a folder, a GGUF file, or `none` for no language model [default: smollm3-3b]
     #[arg(long, value_name = "NAME|PATH")]
     pub model: Option<String>,
-    /// The tier that content failures go to, once
+    /// Where a server of your own, such as llama-server or vLLM, has --model: http://localhost:8080/v1
+    #[arg(long, value_name = "URL", requires = "model")]
+    #[allow(rustdoc::bare_urls)]
+    base_url: Option<String>,
+    /// The tier that content failures go to, once: a name from models.toml, or ollama/NAME
     #[arg(long, value_name = "NAME")]
     pub escalate_to: Option<String>,
     /// Accept a local model's values without a second reading
@@ -114,7 +118,7 @@ pub(super) struct ModelArgs {
     /// A models.toml whose entries are added to the built-in ones
     #[arg(long, value_name = "FILE", env = "RIGHTSHAPE_MODELS")]
     models: Option<PathBuf>,
-    /// Touch no network, except for endpoints that models.toml marks as on site
+    /// Touch no network, except for your own server on loopback, and endpoints that models.toml marks as on site
     #[arg(long)]
     offline: bool,
     /// auto, cpu, cuda or metal
@@ -215,7 +219,13 @@ impl ModelArgs {
         options.batch = self.batch;
         options.memory_budget = self.cache_memory.map(|mebibytes| mebibytes.saturating_mul(1 << 20));
         let tier = |name: &str| Tier::new(name, &catalog, options.clone());
-        let mut tiers = Tiers::new(tier(self.first_tier_name())?, self.escalate_to.as_deref().map(tier).transpose()?);
+        let name = self.first_tier_name();
+        let first = match &self.base_url {
+            Some(_) if name.eq_ignore_ascii_case("none") => bail!("--model none uses no server; drop --base-url"),
+            Some(url) => Tier::new(name, &catalog.clone().with_server(name, url), options.clone())?,
+            None => tier(name)?,
+        };
+        let mut tiers = Tiers::new(first, self.escalate_to.as_deref().map(tier).transpose()?);
         if self.names.names_model.is_some() {
             tiers = tiers.with_names_model(self.names.entry(&catalog)?);
         }

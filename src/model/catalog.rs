@@ -83,6 +83,9 @@ pub struct RemoteEntry {
     pub effort: Option<String>,
     /// A PEM file of extra root certificates, relative to the `models.toml` that names it.
     pub ca_file: Option<PathBuf>,
+    /// It was named as `ollama/NAME` or by its base URL, and not in a `models.toml`.
+    #[serde(skip)]
+    pub(super) is_named_as_own: bool,
 }
 
 impl RemoteEntry {
@@ -140,12 +143,19 @@ impl Catalog {
         Ok(self)
     }
 
+    /// Makes `name` stand for the model of that name at a server of the user's own: see [`RemoteEntry::on_server`].
+    #[must_use]
+    pub fn with_server(mut self, name: &str, base_url: &str) -> Self {
+        self.entries.insert(name.to_owned(), ModelEntry::Remote(RemoteEntry::on_server(name, base_url)));
+        self
+    }
+
     /// Every name that has an entry.
     pub fn names(&self) -> impl Iterator<Item = &str> {
         self.entries.keys().map(String::as_str)
     }
 
-    /// Finds a model by its name, or else as a file, a folder or a hub id.
+    /// Finds a model by its name, or else as a file, a folder, `ollama/NAME` or a hub id.
     pub fn resolve(&self, name: &str) -> Result<ModelEntry, CatalogError> {
         let named = self.entries.get(name).or_else(|| {
             self.entries.iter().find(|(known, _)| known.eq_ignore_ascii_case(name)).map(|(_, entry)| entry)
@@ -154,14 +164,16 @@ impl Catalog {
             Ok(entry.clone())
         } else if Path::new(name).exists() {
             Ok(ModelEntry::Local(LocalEntry::at(name)))
+        } else if let Some(entry) = RemoteEntry::on_ollama(name) {
+            Ok(ModelEntry::Remote(entry))
         } else if is_hub_id(name) {
             Ok(ModelEntry::Local(LocalEntry::on_hub(name)))
         } else {
             Err(CatalogError(
                 ErrorKind::NotFound,
                 format!(
-                    "unknown model `{name}`: no such name, file or folder. Use one of {}, a hub id (owner/name), \
-                 a GGUF file or a model folder, or add it to a file given with --models",
+                    "unknown model `{name}`: no such name, file or folder. Use one of {}, ollama/NAME, \
+                     a hub id (owner/name), a GGUF file or a model folder, or add it to a file given with --models",
                     self.names().collect::<Vec<_>>().join(", ")
                 ),
             ))

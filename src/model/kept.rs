@@ -66,6 +66,10 @@ impl Model for KeptAnswers {
         self.model.is_off_site()
     }
 
+    fn is_own_server(&self) -> bool {
+        self.model.is_own_server()
+    }
+
     fn asked(&self) -> Asked {
         self.model.asked()
     }

@@ -3,6 +3,7 @@
 mod catalog;
 mod kept;
 mod none;
+pub(crate) mod server;
 #[cfg(all(feature = "local", feature = "remote"))]
 pub(crate) mod tier;
 

@@ -65,7 +65,7 @@ impl Tier {
                 return Err(TierError(
                     ErrorKind::Offline,
                     format!(
-                        "`{name}` is a remote model, which --offline forbids. If it runs inside the site, set `on_site = true` for it in models.toml"
+                        "`{name}` is a remote model, which --offline forbids. If it runs inside the site, give it an entry in models.toml with `on_site = true`"
                     ),
                 ));
             }
@@ -137,6 +137,10 @@ impl Model for Tier {
 
     fn is_off_site(&self) -> bool {
         Tier::is_off_site(self)
+    }
+
+    fn is_own_server(&self) -> bool {
+        matches!(self.entry, Some(ModelEntry::Remote(_))) && self.loaded().is_some_and(Model::is_own_server)
     }
 
     fn body_of(&self, request: &Request) -> serde_json::Value {

@@ -89,7 +89,9 @@ impl Endpoint {
         };
         let default_base = variable(vendor.base_variable);
         let default_url = vendor.request_url(default_base.as_deref().unwrap_or(vendor.base_url), vendor.base_variable);
-        let url = entry.base_url.as_ref().map_or(default_url.clone(), |base| vendor.request_url(base, "`base_url`"))?;
+        let url = entry.base_url.as_ref().map_or(default_url.clone(), |base| {
+            vendor.request_url(base, "its base URL (`base_url`, --base-url or OLLAMA_HOST)")
+        })?;
         let base_path = url.path().strip_suffix(vendor.path).unwrap_or_default();
         let shown = url.origin().ascii_serialization() + base_path;
         let is_vendor = url.host_str().is_some_and(|host| host.ends_with(vendor.host));

@@ -94,6 +94,9 @@ impl Failure {
             400 if says(&["api_key_invalid", "api key not valid"]) => denied("Check the API key"),
             401 | 403 if endpoint.authorization().is_none() => denied("Name the key's variable in `api_key_env`"),
             401 | 403 => denied("Check the API key and what it is allowed to use"),
+            404 if says(&["' not found"]) => {
+                denied("Check the model's name. Ollama fetches one with `ollama pull NAME`")
+            }
             404 | 405 => denied("Check `model` and `base_url` (a compatible server's usually ends in /v1)"),
             407 => denied("Check the user name and password in HTTPS_PROXY"),
             400 if says(&["model_not_found", "retention"]) => denied("Choose a model that this account may use"),
@@ -134,6 +137,10 @@ impl Failure {
 
     pub fn objects_to_schema(&self) -> bool {
         self.names(&SCHEMA)
+    }
+
+    pub fn objects_to_logprobs(&self) -> bool {
+        self.names(&["logprob", "log prob"])
     }
 
     pub fn objects_to_seed(&self) -> bool {

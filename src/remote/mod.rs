@@ -6,6 +6,7 @@ mod endpoint;
 mod failure;
 mod openai;
 mod schema;
+mod scores;
 mod transport;
 
 use std::collections::HashSet;
@@ -50,6 +51,7 @@ struct Wording {
     dialect: Dialect,
     has_reasoning_room: bool,
     has_seed: bool,
+    has_logprobs: bool,
 }
 
 /// One request, ready to be put in a dialect's words.
@@ -61,6 +63,7 @@ struct Call<'a> {
     schema: Option<&'a Value>,
     max_tokens: usize,
     has_seed: bool,
+    has_logprobs: bool,
 }
 
 /// A model behind an HTTP API.
@@ -75,6 +78,8 @@ pub struct RemoteModel {
     rejected_schemas: Mutex<HashSet<String>>,
     /// The shortest prompt, in bytes, beside which the server had no room for reasoning.
     tight_from: AtomicUsize,
+    /// Whether to ask for the tokens' probabilities: an own server is, until it refuses.
+    gives_logprobs: AtomicBool,
 }
 
 impl std::fmt::Debug for RemoteModel {
@@ -89,6 +94,7 @@ impl RemoteModel {
         let invalid = |cause| SetupError::new(name, cause);
         let endpoint = Endpoint::new(entry).map_err(invalid)?;
         let is_compatible = !endpoint.is_vendor && !openai::is_vendor_model(&entry.model);
+        let gives_logprobs = entry.provider == Provider::OpenAi && entry.is_own_server() && !endpoint.is_vendor;
         Ok(Self {
             name: name.to_owned(),
             entry: entry.clone(),
@@ -97,6 +103,7 @@ impl RemoteModel {
             is_compatible: is_compatible.into(),
             rejected_schemas: Mutex::default(),
             tight_from: usize::MAX.into(),
+            gives_logprobs: gives_logprobs.into(),
         })
     }
 
@@ -108,6 +115,16 @@ impl RemoteModel {
         }
     }
 
+    /// The words in which `request` is tried first.
+    fn wording(&self, request: &Request) -> Wording {
+        Wording {
+            dialect: self.dialect(),
+            has_reasoning_room: request.reasoning_room > 0,
+            has_seed: request.temperature > 0.0,
+            has_logprobs: self.gives_logprobs.load(Ordering::Relaxed),
+        }
+    }
+
     /// Asks, and asks again in other words if the server objects to a parameter or to the schema.
     fn negotiate(&self, request: &Request, retries: u32) -> Result<Completion, Failure> {
         let rejected = || self.rejected_schemas.lock().expect("no holder panics");
@@ -115,13 +132,14 @@ impl RemoteModel {
             request.schema.as_ref().map(|schema| rightshape_base::text::sha256(schema.to_string())).unwrap_or_default();
         let mut is_native = self.entry.schema_mode == SchemaMode::Native && !rejected().contains(&hash);
         let bytes = request.messages.iter().map(|message| message.content.len()).sum();
-        let has_reasoning_room = request.reasoning_room > 0 && bytes < self.tight_from.load(Ordering::Relaxed);
-        let mut wording = Wording { dialect: self.dialect(), has_reasoning_room, has_seed: request.temperature > 0.0 };
+        let mut wording = self.wording(request);
+        wording.has_reasoning_room &= bytes < self.tight_from.load(Ordering::Relaxed);
         let mut may_switch = !self.transport.endpoint.is_vendor;
         loop {
             let dialect = wording.dialect;
             let native = request.schema.as_ref().filter(|_| is_native).and_then(|s| Rewritten::new(s, dialect));
             match self.ask(request, wording, native.as_ref(), retries) {
+                Err(failure) if wording.has_logprobs && failure.objects_to_logprobs() => wording.has_logprobs = false,
                 Err(failure) if wording.has_reasoning_room && failure.objects_to_length() => {
                     self.tight_from.fetch_min(bytes, Ordering::Relaxed);
                     wording.has_reasoning_room = false;
@@ -142,6 +160,7 @@ impl RemoteModel {
                 Err(failure) => return Err(failure),
                 Ok(completion) => {
                     self.is_compatible.store(dialect == Dialect::Compatible, Ordering::Relaxed);
+                    self.gives_logprobs.fetch_and(wording.has_logprobs, Ordering::Relaxed);
                     return Ok(completion);
                 }
             }
@@ -152,7 +171,7 @@ impl RemoteModel {
     fn call<'a>(
         &'a self,
         request: &'a Request,
-        Wording { dialect, has_reasoning_room, has_seed }: Wording,
+        Wording { dialect, has_reasoning_room, has_seed, has_logprobs }: Wording,
         native: Option<&'a Rewritten>,
     ) -> Call<'a> {
         let schema = native.map(Rewritten::schema);
@@ -174,7 +193,7 @@ impl RemoteModel {
             room = room.min(context.saturating_sub(prompt + answer));
         }
         let max_tokens = answer + room;
-        Call { entry: &self.entry, request, messages, schema, max_tokens, has_seed }
+        Call { entry: &self.entry, request, messages, schema, max_tokens, has_seed, has_logprobs }
     }
 
     fn ask(
@@ -204,7 +223,12 @@ impl RemoteModel {
             completion.usage.output_tokens = self.count_tokens(&completion.text) as u64;
         }
         match (&mut completion.finish, native) {
-            (Finish::Complete, Some(native)) => completion.text = native.restore(&completion.text),
+            (Finish::Complete, Some(native)) => {
+                let restored = native.restore(&completion.text);
+                completion.scores =
+                    scores::carry_over(std::mem::take(&mut completion.scores), &completion.text, &restored);
+                completion.text = restored;
+            }
             (Finish::Refused(reason), _) => *reason = self.transport.endpoint.quote(reason),
             _ => {}
         }
@@ -287,11 +311,16 @@ impl Model for RemoteModel {
         !self.entry.on_site
     }
 
+    fn is_own_server(&self) -> bool {
+        self.entry.is_own_server() && !self.transport.endpoint.is_vendor
+    }
+
     fn body_of(&self, request: &Request) -> Value {
-        let (dialect, has_seed) = (self.dialect(), request.temperature > 0.0);
+        let wording = self.wording(request);
+        let dialect = wording.dialect;
         let schema = request.schema.as_ref().filter(|_| self.entry.schema_mode == SchemaMode::Native);
         let native = schema.and_then(|schema| Rewritten::new(schema, dialect));
-        let wording = Wording { dialect, has_reasoning_room: request.reasoning_room > 0, has_seed };
+
         self.call(request, wording, native.as_ref()).body(dialect).unwrap_or_default()
     }
 

@@ -2,11 +2,14 @@
 
 use serde_json::{Value, json};
 
-use super::{Call, Dialect, text_of, tokens};
+use super::{Call, Dialect, scores, text_of, tokens};
 use crate::model::{Completion, Finish, ModelError, Role, Usage};
 
 /// No server's context is smaller, so a lower count is no sign of a cut.
 const SMALLEST_CONTEXT: u64 = 512;
+
+/// The most that vLLM and Ollama give by default.
+const MOST_ALTERNATIVES: u32 = 20;
 
 /// Names such as `gpt-6-luna` and `o4-mini` mean OpenAI behind a gateway; `gpt-oss` does not.
 pub(super) fn is_vendor_model(model: &str) -> bool {
@@ -36,6 +39,11 @@ pub(super) fn body(call: &Call, dialect: Dialect) -> Value {
             // The largest seed that every server takes.
             body["seed"] = (call.request.seed & i32::MAX as u64).into();
         }
+    }
+    if call.has_logprobs {
+        body["logprobs"] = true.into();
+        // With none, llama-server does not score the chosen token either.
+        body["top_logprobs"] = if call.request.weighs_choices { MOST_ALTERNATIVES } else { 1 }.into();
     }
     if let Some(effort) = &call.entry.effort {
         body["reasoning_effort"] = effort.to_lowercase().into();
@@ -75,7 +83,11 @@ pub(super) fn completion(response: &Value, call: &Call, dialect: Dialect) -> Res
         Value::Array(blocks) => text_of(blocks),
         content => content.as_str().unwrap_or_default().into(),
     };
-    Ok(Completion::ended(text, finish, usage))
+    let mut completion = Completion::ended(text, finish, usage);
+    if call.has_logprobs {
+        completion.scores = scores::read(choice, &completion.text, call.request.weighs_choices);
+    }
+    Ok(completion)
 }
 
 pub(super) fn usage(response: &Value) -> Usage {

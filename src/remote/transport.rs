@@ -13,6 +13,7 @@ use serde_json::Value;
 use super::anthropic;
 use super::endpoint::Endpoint;
 use super::failure::Failure;
+use crate::model::server::is_loopback;
 use crate::model::{Cancel, ModelError, Provider, RemoteEntry};
 
 const DEFAULT_TIMEOUT_SECONDS: f64 = 600.0;
@@ -55,8 +56,8 @@ impl Transport {
             .default_headers(headers)
             .connect_timeout(CONNECT_TIMEOUT)
             .redirect(redirects);
-        // A proxy may be off site.
-        if entry.on_site {
+        // A proxy may be off site, and its loopback is not ours.
+        if entry.on_site || endpoint.url.host_str().is_some_and(is_loopback) {
             client = client.no_proxy();
         }
         if let Some(path) = &entry.ca_file {

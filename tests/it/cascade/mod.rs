@@ -23,15 +23,16 @@ use rightshape::{Cascade, Document};
 use crate::remote::mock::{Api, Mock, Reply};
 
 const RECEIPT: &str = "Pell Dairy\n4 Mill Yard\n25/12/2018\nMilk 7.00\nTotal 9.00\nCash 10.00";
-const GOOD: &str = r#"{"company": "Pell Dairy", "date": "25/12/2018", "address": "4 Mill Yard", "total": 9.00}"#;
-const INVENTED: &str = r#"{"company": "Pell Dairy", "date": "25/12/2018", "address": "4 Mill Yard", "total": 19.00}"#;
+pub const GOOD: &str = r#"{"company": "Pell Dairy", "date": "25/12/2018", "address": "4 Mill Yard", "total": 9.00}"#;
+pub const INVENTED: &str =
+    r#"{"company": "Pell Dairy", "date": "25/12/2018", "address": "4 Mill Yard", "total": 19.00}"#;
 
 fn receipt() -> Document {
     Document::new("receipt", RECEIPT)
 }
 
 /// An API that gives these answers in turn, and then the last one again.
-fn answering(answers: &[&str]) -> Mock {
+pub fn answering(answers: &[&str]) -> Mock {
     Mock::scripted(Api::Compatible, answers.iter().map(Reply::text))
 }
 

@@ -6,6 +6,8 @@ mod llama_server;
 pub mod mock;
 #[cfg(feature = "local")]
 mod network;
+#[cfg(feature = "cli")]
+mod own_server;
 mod rules;
 mod schemas;
 #[cfg(feature = "cli")]

@@ -129,10 +129,12 @@ fn a_private_ca_is_trusted_only_when_named() {
 }
 
 #[test]
-fn requests_go_through_the_proxy_unless_they_stay_on_site() {
+fn requests_go_through_the_proxy_unless_they_stay_on_site_or_on_loopback() {
     if let Some(server) = step() {
-        let lines = format!("base_url = 'https://{server}/v1'\nca_file = '{TLS}/ca.pem'\napi_key_env = 'TEST_KEY'");
-        for on_site in [false, true] {
+        // Only the proxy knows `llm.test`. `0.0.0.0` reaches this machine, but does not count as loopback.
+        for (host, on_site) in [("llm.test", false), ("0.0.0.0", true), ("127.0.0.1", false)] {
+            let server = server.replace("127.0.0.1", host);
+            let lines = format!("base_url = 'https://{server}/v1'\nca_file = '{TLS}/ca.pem'\napi_key_env = 'TEST_KEY'");
             model("openai", &format!("{lines}\non_site = {on_site}")).unwrap().generate(&request()).unwrap();
         }
         return;
@@ -154,6 +156,6 @@ fn requests_go_through_the_proxy_unless_they_stay_on_site() {
     });
     rerun(&server, &[("HTTPS_PROXY", &proxy), ("TEST_KEY", &KEY)]);
     let [tunnel] = &tunnels.try_iter().collect::<Vec<_>>()[..] else { panic!("one request should use the proxy") };
-    assert_eq!((&tunnel.path, tunnel.header("authorization")), (&server, None));
+    assert_eq!((&tunnel.path, tunnel.header("authorization")), (&server.replace("127.0.0.1", "llm.test"), None));
     assert_eq!(tunnel.header("proxy-authorization"), Some("Basic dXNlcjp3b3Jk"));
 }

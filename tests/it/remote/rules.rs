@@ -32,7 +32,9 @@ fn check_parameters(api: Api, request: &Received) -> Result<(), String> {
     let body = &request.body;
     let (parameters, roles) = match api {
         Api::OpenAi => ("max_completion_tokens response_format reasoning_effort store", "developer system"),
-        Api::Compatible => ("max_tokens response_format reasoning_effort temperature seed", "system"),
+        Api::Compatible => {
+            ("max_tokens response_format reasoning_effort temperature seed logprobs top_logprobs", "system")
+        }
         Api::Anthropic => ("max_tokens output_config system", ""),
     };
     require(body["model"].is_string() && items(&body["messages"]).count() > 0, "model and messages are required")?;
