@@ -5,12 +5,16 @@ use serde_json::{Value, json};
 
 use crate::document::Document;
 use crate::model::LocalEntry;
-use crate::shape::FieldPath;
+use crate::shape::{DateOrder, FieldPath, Locale};
 
 /// A ready task's name, and a fingerprint that it had in an earlier release. A task may have several.
 const READY_TASKS: &[(&str, &str)] = &[
     // Before its rows were checked by arithmetic.
     ("invoice", "8032b33a9a4fcf09b0e3088fd55746ccb175541d6fdadbec9e0cb85e2ad1631d"),
+    // Before their fields had roles.
+    ("invoice", "2a76cb3680bf7cc0c7cd732c53af8cc0336035fffe03ee949023550a665f1dde"),
+    ("payable", "616e45d807ac20669a7c573c686b41f00c1f328f6e68a4a2077c37cc1d3120bf"),
+    ("receipt", "e43e53878046ab21869437ace3670e82078588f8aa3437e27dccac76e5da8a73"),
 ];
 
 /// The commits that `main` stood for when the built-in models, which had followed it, were pinned.
@@ -24,6 +28,15 @@ const PINNED_FROM_MAIN: &[&str] = &[
 /// The fingerprints that the ready task `name` has had.
 pub(crate) fn task_fingerprints(name: &str) -> Vec<&'static str> {
     READY_TASKS.iter().filter(|(task, _)| *task == name).map(|(_, fingerprint)| *fingerprint).collect()
+}
+
+/// The locale that earlier releases gave the ready task `name`, where this one gives it `locale`.
+pub(crate) fn task_locale(name: &str, mut locale: Locale) -> Locale {
+    // It took a date that reads two ways to be day first.
+    if name == "receipt" {
+        locale.date_order.get_or_insert(DateOrder::DayFirst);
+    }
+    locale
 }
 
 /// Whether records and caches of earlier releases know this built-in model as `main`.

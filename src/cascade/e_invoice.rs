@@ -2,22 +2,30 @@
 
 use std::collections::BTreeMap;
 
+use rightshape_page::name_as_phrase;
+use rightshape_page::packs::FieldRole;
 use rightshape_page::print::json_number;
+use rightshape_page::table::Column;
 use serde_json::{Map, Value, json};
 
 use super::verdict::{Judge, Verdict};
 use crate::document::{Document, EInvoice};
+use crate::lint::captions::roles::is_named;
 use crate::lint::{ListKind, Violation, ViolationClass, rules};
-use crate::shape::{Answer, Types};
+use crate::shape::{Answer, FieldPath, ShapeId, Types};
 use crate::task::Task;
 
 /// What identifies an invoice must stand in its print. A print may leave out the rest.
-const ALWAYS_PRINTED: [&str; 4] = ["/invoice_number", "/date", "/issue_date", "/total"];
+const ALWAYS_PRINTED: [&str; 3] = ["invoice_number", "issue_date", "total"];
 
 /// `None` if the XML cannot answer the task, so that the text is read as any other.
 pub(super) fn verdict(judge: &Judge<'_>) -> Option<Verdict> {
     let Judge { task, document, .. } = *judge;
-    let invoice = document.e_invoice_in(&(0..document.text.len())).filter(|_| !task.kinds().is_empty())?;
+    let declares_roles = task.linter().fields.values().any(|rules| rules.role.is_some());
+    if task.kinds().is_empty() && !declares_roles {
+        return None;
+    }
+    let invoice = document.e_invoice_in(&(0..document.text.len()))?;
     let mut answer = Answer { value: answer(task, invoice)?, ..Answer::default() };
     let mut lacks_rows =
         invoice.items.is_empty() && task.linter().lists.iter().any(|list| list.kind == ListKind::Items);
@@ -44,7 +52,7 @@ pub(super) fn verdict(judge: &Judge<'_>) -> Option<Verdict> {
     })
 }
 
-/// For the fields of `invoice` and `payable`, and any choice among them.
+/// For the roles of `payable`, and any choice among them.
 fn answer(task: &Task, invoice: &EInvoice) -> Option<Value> {
     let number =
         |amount: Option<&String>| amount.and_then(|amount| json_number(amount)).map_or(Value::Null, Value::Number);
@@ -54,28 +62,59 @@ fn answer(task: &Task, invoice: &EInvoice) -> Option<Value> {
     };
     let tax = |(rate, amount): &(Option<String>, String)| json!({"rate": number(rate.as_ref()), "amount": number(Some(amount))});
     let all = json!({
-        "vendor": invoice.supplier, "supplier": invoice.supplier, "supplier_tax_id": invoice.supplier_tax_id,
+        "supplier": invoice.supplier, "supplier_tax_id": invoice.supplier_tax_id,
         "buyer": invoice.buyer, "invoice_number": invoice.number, "order_number": invoice.order_number,
-        "date": invoice.issue_date, "issue_date": invoice.issue_date, "due_date": invoice.due_date,
+        "issue_date": invoice.issue_date, "due_date": invoice.due_date,
         "currency": invoice.currency, "iban": invoice.iban, "net": number(invoice.net.as_ref()),
         "total": number(invoice.total.as_ref()), "amount_due": number(invoice.amount_due.as_ref()),
         "taxes": invoice.taxes.iter().map(tax).collect::<Vec<_>>(),
         // The smallest profiles leave the rows to the print.
-        "line_items": (!invoice.items.is_empty()).then(|| invoice.items.iter().map(item).collect::<Vec<_>>()),
+        "items": (!invoice.items.is_empty()).then(|| invoice.items.iter().map(item).collect::<Vec<_>>()),
     });
-    narrowed(task, task.outline().root, &all)
+    narrowed(task, &FieldPath::default(), task.outline().root, &all)
 }
 
-/// What `shape` asks of `all`. `None` if it asks for anything else.
-fn narrowed(task: &Task, shape: crate::shape::ShapeId, all: &Value) -> Option<Value> {
+/// The key among the XML's values of the field at `path`: its role. One that has none goes by its name alone, since
+/// the XML can also fill a date that is typed as plain text.
+fn key_of(task: &Task, path: &FieldPath) -> Option<&'static str> {
+    let linter = task.linter();
+    let role = match (linter.roles.get(path), &path.0[..]) {
+        (Some(own), _) => own.role,
+        _ if linter.fields.get(path).is_some_and(|rules| rules.has_no_role) => return None,
+        (None, [parents @ .., name]) => {
+            let list = if parents.is_empty() { "" } else { key_of(task, &FieldPath(parents.to_vec()))? };
+            let name = name_as_phrase(name);
+            let is_own = |role: &&FieldRole| {
+                role.name.rsplit_once('.').map_or("", |(own_list, _)| own_list) == list
+                    && (is_named(role, &name, linter.packs) || role.vague_names.contains(&name))
+            };
+            linter.packs.roles().find(is_own)?
+        }
+        (None, []) => return None,
+    };
+    role.name.rsplit('.').next()
+}
+
+/// What `shape`, which is at `path`, asks of `all`. `None` if it asks for anything else.
+fn narrowed(task: &Task, path: &FieldPath, shape: ShapeId, all: &Value) -> Option<Value> {
     let outline = task.outline();
     match all {
-        Value::Array(rows) => rows.iter().map(|row| narrowed(task, outline[shape].list_items()?, row)).collect(),
+        Value::Array(rows) => rows.iter().map(|row| narrowed(task, path, outline[shape].list_items()?, row)).collect(),
         Value::Object(members) => {
             let mut kept = Map::new();
             for property in outline[shape].properties() {
-                let member = narrowed(task, property.shape, members.get(&property.name)?)?;
-                if !member.is_null() || outline[property.shape].allows(Types::NULL) {
+                let path = path.child(&property.name);
+                let own = &outline[property.shape];
+                // An object such as `totals` only groups fields, which must then say what they are.
+                let is_group = own.list_items().is_none() && !own.properties().is_empty();
+                let is_declared =
+                    |path: &FieldPath| task.linter().fields.get(path).is_some_and(|own| own.role.is_some());
+                if is_group && !own.properties().iter().all(|member| is_declared(&path.child(&member.name))) {
+                    return None;
+                }
+                let given = if is_group { all } else { members.get(key_of(task, &path)?)? };
+                let member = narrowed(task, &path, property.shape, given)?;
+                if !member.is_null() || own.allows(Types::NULL) {
                     kept.insert(property.name.clone(), member);
                 }
             }
@@ -93,10 +132,16 @@ fn conflicts(judge: &Judge<'_>, answer: &Value, in_print: &Verdict) -> Vec<Viola
         Violation::new(rules::CONFLICTING_VALUES, pointer, format!("the XML gives {given}, and the print {printed}"))
     };
     let is_missed = |fault: &&Violation| [rules::UNGROUNDED, rules::UNCUED].contains(&fault.rule.as_str());
-    for fault in in_print.violations.iter().filter(is_missed).filter(|fault| fault.field.matches('/').count() == 1) {
+    let linter = judge.task.linter();
+    for fault in in_print.violations.iter().filter(is_missed) {
+        let Some(field) = linter.leaves.iter().find(|field| !field.in_list && field.path.pointer() == fault.field)
+        else {
+            continue;
+        };
+        let is_always_printed = key_of(judge.task, &field.path).is_some_and(|key| ALWAYS_PRINTED.contains(&key));
         let [given, other] =
             [answer, &printed].map(|value| value.pointer(&fault.field).filter(|value| !value.is_null()));
-        if ALWAYS_PRINTED.contains(&fault.field.as_str()) || (other.is_some() && evidence.is_sure_of(&fault.field)) {
+        if is_always_printed || (other.is_some() && evidence.is_sure_of(&fault.field)) {
             conflicts.push(conflict(
                 &fault.field,
                 given.unwrap_or(&Value::Null).to_string(),
@@ -105,9 +150,13 @@ fn conflicts(judge: &Judge<'_>, answer: &Value, in_print: &Verdict) -> Vec<Viola
         }
     }
 
+    let items = linter.lists.iter().find(|list| list.kind == ListKind::Items);
+    let Some((items, amount)) = items.and_then(|list| Some((list.path.pointer(), list.member(Column::Amount)?))) else {
+        return conflicts;
+    };
     let amounts = |value: &Value| -> Vec<f64> {
-        let rows = value["line_items"].as_array().into_iter().flatten();
-        rows.filter_map(|row| row["amount"].as_f64()).map(f64::abs).filter(|amount| *amount > 0.0).collect()
+        let cells = amount.field.path.select(value, "").into_iter();
+        cells.filter_map(|(_, cell)| cell.as_f64()).map(f64::abs).filter(|amount| *amount > 0.0).collect()
     };
     let (given, other) = (amounts(answer), amounts(&printed));
     let is_absent = |amount: &f64| judge.subject.layout.find(&json!(amount), 0).is_err() && !other.contains(amount);
@@ -115,8 +164,8 @@ fn conflicts(judge: &Judge<'_>, answer: &Value, in_print: &Verdict) -> Vec<Viola
     let is_alike = given.len() == other.len()
         && (given.iter().any(|amount| other.contains(amount))
             || (given.iter().sum::<f64>() - other.iter().sum::<f64>()).abs() < 0.005);
-    if is_alike && evidence.is_sure_of("/line_items") && given.iter().any(is_absent) {
-        conflicts.push(conflict("/line_items", format!("the amounts {given:?}"), Some(format!("{other:?}"))));
+    if is_alike && evidence.is_sure_of(&items) && given.iter().any(is_absent) {
+        conflicts.push(conflict(&items, format!("the amounts {given:?}"), Some(format!("{other:?}"))));
     }
     conflicts
 }

@@ -3,6 +3,7 @@
 mod calls;
 #[cfg(feature = "cli")]
 mod correction;
+mod cover_note;
 mod e_invoice;
 mod first_tier;
 mod job;

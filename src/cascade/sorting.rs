@@ -3,15 +3,18 @@
 use std::collections::BTreeMap;
 
 use rightshape_page::kinds::Kind;
-use rightshape_page::table::{Column, Role};
-use rightshape_page::{loose, loose_words, name_as_phrase};
+use rightshape_page::packs::Packs;
+use rightshape_page::table::{Column, FigureLine, Role};
+use rightshape_page::{Layout, loose, loose_words, name_as_phrase};
+use rust_decimal::Decimal;
 use serde_json::Value;
 
-use super::Field;
 use super::verdict::{Judge, Verdict};
+use super::{Field, cover_note};
 use crate::document::{Document, Piece, is_paid_at_a_till};
+use crate::lint::captions::roles::Basis;
 use crate::lint::{Violation, rules};
-use crate::shape::{FieldKind, FieldPath};
+use crate::shape::FieldKind;
 use crate::task::Task;
 
 /// The share of a task's fields that a document with no title must show signs of, to be taken for the task's.
@@ -25,6 +28,8 @@ pub(super) struct Sorted {
     /// Its amounts are owed to the buyer, and the task has no other way to say so than their sign.
     pub is_credit: bool,
     note: Option<String>,
+    /// What a message above the bill asks for, and the bill does not print.
+    other_amounts: Vec<Decimal>,
 }
 
 /// A task with no total and no `kinds`, such as one for letters, reads any file whole.
@@ -36,15 +41,22 @@ pub(super) fn sort(task: &Task, document: &Document) -> Result<Sorted, Violation
     if !task.reads_business_documents() || document.text.is_empty() {
         return Ok(Sorted::default());
     }
-    let (mut taken, others): (Vec<_>, Vec<_>) =
-        document.business_pieces().into_iter().partition(|piece| takes(task, piece));
+    let packs = task.linter().packs;
+    let pieces = document.business_pieces(packs);
+    let is_bill = |piece: &Piece| {
+        task.linter().captions.has_roles_on(&Layout::new(&document.text[piece.range.clone()], task.locale()))
+    };
+    if !pieces.is_empty() && !pieces.iter().any(is_bill) {
+        return Ok(Sorted::default());
+    }
+    let (mut taken, others): (Vec<_>, Vec<_>) = pieces.into_iter().partition(|piece| takes(task, piece));
     if taken.len() > 1 {
         taken.retain(|piece| !piece.is_cover);
     }
     let piece = match (&taken[..], others.first()) {
         ([piece], _) => piece,
         ([], None) => {
-            return Ok(Sorted { part: document.without_mail_date().map(|part| (part, 0)), ..Sorted::default() });
+            return Ok(Sorted { part: document.without_mail_date(packs).map(|part| (part, 0)), ..Sorted::default() });
         }
         ([], Some(other)) => {
             let message = format!("it is {}, which the task `{}` does not take", describe(other), task.id().name);
@@ -64,20 +76,36 @@ pub(super) fn sort(task: &Task, document: &Document) -> Result<Sorted, Violation
         }
     };
     let is_credit = piece.title.as_ref().is_some_and(|title| title.kind == Kind::CreditNote) && !can_mark_credit(task);
+    let whole = Sorted { is_credit, other_amounts: other_amounts(task, document, piece), ..Sorted::default() };
     if piece.is_cover {
         let cover = document.parts(std::slice::from_ref(&piece.range), true).remove(0);
-        return Ok(Sorted { part: Some((cover.without_mail_date().unwrap_or(cover), 0)), is_credit, note: None });
+        return Ok(Sorted { part: Some((cover.without_mail_date(packs).unwrap_or(cover), 0)), ..whole });
     }
     if piece.range == (0..document.text.len()) {
-        return Ok(Sorted { is_credit, ..Sorted::default() });
+        return Ok(whole);
     }
     let start = document.text[..piece.range.start].chars().count();
     let note = format!("only {} was read, from character {start} on", describe(piece));
     Ok(Sorted {
         part: document.parts(std::slice::from_ref(&piece.range), true).pop().map(|part| (part, start)),
-        is_credit,
         note: Some(note),
+        ..whole
     })
+}
+
+/// What the text above the bill in `piece` asks for: a reply above a quote, or a mail above its attachment.
+fn other_amounts(task: &Task, document: &Document, piece: &Piece) -> Vec<Decimal> {
+    let layout = Layout::new(&document.text, task.locale());
+    let cover_end = if piece.is_cover { None } else { document.cover_end() };
+    let Some(note_end) = layout.quote_start().into_iter().chain(cover_end).min() else { return Vec::new() };
+    // A quote below the bill's own total is an earlier message, and overrules nothing.
+    let is_total = |line: &FigureLine| matches!(line.plain_role(), Some(Role::Total | Role::Due));
+    let starts_below = |line: &FigureLine| layout.line(line.line).is_some_and(|own| own.range.start >= note_end);
+    if !layout.statement().lines.iter().any(|line| is_total(line) && starts_below(line)) {
+        return Vec::new();
+    }
+    let lists = if Some(note_end) == cover_end { cover_note::AMENDING } else { cover_note::ABOUT_PAYING };
+    cover_note::other_amounts(&layout, 0..note_end, piece.range.start.max(note_end)..piece.range.end, lists)
 }
 
 fn several(message: String) -> Violation {
@@ -104,15 +132,18 @@ fn describe(piece: &Piece) -> String {
 
 /// Whether the schema has a flag or a choice for credit notes, or is for nothing else.
 fn can_mark_credit(task: &Task) -> bool {
-    let says_credit = |text: &str| loose(text).contains("credit") && !loose(text).contains("card");
-    let marks = task.linter().leaves.iter().any(|field| match field.kind {
-        FieldKind::Boolean => field.path.0.iter().any(|name| says_credit(name)),
-        _ => task.outline()[field.shape]
-            .choices()
-            .filter_map(Value::as_str)
-            .any(|own| Kind::named(own) == Some(Kind::CreditNote)),
+    let linter = task.linter();
+    let says_credit = |name: &String| {
+        let has = |list| linter.packs.words(list).iter().any(|word| loose(name).contains(word));
+        has("fields.credit") && !has("fields.not_credit")
+    };
+    let is_credit_note = |name: &str| Kind::named(name, linter.packs) == Some(Kind::CreditNote);
+    let marks = linter.leaves.iter().any(|field| match (field.kind, linter.roles.get(&field.path)) {
+        (FieldKind::Boolean, Some(own)) => own.role.name == "is_credit_note",
+        (FieldKind::Boolean, None) => field.path.0.iter().any(says_credit),
+        _ => task.outline()[field.shape].choices().filter_map(Value::as_str).any(is_credit_note),
     });
-    marks || Kind::named(&task.id().name) == Some(Kind::CreditNote)
+    marks || is_credit_note(&task.id().name)
 }
 
 impl Sorted {
@@ -137,6 +168,8 @@ impl Sorted {
             spans.for_each(|offset| *offset += start);
         }
         verdict.notes.extend(self.note.clone());
+        let conflict = verdict.value.as_ref().and_then(|value| cover_note::conflict(task, value, &self.other_amounts));
+        verdict.violations.extend(conflict);
         if let Some(value) =
             verdict.value.as_mut().filter(|value| self.is_credit && total(task, value).is_some_and(|total| total > 0.0))
         {
@@ -156,10 +189,7 @@ pub(super) fn total(task: &Task, answer: &Value) -> Option<f64> {
 /// Turns the sign of each sum and of each row's amount that `is_due`. Quantities and prices stay as they are printed.
 pub(super) fn negate(task: &Task, answer: &mut Value, is_due: impl Fn(&Value) -> bool) {
     let linter = task.linter();
-    let is_sum = |path: &&FieldPath| {
-        linter.captions.field(path).and_then(|field| field.role).is_some_and(|role| role != Role::Count)
-    };
-    let sums = linter.leaves.iter().filter(|field| !field.in_list).map(|field| &field.path).filter(is_sum);
+    let sums = linter.roles.amounts.iter().filter(|path| linter.needs_grounding(path));
     let rows = linter.lists.iter().filter_map(|list| Some(&list.member(Column::Amount)?.field.path));
     let pointers: Vec<_> =
         sums.chain(rows).flat_map(|path| path.select(answer, "")).map(|(pointer, _)| pointer).collect();
@@ -175,7 +205,12 @@ pub(super) fn negate(task: &Task, answer: &mut Value, is_due: impl Fn(&Value) ->
 
 /// The task that `document` fits best, if it fits any. One that holds several goes to a task that says so.
 pub(crate) fn best_task<'a>(tasks: &[&'a Task], document: &Document) -> Result<&'a Task, Violation> {
-    let pieces = document.business_pieces();
+    // A title in any task's own language counts.
+    let is_titled = |pieces: &Vec<Piece>| pieces.iter().any(|piece| piece.title.is_some());
+    let mut packs: Vec<_> = tasks.iter().map(|task| task.linter().packs).collect();
+    packs.dedup();
+    let titled = packs.into_iter().map(|packs| document.business_pieces(packs)).find(is_titled);
+    let pieces = titled.unwrap_or_else(|| document.business_pieces(Packs::ready()));
     let mut outcomes = pieces.iter().map(|piece| best_for(tasks, document, Some(piece)));
     let first = outcomes.next().unwrap_or_else(|| best_for(tasks, document, None));
     first.or_else(|none| outcomes.find(Result::is_ok).unwrap_or(Err(none)))
@@ -185,11 +220,13 @@ fn best_for<'a>(tasks: &[&'a Task], document: &Document, piece: Option<&Piece>) 
     let text = piece.map_or(&*document.text, |piece| &document.text[piece.range.clone()]);
     let kind = match piece.and_then(|piece| piece.title.as_ref()).map(|title| title.kind) {
         // Tills print `Tax invoice` too.
-        Some(Kind::Invoice) | None if is_paid_at_a_till(text) => Some(Kind::Receipt),
+        Some(Kind::Invoice) | None if tasks.iter().any(|task| is_paid_at_a_till(text, task.linter().packs)) => {
+            Some(Kind::Receipt)
+        }
         kind => kind,
     };
     let fit = |task: &Task| {
-        let named = Kind::named(&task.id().name);
+        let named = Kind::named(&task.id().name, Packs::ready());
         let kinds = if task.kinds().is_empty() { named.as_slice() } else { task.kinds() };
         match kind.filter(|_| !kinds.is_empty()) {
             Some(kind) => kinds.iter().position(|own| *own == kind).map(|rank| 3.0 - rank as f64 / 10.0),
@@ -211,15 +248,22 @@ fn signs_of(task: &Task, document: &Document) -> f64 {
     let is_named = |name: &str| name_as_phrase(name).split(' ').any(|word| word.len() > 2 && words.contains(word));
     let read = Judge::new(task, document, false).evidence().likely_paths();
     let fields = task.asked_fields();
+    // A declared role stands in for the field's name.
+    let name_of = |field: &crate::shape::FieldInfo| match task.linter().roles.get(&field.path) {
+        Some(own) if own.basis == Basis::Declared => own.role.name.rsplit('.').next().map(str::to_owned),
+        _ => field.path.0.last().cloned(),
+    };
     let shows = |field: &&crate::shape::FieldInfo| {
         let mut choices = task.outline()[field.shape].choices().filter_map(Value::as_str);
         read.iter().any(|path| field.path.starts_with(path))
-            || field.path.0.last().is_some_and(|name| is_named(name))
+            || name_of(field).is_some_and(|name| is_named(&name))
             || choices.any(is_named)
     };
     // Nearly any text has a first line, which the readers take for a name, and a date.
-    let lacks_total =
-        task.reads_business_documents() && !task.totals().any(|total| read.contains(total) || is_named("total"));
+    let lacks_total = task.reads_business_documents()
+        && !task
+            .totals()
+            .any(|total| read.contains(total) || task.linter().packs.words("sums.total").iter().any(is_named));
     if lacks_total {
         return 0.0;
     }

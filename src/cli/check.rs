@@ -33,6 +33,11 @@ pub(super) fn run(args: &Args) -> anyhow::Result<ExitCode> {
     let name = |field: &str| if field.is_empty() { "(the answer)".to_owned() } else { field.to_owned() };
     let width = coverage.iter().map(|field| name(&field.field).chars().count()).max().unwrap_or(0);
     let (uncovered, covered): (Vec<_>, Vec<_>) = coverage.iter().partition(|field| field.rules.is_empty());
+    let roles: Vec<_> = coverage.iter().filter_map(|field| Some((name(&field.field), field.role.as_ref()?))).collect();
+    if !roles.is_empty() {
+        writeln!(out, "\nThe roles of its fields outside lists:")?;
+        roles.iter().try_for_each(|(field, role)| writeln!(out, "  {field:width$}  {role}"))?;
+    }
     writeln!(out, "\nThe rules that can fail a field, beyond the schema and hollow values:")?;
     for field in covered {
         writeln!(out, "  {:width$}  {}", name(&field.field), field.rules.join(", "))?;

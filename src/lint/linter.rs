@@ -5,14 +5,15 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 
-use rightshape_page::packs::Packs;
+use rightshape_page::packs::{FieldRole, Packs};
 use rightshape_page::print::{currency, decimal_of};
 use rightshape_page::table::Column;
 use rightshape_page::{Layout, Miss};
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde_json::Value;
 
-use super::captions::{Captioned, Captions, Cues, Printed, Strength};
+use super::captions::roles::Roles;
+use super::captions::{Captioned, Captions, Cues, FieldCaptions, Printed, Strength};
 use super::checks::Check;
 use super::lists::{List, ListKind, lists};
 use super::places::{Place, places};
@@ -23,8 +24,10 @@ use super::validator::Validator;
 use super::{Violation, cells, excerpt, reconcile, rows, rules};
 use crate::shape::{Answer, FieldInfo, FieldPath, Locale, Outline, Placeholders, Snag, Types, child_pointer};
 
-const DATE_READS_TWO_WAYS: &str =
-    "reads two ways, day first or month first, and no other date settles it; set the task's `locale`, or --locale";
+const DATE_READS_TWO_WAYS: &str = "reads two ways, day first or month first, and neither another date nor the document's country settles it; \
+     set the task's `locale`, or --locale";
+const SIGN_OF_SEVERAL_CURRENCIES: &str = "is printed as a sign that several currencies share, and the document's \
+     country does not settle it; set the task's `locale`, or --locale";
 
 /// What a task says about one field.
 #[derive(Debug, Default)]
@@ -34,6 +37,10 @@ pub(crate) struct FieldRules {
     pub source: Option<String>,
     pub check: Option<Check>,
     pub cues: Option<Cues>,
+    /// The role that the task gives it.
+    pub role: Option<&'static FieldRole>,
+    /// The task says that it has none, whatever its name.
+    pub has_no_role: bool,
     /// This currency must be the one that is printed with that amount.
     pub currency_of: Option<FieldPath>,
     /// A printed sign gives this field its code, but other values are not refused.
@@ -48,6 +55,9 @@ pub(crate) struct Linter {
     validator: Validator,
     /// The words by which its fields and its documents are read.
     pub packs: &'static Packs,
+    /// Whether the task lists its packs, so that their roles apply to every document.
+    pub lists_packs: bool,
+    pub roles: Roles,
     pub fields: FxHashMap<FieldPath, FieldRules>,
     pub sources: BTreeMap<String, Arc<SourceSet>>,
     /// In the order that they depend on each other.
@@ -98,6 +108,8 @@ impl Linter {
             outline,
             validator,
             packs: Packs::ready(),
+            lists_packs: false,
+            roles: Roles::default(),
             fields: FxHashMap::default(),
             sources: BTreeMap::new(),
             computed: Vec::new(),
@@ -110,10 +122,12 @@ impl Linter {
         })
     }
 
-    /// Works out the captions and the lists, once the fields have their rules.
+    /// Works out the roles, the lists and the captions, once the fields have their rules.
     pub fn survey(&mut self) {
-        self.captions = Captions::new(self);
+        self.roles = Roles::new(self);
         self.lists = lists(self);
+        self.roles.shape_lists(&mut self.lists);
+        self.captions = Captions::new(self);
     }
 
     pub fn subject<'a>(
@@ -159,6 +173,11 @@ impl Linter {
         self.captions.read(path, &subject.layout, self.printed_captions(subject))
     }
 
+    /// What is known of the field at `path` on this document. It has a role only where that is in force.
+    pub fn captions_of(&self, path: &FieldPath, subject: &Subject<'_>) -> Option<&FieldCaptions> {
+        self.captions.field_on(path, self.printed_captions(subject))
+    }
+
     fn printed_captions<'s>(&self, subject: &'s Subject<'_>) -> &'s Printed {
         subject.captions.get_or_init(|| self.captions.find(&subject.layout))
     }
@@ -183,7 +202,11 @@ impl Linter {
         {
             let code = |(pointer, sign): (String, &Value)| {
                 let upper = sign.as_str()?.to_ascii_uppercase();
-                let code = subject.document().unwrap_or(&no_document).currency_of(sign.as_str()?);
+                let code = subject
+                    .document()
+                    .unwrap_or(&no_document)
+                    .currency_of(sign.as_str()?)
+                    .or_else(|| self.only_choice(path, sign.as_str()?));
                 Some((pointer, if currency::is_code(&upper) { upper } else { code?.to_owned() }))
             };
             for (pointer, code) in path.select(&value, "").into_iter().filter_map(code).collect::<Vec<_>>() {
@@ -191,6 +214,15 @@ impl Linter {
             }
         }
         value
+    }
+
+    /// The currency that `sign` stands for, if the enum at `path` allows only one of those that share it.
+    fn only_choice(&self, path: &FieldPath, sign: &str) -> Option<&str> {
+        let (sign, field) = (currency::sign(sign)?, self.leaves.iter().find(|field| field.path == *path)?);
+        let mut codes =
+            self.outline[field.shape].choices().filter_map(Value::as_str).filter(|code| sign.may_mean(code));
+        let only = codes.next()?;
+        codes.next().is_none().then_some(only)
     }
 
     /// The schema's part of the check.
@@ -315,7 +347,9 @@ impl Linter {
             }
             let printed = subject.document()?.currencies_beside(answer.pointer(&amount.pointer()));
             let message = format!("\"{code}\" is not the one currency that the document prints with `{amount}`");
-            printed.iter().any(|other| *other != code).then(|| Violation::new(rules::UNCUED, pointer, message))
+            let is_other =
+                |other: &&str| *other != code && !currency::sign(other).is_some_and(|sign| sign.may_mean(code));
+            printed.iter().any(is_other).then(|| Violation::new(rules::UNCUED, pointer, message))
         };
         self.leaves.iter().filter_map(check).collect()
     }
@@ -356,9 +390,11 @@ impl Linter {
                 ),
             }
         }
-        if let Some(check) =
-            self.fields.get(&place.path).and_then(|rules| rules.check).filter(|check| !check.passes(&id_of(value)))
-        {
+        let Some(check) = self.fields.get(&place.path).and_then(|rules| rules.check) else { return };
+        // Grounding says why a sign got no code.
+        let is_grounded = subject.document().is_some() && self.needs_grounding(&place.path);
+        let is_open_sign = check == Check::Currency && is_grounded && value.as_str().and_then(currency::sign).is_some();
+        if !is_open_sign && !check.passes(&id_of(value)) {
             report(check.name(), &format!("is not {}", check.expectation()));
         }
     }
@@ -381,11 +417,12 @@ impl Linter {
         };
         let found = match value.as_str() {
             Some(code) if rules.is_some_and(|rules| rules.check == Some(Check::Currency)) => {
-                document.find_currency(code).ok_or(Miss::Absent)
+                document.find_currency(code)
             }
-            Some(code) if rules.is_some_and(|rules| rules.reads_currency_signs) => {
-                document.find(value, from).or_else(|miss| document.find_currency(code).ok_or(miss))
-            }
+            Some(code) if rules.is_some_and(|rules| rules.reads_currency_signs) => match document.find_currency(code) {
+                Err(Miss::Absent) => document.find(value, from),
+                found => found,
+            },
             _ => document.find(value, from).or_else(|miss| by_name().ok_or(miss)),
         };
         match found {
@@ -393,6 +430,7 @@ impl Linter {
             Err(Miss::DateReadsTwoWays) => {
                 report(rules::AMBIGUOUS, &format!("is printed as a date that {DATE_READS_TWO_WAYS}"))
             }
+            Err(Miss::SignOfSeveralCurrencies) => report(rules::AMBIGUOUS, SIGN_OF_SEVERAL_CURRENCIES),
             Ok(_) if place.in_list => {}
             Ok(_) => match self.captions.check(&place.path, value, document, self.printed_captions(subject)) {
                 Ok(Some(captioned)) => return Some(captioned),

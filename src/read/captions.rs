@@ -1,9 +1,9 @@
 //! Reads a field outside lists from its caption, or from its place among the sums.
 
 use rightshape_page::captions::Wanted;
-use rightshape_page::print::{currency, is_among};
+use rightshape_page::print::currency;
 use rightshape_page::table::{Role, Sum};
-use rightshape_page::{Layout, loose, loose_words};
+use rightshape_page::{Layout, loose};
 use serde_json::Value;
 
 use super::{CAPTIONS, Proposal, letterhead, number};
@@ -12,7 +12,7 @@ use crate::lint::{Check, Linter, Subject};
 use crate::shape::{FieldInfo, FieldKind, Types};
 
 pub(super) fn propose(field: &FieldInfo, linter: &Linter, subject: &Subject<'_>) -> Option<Proposal> {
-    let captions = linter.captions.field(&field.path)?;
+    let captions = linter.captions_of(&field.path, subject)?;
     let layout = &subject.layout;
     let rules = linter.fields.get(&field.path);
     let values = linter.captioned(&field.path, subject);
@@ -78,8 +78,8 @@ fn by_caption(field: &FieldInfo, captions: &FieldCaptions, values: &[Captioned],
             let is_printed = |choice: &&Value| choice.as_str().map(loose) == printed.as_str().map(loose);
             linter.outline[field.shape].choices().find(is_printed)?.clone()
         }
-        FieldKind::Boolean if is_among("yes true ja oui sí", printed.as_str()?) => true.into(),
-        FieldKind::Boolean if is_among("no false nein non nee", printed.as_str()?) => false.into(),
+        FieldKind::Boolean if linter.packs.has("yes", printed.as_str()?) => true.into(),
+        FieldKind::Boolean if linter.packs.has("no", printed.as_str()?) => false.into(),
         FieldKind::Boolean => return None,
         _ if printed.as_str().is_some_and(|text| linter.placeholders.contains(text)) => Value::Null,
         _ => printed.clone(),
@@ -144,8 +144,7 @@ fn iban(layout: &Layout<'_>) -> Option<Proposal> {
     let first = found.first()?.clone();
     // A direct debit names the customer's own account.
     let line = &layout.grid().lines[layout.grid().line_at(first.start)].range;
-    let is_debited = loose_words(&layout.text[line.clone()])
-        .any(|word| is_among("debit debited your lastschrift ihrem prélèvement incasso", &word));
+    let is_debited = layout.packs().words("money.debited").occur_in(&layout.text[line.clone()]);
     let is_only = !is_debited
         && found.iter().all(|other| loose(&layout.text[other.clone()]) == loose(&layout.text[first.clone()]));
     Some(Proposal::new(CAPTIONS, layout.text[first.clone()].into(), if is_only { 0.9 } else { 0.45 }).at(first))

@@ -3,22 +3,13 @@
 use std::ops::Range;
 
 use rightshape_page::captions::Wanted;
-use rightshape_page::print::is_among;
+use rightshape_page::packs::Packs;
 use rightshape_page::table::letter_count;
 use rightshape_page::{Layout, Line, loose, loose_words};
 
 use super::{CAPTIONS, Proposal};
 use crate::lint::captions::Captioned;
 
-const LEGAL_FORMS: &str = "ltd limited llc llp inc corp corporation plc gmbh ag kg ug ohg sa sas sarl bv nv sl srl spa \
-    pty bhd sdnbhd sb oy ab";
-const TITLES: [&str; 10] =
-    ["invoice", "bill", "receipt", "credit", "rechnung", "gutschrift", "facture", "avoir", "factuur", "factura"];
-/// A line with one of these is no part of an address.
-const CONTACTS: &str = "tel telephone phone fax mobile email mail www http gst vat tax reg roc co invoice receipt bill date \
-    company registration order cash cashier table thank welcome";
-const STREETS: &str =
-    "street st road rd avenue ave lane drive suite unit lot level floor block jalan jln rue calle via";
 /// A letterhead is within this many lines of the top.
 const LINES: usize = 12;
 /// With its address, in bytes.
@@ -29,7 +20,11 @@ fn line_text<'t>(layout: &Layout<'t>, line: &Line) -> &'t str {
 }
 
 pub(super) fn has_legal_form(name: &str) -> bool {
-    name.split_whitespace().skip(1).any(|word| is_among(LEGAL_FORMS, &loose(word)))
+    names_business(name, Packs::base())
+}
+
+fn names_business(name: &str, packs: &Packs) -> bool {
+    name.split_whitespace().skip(1).any(|word| packs.has("legal_forms", &loose(word)))
 }
 
 fn text_proposal(place: Range<usize>, probability: f64, layout: &Layout<'_>) -> Proposal {
@@ -47,12 +42,13 @@ pub(super) fn issuer(claimed: &[Captioned], layout: &Layout<'_>) -> Option<Propo
         let content = &layout.text[cell.clone()];
         let registration = content.match_indices([' ', '(']).map(|(at, _)| at).find(|&at| {
             let next = content[at..].trim_start().split(' ').next().unwrap_or("");
-            next.contains(char::is_numeric) && (next.starts_with('(') || has_legal_form(&content[..at]))
+            next.contains(char::is_numeric) && (next.starts_with('(') || names_business(&content[..at], layout.packs()))
         });
         let joints = [" - ", " · ", " • "].iter().filter_map(|joint| content.find(joint));
         let name = &content[..joints.chain(registration).min().unwrap_or(content.len())];
-        let is_title = loose_words(name).any(|word| TITLES.contains(&word.as_str())) && !has_legal_form(name);
-        let is_street = name.starts_with(char::is_numeric) && !has_legal_form(name);
+        let is_title =
+            layout.packs().words("headings.in_letterheads").occur_in(name) && !names_business(name, layout.packs());
+        let is_street = name.starts_with(char::is_numeric) && !names_business(name, layout.packs());
         let is_name = letter_count(name) > 2 && !is_street && !name.contains(':') && !is_title;
         is_name.then_some(cell.start..cell.start + name.len())
     });
@@ -63,21 +59,22 @@ pub(super) fn issuer(claimed: &[Captioned], layout: &Layout<'_>) -> Option<Propo
         next.follows_blank || line_text(layout, next).contains(|c: char| c.is_numeric() || c == ':')
     });
     let is_rival = |other: &Range<usize>, name: &Range<usize>| {
-        has_legal_form(&layout.text[other.clone()])
+        names_business(&layout.text[other.clone()], layout.packs())
             && loose(&layout.text[other.clone()]) != loose(&layout.text[name.clone()])
     };
     // A sender's line runs on into its address.
     let is_sender = layout.text[first.end..].starts_with([' ']) && !layout.text[first.end..].starts_with("  ");
-    let (name, probability) = match names.clone().find(|name| has_legal_form(&layout.text[name.clone()])) {
-        // With a second business and no caption, the first may be the addressee.
-        Some(name) if name == first && (is_sender || !names.clone().any(|other| is_rival(&other, &name))) => {
-            (name, 0.7)
-        }
-        Some(name) => (name, 0.45),
-        None if let Some(name) = names.clone().find(|name| is_site(name, layout)) => (name, 0.85),
-        None if stands_alone && grid.line_at(first.start) < 2 => (first, 0.5),
-        None => (first, 0.3),
-    };
+    let (name, probability) =
+        match names.clone().find(|name| names_business(&layout.text[name.clone()], layout.packs())) {
+            // With a second business and no caption, the first may be the addressee.
+            Some(name) if name == first && (is_sender || !names.clone().any(|other| is_rival(&other, &name))) => {
+                (name, 0.7)
+            }
+            Some(name) => (name, 0.45),
+            None if let Some(name) = names.clone().find(|name| is_site(name, layout)) => (name, 0.85),
+            None if stands_alone && grid.line_at(first.start) < 2 => (first, 0.5),
+            None => (first, 0.3),
+        };
     Some(text_proposal(with_first_line(name, names, layout), probability, layout))
 }
 
@@ -90,10 +87,13 @@ fn with_first_line(
     let text = &layout.text[name.clone()];
     let is_end = text.starts_with(['(', '&'])
         || text.matches(')').count() > text.matches('(').count()
-        || text.split(' ').next().is_some_and(|word| loose(word) == "co");
+        || text.split(' ').next().is_some_and(|word| layout.packs().has("addresses.name_endings", &loose(word)));
     let is_above =
         |other: &Range<usize>| layout.text.get(other.end..name.start).is_some_and(|gap| gap.trim_matches(' ') == "\n");
-    names.find(is_above).filter(|_| is_end && has_legal_form(text)).map_or(name.clone(), |above| above.start..name.end)
+    names
+        .find(is_above)
+        .filter(|_| is_end && names_business(text, layout.packs()))
+        .map_or(name.clone(), |above| above.start..name.end)
 }
 
 /// Whether the document prints a web address that spells `name`.
@@ -114,11 +114,11 @@ pub(super) fn address(layout: &Layout<'_>) -> Option<Proposal> {
         index > 0
             && line.cells.len() == 1
             && letter_count(text) > 2
-            && !has_legal_form(text)
+            && !names_business(text, layout.packs())
             && !text.contains('@')
             && (!text.starts_with('(') || text.ends_with(','))
             && layout.dates_in(&line.range).is_empty()
-            && !loose_words(text).any(|word| is_among(CONTACTS, &word))
+            && !layout.packs().words("addresses.contacts").occur_in(text)
     };
     let has_postcode = |index: &usize| {
         let mut tokens = line_text(layout, &lines[*index]).split([' ', ',', '.']);
@@ -128,7 +128,7 @@ pub(super) fn address(layout: &Layout<'_>) -> Option<Proposal> {
     let postcode = (opening..lines.len()).take_while(|&index| is_part(index)).filter(has_postcode).last()?;
     let is_street = |index: &usize| {
         loose_words(line_text(layout, &lines[*index]))
-            .any(|word| word.starts_with(char::is_numeric) || is_among(STREETS, &word))
+            .any(|word| word.starts_with(char::is_numeric) || layout.packs().has("addresses.streets", &word))
     };
     let top = (0..=opening).rev().take_while(|&index| is_part(index)).last()?;
     let first = (top..=opening).find(is_street)?;
@@ -148,8 +148,10 @@ pub(super) fn in_title(wanted: Wanted, layout: &Layout<'_>) -> Option<Proposal> 
     grid.lines.iter().take(LINES).filter(|line| line.cells.len() == 1).find_map(|line| {
         let words = &grid.words[line.words.clone()];
         let word = |index: usize| loose(&layout.text[words[index].range.clone()]);
-        (0..words.len().min(2)).find(|&index| TITLES.iter().any(|title| word(index).contains(title)))?;
-        let sign = (1..words.len().min(8)).find(|&index| is_among("nr no n", &word(index)))?;
+        (0..words.len().min(2)).find(|&index| {
+            layout.packs().words("headings.in_letterheads").iter().any(|title| word(index).contains(title))
+        })?;
+        let sign = (1..words.len().min(8)).find(|&index| layout.packs().has("captions.number", &word(index)))?;
         let rest = words[sign].range.end..line.range.end;
         let print = layout.prints_in(&rest, wanted).into_iter().next()?;
         let [value] = &print.readings[..] else { return None };

@@ -1,6 +1,7 @@
 //! Reads a drafted value against the print that it was copied from.
 
 use jiff::civil::Date;
+use rightshape_page::captions::without_emphasis;
 use rightshape_page::print::{Locale, find_dates, find_numbers, find_spelled};
 use rightshape_page::{Layout, loose_words};
 use rust_decimal::Decimal;
@@ -99,7 +100,7 @@ impl<'a> Page<'a> {
         let is_caption = caption.len() <= MAX_CAPTION_WORDS
             && caption.iter().any(is_of_field)
             && caption.iter().all(|word| is_of_field(word) || self.locale.packs.has("captions.endings", word));
-        let value = value.trim();
+        let value = &copied[without_emphasis(copied, copied.len() - value.len()..copied.len())];
         (is_caption && !value.is_empty() && self.text.contains(value)).then_some(value)
     }
 }

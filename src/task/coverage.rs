@@ -14,6 +14,9 @@ pub struct FieldCoverage {
     pub field: String,
     /// Empty if any value that the schema allows would be accepted. A computed field has `computed`.
     pub rules: Vec<String>,
+    /// Its role in a pack, whether the task gives it or its name does.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub role: Option<String>,
 }
 
 impl Task {
@@ -24,7 +27,8 @@ impl Task {
             let own = linter.fields.get(&field.path);
             let is_copied =
                 !matches!(field.kind, FieldKind::Choice | FieldKind::Boolean) && linter.needs_grounding(&field.path);
-            let is_captioned = linter.captions.field(&field.path).is_some_and(|own| own.is_known || own.role.is_some());
+            let captions = linter.captions.field(&field.path);
+            let is_captioned = captions.is_some_and(|own| own.is_known || own.role.is_some());
             let is_amount =
                 |list: &List| list.member(Column::Amount).is_some_and(|amount| amount.field.path == field.path);
             let is_summed = linter.lists.iter().any(|list| list.adds_up_to.is_some() && is_amount(list));
@@ -45,7 +49,8 @@ impl Task {
                 .map(str::to_owned)
                 .collect();
             rules.dedup();
-            FieldCoverage { field: field.path.to_string(), rules }
+            let role = captions.and_then(|own| own.pack_role).map(|role| role.name.clone());
+            FieldCoverage { field: field.path.to_string(), rules, role }
         };
         linter.leaves.iter().map(cover).collect()
     }

@@ -11,7 +11,7 @@ use super::Policy;
 use crate::lint::Check;
 use crate::shape::{DateOrder, DecimalMark};
 
-pub(super) const FORMAT: u32 = 1;
+pub(super) const FORMAT: u32 = 2;
 
 type Text = Spanned<String>;
 
@@ -28,6 +28,7 @@ pub(super) struct TaskFile {
     pub decimal_mark: Option<DecimalMark>,
     pub placeholders: Option<Vec<String>>,
     pub max_tokens: Option<std::num::NonZeroUsize>,
+    pub packs: Option<Spanned<Vec<Text>>>,
     pub kinds: Vec<Kind>,
     pub key_fields: Vec<Text>,
     pub judgment: Option<Text>,
@@ -39,9 +40,17 @@ pub(super) struct TaskFile {
     pub escalation: Option<Spanned<Policy>>,
 }
 
+impl TaskFile {
+    /// A file that names no format is of the first one that has its keys.
+    pub fn format(&self) -> u32 {
+        self.format.unwrap_or(if self.packs.is_some() { 2 } else { 1 })
+    }
+}
+
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub(super) struct FieldTable {
+    pub role: Option<Text>,
     pub grounded: Option<bool>,
     pub source: Option<Text>,
     pub check: Option<Check>,

@@ -7,6 +7,7 @@ use rightshape_base::text;
 use serde_json::{Value, json};
 
 use super::file::{FORMAT, TaskFile, plain};
+use super::packs::{self, OwnPacks};
 use super::prompt::{Demonstration, ListOrder, describe_fields};
 use super::rules::{Fault, add_implied_rules, add_rules, fault_at, locate};
 use super::{Definition, Task, TaskError};
@@ -69,7 +70,7 @@ impl Task {
         let mut linter = linter_for(&schema).map_err(TaskError::invalid)?;
         linter.is_bare_schema = true;
         add_implied_rules(&mut linter);
-        assemble(name, schema, linter, &TaskFile::default(), &toml::Table::new(), Path::new(""))
+        assemble(name, schema, linter, &TaskFile::default(), &toml::Table::new(), Path::new(""), OwnPacks::new())
             .map_err(|(_, message)| TaskError::invalid(message))
     }
 
@@ -91,7 +92,7 @@ fn in_file(path: &Path, cause: impl std::fmt::Display) -> TaskError {
     TaskError::invalid(format!("{}: {}", path.display(), cause.to_string().trim_end()))
 }
 
-fn read(path: &Path) -> Result<String, TaskError> {
+pub(super) fn read(path: &Path) -> Result<String, TaskError> {
     if path.metadata().is_ok_and(|file| file.len() > MAX_FILE_BYTES) {
         return Err(in_file(path, "the file is over the limit of 16 MiB").of(ErrorKind::TooLarge));
     }
@@ -104,6 +105,16 @@ fn parse_schema(text: &str, path: &Path) -> Result<Value, TaskError> {
 }
 
 pub(super) fn from_toml(text: &str, path: &Path, embedded_schema: Option<&str>) -> Result<Task, TaskError> {
+    from_parts(text, path, embedded_schema, &OwnPacks::new())
+}
+
+/// The schema and the packs that are not given are read from beside `path`.
+pub(super) fn from_parts(
+    text: &str,
+    path: &Path,
+    embedded_schema: Option<&str>,
+    stored_packs: &OwnPacks,
+) -> Result<Task, TaskError> {
     // Multi-line strings keep their line ends, which must not reach the prompt or the hash.
     let text = text.replace("\r\n", "\n");
     let table: toml::Table = toml::from_str(&text).map_err(|error| in_file(path, error))?;
@@ -125,8 +136,10 @@ pub(super) fn from_toml(text: &str, path: &Path, embedded_schema: Option<&str>) 
     let absolute = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
     let named_after = if path.ends_with("task.toml") { absolute.parent() } else { Some(path) };
     let default_name = named_after.and_then(Path::file_stem).unwrap_or_default().to_string_lossy();
-    let task = add_rules(&mut linter, &file, folder)
-        .and_then(|()| assemble(file.name.as_deref().unwrap_or(&default_name), schema, linter, &file, &table, folder));
+    let task = packs::add_packs(&mut linter, &file, folder, stored_packs).and_then(|own_packs| {
+        add_rules(&mut linter, &file, folder)?;
+        assemble(file.name.as_deref().unwrap_or(&default_name), schema, linter, &file, &table, folder, own_packs)
+    });
     let mut task = task.map_err(|(span, message)| {
         TaskError::invalid(format!(
             "{}, line {}: {message}",
@@ -145,11 +158,13 @@ fn assemble(
     file: &TaskFile,
     table: &toml::Table,
     folder: &Path,
+    own_packs: OwnPacks,
 ) -> Result<Task, Fault> {
     let mut locale = match &file.locale {
         Some(tag) => tag.get_ref().parse().map_err(|error| fault_at(tag, error))?,
         None => Locale::default(),
     };
+    locale.packs = linter.packs;
     locale.date_order = file.date_order.or(locale.date_order);
     locale.decimal_mark = file.decimal_mark.or(locale.decimal_mark);
     if let Some(policy) = &file.escalation {
@@ -174,6 +189,9 @@ fn assemble(
     let mut rules = with_released_keys(table);
     rules.remove("escalation");
     rules.remove("format");
+    if let Some(entries) = &file.packs {
+        rules.insert("packs".into(), packs::hashed(entries.get_ref(), &own_packs));
+    }
     // These say which documents are read, not how, so runs and gates outlast a change.
     rules.remove("kinds");
     rules.remove("key_fields");
@@ -188,6 +206,7 @@ fn assemble(
         fingerprint: text::sha256(json!([schema, fields, rules, sources]).to_string()),
         former_fingerprints: Vec::new(),
         file: (table.clone(), folder.to_owned()),
+        own_packs,
         kinds: file.kinds.clone(),
         key_fields: file.key_fields.iter().map(key_field).collect::<Result<_, _>>()?,
         instructions: file.instructions.as_deref().map(|text| text.trim().to_owned()),
@@ -201,6 +220,7 @@ fn assemble(
         answer_schema: Arc::new(linter.outline.transcript_schema(&omitted, Amounts::Numbers)),
         schema,
     };
+
     let version = file.version.as_ref().map_or("1".into(), plain);
     let policy = file.escalation.clone().map(toml::Spanned::into_inner).unwrap_or_default();
     Ok(Task::new(definition, name, version, Brief::new(linter, locale), policy))

@@ -11,6 +11,7 @@ mod gate;
 mod guidance;
 mod key_order;
 mod load;
+mod packs;
 mod policy;
 mod prompt;
 mod rules;
@@ -74,6 +75,7 @@ struct Definition {
     former_fingerprints: Vec<&'static str>,
     /// The `task.toml`, and the folder that its paths start from.
     file: (toml::Table, std::path::PathBuf),
+    own_packs: packs::OwnPacks,
 }
 
 /// Names a task's schema, prompt and rules together.
@@ -128,14 +130,14 @@ impl Task {
     }
 
     fn rehashed(mut self) -> Self {
-        self.id.hash = self.hash_with(&self.definition.fingerprint);
+        self.id.hash = self.hash_with(&self.definition.fingerprint, self.locale());
         self
     }
 
-    fn hash_with(&self, fingerprint: &str) -> String {
+    fn hash_with(&self, fingerprint: &str, locale: Locale) -> String {
         let own_rules: Vec<_> = self.own_rules.iter().map(|(name, _)| name).collect();
         rightshape_base::text::sha256(
-            json!([fingerprint, self.system_prompt(), self.locale(), own_rules, self.brief.grounds]).to_string(),
+            json!([fingerprint, self.system_prompt(), locale, own_rules, self.brief.grounds]).to_string(),
         )
     }
 
@@ -146,7 +148,9 @@ impl Task {
 
     /// Whether `hash` is this task's, or one that this ready task had in an earlier release.
     pub(crate) fn had_hash(&self, hash: &str) -> bool {
-        self.id.hash == hash || self.definition.former_fingerprints.iter().any(|former| self.hash_with(former) == hash)
+        let former_locale = crate::migration::task_locale(&self.id.name, self.locale());
+        self.id.hash == hash
+            || self.definition.former_fingerprints.iter().any(|former| self.hash_with(former, former_locale) == hash)
     }
 
     /// Whether `hash` is this task's before a program added rules of its own, which only refuse more.
@@ -165,7 +169,8 @@ impl Task {
     }
 
     /// The same task, reading by `locale`.
-    pub fn with_locale(self, locale: Locale) -> Self {
+    pub fn with_locale(self, mut locale: Locale) -> Self {
+        locale.packs = self.linter().packs;
         Self { brief: Brief { locale, ..self.brief }, ..self }.rehashed()
     }
 
@@ -269,7 +274,7 @@ impl Task {
 
     /// The fields outside lists that are copied from a document's total or its amount due.
     pub(crate) fn totals(&self) -> impl Iterator<Item = &FieldPath> {
-        let role = |field: &FieldInfo| self.linter().captions.field(&field.path)?.role;
+        let role = |field: &FieldInfo| self.linter().roles.get(&field.path)?.sum();
         let is_total = move |field: &&FieldInfo| {
             !field.in_list && self.is_copied(field) && matches!(role(field), Some(Role::Total | Role::Due))
         };

@@ -4,8 +4,8 @@ use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 
+use rightshape_page::name_as_phrase;
 use rightshape_page::table::Column;
-use rightshape_page::{loose_words, name_as_phrase};
 use rust_decimal::Decimal;
 use toml::Spanned;
 
@@ -53,6 +53,7 @@ pub(super) fn add_rules(linter: &mut Linter, file: &TaskFile, folder: &Path) -> 
     }
     linter.computed = in_dependency_order(computed)?;
     linter.relations = relations(linter, &file.rules)?;
+    super::packs::add_roles(linter, file)?;
     linter.survey();
     file.fields.iter().try_for_each(|(name, table)| list_rules(linter, name, table))
 }
@@ -88,8 +89,8 @@ pub(super) fn add_implied_rules(linter: &mut Linter) {
     for field in linter.leaves.iter().filter(|field| field.kind == FieldKind::Text) {
         let name = name_as_phrase(field.path.0.last().map_or("", String::as_str));
         let description = linter.outline[field.shape].description.as_deref().unwrap_or("");
-        let has = |word| loose_words(&name).chain(loose_words(description)).any(|own| own == word);
-        if name.contains("currency") && (has("iso") || has("code")) && !has("symbol") && !has("sign") {
+        let has = |list| [&name, description].iter().any(|text| linter.packs.words(list).occur_in(text));
+        if name.contains("currency") && has("fields.currency_codes") && !has("fields.currency_signs") {
             linter.fields.entry(field.path.clone()).or_default().reads_currency_signs = true;
         }
     }
@@ -137,14 +138,14 @@ fn field_rules(field: &FieldInfo, table: &FieldTable) -> Result<FieldRules, &'st
         exempt: table.grounded == Some(false),
         source: table.source.as_ref().map(|name| name.get_ref().clone()),
         check: table.check,
-        currency_of: None,
-        reads_currency_signs: false,
+
         cues: has_cues.then(|| Cues {
             strong: table.cues.clone(),
             weak: table.weak_cues.clone(),
             against: table.other_captions.clone(),
             largest: table.largest,
         }),
+        ..FieldRules::default()
     })
 }
 

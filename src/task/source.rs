@@ -26,20 +26,26 @@ impl Task {
     pub(crate) fn source(&self) -> TaskSource {
         let (own, folder) = &self.definition.file;
         let mut table = toml::Table::new();
-        table.insert("format".into(), FORMAT.into());
+        // A file with neither `format` nor `packs` is of format 1, whose roles apply to every document.
+        let is_first_format = !self.linter().is_bare_schema && !own.contains_key("packs");
+        table.insert("format".into(), if is_first_format { 1 } else { FORMAT }.into());
         table.insert("name".into(), self.id.name.clone().into());
         table.extend(with_key_renamed(own.clone(), "examples", "demonstrations"));
         table.remove("schema");
 
-        let make_absolute = |table: &mut toml::Value, key: &str| {
-            let Some(toml::Value::String(file)) = table.get_mut(key) else { return };
+        let make_absolute = |file: Option<&mut toml::Value>| {
+            let Some(toml::Value::String(file)) = file else { return };
             if let Ok(path) = std::path::absolute(folder.join(&file)) {
                 *file = path.to_string_lossy().into_owned();
             }
         };
         let sets = table.get_mut("sources").and_then(toml::Value::as_table_mut);
-        sets.into_iter().flatten().for_each(|(_, set)| make_absolute(set, "file"));
-        table.get_mut("escalation").into_iter().for_each(|policy| make_absolute(policy, "kill_switch"));
+        sets.into_iter().flatten().for_each(|(_, set)| make_absolute(set.get_mut("file")));
+        make_absolute(table.get_mut("escalation").and_then(|policy| policy.get_mut("kill_switch")));
+        let packs = table.get_mut("packs").and_then(toml::Value::as_array_mut).into_iter().flatten();
+        packs
+            .filter(|pack| pack.as_str().is_some_and(super::packs::is_file))
+            .for_each(|pack| make_absolute(Some(pack)));
 
         // What a bare schema implies, a task.toml has to say.
         let currencies = self.linter().fields.iter().filter(|(_, rules)| rules.reads_currency_signs);

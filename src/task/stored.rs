@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::Task;
+use super::packs::OwnPacks;
 use crate::shape::{DateOrder, DecimalMark};
 
 /// All that checks an answer, but for rules in Rust. It needs no other file.
@@ -17,7 +18,12 @@ pub(crate) struct StoredTask {
     toml: Option<String>,
     date_order: Option<DateOrder>,
     decimal_mark: Option<DecimalMark>,
+    /// That of the locale's country.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    currency: Option<String>,
     sources: BTreeMap<String, Vec<(String, Option<String>)>>,
+    #[serde(default, skip_serializing_if = "OwnPacks::is_empty")]
+    packs: OwnPacks,
 }
 
 impl StoredTask {
@@ -35,7 +41,9 @@ impl StoredTask {
             toml: (!task.linter().is_bare_schema).then(|| table.to_string()),
             date_order: task.locale().date_order,
             decimal_mark: task.locale().decimal_mark,
+            currency: task.locale().currency.map(str::to_owned),
             sources: task.linter().sources.iter().map(|(name, set)| (name.clone(), set.entries().to_vec())).collect(),
+            packs: task.definition.own_packs.clone(),
         }
     }
 
@@ -44,7 +52,9 @@ impl StoredTask {
         use std::sync::Arc;
 
         let mut task = match &self.toml {
-            Some(toml) => super::load::from_toml(toml, "task.toml".as_ref(), Some(&self.schema.to_string()))?,
+            Some(toml) => {
+                super::load::from_parts(toml, "task.toml".as_ref(), Some(&self.schema.to_string()), &self.packs)?
+            }
             None => Task::from_schema(&self.name, self.schema)?,
         };
         let linter = Arc::get_mut(&mut task.brief.linter).expect("a new task shares nothing");
@@ -53,6 +63,7 @@ impl StoredTask {
         }
         let mut locale = task.locale();
         (locale.date_order, locale.decimal_mark) = (self.date_order, self.decimal_mark);
+        locale.currency = self.currency.as_deref().and_then(rightshape_page::print::currency::code).or(locale.currency);
         Ok(task.with_locale(locale))
     }
 }

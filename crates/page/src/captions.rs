@@ -15,6 +15,8 @@ const REACH: usize = 160;
 /// A name stands within this many lines under its heading.
 const BLOCK_LINES: usize = 5;
 
+const EMPHASIS: [char; 3] = ['*', '_', '`'];
+
 /// The kind of value that a caption is paired with.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Wanted {
@@ -51,6 +53,32 @@ impl Print {
             _ => own.as_f64().is_some() && own.as_f64() == value.as_f64(),
         })
     }
+}
+
+/// `range` without Markdown's emphasis: the marks around it, and those that close its caption, as in `**Name:** Pell`.
+pub fn without_emphasis(text: &str, range: Range<usize>) -> Range<usize> {
+    let mut range = trimmed(text, range);
+    // Marks close an emphasis only if the line has opened one. The stars of `**** 1234` close nothing.
+    let is_open = |at: usize, marks: &str| {
+        let before = &text[text.floor_char_boundary(at.saturating_sub(REACH))..at];
+        !marks.is_empty() && before.rsplit('\n').next().is_some_and(|line| line.matches(marks).count() % 2 == 1)
+    };
+    let content = &text[range.clone()];
+    let opening = &content[..content.len() - content.trim_start_matches(EMPHASIS).len()];
+    if is_open(range.start, opening) {
+        range = trimmed(text, range.start + opening.len()..range.end);
+    }
+    let content = &text[range.clone()];
+    let closing = &content[content.trim_end_matches(EMPHASIS).len()..];
+    if closing.len() < content.len() && is_open(range.end - closing.len(), closing) {
+        // An emphasis on the last words only is left as it is.
+        match content[..content.len() - closing.len()].find(closing) {
+            Some(0) => range = range.start + closing.len()..range.end - closing.len(),
+            None => range.end -= closing.len(),
+            Some(_) => {}
+        }
+    }
+    trimmed(text, range)
 }
 
 impl Layout<'_> {
@@ -99,11 +127,11 @@ impl Layout<'_> {
         let following = line.cells[cell + 1..].iter().take_while(|cell| cell.start < limit);
         let mut beside = following.filter(|cell| self.text[(*cell).clone()].contains(char::is_alphanumeric));
         let has_rest = self.text[rest.clone()].contains(char::is_alphanumeric);
-        let ends_in_colon = self.text[place.start..rest.end].trim_end().ends_with(':');
+        let ends_in_colon = self.text[place.start..rest.end].trim_end().trim_end_matches(EMPHASIS).ends_with(':');
 
         let prints = match wanted {
             Wanted::Text | Wanted::Party if has_rest => {
-                let value = self.text[rest.clone()].trim_start_matches(['.', ' ']).strip_prefix([':', '=']);
+                let value = self.text[rest.clone()].trim_start_matches(['.', ' ', '*', '_']).strip_prefix([':', '=']);
                 let value = value.or(ends_in_colon.then_some("")).map(str::len);
                 let length = value.or(self.text[place.clone()].ends_with(':').then_some(rest.len()))?;
                 self.prints_in(&(rest.end - length..rest.end), wanted)
@@ -228,11 +256,11 @@ impl Layout<'_> {
             Wanted::Code => self.code_in(range).into_iter().collect(),
             Wanted::Text | Wanted::Party => {
                 let content = self.text[range.clone()].trim_start_matches([':', ' ']);
-                let range = trimmed(
+                let range = without_emphasis(
                     self.text,
                     range.end - content.len()..range.end - (content.len() - content.trim_end_matches(',').len()),
                 );
-                let is_value = content.contains(char::is_alphanumeric) && !content.trim_end().ends_with(':');
+                let is_value = content.contains(char::is_alphanumeric) && !self.text[range.clone()].ends_with(':');
                 // The sender of a mail may only pass a document on.
                 let is_mailbox = wanted == Wanted::Party
                     && content.split(' ').any(|word| word.split_once('@').is_some_and(|(_, host)| host.contains('.')));
@@ -277,13 +305,16 @@ impl Layout<'_> {
         // It may go on in groups, as `2031 0044`, `17 / 2031`, `(555) 123-4567` and `AB 12 34 C` do.
         start -= usize::from(
             text[..start].ends_with(['+'])
-                || (text[..start].ends_with('(') && text[token_end(digit)..].starts_with(") ")),
+                || (text[..start].ends_with('(')
+                    && text[token_end(digit)..]
+                        .strip_prefix(')')
+                        .is_some_and(|rest| rest.starts_with(|c: char| c == ' ' || c.is_ascii_digit()))),
         );
         let mut end = token_end(digit);
         let is_bracketed = text[start..].starts_with('(');
-        while let Some(gap) = [" / ", " - ", " ", ") "]
+        while let Some(gap) = [" / ", " - ", "- ", " -", "/ ", " ", ") ", ")"]
             .into_iter()
-            .find(|gap| text[end..].starts_with(gap) && (*gap != ") " || is_bracketed))
+            .find(|gap| text[end..].starts_with(gap) && (!gap.starts_with(')') || is_bracketed))
         {
             let (from, to) = (end + gap.len(), token_end(end + gap.len()));
             let group = text.get(from..to).unwrap_or("");
@@ -291,9 +322,12 @@ impl Layout<'_> {
                 text[to.max(from)..].trim_start_matches(' ').chars().next().is_none_or(|c| c == '\t' || c == '|');
             let is_digits = group.starts_with(|c: char| c.is_ascii_digit())
                 && group.bytes().all(|byte| byte.is_ascii_digit() || byte == b'-');
-            let is_suffix = is_last && group.len() == 1 && group.starts_with(char::is_uppercase);
+            let is_suffix =
+                is_last && !matches!(gap, "- " | "/ ") && group.len() == 1 && group.starts_with(char::is_uppercase);
             let next = text[to.max(from)..].strip_prefix(' ').unwrap_or("").split(' ').next().unwrap_or("");
-            let opens_other = (next.starts_with(char::is_alphabetic) && next.len() > 1)
+            // After a dangling hyphen, or before the next caption, the group can only be this code's.
+            let is_tied = gap == "- " || next.ends_with(':');
+            let opens_other = (next.starts_with(char::is_alphabetic) && next.len() > 1 && !is_tied)
                 || text[to.max(from)..].starts_with([':', ',']) && group.len() < 3;
             if !(is_digits || is_suffix)
                 || (opens_other && (group.len() < 3 || next.starts_with(char::is_uppercase)))

@@ -25,6 +25,7 @@ mod geometry;
 pub mod kinds;
 pub mod packs;
 pub mod print;
+mod reply;
 mod search;
 mod spelled;
 pub mod table;
@@ -37,7 +38,7 @@ use std::ops::Range;
 pub use boxes::{PageBox, PlacedWord};
 pub use compare::{loose, strict};
 use jiff::civil::{Date, DateTime, Time};
-use packs::Packs;
+use packs::{Country, Packs};
 use print::{Locale, PrintedDate, PrintedNumber, SpelledNumber, decimal_of, find_dates, find_numbers, parse_number};
 use rust_decimal::Decimal;
 use rustc_hash::FxHashMap;
@@ -59,6 +60,7 @@ pub struct Layout<'a> {
     spelled: OnceCell<Vec<SpelledNumber>>,
     dates: OnceCell<Vec<PrintedDate>>,
     statement: OnceCell<Statement>,
+    countries: OnceCell<Vec<&'static Country>>,
     char_starts: OnceCell<Vec<usize>>,
 }
 
@@ -68,6 +70,8 @@ pub enum Miss {
     Absent,
     /// It is one of two readings of a printed date.
     DateReadsTwoWays,
+    /// It is one of the currencies that share a printed sign, or that sign itself.
+    SignOfSeveralCurrencies,
 }
 
 impl<'a> Layout<'a> {
@@ -79,6 +83,7 @@ impl<'a> Layout<'a> {
             grid: OnceCell::new(),
             letters: OnceCell::new(),
             statement: OnceCell::new(),
+            countries: OnceCell::new(),
             numbers: OnceCell::new(),
             places: OnceCell::new(),
             spelled: OnceCell::new(),

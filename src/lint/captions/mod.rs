@@ -2,8 +2,11 @@
 //!
 //! A caption is evidence. It fails an answer only where it plainly stands at another value.
 
+mod fit;
 mod objection;
+mod parties;
 mod phrases;
+pub(crate) mod roles;
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
@@ -11,8 +14,11 @@ use std::ops::Range;
 
 use rightshape_page::Layout;
 use rightshape_page::captions::{Pairing, Print, Wanted};
+use rightshape_page::packs::{FieldRole, Owner};
 use rightshape_page::table::Role;
 
+use self::fit::Demand;
+use self::phrases::Described;
 use super::Linter;
 use crate::shape::{FieldKind, FieldPath};
 
@@ -64,13 +70,15 @@ pub(crate) enum Topic {
 pub(crate) struct FieldCaptions {
     pub path: FieldPath,
     pub wanted: Wanted,
+    /// Its role in a pack. From [`Linter::captions_of`], only if that is in force on the document.
+    pub pack_role: Option<&'static FieldRole>,
     /// The sum under the items that it asks for.
     pub role: Option<Role>,
-    /// Whether the task or the lexicon gives its captions, so that those of other fields speak against it.
+    /// Whether the task or its role gives its captions, so that those of other fields speak against it.
     pub is_known: bool,
     pub topic: Topic,
-    /// Whether it is a number of the issuer, and so not one in the customer's address.
-    is_issuers: bool,
+    /// Whose number it is, where both parties have one.
+    owner: Option<Owner>,
     /// Whether it asks for what is to be paid, which a deposit may lessen.
     may_be_due: bool,
     /// Whether it takes the second date of a period.
@@ -82,7 +90,7 @@ pub(crate) struct FieldCaptions {
 struct Phrase {
     /// The fields that it captions, each with its strength and its rank among that field's captions.
     uses: BTreeMap<usize, (Strength, usize)>,
-    /// The kind of value that it claims, if it is the caption of a known kind of field.
+    /// The kind of value that it claims, if it is the caption of a role.
     claims: Option<Wanted>,
     names_buyer: bool,
 }
@@ -90,12 +98,25 @@ struct Phrase {
 /// The captions of a task's fields outside lists.
 #[derive(Debug, Default)]
 pub(crate) struct Captions {
+    demand: Demand,
+    with_roles: CaptionSet,
+    /// For the documents that do not meet the demand. Only the base pack's roles are left.
+    without_roles: CaptionSet,
+}
+
+#[derive(Debug, Default)]
+struct CaptionSet {
     fields: Vec<FieldCaptions>,
     phrases: Vec<(String, Phrase)>,
 }
 
-/// The captions that one document prints, in order, each with its phrase.
-pub(crate) struct Printed(Vec<(Range<usize>, usize)>);
+/// The captions that one document prints.
+pub(crate) struct Printed {
+    /// In order, each with its phrase.
+    places: Vec<(Range<usize>, usize)>,
+    /// Whether the task's roles are in force on this document.
+    pub has_roles: bool,
+}
 
 /// A value under one of a field's captions.
 pub(crate) struct Captioned {
@@ -106,6 +127,48 @@ pub(crate) struct Captioned {
 
 impl Captions {
     pub fn new(linter: &Linter) -> Self {
+        let demand = Demand::of(linter);
+        let set = |is_used, has_roles| if is_used { CaptionSet::new(linter, has_roles) } else { CaptionSet::default() };
+        Self {
+            demand,
+            with_roles: set(demand != Demand::Impossible, true),
+            without_roles: set(demand != Demand::Nothing, false),
+        }
+    }
+
+    /// The field as it is on a document that the task's roles apply to. See [`Linter::captions_of`] for a given one.
+    pub fn field(&self, path: &FieldPath) -> Option<&FieldCaptions> {
+        self.set(self.demand != Demand::Impossible).field(path)
+    }
+
+    /// The field as it is on the document that has `printed`.
+    pub fn field_on(&self, path: &FieldPath, printed: &Printed) -> Option<&FieldCaptions> {
+        self.set(printed.has_roles).field(path)
+    }
+
+    fn set(&self, has_roles: bool) -> &CaptionSet {
+        if has_roles { &self.with_roles } else { &self.without_roles }
+    }
+
+    /// Whether the task's roles are in force on a document.
+    pub fn has_roles_on(&self, layout: &Layout<'_>) -> bool {
+        self.demand.is_met_by(layout)
+    }
+
+    pub fn find(&self, layout: &Layout<'_>) -> Printed {
+        let has_roles = self.has_roles_on(layout);
+        Printed { places: self.set(has_roles).find(layout), has_roles }
+    }
+
+    /// The values under the captions of the field at `path`, and those that other captions claim.
+    pub fn read(&self, path: &FieldPath, layout: &Layout<'_>, printed: &Printed) -> Vec<Captioned> {
+        self.set(printed.has_roles).read(path, layout, &printed.places)
+    }
+}
+
+impl CaptionSet {
+    fn new(linter: &Linter, has_roles: bool) -> Self {
+        let is_in_force = |role: &FieldRole| has_roles || role.is_base;
         let mut phrases: BTreeMap<String, Phrase> = BTreeMap::new();
         let mut fields = Vec::new();
         let mut of_previous: Vec<(String, Strength)> = Vec::new();
@@ -115,18 +178,22 @@ impl Captions {
                 continue;
             }
             let cues = linter.fields.get(&field.path).and_then(|rules| rules.cues.as_ref());
-            let (captions, mut own) = phrases::of_field(field, &linter.outline[field.shape], cues);
+            let assigned = linter.roles.get(&field.path).filter(|own| is_in_force(own.role));
+            let field = Described::new(field, &linter.outline[field.shape], assigned, cues, linter.packs);
+            let (captions, mut own) = (field.facts(), field.captions());
             // A period's last day stands under the captions that were described for its first.
             let is_date = captions.wanted == Wanted::Date;
             let described =
                 own.iter().filter(|(_, strength)| is_date && *strength == Strength::Described).cloned().collect();
             let before = std::mem::replace(&mut of_previous, described);
-            own.extend(before.into_iter().filter(|_| captions.is_last_day && follows_first_day));
-            follows_first_day = phrases::is_first_day(field);
+            if captions.is_last_day && follows_first_day {
+                own.extend(before);
+            }
+            follows_first_day = field.is_first_day();
             for (rank, (text, strength)) in own.into_iter().enumerate().filter(|(_, (text, _))| !text.trim().is_empty())
             {
-                for spelling in phrases::spellings(text.trim()) {
-                    // The captions of a kind are equals; a description gives its own in order.
+                for spelling in phrases::spellings(text.trim(), linter.packs) {
+                    // The captions of a role are equals; a description gives its own in order.
                     let rank = if captions.is_known { 0 } else { rank };
                     phrases.entry(spelling).or_default().uses.entry(fields.len()).or_insert((strength, rank));
                 }
@@ -134,22 +201,23 @@ impl Captions {
             fields.push(captions);
         }
         if !fields.is_empty() {
-            for kind in phrases::KINDS.iter() {
-                for caption in kind.captions.iter().flat_map(|text| phrases::spellings(text)) {
+            for role in linter.packs.roles().filter(|role| is_in_force(role)) {
+                for caption in role.captions.iter().flat_map(|text| phrases::spellings(text, linter.packs)) {
                     let phrase = phrases.entry(caption).or_default();
-                    (phrase.claims, phrase.names_buyer) = (Some(kind.wanted()), kind.captions[0] == "buyer");
+                    phrase.claims = Some(phrases::wanted_by(role));
+                    phrase.names_buyer = role.of == Some(Owner::Addressee);
                 }
             }
         }
         Self { fields, phrases: phrases.into_iter().collect() }
     }
 
-    pub fn field(&self, path: &FieldPath) -> Option<&FieldCaptions> {
+    fn field(&self, path: &FieldPath) -> Option<&FieldCaptions> {
         self.fields.iter().find(|field| field.path == *path)
     }
 
     /// Where two captions overlap, the longer one counts: `due date`, not `date`.
-    pub fn find(&self, layout: &Layout<'_>) -> Printed {
+    fn find(&self, layout: &Layout<'_>) -> Vec<(Range<usize>, usize)> {
         let mut found = Vec::new();
         for (index, (text, _)) in self.phrases.iter().enumerate() {
             found.extend(layout.find_caption(text).into_iter().take(MAX_PRINTS).map(|place| (place, index)));
@@ -164,20 +232,28 @@ impl Captions {
             }
             is_kept
         });
-        Printed(found)
+        found
     }
 
-    /// The values under the captions of the field at `path`, and those that other captions claim.
-    pub fn read(&self, path: &FieldPath, layout: &Layout<'_>, printed: &Printed) -> Vec<Captioned> {
+    fn read(&self, path: &FieldPath, layout: &Layout<'_>, printed: &[(Range<usize>, usize)]) -> Vec<Captioned> {
         let Some(index) = self.fields.iter().position(|field| field.path == *path) else { return Vec::new() };
         let field = &self.fields[index];
-        let groups: Vec<_> = printed.0.chunk_by(|(a, _), (b, _)| a == b).collect();
+        let groups: Vec<_> = printed.chunk_by(|(a, _), (b, _)| a == b).collect();
         let mut values = Vec::new();
         let mut buyer = None;
         for (position, group) in groups.iter().enumerate() {
             let place = &group[0].0;
             let phrases = group.iter().map(|(_, phrase)| &self.phrases[*phrase].1);
             if phrases.clone().any(|phrase| phrase.claims == Some(Wanted::Party)) {
+                // In `Customer VAT no:`, the party only says whose the next caption is.
+                let is_qualified = |next: &Range<usize>| {
+                    layout.text.get(place.end..next.start) == Some(" ")
+                        && !layout.text[place.clone()].ends_with(':')
+                        && layout.text[next.end..].trim_start_matches(['.', ' ']).starts_with([':', '\t'])
+                };
+                if groups.get(position + 1).is_some_and(|next| is_qualified(&next[0].0)) {
+                    continue;
+                }
                 buyer = phrases.clone().any(|phrase| phrase.names_buyer).then_some(place);
             }
             let own = phrases.clone().filter_map(|phrase| phrase.uses.get(&index)).max().copied();
@@ -185,7 +261,12 @@ impl Captions {
                 phrases.clone().any(|phrase| phrase.claims == Some(field.wanted)).then_some((Strength::Against, 0));
             let Some((strength, rank)) = own.or(claim) else { continue };
 
-            let next = groups.get(position + 1).map(|next| &next[0].0);
+            let said = if field.owner.is_some() { parties::around(place, layout) } else { None };
+            let is_others = said.as_ref().is_some_and(|(owner, _)| Some(*owner) != field.owner);
+            let strength = if is_others { Strength::Against } else { strength };
+            let place = said.as_ref().map_or(place, |(_, whole)| whole);
+
+            let next = groups[position + 1..].iter().map(|next| &next[0].0).find(|next| next.start >= place.end);
             let is_on_line =
                 |next: &&Range<usize>| layout.grid().line_at(next.start) == layout.grid().line_at(place.start);
             // A value may hold a caption's word, as the name `Client Services Ltd` does.
@@ -203,7 +284,7 @@ impl Captions {
             };
             let next = next.filter(is_on_line).filter(is_caption).map(|next| next.start);
             let Some(Pairing { mut prints, is_plain }) = layout.pair(place, next, field.wanted) else { continue };
-            if strength == Strength::Against && !is_plain {
+            if strength == Strength::Against && !is_plain && !is_others {
                 continue;
             }
             if field.largest {
@@ -213,9 +294,11 @@ impl Captions {
                 continue;
             }
             let print = if field.is_last_day { prints.pop() } else { prints.into_iter().next() };
-            let is_buyers = field.is_issuers && buyer.is_some_and(|buyer| is_same_block(buyer, place, layout));
+            let is_buyers = field.owner == Some(Owner::Issuer)
+                && said.is_none()
+                && buyer.is_some_and(|buyer| is_same_block(buyer, place, layout));
             let is_plain = is_plain && !is_buyers && !(field.wanted == Wanted::Date && offers_discount(place, layout));
-            let strength = if is_plain { strength } else { Strength::Doubtful };
+            let strength = if is_plain || strength == Strength::Against { strength } else { Strength::Doubtful };
             values.extend(print.map(|print| Captioned { print, strength, rank }));
         }
         values

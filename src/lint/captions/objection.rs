@@ -2,10 +2,10 @@
 
 use std::ops::Range;
 
-use rightshape_page::Layout;
 use rightshape_page::captions::Wanted;
 use rightshape_page::print::decimal_of;
 use rightshape_page::table::{Figure, Role, Sum};
+use rightshape_page::{Layout, loose};
 use rust_decimal::Decimal;
 use serde_json::Value;
 
@@ -24,7 +24,7 @@ impl Captions {
         layout: &Layout<'_>,
         printed: &Printed,
     ) -> Result<Option<Range<usize>>, &'static str> {
-        let Some(field) = self.field(path) else { return Ok(None) };
+        let Some(field) = self.field_on(path, printed) else { return Ok(None) };
         let amount = value.as_number().and_then(decimal_of);
         if let Some((role, amount)) = field.role.zip(amount) {
             return check_sum(role, amount, field, layout);
@@ -51,6 +51,17 @@ impl Captions {
         };
         if field.wanted == Wanted::Code && likeliest.iter().any(goes_on) {
             return Ok(None);
+        }
+        // A telephone number or the like is not given by its first groups.
+        let is_cut = |own: &&Captioned| {
+            let print = &layout.text[own.print.range.clone()];
+            let is_part = value.as_str().is_some_and(|given| loose(print).contains(&loose(given)));
+            (own.strength == Strength::Strong || print.starts_with(['(', '+']))
+                && is_part
+                && !print.contains(|c: char| c.is_alphabetic() || ",;/".contains(c))
+        };
+        if matches!(field.wanted, Wanted::Text | Wanted::Code) && likeliest.iter().any(is_cut) {
+            return Err("is only a part of the value that follows the field's label in the document");
         }
         // Free text is often copied longer or shorter than its cell.
         let is_exact = !matches!(field.wanted, Wanted::Text | Wanted::Party);
@@ -95,6 +106,12 @@ fn check_sum(
     let printed = sum.figure().filter(|figure| figure.value.abs() == amount.abs());
     if let (Sum::Sure(_), Some(figure)) = (sum, printed) {
         return Ok(Some(figure.range.clone()));
+    }
+
+    // A reply may ask for another amount than the bill that it quotes.
+    let is_in_reply = |end: usize| layout.places_of(amount).iter().all(|place| place.end <= end);
+    if matches!(role, Role::Total | Role::Due) && layout.quote_start().is_some_and(is_in_reply) {
+        return Ok(None);
     }
 
     let line_of = |place: &Range<usize>| statement.line(layout.grid().line_at(place.start));

@@ -1,193 +1,195 @@
-//! The captions that a field may have: those of its task, of its kind, and of its own name, title and description.
-
-use std::sync::LazyLock;
+//! The captions that a field may have: those of its task, of its role, and of its own name, title and description.
 
 use rightshape_page::captions::Wanted;
-use rightshape_page::packs::Packs;
-use rightshape_page::print::is_among;
-use rightshape_page::table::{Caption, Role};
-use rightshape_page::{loose, loose_words, name_as_phrase};
-use serde::Deserialize;
+use rightshape_page::packs::{FieldRole, Packs, Place, ValueType};
+use rightshape_page::{loose_words, name_as_phrase};
 use unicode_normalization::UnicodeNormalization;
 use unicode_normalization::char::is_combining_mark;
 
+use super::roles::{Assigned, Basis};
 use super::{Cues, FieldCaptions, Strength, Topic};
 use crate::shape::{FieldInfo, FieldKind, Shape};
 
 const MAX_CAPTION_WORDS: usize = 4;
-const NUMBER_SIGNS: [&str; 6] = ["number", "no", "nr", "num", "id", "#"];
-const CODES: &str = "number no nr num id code ref reference nummer";
-const FIRST_DAYS: &str = "from start begin first";
-const LAST_DAYS: &str = "to end until thru last";
 
-#[derive(Deserialize)]
-struct Lexicon {
-    kind: Vec<Kind>,
+/// The kind of value that stands under a role's captions.
+pub(super) fn wanted_by(role: &FieldRole) -> Wanted {
+    match role.value_type() {
+        ValueType::Code => Wanted::Code,
+        ValueType::Party => Wanted::Party,
+        ValueType::Date => Wanted::Date,
+        ValueType::Number => Wanted::Number,
+        ValueType::Rate => Wanted::Rate,
+        ValueType::Text | ValueType::Boolean | ValueType::List | ValueType::Cell => Wanted::Text,
+    }
 }
 
-#[derive(Deserialize)]
-pub(super) struct Kind {
-    wanted: String,
-    #[serde(default)]
+/// A field's name as a phrase, and then its title.
+pub(super) fn own_names(field: &FieldInfo, shape: &Shape) -> Vec<String> {
+    let name = field.path.0.last().map_or("", String::as_str);
+    [name].into_iter().chain(shape.title.as_deref()).map(name_as_phrase).collect()
+}
+
+/// One field, in the words that its captions are made from.
+pub(super) struct Described<'a> {
+    field: &'a FieldInfo,
+    /// Never empty. A declared role stands in for the field's name, so that the name changes nothing.
     names: Vec<String>,
-    #[serde(default)]
-    vague: Vec<String>,
-    pub captions: Vec<String>,
-    #[serde(default)]
-    weak: Vec<String>,
+    description: &'a str,
+    assigned: Option<Assigned>,
+    cues: Option<&'a Cues>,
+    packs: &'static Packs,
 }
 
-pub(super) static KINDS: LazyLock<Vec<Kind>> = LazyLock::new(|| {
-    toml::from_str::<Lexicon>(include_str!("lexicon.toml")).expect("the embedded lexicon is valid").kind
-});
-
-impl Kind {
-    fn is_named(&self, phrase: &str) -> bool {
-        let phrase = loose(phrase);
-        self.names.iter().chain(&self.captions).flat_map(|name| spellings(name)).any(|name| loose(&name) == phrase)
+impl<'a> Described<'a> {
+    pub fn new(
+        field: &'a FieldInfo,
+        shape: &'a Shape,
+        assigned: Option<Assigned>,
+        cues: Option<&'a Cues>,
+        packs: &'static Packs,
+    ) -> Self {
+        let mut names = own_names(field, shape);
+        if let Some(Assigned { role, basis: Basis::Declared }) = assigned {
+            names[0] = name_as_phrase(&role.name);
+        }
+        Self { field, names, description: shape.description.as_deref().unwrap_or(""), assigned, cues, packs }
     }
 
-    pub fn wanted(&self) -> Wanted {
-        match self.wanted.as_str() {
-            "code" => Wanted::Code,
-            "date" => Wanted::Date,
-            "party" => Wanted::Party,
+    fn has_cues(&self) -> bool {
+        self.cues.is_some_and(Cues::has_own)
+    }
+
+    fn is_date_with(&self, list: &str) -> bool {
+        self.field.kind == FieldKind::Date && self.packs.words(list).occur_in(&self.names[0])
+    }
+
+    pub fn is_first_day(&self) -> bool {
+        self.is_date_with("fields.first_days")
+    }
+
+    fn wanted(&self) -> Wanted {
+        if let Some(assigned) = self.assigned {
+            return wanted_by(assigned.role);
+        }
+        let is_code = |name: &String| self.packs.has("fields.codes", name.rsplit(' ').next().unwrap_or(""));
+        match self.field.kind {
+            FieldKind::Number if is_rate(&self.names[0], self.description, self.packs) => Wanted::Rate,
+            FieldKind::Number => Wanted::Number,
+            FieldKind::Date => Wanted::Date,
+            _ if self.names.iter().any(is_code) || self.has_cues() => Wanted::Code,
             _ => Wanted::Text,
         }
     }
-}
 
-/// What is known of `field`, and its captions, the likeliest first.
-pub(super) fn of_field(
-    field: &FieldInfo,
-    shape: &Shape,
-    cues: Option<&Cues>,
-) -> (FieldCaptions, Vec<(String, Strength)>) {
-    let name = name_as_phrase(field.path.0.last().map_or("", String::as_str));
-    let title = shape.title.as_deref().map(name_as_phrase);
-    let description = shape.description.as_deref().unwrap_or("");
-    let clauses = clauses(description);
-    let is_code = |phrase: &String| is_among(CODES, phrase.rsplit(' ').next().unwrap_or(""));
-    let own_names = || [&name].into_iter().chain(&title);
-    let mut wanted = match field.kind {
-        FieldKind::Number if is_rate(&name) || is_rate(description) => Wanted::Rate,
-        FieldKind::Number => Wanted::Number,
-        FieldKind::Date => Wanted::Date,
-        _ if own_names().any(is_code) || cues.is_some_and(Cues::has_own) => Wanted::Code,
-        _ => Wanted::Text,
-    };
-
-    let fits = |kind: &&Kind| match wanted {
-        Wanted::Number | Wanted::Rate | Wanted::Date => kind.wanted() == wanted,
-        _ => kind.wanted() != Wanted::Date && field.kind == FieldKind::Text,
-    };
-    let names = || own_names().chain(clauses.first());
-    let exact = names().find_map(|phrase| KINDS.iter().filter(fits).find(|kind| kind.is_named(phrase)));
-    // A member of an object, such as `customer.date`, is not the document's own.
-    let is_vaguely = |kind: &&Kind| own_names().any(|own| kind.vague.contains(own)) && field.path.0.len() == 1;
-    let vague = KINDS.iter().filter(fits).find(is_vaguely);
-    let kind = exact.or(vague);
-    wanted = kind.map_or(wanted, Kind::wanted);
-
-    let mut phrases = Vec::new();
-    let mut add = |texts: &[String], strength| phrases.extend(texts.iter().map(|text| (text.clone(), strength)));
-    if let Some(cues) = cues {
-        add(&cues.strong, Strength::Strong);
-        add(&cues.weak, Strength::Weak);
-        add(&cues.against, Strength::Against);
+    /// Whether its role is certain, and has captions that can speak against a value.
+    fn has_known_captions(&self) -> bool {
+        self.assigned.is_some_and(|Assigned { role, basis }| {
+            basis > Basis::VagueName && (!role.captions.is_empty() || role.like.is_some())
+        })
     }
-    let has_cues = cues.is_some_and(Cues::has_own);
-    let words: Vec<_> = name.split(' ').collect();
-    let is_last_day = wanted == Wanted::Date && words.iter().any(|word| is_among(LAST_DAYS, word));
-    let is_bound = is_last_day || is_first_day(field);
-    if !has_cues {
-        if let Some(kind) = kind {
-            add(&kind.captions, if exact.is_some() { Strength::Strong } else { Strength::Weak });
-            add(&kind.weak, Strength::Weak);
+
+    /// What is known of the field.
+    pub fn facts(&self) -> FieldCaptions {
+        let (role, wanted) = (self.assigned.map(|assigned| assigned.role), self.wanted());
+        let topic = match (role.and_then(|role| role.place), wanted) {
+            _ if self.names.iter().any(|name| loose_words(name).any(|word| word == "iban")) => Topic::Iban,
+            (Some(Place::Letterhead), Wanted::Party) => Topic::Issuer,
+            (Some(Place::Letterhead), Wanted::Text) => Topic::Address,
+            (Some(Place::Title), Wanted::Code) => Topic::OwnNumber,
+            (Some(Place::Title), Wanted::Date) => Topic::OwnDate,
+            _ => Topic::Other,
+        };
+        FieldCaptions {
+            path: self.field.path.clone(),
+            wanted,
+            pack_role: role,
+            role: if self.has_cues() { None } else { self.assigned.and_then(Assigned::sum) },
+            is_known: self.has_known_captions() || self.cues.is_some(),
+            topic,
+            owner: if wanted == Wanted::Code { role.and_then(|role| role.of).or_else(|| self.owner()) } else { None },
+            may_be_due: self.packs.words("fields.owed").occur_in(self.description),
+            is_last_day: self.is_date_with("fields.last_days"),
+            largest: self.cues.is_some_and(|cues| cues.largest),
         }
-        let is_vague = (exact.is_none() && vague.is_some()) || field.path.0.len() > 1;
-        let own: Vec<_> = own_names().cloned().collect();
-        add(
-            &[name_as_phrase(&field.path.0.join(" "))],
-            if vague.is_some() { Strength::Weak } else { Strength::Strong },
-        );
-        add(&own, if is_vague { Strength::Weak } else { Strength::Strong });
-        if is_bound {
-            let is_stem = |word: &&str| !is_among(LAST_DAYS, word) && !is_among(FIRST_DAYS, word) && *word != "date";
-            let stem = words.iter().copied().filter(is_stem).collect::<Vec<_>>().join(" ");
-            let periods = |stem: &String| [format!("{stem} dates"), format!("{stem} period"), stem.clone()];
+    }
+
+    /// The party that its path or its description names, if its role is for either's number.
+    fn owner(&self) -> Option<rightshape_page::packs::Owner> {
+        let role = self.assigned?.role;
+        if !self.packs.roles().any(|other| other.like.as_ref() == Some(&role.name) && other.of.is_some()) {
+            return None;
+        }
+        let path = name_as_phrase(&self.field.path.0.join(" "));
+        super::parties::named_in(&path, self.packs).or_else(|| super::parties::named_in(self.description, self.packs))
+    }
+
+    /// Its captions, the likeliest first.
+    pub fn captions(&self) -> Vec<(String, Strength)> {
+        let mut phrases = Vec::new();
+        let mut add = |texts: &[String], strength| phrases.extend(texts.iter().map(|text| (text.clone(), strength)));
+        if let Some(cues) = self.cues {
+            add(&cues.strong, Strength::Strong);
+            add(&cues.weak, Strength::Weak);
+            add(&cues.against, Strength::Against);
+        }
+        if self.has_cues() {
+            return phrases;
+        }
+
+        let basis = self.assigned.map(|assigned| assigned.basis);
+        let strength = if basis == Some(Basis::VagueName) { Strength::Weak } else { Strength::Strong };
+        if let Some(Assigned { role, .. }) = self.assigned {
+            for role in [role].into_iter().chain(role.like.as_deref().and_then(|like| self.packs.role(like))) {
+                add(&role.captions, strength);
+                add(&role.weak_captions, Strength::Weak);
+            }
+        }
+        if basis != Some(Basis::Declared) && self.field.path.0.len() > 1 {
+            // `name` alone says little about `customer.name`.
+            add(&[name_as_phrase(&self.field.path.0.join(" "))], strength);
+            add(&self.names, Strength::Weak);
+        } else {
+            add(&self.names, strength);
+        }
+
+        let clauses = clauses(self.description, self.packs);
+        if self.is_first_day() || self.is_date_with("fields.last_days") {
+            let is_bound = |word: &str| {
+                ["fields.first_days", "fields.last_days", "fields.date"].iter().any(|list| self.packs.has(list, word))
+            };
+            let stem = self.names[0].split(' ').filter(|word| !is_bound(word)).collect::<Vec<_>>().join(" ");
+            let periods = |stem: &String| -> Vec<String> {
+                let named = self.packs.words("fields.periods").iter().map(|period| format!("{stem} {period}"));
+                named.chain([stem.clone()]).collect()
+            };
             add(&periods(&stem), Strength::Strong);
             add(&clauses.iter().flat_map(periods).collect::<Vec<_>>(), Strength::Described);
         }
         // `Contract 4471` gives a contract's number too.
-        let stem = |phrase: &String| {
-            phrase.rsplit_once(' ').filter(|(_, last)| NUMBER_SIGNS.contains(last)).map(|(stem, _)| stem.to_owned())
-        };
-        if wanted == Wanted::Code && exact.is_none() {
-            add(&Vec::from_iter(stem(&name)), Strength::Described);
+        if self.wanted() == Wanted::Code && !self.has_known_captions() {
+            let stem = |phrase: &String| without_number_sign(phrase, self.packs).map(str::to_owned);
+            add(&Vec::from_iter(stem(&self.names[0])), Strength::Described);
             add(&clauses.iter().filter_map(stem).collect::<Vec<_>>(), Strength::Weak);
         }
         add(&clauses, Strength::Described);
+        phrases
     }
-
-    let role = own_names().find_map(|own| role(own, description, field.path.0.len()));
-    let role = if has_cues || wanted != Wanted::Number { None } else { role };
-    let is = |name: &str| kind.is_some_and(|kind| kind.is_named(name));
-    let is_theirs = loose_words(description)
-        .any(|word| is_among("customer buyer delivery shipping billing recipient home email", &word));
-    let topic = match () {
-        () if words.contains(&"iban") || title.as_deref() == Some("iban") => Topic::Iban,
-        () if is("vendor") => Topic::Issuer,
-        () if is("invoice number") => Topic::OwnNumber,
-        () if is("invoice date") => Topic::OwnDate,
-        () if own_names().any(|own| own == "address") && field.path.0.len() == 1 && !is_theirs => Topic::Address,
-        () => Topic::Other,
-    };
-    let captions = FieldCaptions {
-        path: field.path.clone(),
-        wanted,
-        role,
-        is_known: exact.is_some() || cues.is_some(),
-        topic,
-        is_issuers: wanted == Wanted::Code && words.iter().any(|word| is_among("supplier vendor seller", word)),
-        may_be_due: loose_words(description).any(|word| is_among("pay due owed owes", &word)),
-        is_last_day,
-        largest: cues.is_some_and(|cues| cues.largest),
-    };
-    (captions, phrases)
 }
 
-fn is_rate(text: &str) -> bool {
-    text.contains('%') || loose_words(text).any(|word| is_among("percent percentage rate", &word))
-}
-
-pub(super) fn is_first_day(field: &FieldInfo) -> bool {
-    let name = name_as_phrase(field.path.0.last().map_or("", String::as_str));
-    field.kind == FieldKind::Date && name.split(' ').any(|word| is_among(FIRST_DAYS, word))
-}
-
-/// The sum that a number field asks for, if its name says so and its description does not gainsay it.
-fn role(name: &str, description: &str, depth: usize) -> Option<Role> {
-    let plain = |text: &str| Some(Caption::new(text, Packs::ready())).filter(Caption::is_plain)?.role();
-    let named = plain(name).filter(|role| !matches!(role, Role::Count | Role::Carried))?;
-    if depth > 2 || (name == "amount" && !loose_words(description).any(|word| word == "total")) {
-        return None;
-    }
-    let described = plain(description.split([',', ';', '(']).next().unwrap_or(""));
-    Some(if named == Role::Total && described == Some(Role::Net) { Role::Net } else { named })
+pub(super) fn is_rate(name: &str, description: &str, packs: &Packs) -> bool {
+    [name, description].iter().any(|text| text.contains('%') || packs.words("fields.rates").occur_in(text))
 }
 
 /// The short phrases of a description that may be printed as captions: `Cash handed over (cash, tunai), if printed`.
-fn clauses(description: &str) -> Vec<String> {
-    const BREAKS: &str = "or else otherwise";
-    const ASIDES: &str = "if not no without before after except never such e like as in";
-    const ARTICLES: &str = "the a an this its";
+pub(super) fn clauses(description: &str, packs: &Packs) -> Vec<String> {
     let mut clauses = Vec::new();
     for part in description.split([',', ';', '(', ')', ':']) {
         let words: Vec<_> = part.split_whitespace().map(|word| word.trim_end_matches('.').to_lowercase()).collect();
-        let end = words.iter().position(|word| is_among(ASIDES, word)).unwrap_or(words.len());
-        for clause in words[..end].split(|word| is_among(BREAKS, word)) {
-            let kept: Vec<_> = clause.iter().map(String::as_str).filter(|word| !is_among(ARTICLES, word)).collect();
+        let end = words.iter().position(|word| packs.has("fields.asides", word)).unwrap_or(words.len());
+        for clause in words[..end].split(|word| packs.has("fields.breaks", word)) {
+            let kept: Vec<_> =
+                clause.iter().map(String::as_str).filter(|word| !packs.has("fields.articles", word)).collect();
             if (1..=MAX_CAPTION_WORDS).contains(&kept.len()) {
                 clauses.push(kept.join(" "));
             }
@@ -196,11 +198,17 @@ fn clauses(description: &str) -> Vec<String> {
     clauses
 }
 
+/// `order`, for `order no`.
+fn without_number_sign<'t>(caption: &'t str, packs: &Packs) -> Option<&'t str> {
+    let (head, last) = caption.rsplit_once(' ')?;
+    packs.has("fields.number_signs", last).then_some(head)
+}
+
 /// The ways that `caption` is printed: `order no` and `order #` for `order number`, and capitals without their accents.
-pub(super) fn spellings(caption: &str) -> Vec<String> {
+pub(super) fn spellings(caption: &str, packs: &Packs) -> Vec<String> {
     let mut all = vec![caption.to_owned()];
-    if let Some((head, _)) = caption.rsplit_once(' ').filter(|(_, last)| NUMBER_SIGNS.contains(last)) {
-        all.extend(NUMBER_SIGNS.map(|sign| format!("{head} {sign}")));
+    if let Some(head) = without_number_sign(caption, packs) {
+        all.extend(packs.words("fields.number_signs").iter().map(|sign| format!("{head} {sign}")));
     }
     if !caption.is_ascii() {
         all.push(caption.nfd().filter(|&c| !is_combining_mark(c)).collect());

@@ -121,9 +121,11 @@ fn standard_input_is_a_document_or_an_answer() {
 fn a_flag_changes_the_date_order() {
     let desk = Desk::new(&[]);
     desk.write("answer.txt", &GOOD.replace("25/12", "03/04"));
-    for (flag, date) in
-        [("", "2018-04-03"), ("--date-order month-first ", "2018-03-04"), ("--locale en-US ", "2018-03-04")]
-    {
+    for (flag, date) in [
+        ("--date-order day-first ", "2018-04-03"),
+        ("--date-order month-first ", "2018-03-04"),
+        ("--locale en-US ", "2018-03-04"),
+    ] {
         assert_eq!(desk.run(&format!("triage --task receipt {flag}answer.txt")).records()[0].value["date"], date);
     }
 }

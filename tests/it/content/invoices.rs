@@ -56,7 +56,7 @@ fn a_balance_after_a_deposit_is_not_the_total() {
 
 #[test]
 fn a_currency_sign_becomes_the_code_that_the_document_means() {
-    let text = "Ossel A-17 2031-03-20\nTotal $119.00";
+    let text = "Ossel A-17 2031-03-20\nAustin, TX 78701\nTotal $119.00";
     assert_eq!(broken_by(text, json!({"currency": "$"})), [""; 0]);
     assert_eq!(broken_by(text, json!({})), ["ungrounded /currency"]);
     assert_eq!(broken_by(&format!("{text}\nAmounts in CAD"), json!({"currency": "USD"})), ["ungrounded /currency"]);

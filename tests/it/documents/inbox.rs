@@ -246,3 +246,44 @@ fn a_print_that_disagrees_with_its_xml_fails_and_names_both() {
         assert!(record.violations.iter().any(names_both), "{:?}", record.violations);
     }
 }
+
+#[test]
+fn a_covering_note_that_changes_the_amount_puts_the_total_in_doubt() {
+    let mail = mail(&[&paper("Invoice", "A-1", 20)]);
+    assert_eq!(outcomes(&mail, ""), ["a 30.0"]);
+    assert_eq!(outcomes(&mail.replace("You owe a total of 99.00", "Pay 24.00 instead"), ""), ["a conflicting_values"]);
+}
+
+#[test]
+fn a_run_keeps_the_packs_of_its_task() {
+    let desk = Desk::new(&[]);
+    desk.write("schema.json", r#"{"properties": {"day": {"type": "string", "format": "date"}}, "required": ["day"]}"#);
+    desk.write("own.toml", "packs = ['./welsh.toml']");
+    desk.write("welsh.toml", "words.months.3 = 'mawrth'");
+    desk.write("a.txt", "5 Mawrth 2031");
+    desk.run("extract --model none --task own.toml a.txt --out run.jsonl");
+    desk.write("welsh.toml", "");
+    desk.write("answer.json", r#"{"day": "5 Mawrth 2031"}"#);
+    let resolved = desk.run("resolve run.jsonl a.txt answer.json");
+    assert_eq!(resolved.status, 0, "{}", resolved.err);
+    assert!(desk.read("run.jsonl").contains("2031-03-05"));
+}
+
+#[test]
+fn runs_of_the_ready_tasks_from_before_their_roles_are_not_done_again() {
+    for (task, released) in [
+        ("receipt", "db18556e2c349caf5ecd14f877bd48be7081623fa31827538fa1936c0e40111d"),
+        ("receipt --locale en-US", "a8f623860421e020fa4a8adda566962862a510b554d33a07103ba3d7acdf2707"),
+        ("invoice", "cd8d5d78fc7f018982bbc1068e9a3b11dbd5a06a386907f254c55e1bb3cae73f"),
+        ("payable", "d214bd2a77694863ddae477a00fbe1f15627759874c125c01716c38f5b1eaf2c"),
+    ] {
+        let desk = Desk::new(&[]);
+        desk.write("a.txt", &paper("Invoice", "A-1", 20).replace("4 Mill Yard", "4 Mill Yard, 28195 Bremen"));
+        let mut record = extract(&desk, &format!("--task {task} a.txt")).remove(0);
+        record.task.hash = released.into();
+        let stored = serde_json::to_string(&record).unwrap() + "\n";
+        desk.write("run.jsonl", &stored);
+        desk.run(&format!("extract --model none --task {task} a.txt --out run.jsonl"));
+        assert_eq!(desk.read("run.jsonl"), stored, "{task}");
+    }
+}

@@ -3,7 +3,9 @@
 mod accuracy;
 mod bills;
 mod captions;
+mod countries;
 mod joining;
+mod packs;
 mod row_check;
 mod second_reading;
 mod tables;

@@ -69,7 +69,7 @@ fn a_sure_reader_does_not_outvote_the_model_alone() {
 #[test]
 fn a_registration_is_no_part_of_a_name_and_no_other_reading() {
     let task = bare(json!({"type": "object", "properties": {"vendor": {"type": "string"}}}));
-    let bill = Document::new("bill", "Pell Ltd (447120-K)\nTea 2.00");
+    let bill = Document::new("bill", "Pell Ltd (447120-K)\n\nRECEIPT\nTea 2.00");
     let record = local(&model(r#"{"vendor": "Pell Ltd (447120-K)"}"#, "")).extract(&task, &bill);
     assert_eq!((&record.value["vendor"], questions(&record)), (&json!("Pell Ltd"), 0), "{record:?}");
 }

@@ -101,7 +101,7 @@ fn details_under_their_summary_are_listed_once() {
     let details = [("Transfer", "0.01"), ("Compute", "1.87"), ("Simple Storage Service", "0.01")];
     let details = details.map(|(name, amount)| format!("{name}\t${amount}\nCharges\t${amount}\nVAT\t$0.00\n")).concat();
     let text = format!(
-        "Best in town\nOssel Tools\n2 Dock Road\nInvoice no: 7\nDate: 2031-03-20\nTotal\t$1.89\n{details}www.ossel-tools.example"
+        "Best in town\nOssel Tools\n2 Dock Road, Seattle\nInvoice no: 7\nDate: 2031-03-20\nTotal\t$1.89\n{details}www.ossel-tools.example"
     );
     let value = accepted(&Task::load("invoice").unwrap(), &text);
     assert_eq!(rows(&value["line_items"]), ["Transfer|0.01", "Compute|1.87", "Simple Storage Service|0.01"]);

@@ -14,6 +14,7 @@
 //! # Ok::<(), rightshape_page::packs::PackError>(())
 //! ```
 
+mod countries;
 mod roles;
 mod words;
 
@@ -23,12 +24,15 @@ use std::sync::{LazyLock, Mutex, PoisonError};
 use rustc_hash::FxHashMap;
 use serde::Deserialize;
 
+use countries::Countries;
+pub use countries::Country;
 pub use roles::{FieldRole, Owner, Place, ValueType};
 pub use words::Words;
 
 const FORMAT: u32 = 1;
 pub const BASE: &str = "base";
-const BASE_FILES: [&str; 1] = [include_str!("../../../../grammars/packs/base.toml")];
+const BASE_FILES: [&str; 2] =
+    [include_str!("../../../../grammars/packs/base.toml"), include_str!("../../../../grammars/packs/countries.toml")];
 const READY: [(&str, &str); 1] = [("bills", include_str!("../../../../grammars/packs/bills.toml"))];
 
 /// One file of words.
@@ -43,6 +47,7 @@ pub struct Pack {
 struct PackFile {
     format: u32,
     words: toml::Table,
+    countries: BTreeMap<String, Country>,
     roles: BTreeMap<String, FieldRole>,
 }
 
@@ -61,6 +66,10 @@ pub enum PackError {
     UntypedRole(String),
     #[error("the role `{role}` is like `{like}`, which no pack so far has")]
     UnknownRole { role: String, like: String },
+    #[error("a pattern of `countries.{country}` cannot be used: {cause}")]
+    Pattern { country: String, cause: String },
+    #[error("`{0}` is no ISO 4217 currency code")]
+    UnknownCurrency(String),
 }
 
 impl Pack {
@@ -102,6 +111,7 @@ pub struct Packs {
     /// Without the base pack.
     sources: Vec<Pack>,
     lists: FxHashMap<String, Words>,
+    countries: Countries,
     roles: BTreeMap<String, FieldRole>,
 }
 
@@ -152,6 +162,8 @@ impl Packs {
             }
             self.lists.entry(name).or_default().extend(None, &entries);
         }
+        // A test builds the embedded patterns, which spares each start the time.
+        self.countries.merge(file.countries, pack == BASE)?;
         roles::merge(&mut self.roles, file.roles, pack)
     }
 

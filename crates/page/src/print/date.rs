@@ -51,8 +51,17 @@ pub fn find_dates(text: &str, locale: Locale) -> Vec<PrintedDate> {
     scan(text, locale.packs).into_iter().filter_map(settle).collect()
 }
 
-/// The order that the dates in `text` show, if they agree.
-pub(super) fn infer_order(text: &str, packs: &Packs) -> Option<DateOrder> {
+/// What the dates of a text show of their order.
+#[derive(Debug, PartialEq, Eq)]
+pub(super) enum Shown {
+    Order(DateOrder),
+    BothOrders,
+    /// Some can be read two ways, and none settles them.
+    OpenDates,
+    Nothing,
+}
+
+pub(super) fn infer_order(text: &str, packs: &Packs) -> Shown {
     let prints = scan(text, packs);
     let certain: rustc_hash::FxHashSet<Date> = prints
         .iter()
@@ -79,8 +88,13 @@ pub(super) fn infer_order(text: &str, packs: &Packs) -> Option<DateOrder> {
             _ => None,
         }
     });
-    let first = orders.next()?;
-    orders.all(|order| order == first).then_some(first)
+    let is_open = |(_, print): &(_, Print)| matches!(print, Print::Numeric { day_first: Some(a), month_first: Some(b), .. } if a != b);
+    match orders.next() {
+        Some(first) if orders.all(|order| order == first) => Shown::Order(first),
+        Some(_) => Shown::BothOrders,
+        None if prints.iter().any(is_open) => Shown::OpenDates,
+        None => Shown::Nothing,
+    }
 }
 
 enum Print {
@@ -327,7 +341,7 @@ mod tests {
         parse_date(text, locale.parse().unwrap_or_default()).map(|date| date.to_string())
     }
 
-    fn infer_order(text: &str) -> Option<DateOrder> {
+    fn infer_order(text: &str) -> Shown {
         super::infer_order(text, Packs::base())
     }
 
@@ -375,9 +389,9 @@ mod tests {
         assert_eq!(parsed("03/04/2031", "en-US").as_deref(), Ok("2031-03-04"));
         assert_eq!(parsed("03/04/2031", "nl").as_deref(), Ok("2031-04-03"));
         assert_eq!(parsed("18/04/03", "ja").as_deref(), Ok("2018-04-03"));
-        assert_eq!(infer_order("issued 03/04/2031, due 04/28/2031"), Some(DateOrder::MonthFirst));
-        assert_eq!(infer_order("03/04/2031 (3 April 2031)"), Some(DateOrder::DayFirst));
-        assert_eq!(infer_order("28/04/2031 and 04/28/2031"), None);
+        assert_eq!(infer_order("issued 03/04/2031, due 04/28/2031"), Shown::Order(DateOrder::MonthFirst));
+        assert_eq!(infer_order("03/04/2031 (3 April 2031)"), Shown::Order(DateOrder::DayFirst));
+        assert_eq!(infer_order("28/04/2031 and 04/28/2031"), Shown::BothOrders);
     }
 
     #[test]
@@ -392,7 +406,7 @@ mod tests {
         ] {
             assert_eq!(found(text), ["2031-03-01"], "{text}");
         }
-        assert_eq!(infer_order("03/04/2031, account 25122019, sort code 20-11-45"), None);
+        assert_eq!(infer_order("03/04/2031, account 25122019, sort code 20-11-45"), Shown::OpenDates);
     }
 
     #[test]

@@ -4,6 +4,7 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
+use super::date::Shown;
 use crate::packs::Packs;
 
 /// How a task's documents print dates and numbers. The default knows neither, and so never guesses.
@@ -17,6 +18,13 @@ pub struct Locale {
     /// Either mark groups where three digits follow it. Only a document can show this.
     #[serde(skip)]
     pub(super) has_whole_amounts: bool,
+    /// The currency of the user's country, for a sign that several share.
+    #[doc(hidden)]
+    #[serde(skip)]
+    pub currency: Option<&'static str>,
+    /// The countries of a whole document left the order of its dates open, so those of a part must not settle it.
+    #[serde(skip)]
+    knows_countries: bool,
     /// The words to read by: by default, those of all ready packs.
     #[doc(hidden)]
     #[serde(skip)]
@@ -54,15 +62,33 @@ pub enum DecimalMark {
 pub struct UnknownLocale(String);
 
 impl Locale {
-    /// Fills what this locale leaves open from the print in `text` that reads only one way.
-    pub fn or_inferred(self, text: &str) -> Self {
-        Self {
-            has_whole_amounts: self.has_whole_amounts
-                || (self.decimal_mark.is_none() && super::convention::has_whole_amounts(text, self.packs)),
-            date_order: self.date_order.or_else(|| super::date::infer_order(text, self.packs)),
-            decimal_mark: self.decimal_mark.or_else(|| super::number::infer_mark(text, self.packs)),
-            packs: self.packs,
+    /// No conventions, and the words of `packs`.
+    #[doc(hidden)]
+    pub fn of(packs: &'static Packs) -> Self {
+        Self { packs, ..Self::default() }
+    }
+
+    /// Fills what this locale leaves open from the print in `text` that reads only one way, and then from its country.
+    pub fn or_inferred(mut self, text: &str) -> Self {
+        if self.decimal_mark.is_none() {
+            self.has_whole_amounts |= super::convention::has_whole_amounts(text, self.packs);
+            self.decimal_mark = super::number::infer_mark(text, self.packs);
         }
+        if self.date_order.is_some() {
+            return self;
+        }
+        match super::date::infer_order(text, self.packs) {
+            Shown::Order(order) => self.date_order = Some(order),
+            Shown::OpenDates if !self.knows_countries => {
+                let mut orders = self.packs.countries_in(text).into_iter().map(|country| country.date_order);
+                let first = orders.next().flatten();
+                self.date_order = if orders.all(|order| order == first) { first } else { None };
+                self.knows_countries = true;
+            }
+            Shown::BothOrders => self.knows_countries = true,
+            Shown::OpenDates | Shown::Nothing => {}
+        }
+        self
     }
 }
 
@@ -76,7 +102,8 @@ impl FromStr for Locale {
 
         let lower = tag.trim().to_ascii_lowercase();
         let mut parts = lower.split(['-', '_', '.']);
-        let (date_order, decimal_mark) = match (parts.next().unwrap_or(""), parts.next().unwrap_or("")) {
+        let (language, region) = (parts.next().unwrap_or(""), parts.next().unwrap_or(""));
+        let (date_order, decimal_mark) = match (language, region) {
             ("en", "" | "ca") => (None, Some(Point)),
             ("en", "us" | "ph") | ("es", "us" | "pr") => (Some(MonthFirst), Some(Point)),
             ("en", "za") => (Some(DayFirst), None),
@@ -96,7 +123,8 @@ impl FromStr for Locale {
                 )));
             }
         };
-        Ok(Self { date_order, decimal_mark, ..Self::default() })
+        let currency = Packs::ready().country_of_tag(language, region).and_then(|country| country.currency.as_deref());
+        Ok(Self { date_order, decimal_mark, currency, ..Self::default() })
     }
 }
 

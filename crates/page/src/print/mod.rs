@@ -12,6 +12,7 @@ use std::cell::RefCell;
 
 pub use date::{PrintedDate, find_dates, parse_date};
 pub use locale::{DateOrder, DecimalMark, Locale, UnknownLocale};
+pub(crate) use number::digit_runs;
 pub use number::{PrintedNumber, decimal_of, find_numbers, json_number, parse_number};
 use rustc_hash::{FxHashMap, FxHashSet};
 pub use spelled::{SpelledNumber, find_spelled};

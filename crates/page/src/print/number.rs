@@ -174,7 +174,7 @@ fn separator(c: char) -> Option<char> {
 }
 
 /// The longest stretches of digits with single separators between them.
-pub(super) fn digit_runs(text: &str) -> impl Iterator<Item = Range<usize>> {
+pub(crate) fn digit_runs(text: &str) -> impl Iterator<Item = Range<usize>> {
     let mut end = 0;
     std::iter::from_fn(move || {
         let first = end + text[end..].find(is_digit)?;

@@ -1,12 +1,12 @@
 //! What kind of business document a page says that it is, and its number.
 
-use std::fmt;
-use std::sync::LazyLock;
+mod stamps;
 
-use rustc_hash::FxHashMap;
+use std::fmt;
+
 use serde::Deserialize;
 
-use super::print::is_among;
+use super::packs::Packs;
 use super::{Grid, loose, loose_words};
 
 /// A title stands in the head of its page.
@@ -14,18 +14,7 @@ const HEAD_LINES: usize = 40;
 const HEAD_BYTES: usize = 3000;
 /// From here on, a quote or an order with its number is only cited.
 const CITING_LINES: usize = 20;
-/// A German `Gutschrift` with one of these is an invoice that the buyer wrote.
-const SELF_BILLING: [&str; 4] = ["selbstausgestellt", "gutschriftsverfahren", "gutschriftverfahren", "selfbill"];
 const MAX_TITLE_WORDS: usize = 5;
-/// What follows these says what a document is for.
-const PURPOSES: [&str; 6] = [" for ", " FOR ", " zur ", " zu ", " für ", " pour "];
-/// A title has none of these before its kind.
-const OF_SENTENCES: &str = "your our ihre unsere votre notre uw su on upon per see of the this to from previous related \
-    no not non keine customer client kunden";
-/// Words that may stand before or after a title.
-const QUALIFIERS: &str = "original copy duplicate final sales retail commercial tax vat gst official \
-    simplified revised price kopie duplikat duplicata copie copia";
-const NUMBER_WORDS: &str = "no nr n nº num number nummer numéro numero número id ref";
 
 #[derive(Clone, Copy, Debug, Deserialize, PartialEq, Eq)]
 #[serde(rename_all = "snake_case")]
@@ -40,52 +29,11 @@ pub enum Kind {
     DeliveryNote,
     Reminder,
     Statement,
+    Draft,
+    Void,
+    /// It looks like an invoice, and says that it is none.
+    Notice,
 }
-
-/// Without their spaces, in English, German, French, Dutch, Spanish and Italian.
-const TITLES: [(Kind, &str); 10] = [
-    (
-        Kind::Invoice,
-        "invoice invoices rechnung handelsrechnung schlussrechnung teilrechnung abschlagsrechnung facture factuur factura \
-         fattura invoicereceipt invoicedeliverynote rechnunglieferschein lieferscheinrechnung",
-    ),
-    (
-        Kind::CreditNote,
-        "creditnote creditmemo creditmemorandum creditinvoice adjustmentnote gutschrift stornorechnung rechnungskorrektur \
-         facturarectificativa avoir facturedavoir notedecrédit \
-         creditnota creditfactuur notadecrédito notadecredito notadeabono notadicredito",
-    ),
-    (
-        Kind::Receipt,
-        "receipt paymentreceipt cashreceipt quittung kassenbon kassenbeleg reçu ticketdecaisse kassabon recibo scontrino",
-    ),
-    (
-        Kind::Quote,
-        "quote quotation offer proposal estimate angebot preisangebot kostenvoranschlag offerte devis prijsopgave \
-         presupuesto cotización orçamento preventivo",
-    ),
-    (
-        Kind::ProForma,
-        "proforma proformainvoice invoiceproforma proformarechnung factureproforma proformafactuur facturaproforma \
-         fatturaproforma",
-    ),
-    (
-        Kind::PurchaseOrder,
-        "purchaseorder bestellung bondecommande inkooporder bestelbon ordendecompra pedidodecompra ordinediacquisto",
-    ),
-    (
-        Kind::OrderConfirmation,
-        "orderconfirmation orderacknowledgement auftragsbestätigung bestellbestätigung confirmationdecommande \
-         orderbevestiging confirmacióndepedido",
-    ),
-    (
-        Kind::DeliveryNote,
-        "deliverynote deliverydocket deliveryslip deliverychallan packingslip packinglist dispatchnote despatchnote \
-         lieferschein bondelivraison pakbon leveringsbon albarán albaran notadeentrega documentoditrasporto",
-    ),
-    (Kind::Reminder, "paymentreminder mahnung zahlungserinnerung rappeldepaiement betalingsherinnering aanmaning"),
-    (Kind::Statement, "statementofaccount remittanceadvice kontoauszug zahlungsavis relevédecompte rekeningoverzicht"),
-];
 
 impl Kind {
     /// Whether it comes before an invoice, which then gives its number.
@@ -94,14 +42,13 @@ impl Kind {
     }
 
     /// The kind that a title or a task's name spells.
-    pub fn named(name: &str) -> Option<Self> {
-        static KINDS: LazyLock<FxHashMap<String, Kind>> = LazyLock::new(|| {
-            TITLES
-                .iter()
-                .flat_map(|(kind, titles)| titles.split_whitespace().map(|title| (loose(title), *kind)))
-                .collect()
-        });
-        KINDS.get(&loose(name)).copied()
+    pub fn named(name: &str, packs: &Packs) -> Option<Self> {
+        Self::of_list(packs.words("titles").list_of(&loose(name))?)
+    }
+
+    /// The lists of titles and stamps are named as `kinds` in a task names them.
+    fn of_list(name: &str) -> Option<Self> {
+        Self::deserialize(serde::de::value::StrDeserializer::<serde::de::value::Error>::new(name)).ok()
     }
 }
 
@@ -118,6 +65,9 @@ impl fmt::Display for Kind {
             Self::DeliveryNote => "a delivery note",
             Self::Reminder => "a payment reminder",
             Self::Statement => "a statement of account",
+            Self::Draft => "a draft",
+            Self::Void => "a void document",
+            Self::Notice => "a notice that says it is no invoice",
         })
     }
 }
@@ -149,12 +99,23 @@ enum Form {
 }
 
 impl Title {
-    pub fn of(page: &str) -> Option<Self> {
+    pub fn of(page: &str, packs: &'static Packs) -> Option<Self> {
         let head = &page[..page.floor_char_boundary(HEAD_BYTES)];
-        let mentions = mentions(head);
+        let grid = Grid::new(head);
+        let titled = Self::by_mentions(head, &mentions(head, &grid, packs), packs);
+        let Some(kind) = stamps::stamped(head, &grid, titled.as_ref().map(|(title, line)| (title.kind, *line)), packs)
+        else {
+            return titled.map(|(title, _)| title);
+        };
+        let number = titled.and_then(|(title, _)| title.number).or_else(|| bare_number(head, packs));
+        Some(Self { kind, number, stands_alone: true })
+    }
+
+    /// The title among `mentions` that is the document's own, and its line.
+    fn by_mentions(head: &str, mentions: &[Mention], packs: &Packs) -> Option<(Self, usize)> {
         let has = |kind, form| mentions.iter().any(|own| own.kind == kind && own.form <= form);
         let invoice_line = mentions.iter().find(|own| own.kind == Kind::Invoice).map_or(usize::MAX, |own| own.line);
-        let speaks_of_invoices = || loose_words(head).any(|word| Kind::named(&word) == Some(Kind::Invoice));
+        let speaks_of_invoices = || loose_words(head).any(|word| Kind::named(&word, packs) == Some(Kind::Invoice));
         // An invoice cites its order, quote and delivery note, and a credit note or a reminder cites its invoice.
         let is_own = |own: &&Mention| match (own.kind, own.form) {
             (Kind::Invoice | Kind::Receipt, _) => true,
@@ -176,29 +137,30 @@ impl Title {
         let chosen = mentions.iter().filter(is_own).min_by_key(|own| (!corrects(own), own.form))?;
         let numbers = |kind| mentions.iter().filter(move |own| own.kind == kind).find_map(|own| own.number.clone());
         let number = numbers(chosen.kind)
-            .or_else(|| bare_number(head))
+            .or_else(|| bare_number(head, packs))
             .or_else(|| numbers(Kind::Invoice).filter(|_| corrects(chosen)));
-        let is_self_billed =
-            chosen.kind == Kind::CreditNote && SELF_BILLING.iter().any(|word| loose(head).contains(word));
+        let is_self_billed = chosen.kind == Kind::CreditNote
+            && packs.words("headings.self_billing").iter().any(|word| loose(head).contains(&loose(word)));
         let stands_alone = chosen.form == Form::Heading || (chosen.form == Form::Numbered && !chosen.kind.is_cited());
-        Some(Self { kind: if is_self_billed { Kind::Invoice } else { chosen.kind }, number, stands_alone })
+        let kind = if is_self_billed { Kind::Invoice } else { chosen.kind };
+        Some((Self { kind, number, stands_alone }, chosen.line))
     }
 
     /// Whether `line` is nothing but a title, perhaps with its number.
-    pub fn is_heading(line: &str) -> bool {
+    pub fn is_heading(line: &str, packs: &Packs) -> bool {
         line.len() < 48
             && !line.contains('\t')
-            && mention(line.trim(), 1, None, None)
+            && mention(line.trim(), 1, None, None, packs)
                 .is_some_and(|own| own.form == Form::Heading || (own.form == Form::Numbered && !own.kind.is_cited()))
     }
 }
 
 /// Under a title, `No: 7` needs no other word.
-fn bare_number(head: &str) -> Option<String> {
+fn bare_number(head: &str, packs: &Packs) -> Option<String> {
     head.lines().take(CITING_LINES).find_map(|line| {
         let (caption, rest) = line.trim().split_once([':', '\t'])?;
         let caption = caption.trim_end_matches(['.', ' ']);
-        (caption == "#" || is_among(NUMBER_WORDS, caption)).then(|| code(rest))?
+        (caption == "#" || packs.has("captions.number", caption)).then(|| code(rest))?
     })
 }
 
@@ -209,8 +171,7 @@ fn code(text: &str) -> Option<String> {
         .then(|| token.trim_end_matches([',', '.']).to_owned())
 }
 
-fn mentions(head: &str) -> Vec<Mention> {
-    let grid = Grid::new(head);
+fn mentions(head: &str, grid: &Grid, packs: &Packs) -> Vec<Mention> {
     let lines = &grid.lines[..grid.lines.len().min(HEAD_LINES)];
     let mut found = Vec::new();
     for (index, line) in lines.iter().enumerate() {
@@ -220,16 +181,15 @@ fn mentions(head: &str) -> Vec<Mention> {
             let [beside, below] =
                 [beside, below.map(|next| &next.cells[column])].map(|cell| Some(&head[cell?.clone()]));
             // `Credit note / Gutschrift`, `Invoice (pro forma)`, `Quote for a roof`.
-            let cell = invoice_of_either(&head[cell.clone()]);
+            let cell = invoice_of_either(&head[cell.clone()], packs);
             let parts =
                 cell.split(['(', ')', '–', '—']).flat_map(|part| part.split(" - ")).flat_map(|part| part.split(" / "));
-            let mut parts =
-                parts.map(|part| PURPOSES.iter().fold(part, |part, word| part.split(word).next().unwrap_or(part)));
+            let mut parts = parts.map(|part| without_purpose(part, packs));
             // Only a title is remarked on by another.
-            let first = parts.next().and_then(|part| mention(part.trim(), line.cells.len(), beside, below));
+            let first = parts.next().and_then(|part| mention(part.trim(), line.cells.len(), beside, below, packs));
             let is_title = first.is_some() || cell.split_whitespace().count() < 8 && index < CITING_LINES / 2;
             let others =
-                parts.filter(|_| is_title).filter_map(|part| mention(part.trim(), line.cells.len(), None, None));
+                parts.filter(|_| is_title).filter_map(|part| mention(part.trim(), line.cells.len(), None, None, packs));
             found.extend(
                 first
                     .into_iter()
@@ -241,15 +201,24 @@ fn mentions(head: &str) -> Vec<Mention> {
     found
 }
 
+/// `Quote`, for `Quote for a roof`.
+fn without_purpose<'a>(title: &'a str, packs: &Packs) -> &'a str {
+    let opens_purpose = |&space: &usize| {
+        title[space + 1..].split_once(' ').is_some_and(|(word, _)| packs.has("headings.purposes", word))
+    };
+    &title[..title.match_indices(' ').map(|(space, _)| space).find(opens_purpose).unwrap_or(title.len())]
+}
+
 /// `Invoice / Credit note` heads a form for both, on which the printed signs tell.
-fn invoice_of_either(cell: &str) -> &str {
-    let named =
-        |kind| cell.split('/').find(|part| mention(part.trim(), 1, None, None).is_some_and(|own| own.kind == kind));
+fn invoice_of_either<'a>(cell: &'a str, packs: &Packs) -> &'a str {
+    let named = |kind| {
+        cell.split('/').find(|part| mention(part.trim(), 1, None, None, packs).is_some_and(|own| own.kind == kind))
+    };
     cell.contains('/').then(|| named(Kind::CreditNote).and(named(Kind::Invoice))).flatten().unwrap_or(cell)
 }
 
-fn mention(cell: &str, cells: usize, beside: Option<&str>, below: Option<&str>) -> Option<Mention> {
-    let cell = cell.trim_start_matches(['#', '*', '-', '=', ' ']);
+fn mention(cell: &str, cells: usize, beside: Option<&str>, below: Option<&str>, packs: &Packs) -> Option<Mention> {
+    let cell = cell.trim_start_matches(['#', '*', '-', '=', '>', ' ']);
     let (name, rest) =
         cell.split_at(cell.find(|c: char| c.is_ascii_digit() || "#:№°".contains(c)).unwrap_or(cell.len()));
     // The letters of a code such as `INV-7` are no part of the name.
@@ -259,25 +228,29 @@ fn mention(cell: &str, cells: usize, beside: Option<&str>, below: Option<&str>) 
 
     let mut words: Vec<String> =
         name.split(|c: char| !c.is_alphabetic()).filter(|word| !word.is_empty()).map(str::to_lowercase).collect();
-    let mut is_numbered = words.pop_if(|last| is_among(NUMBER_WORDS, last)).is_some() || rest.starts_with(['#', '№']);
-    words.retain(|word| !is_among(QUALIFIERS, word));
+    let mut is_numbered =
+        words.pop_if(|last| packs.has("captions.number", last)).is_some() || rest.starts_with(['#', '№']);
+    words.retain(|word| !packs.has("headings.qualifiers", word));
     let name_of_kind = words.concat();
     let compound = || {
-        let stem =
-            ["snummer", "nummer", "snr", "nr"].iter().find_map(|end| Kind::named(name_of_kind.strip_suffix(end)?));
+        let stem = packs
+            .words("captions.number_endings")
+            .iter()
+            .find_map(|end| Kind::named(name_of_kind.strip_suffix(end)?, packs));
         is_numbered |= stem.is_some();
         stem
     };
     // `Service Quote` and `ACME LTD PURCHASE ORDER` end in their kind, and `Payment due on receipt` is a sentence.
     let is_title_case = name.split_whitespace().all(|word| !word.starts_with(char::is_lowercase));
-    let is_qualified =
-        is_title_case && words.len() <= MAX_TITLE_WORDS && !words.iter().any(|word| is_among(OF_SENTENCES, word));
+    let is_qualified = is_title_case
+        && words.len() <= MAX_TITLE_WORDS
+        && !words.iter().any(|word| packs.has("headings.of_sentences", word));
     let ending = || {
         (1..words.len())
             .filter(|_| is_qualified && !rest.contains(':'))
-            .find_map(|from| Kind::named(&words[from..].concat()))
+            .find_map(|from| Kind::named(&words[from..].concat(), packs))
     };
-    let kind = Kind::named(&name_of_kind).or_else(compound).or_else(ending)?;
+    let kind = Kind::named(&name_of_kind, packs).or_else(compound).or_else(ending)?;
 
     let is_only_code = |text: &&str| text.split_whitespace().count() == 1;
     let nearby = || beside.and_then(code).or_else(|| below.filter(is_only_code).and_then(code));
@@ -293,7 +266,10 @@ fn mention(cell: &str, cells: usize, beside: Option<&str>, below: Option<&str>) 
             (if kind == Kind::Invoice { Form::Numbered } else { Form::Caption }, Some(number))
         }
         // With a cell beside it, it may be the caption of an empty box.
-        None if kind.is_cited() && !is_capitals && (beside.is_some() || (cells > 1 && name_of_kind == "estimate")) => {
+        None if kind.is_cited()
+            && !is_capitals
+            && (beside.is_some() || (cells > 1 && packs.has("headings.fields_of_orders", &name_of_kind))) =>
+        {
             return None;
         }
         None if cells < 3 || (is_capitals && kind == Kind::Invoice) => (Form::Heading, None),
@@ -303,7 +279,9 @@ fn mention(cell: &str, cells: usize, beside: Option<&str>, below: Option<&str>) 
     let is_bare_caption = form == Form::Caption && !is_numbered;
     let is_cited = match kind {
         Kind::Quote => {
-            name_of_kind.ends_with("estimate") && form != Form::Heading && (cells > 1 || form == Form::Caption)
+            words.last().is_some_and(|last| packs.has("headings.fields_of_orders", last))
+                && form != Form::Heading
+                && (cells > 1 || form == Form::Caption)
         }
         Kind::Invoice | Kind::Receipt => false,
         _ => is_bare_caption,
@@ -342,10 +320,43 @@ mod tests {
             ("Repair Estimate\nPayment Due On Receipt", Some(Quote), None),
             ("Purchase order no: 5\nPlease quote our reference\nTotal 5.00", None, None),
         ] {
-            let title = Title::of(page);
+            let title = Title::of(page, Packs::ready());
             let found =
                 (title.as_ref().map(|title| title.kind), title.as_ref().and_then(|title| title.number.as_deref()));
             assert_eq!(found, (kind, number), "{page}");
         }
+    }
+
+    #[test]
+    fn a_stamp_in_the_head_changes_what_a_bill_is() {
+        use Kind::*;
+        let kind = |page: &str| Title::of(page, Packs::ready()).map(|title| title.kind);
+        let bill = "Invoice no: 7\nDate: 4 May 2031\nHinge 120.00\nTotal 120.00";
+        for (heading, expected) in [
+            ("KREDITNOTA", CreditNote),
+            ("Refund", CreditNote),
+            ("STORNO", CreditNote),
+            ("CANCELLATION INVOICE", CreditNote),
+            ("Hyvityslasku", CreditNote),
+            ("*** VOID ***", Void),
+            ("Invoice (cancelled)", Void),
+            ("TAX INVOICE\nStatus: VOID", Void),
+            ("VOID\nREFUND", Void),
+            ("DRAFT", Draft),
+            ("Draft tax invoice", Draft),
+            ("RECHNUNG - ENTWURF", Draft),
+            ("REMINDER", Reminder),
+            ("2nd Reminder", Reminder),
+            ("THIS IS NOT AN INVOICE", Notice),
+            ("Void Studios Ltd", Invoice),
+            ("Bank Draft", Invoice),
+            ("No Refund", Invoice),
+            ("[ ] Refund", Invoice),
+        ] {
+            assert_eq!(kind(&format!("Ossel Ltd\n{heading}\n{bill}")), Some(expected), "{heading}");
+        }
+        assert_eq!(kind(&format!("{bill}\nThis is not an invoice. Do not pay.")), Some(Notice));
+        assert_eq!(kind("RECEIPT\n4 May 2031\nTea 2.00\nVOID\nTea -2.00\nThis is not an invoice"), Some(Receipt));
+        assert_eq!(kind("REFUND\nGoods may be returned within 30 days."), None);
     }
 }

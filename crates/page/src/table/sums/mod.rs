@@ -1,5 +1,7 @@
 //! The sums under the items: which amount is the subtotal, the tax, the total or the change.
 
+mod total;
+
 use rust_decimal::Decimal;
 
 use super::figures::{Figure, FigureLine, Look};
@@ -39,6 +41,10 @@ struct SumLine<'a> {
     role: Option<Role>,
     /// Whether other printed amounts add up to it, or it takes part in such a sum.
     adds_up: bool,
+    /// It is the `Total` of a summary of taxes, and so their base or their sum.
+    sums_up_taxes: bool,
+    /// Such a summary adds up to it, and no line that is captioned as the total does.
+    is_gross: bool,
 }
 
 pub struct Sums<'a> {
@@ -66,7 +72,14 @@ impl Statement {
             if let Some(amount) =
                 largest.or(line.amount(0)).filter(|_| is_sum && has_amount && !is_item(line) && !is_in_sentence)
             {
-                entries.push(SumLine { line, amount, role: line.role, adds_up: false });
+                entries.push(SumLine {
+                    line,
+                    amount,
+                    role: line.role,
+                    adds_up: false,
+                    sums_up_taxes: false,
+                    is_gross: false,
+                });
             }
         }
         // In a document with cents, a bare number beside `Tax` is a rate or a registration.
@@ -77,6 +90,7 @@ impl Statement {
         let mut sums = Sums { statement: self, entries, table, total: None };
         sums.rename_by_place();
         sums.check_arithmetic();
+        sums.find_tax_summaries();
         sums.total = sums.choose_total();
         sums.name_the_uncaptioned();
         sums
@@ -111,7 +125,7 @@ impl<'a> Sums<'a> {
         })
     }
 
-    /// Corrects the roles that a line's neighbours gainsay.
+    /// Corrects the roles that a line's neighbours contradict.
     fn rename_by_place(&mut self) {
         let has_total = self
             .entries
@@ -171,45 +185,6 @@ impl<'a> Sums<'a> {
         })
     }
 
-    fn choose_total(&self) -> Option<usize> {
-        let paid = self.paid();
-        let first_payment = self.entries.iter().position(|entry| matches!(entry.role, Some(Role::Cash | Role::Change)));
-        let mut best: Option<(i32, usize)> = None;
-        for (index, entry) in self.entries.iter().enumerate().filter(|(_, entry)| !entry.amount.value.is_zero()) {
-            let builds = self
-                .parts_of(index)
-                .is_some_and(|(_, parts)| parts.iter().any(|&part| self.entries[part].role.is_some()));
-            let is_paid = paid == Some(entry.amount.value);
-            let follows_deposit = self.with_role(Role::Paid).any(|paid| paid < index);
-            let mut score = match entry.role {
-                Some(Role::Total) if entry.line.caption.is_final() && entry.line.caption.is_plain() => 7,
-                Some(Role::Total) => 5,
-                Some(Role::Due) if follows_deposit => 1,
-                Some(Role::Due) if entry.line.caption.mentions(Role::Total) => 6,
-                Some(Role::Due) => 4,
-                Some(Role::Net) if is_paid && entry.line.caption.mentions(Role::Total) => 2,
-                None | Some(Role::Paid) if builds && (entry.role.is_none() || first_payment > Some(index)) => 1,
-                None if entry.line.name.is_empty()
-                    && self.table.is_some_and(|table| table.sum == entry.amount.value) =>
-                {
-                    0
-                }
-                _ => continue,
-            };
-            score += 2 * i32::from(entry.adds_up) + 4 * i32::from(is_paid) + i32::from(builds);
-            score -= 3 * i32::from(!entry.line.caption.is_plain()) + 8 * i32::from(self.is_built_on(index));
-            score -=
-                2 * i32::from(is_of_columns(entry) || entry.line.percent().is_some() && !entry.line.caption.is_plain());
-            score -= 3 * i32::from(first_payment.is_some_and(|payment| payment < index));
-            let is_better =
-                |(known, other): (i32, usize)| (score, self.value(index).abs()) > (known, self.value(other).abs());
-            if best.is_none_or(is_better) {
-                best = Some((score, index));
-            }
-        }
-        best.map(|(_, index)| index)
-    }
-
     /// Gives a role to the lines whose caption is misread or unknown, where their place in a sum shows it.
     fn name_the_uncaptioned(&mut self) {
         let Some(total) = self.total else { return };
@@ -252,8 +227,11 @@ impl<'a> Sums<'a> {
         let Some(total) = self.total else { return self.absent(Role::Total) };
         let entry = &self.entries[total];
         let value = self.value(total);
-        let plain =
-            self.entries.iter().enumerate().filter(|(_, other)| other.line.caption.is_plain() && !is_of_columns(other));
+        let plain = self
+            .entries
+            .iter()
+            .enumerate()
+            .filter(|(_, other)| other.line.caption.is_plain() && !is_of_columns(other) && !other.sums_up_taxes);
         let mut others = plain
             .filter(|(_, other)| other.amount.value != value && matches!(other.role, Some(Role::Total | Role::Due)));
         // A total above under another caption is a step on the way. Under the same, it may be another bill's.
