@@ -15,7 +15,10 @@ pub(super) fn propose(field: &FieldInfo, linter: &Linter, subject: &Subject<'_>)
     let captions = linter.captions_of(&field.path, subject)?;
     let layout = &subject.layout;
     let rules = linter.fields.get(&field.path);
-    let values = linter.captioned(&field.path, subject);
+    let mut values = linter.captioned(&field.path, subject);
+    if captions.role == Some(Role::Total) {
+        values.retain(|value| !layout.statement().sums_up_taxes(layout.grid().line_at(value.print.range.start)));
+    }
     let captioned = by_caption(field, captions, &values, linter);
 
     let other = match (captions.role, rules.and_then(|rules| rules.check)) {

@@ -20,7 +20,7 @@ fn line_text<'t>(layout: &Layout<'t>, line: &Line) -> &'t str {
 }
 
 pub(super) fn has_legal_form(name: &str) -> bool {
-    names_business(name, Packs::base())
+    names_business(name, Packs::ready())
 }
 
 fn names_business(name: &str, packs: &Packs) -> bool {
@@ -38,6 +38,8 @@ pub(super) fn issuer(claimed: &[Captioned], layout: &Layout<'_>) -> Option<Propo
         |start: usize| claimed.iter().any(|value| grid.line_at(value.print.range.start) == grid.line_at(start));
     let cells = grid.lines.iter().take(LINES).flat_map(|line| &line.cells).filter(|cell| cell.len() <= LONGEST_NAME);
     let names = cells.filter(|cell| !is_claimed(cell.start)).filter_map(|cell| {
+        // A quoted mail marks each of its lines.
+        let cell = cell.end - layout.text[cell.clone()].trim_start_matches(['>', ' ']).len()..cell.end;
         // A sender's line goes on with its address or its registration.
         let content = &layout.text[cell.clone()];
         let registration = content.match_indices([' ', '(']).map(|(at, _)| at).find(|&at| {

@@ -40,7 +40,7 @@ pub(super) fn add_packs(
         return Err(fault_at(entries, "`packs` and `role` need `format = 2`"));
     }
     let mut packs = Vec::new();
-    linter.packs = Packs::base();
+
     linter.lists_packs = true;
     for entry in entries.get_ref().iter().filter(|entry| entry.get_ref() != BASE) {
         let name = entry.get_ref();
@@ -61,6 +61,9 @@ pub(super) fn add_packs(
         }
         // Each is merged as it comes, so that a fault names its pack.
         linter.packs = Packs::of(&packs).map_err(|error| in_pack(&error))?;
+    }
+    if packs.is_empty() {
+        linter.packs = Packs::base();
     }
     if !file.kinds.is_empty() && linter.packs.words("titles").iter().next().is_none() {
         return Err(fault_at(entries, "`kinds` goes by titles, which none of these packs has; add \"bills\""));

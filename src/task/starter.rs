@@ -1,5 +1,6 @@
 //! A first task: a schema from a field list or a sample answer, and a commented `task.toml` for it.
 
+use rightshape_page::packs::Packs;
 use rightshape_page::print::{Misprint, parse_date};
 use serde_json::{Map, Value, json};
 
@@ -50,8 +51,8 @@ fn closed_object() -> Value {
 fn scalar(name: &str, kind: Option<&str>) -> Result<Value, &'static str> {
     let lower = name.to_lowercase();
     let suggested = match lower.rsplit(['_', ' ', '-']).next() {
-        Some("date") => "date",
-        Some("total" | "subtotal" | "amount" | "price" | "tax" | "quantity" | "qty") => "number",
+        Some(word) if Packs::ready().has("fields.date", word) => "date",
+        Some(word) if Packs::ready().has("fields.numbers", word) => "number",
         _ => "string",
     };
     Ok(match kind.unwrap_or(suggested).to_lowercase().as_str() {

@@ -129,6 +129,10 @@ fn check_sum(
         if statement.is_before_tax(amount) {
             return Err("is a sum that tax is added to, not the total");
         }
+        let sums_up_taxes = |place: &Range<usize>| statement.sums_up_taxes(layout.grid().line_at(place.start));
+        if printed.is_none() && layout.places_of(amount).iter().any(sums_up_taxes) {
+            return Err("is the total of a summary of taxes, not of the bill");
+        }
         let has_change = sums.get(Role::Change).figure().is_some_and(|change| !change.value.is_zero());
         if has_change && !roles.is_empty() && roles.iter().all(|own| *own == Some(Role::Cash)) {
             return Err("is the cash that was handed over, not the total");

@@ -224,20 +224,27 @@ fn the_other_partys_tax_number_is_refused() {
 #[test]
 fn the_total_of_a_tax_summary_is_not_the_total() {
     let task = bare(numbers(&["total"]));
-    for gross in ["VISA", "Nett"] {
+    let items = ["Paper 66.00\nInk 40.00", "Widget 1 106.00 SR"];
+    for (items, gross) in items.into_iter().flat_map(|items| ["VISA", "Nett", "Cash"].map(|gross| (items, gross))) {
         for summary in [
             "GST Summary\tAmount\tTax\nSR 6%\t100.00\t6.00\nTOTAL\t100.00\t6.00",
             "Tax summary\nSR 6% 100.00 6.00\nTOTAL 6.00",
             "Tax summary\nA 10% 40.00 4.00\nB 3.33% 60.00 2.00\nTOTAL 100.00\nTax 6.00",
             "Taxable 100.00\nGST 6.00\nTOTAL 6.00",
+            "GST Summary\nGST 6% 6.00\nTOTAL 6.00\nBase 100.00",
         ] {
-            let text = format!("RECEIPT\nPaper 66.00\nInk 40.00\n{gross} 106.00\n{summary}");
+            let text = format!("RECEIPT\n{items}\n{gross} 106.00\n{summary}");
             assert_eq!(answer(read(&task, &text))["total"], 106.0, "{text}");
             for wrong in [100, 6] {
                 assert_eq!(judged(&task, json!({"total": wrong}), &text), ["uncued /total"], "{text}");
             }
         }
     }
+    // With no rate and no base, nothing shows what the tax is part of.
+    assert_eq!(
+        broken(&read(&task, "RECEIPT\nPaper 106.00\nNett 106.00\nGST 6.00\nTOTAL 6.00")),
+        ["low_confidence /total"]
+    );
     assert_eq!(accepted(&task, "RECEIPT\nSubtotal 106.00\nDiscount 6.00\nTotal 100.00")["total"], 100.0);
 }
 

@@ -64,6 +64,10 @@ fn stamp(text: &str, packs: &Packs) -> Option<Kind> {
         ["headings.qualifiers", "headings.stamp_qualifiers", "captions.number"].iter().any(|list| packs.has(list, word))
     };
     words.retain(|word| !is_aside(word));
+    // `Cancellation invoice` is a title of its own.
+    if Kind::named(&words.concat(), packs).is_some_and(|kind| kind == Kind::CreditNote) {
+        return None;
+    }
     let is_title = |words: &[&str]| words.is_empty() || Kind::named(&words.concat(), packs).is_some();
     let ends = [words.split_first()?, words.split_last()?];
     let (word, _) = ends.into_iter().find(|(word, rest)| stamps.contains(word) && is_title(rest))?;

@@ -1,5 +1,6 @@
 //! The sums under the items: which amount is the subtotal, the tax, the total or the change.
 
+mod tax_summary;
 mod total;
 
 use rust_decimal::Decimal;
@@ -56,7 +57,16 @@ pub struct Sums<'a> {
 
 impl Statement {
     pub fn sums(&self) -> Sums<'_> {
-        let table = self.table.as_ref();
+        let mut summaries = self.tax_summaries();
+        summaries.truncate(MAX_LINES);
+        // The rows of such a summary add up too, but they are no items.
+        let is_summary = |table: &&Table| {
+            summaries.iter().any(|summary| {
+                table.closing == Some(summary.total)
+                    && summary.gross.is_some_and(|gross| table.rows[0].lines.start > gross)
+            })
+        };
+        let table = self.table.as_ref().filter(|table| !is_summary(table));
         let items_end = table.and_then(|table| table.rows.last()).map_or(0, |row| row.lines.end);
         let is_item = |line: &FigureLine| table.is_some_and(|table| table.row_at(line.line).is_some());
         let is_confirmed = table.is_some_and(Table::is_confirmed);
@@ -90,7 +100,7 @@ impl Statement {
         let mut sums = Sums { statement: self, entries, table, total: None };
         sums.rename_by_place();
         sums.check_arithmetic();
-        sums.find_tax_summaries();
+        sums.heed(&summaries);
         sums.total = sums.choose_total();
         sums.name_the_uncaptioned();
         sums
@@ -224,7 +234,11 @@ impl<'a> Sums<'a> {
     }
 
     fn get_total(&self) -> Sum<'a> {
-        let Some(total) = self.total else { return self.absent(Role::Total) };
+        let Some(total) = self.total else {
+            // A summary of taxes is of a total, which was not found.
+            let has_summary = self.entries.iter().any(|entry| entry.sums_up_taxes);
+            return if has_summary { Sum::Unknown } else { self.absent(Role::Total) };
+        };
         let entry = &self.entries[total];
         let value = self.value(total);
         let plain = self

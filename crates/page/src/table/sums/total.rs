@@ -4,9 +4,8 @@
 //! The points are ranks that were set by hand on receipts and invoices, not fitted. What matters is their order: a
 //! payment of the same amount outweighs any difference between captions, and being built on outweighs any caption.
 
-use rust_decimal::Decimal;
-
-use super::{REACH, Role, SumLine, Sums, is_of_columns};
+use super::tax_summary::TaxSummary;
+use super::{Role, SumLine, Sums, is_of_columns};
 
 /// `Grand total`, `Total incl. VAT`.
 const FINAL_TOTAL: i32 = 7;
@@ -86,14 +85,13 @@ impl Sums<'_> {
         Some(for_caption + evidence.iter().filter(|(holds, _)| *holds).map(|(_, points)| points).sum::<i32>())
     }
 
-    /// A summary of taxes parts an amount above it into base and tax, and may have a `Total` of its own for either.
-    pub(super) fn find_tax_summaries(&mut self) {
-        for total in self.with_role(Role::Total).collect::<Vec<_>>() {
-            let Some(gross) = (total.saturating_sub(REACH)..total).find(|&gross| self.is_parted(gross, total)) else {
-                continue;
-            };
-            self.entries[total].sums_up_taxes = true;
-            // A line that says it is the total needs no stand-in.
+    /// Rules out the totals of `summaries`, and lets the amounts that they part stand in for a missing total.
+    pub(super) fn heed(&mut self, summaries: &[TaxSummary]) {
+        for entry in &mut self.entries {
+            entry.sums_up_taxes = summaries.iter().any(|summary| summary.total == entry.line.line);
+        }
+        for line in summaries.iter().filter_map(|summary| summary.gross) {
+            let Some(gross) = self.entries.iter().position(|entry| entry.line.line == line) else { continue };
             let says_so = |entry: &SumLine| {
                 matches!(entry.role, Some(Role::Total | Role::Due)) && entry.amount.value == self.value(gross)
             };
@@ -107,41 +105,4 @@ impl Sums<'_> {
             }
         }
     }
-
-    /// Whether the lines down to `total` part the amount at `gross` into base and tax, and `total` is one of those.
-    fn is_parted(&self, gross: usize, total: usize) -> bool {
-        let may_be_gross = matches!(
-            self.entries[gross].role,
-            None | Some(Role::Subtotal | Role::Net | Role::Total | Role::Due | Role::Paid | Role::Cash)
-        );
-        if !may_be_gross || self.value(gross) == self.value(total) || self.entries[gross].line.money().count() > 1 {
-            return false;
-        }
-        let makes_gross = |amounts: &[Decimal]| {
-            amounts.len() > 1
-                && amounts.iter().copied().try_fold(Decimal::ZERO, Decimal::checked_add) == Some(self.value(gross))
-        };
-        if makes_gross(&amounts_on(&self.entries[total])) {
-            return true;
-        }
-
-        // The summary's rows are those just above its total that have a base, a tax or both.
-        let is_row = |entry: &&SumLine| matches!(entry.role, None | Some(Role::Tax | Role::Net));
-        let rows: Vec<_> = self.entries[gross + 1..total].iter().rev().take_while(is_row).collect();
-        let is_taxed = |row: &&SumLine| row.role == Some(Role::Tax) || row.line.money().count() > 1;
-        let taxes = rows
-            .iter()
-            .copied()
-            .filter(is_taxed)
-            .filter_map(|row| amounts_on(row).into_iter().min_by_key(Decimal::abs));
-        let Some(tax) = taxes.into_iter().try_fold(Decimal::ZERO, Decimal::checked_add) else { return false };
-        let amounts: Vec<_> = rows.into_iter().flat_map(amounts_on).collect();
-        makes_gross(&amounts) && [Some(tax), self.value(gross).checked_sub(tax)].contains(&Some(self.value(total)))
-    }
-}
-
-/// The amounts of money on a line, without a rate that is printed like one.
-fn amounts_on(entry: &SumLine<'_>) -> Vec<Decimal> {
-    let rate = entry.line.rate().map(|rate| &rate.range);
-    entry.line.money().filter(|money| Some(&money.range) != rate).map(|money| money.value).collect()
 }
