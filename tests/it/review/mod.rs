@@ -19,7 +19,7 @@ fn receipt(mark: &str) -> String {
 }
 
 fn invoice(number: &str, remark: &str) -> String {
-    format!("Ossel Tools Inc.\nInvoice no: {number}\nInvoice date: 4 March 2031\nTotal $5.00\n{remark}")
+    format!("Ossel Tools Inc.\nInvoice no: {number}\nInvoice date: 4 March 2031\nTotal US$5.00\n{remark}")
 }
 
 /// Reads those receipts and invoices. An invoice that says `slow` takes a while, and one that says `smudged` is misread.

@@ -29,7 +29,8 @@ pub(super) fn stamped(head: &str, grid: &Grid, titled: Option<(Kind, usize)>, pa
             }
             for part in cell.split(['(', ')', '–', '—', '.', '!', '/']).flat_map(|part| part.split(" - ")) {
                 let Some(kind) = stamp(part, packs) else { continue };
-                let stands_out = !part.contains(char::is_lowercase) || index <= last_title_line;
+                let is_status = part.split_once(':').is_some_and(|(_, value)| packs.has("stamps", value.trim()));
+                let stands_out = is_status || !part.contains(char::is_lowercase) || index <= last_title_line;
                 // On a till's receipt, `VOID` under an item strikes only that item.
                 let is_in_head = || index < CITING_LINES && !has_amount(&head[..line.range.end]);
                 if kind == Kind::Notice || (stands_out && is_in_head()) {
