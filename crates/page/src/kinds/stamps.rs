@@ -61,6 +61,10 @@ fn stamp(text: &str, packs: &Packs) -> Option<Kind> {
     if let Some(kind) = stamps.list_of(&words.concat()) {
         return Kind::of_list(kind);
     }
+    // The `No` of `No refund` is no sign of a number.
+    if packs.has("headings.of_sentences", words.first()?) {
+        return None;
+    }
     let is_aside = |word: &str| {
         ["headings.qualifiers", "headings.stamp_qualifiers", "captions.number"].iter().any(|list| packs.has(list, word))
     };
