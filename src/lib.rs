@@ -56,6 +56,7 @@ pub mod cli;
 pub mod document;
 pub mod eval;
 pub mod lint;
+mod lists;
 #[cfg(feature = "local")]
 pub mod local;
 mod migration;

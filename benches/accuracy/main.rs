@@ -1,5 +1,6 @@
 //! Accuracy on a labelled set, or on all of them, with no upper tier. See docs/accuracy.md.
 
+mod rows;
 mod score;
 mod table;
 
@@ -16,7 +17,7 @@ use rightshape::local::LocalOptions;
 use rightshape::model::{Catalog, KeptAnswers};
 use rightshape::shape::Locale;
 use rightshape::task::Examples;
-use rightshape::{Cascade, Task};
+use rightshape::{Cascade, Document, Task};
 use score::Score;
 
 #[derive(clap::Args)]
@@ -34,6 +35,9 @@ struct Set {
     /// How many documents to pass over
     #[arg(long, default_value_t = 0)]
     skip: usize,
+    /// Only this part of a set that has no split of its own
+    #[arg(long)]
+    part: Option<rows::Part>,
     #[arg(long)]
     single_reading: bool,
     /// Read all of a long document, not its likeliest passages first
@@ -80,10 +84,15 @@ fn main() -> anyhow::Result<()> {
 
 fn measure(set: &Set, model: &str, count: usize, args: &Args) -> anyhow::Result<Score> {
     let read = |path: &PathBuf| Reader::new().read(std::slice::from_ref(path));
-    let mut task = Task::load(set.task.clone().unwrap_or(set.labelled.with_file_name("schema.json")))?;
-    if let Some(locale) = set.locale {
-        task = task.with_locale(locale);
-    }
+    let extras = rows::extras(&set.labelled)?;
+    let with_locale = |task: Task| if let Some(locale) = set.locale { task.with_locale(locale) } else { task };
+    let own_task =
+        |row: &rows::Extras| row.schema.clone().map(|schema| Task::from_schema("own", schema).map(with_locale));
+    let own_tasks: Vec<_> = extras.iter().map(|row| own_task(row).transpose()).collect::<Result<_, _>>()?;
+    let mut task = match own_tasks.first() {
+        Some(Some(own)) => own.clone(),
+        _ => with_locale(Task::load(set.task.clone().unwrap_or(set.labelled.with_file_name("schema.json")))?),
+    };
     if let Some(path) = &set.examples {
         let examples = Examples::learn(&task, read(path).collect::<Result<_, _>>()?)?;
         task = task.with_examples(examples);
@@ -102,15 +111,17 @@ fn measure(set: &Set, model: &str, count: usize, args: &Args) -> anyhow::Result<
         _ => Strategy::Reshape,
     };
 
-    let documents = read(&set.labelled).skip(set.skip).take(count);
-    let documents: Vec<_> = documents.collect::<Result<_, _>>()?;
+    let rows = read(&set.labelled).zip(&own_tasks).zip(rows::parts(&extras));
+    let rows = rows.filter(|(_, part)| set.part.is_none_or(|wanted| wanted == *part)).skip(set.skip).take(count);
+    let documents = rows.map(|((document, own), _)| Ok((document?, own.as_ref().unwrap_or(&task))));
+    let documents: Vec<(Document, &Task)> = documents.collect::<anyhow::Result<_>>()?;
     let mut total = Score::default();
-    let extract = |document| cascade.extract_with(&task, document, &options);
+    let extract = |(document, task): &(Document, &Task)| cascade.extract_with(task, document, &options);
     for_each(documents.iter(), args.batch, extract, |index, record| {
         if let Some(out) = &mut out {
             writeln!(out, "{}", serde_json::to_string(&record)?)?;
         }
-        let expected = documents[index].expected.as_ref().context("a document has no `expected`")?;
+        let expected = documents[index].0.expected.as_ref().context("a document has no `expected`")?;
         let answer = record.candidate.as_ref().unwrap_or(&record.value);
         let mistakes = total.add(expected, answer, &record);
         if args.wrong && (!mistakes.is_empty() || record.status != Status::Accepted) {

@@ -4,6 +4,7 @@ use std::path::Path;
 
 use serde::Deserialize;
 
+use crate::rows::Part;
 use crate::{Args, Set, measure};
 
 #[derive(Deserialize)]
@@ -20,6 +21,9 @@ struct Named {
     skip: usize,
     /// Fewer than `--count` documents for the language model.
     most: Option<usize>,
+    /// It has no split of its own, so a third is reported apart.
+    #[serde(default)]
+    has_part_aside: bool,
 }
 
 /// Prints Markdown. Only the language model is held to `--count` documents.
@@ -38,7 +42,13 @@ pub fn print(folder: &Path, args: &Args) -> anyhow::Result<()> {
             runs.extend([false, true].map(|single_reading| (None, args.model.as_str(), count, single_reading)));
         }
         runs.extend(examples.map(|examples| (Some(examples), "none", usize::MAX, false)));
-        for (examples, model, count, single_reading) in runs {
+        let parts = if named.has_part_aside {
+            vec![(Some(Part::Seen), ", seen"), (Some(Part::Aside), ", aside")]
+        } else {
+            vec![(None, "")]
+        };
+        let runs = parts.into_iter().flat_map(|part| runs.iter().cloned().map(move |run| (part, run)));
+        for ((part, suffix), (examples, model, count, single_reading)) in runs {
             let flag = if single_reading { " --single-reading" } else { "" };
             let labels = if examples.is_some() { "`examples`" } else { "none" };
             let set = Set {
@@ -47,11 +57,12 @@ pub fn print(folder: &Path, args: &Args) -> anyhow::Result<()> {
                 locale: named.locale.as_deref().map(str::parse).transpose()?,
                 examples,
                 skip: named.skip,
+                part,
                 single_reading,
                 read_whole: args.set.read_whole,
             };
             println!(
-                "| {} | {labels} | `{model}{flag}` | {} |",
+                "| {}{suffix} | {labels} | `{model}{flag}` | {} |",
                 named.name,
                 measure(&set, model, count, args)?.cells().join(" | ")
             );

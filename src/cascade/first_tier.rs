@@ -1,15 +1,12 @@
 //! The first tier: the readers, a language model where they leave doubt, and the second reading or the gate.
 
-use std::sync::Arc;
+use serde_json::Value;
 
-use serde_json::{Value, json};
-
-use super::Stage;
 use super::job::Job;
 use super::verdict::Verdict;
 use crate::lint::{Violation, rules};
-use crate::model::{Asked, Message, Request, Role};
-use crate::read::{Question, is_within};
+use crate::model::Asked;
+use crate::read::is_within;
 use crate::shape::Answer;
 
 /// What a second check of the joined answer cannot see: the faults of the draft's text, and between its parts.
@@ -21,9 +18,6 @@ const OF_THE_DRAFT: [&str; 6] = [
     rules::CONFLICTING_VALUES,
     rules::REFUSED,
 ];
-/// More open columns than this mean that the table is another one.
-const MAX_QUESTIONS: usize = 4;
-const HEADING_TOKENS: usize = 48;
 
 impl Job<'_> {
     pub fn first_tier(&mut self) -> Verdict {
@@ -44,6 +38,7 @@ impl Job<'_> {
             Asked::WhenInDoubt => self.readers_then_model(),
             _ => self.model_alone(),
         };
+        let verdict = self.with_doubts_of_tables(verdict);
         let Some(gate) = task.gate().filter(|gate| verdict.violations.is_empty() && !gate.admits(verdict.confidence))
         else {
             return verdict;
@@ -73,7 +68,7 @@ impl Job<'_> {
     }
 
     fn readers_then_model(&mut self) -> Verdict {
-        self.ask_about_columns();
+        self.ask_about_tables();
         if self.judge.evidence().is_sure() {
             let verdict = self.readers_alone();
             if verdict.violations.is_empty() {
@@ -83,6 +78,7 @@ impl Job<'_> {
         self.known_lists = self.judge.evidence().known_lists();
         let drafted = self.model_alone();
         self.drafted.clone_from(&drafted.value);
+        let drafted = self.with_lacking_rows(drafted);
         if !drafted.violations.iter().all(Violation::is_content_failure) {
             return drafted;
         }
@@ -101,6 +97,9 @@ impl Job<'_> {
     fn model_alone(&mut self) -> Verdict {
         let likely = self.judge.evidence().learned_values().filter(|_| self.is_hinted());
         let notes = self.judge.task.notes(&self.judge.subject, likely.as_ref());
+        if let Some(text) = self.text_without_rows() {
+            return self.draft(&text, &notes);
+        }
         self.draft_from_passages(&notes).unwrap_or_else(|| match self.parts(&notes) {
             Some(parts) => self.draft_in_parts(&parts, &notes),
             None => self.draft(&self.judge.document.text, &notes),
@@ -132,23 +131,5 @@ impl Job<'_> {
         }
         let notes = [&drafted.notes[..], &joined.notes].concat();
         Verdict { path: drafted.path, model: drafted.model.clone(), notes, ..verdict }
-    }
-
-    /// Asks which column holds each member of a list that no heading names, so that code can copy the rows.
-    fn ask_about_columns(&mut self) {
-        let questions = self.judge.evidence().questions(&self.judge.subject);
-        if questions.len() > MAX_QUESTIONS {
-            return;
-        }
-        let answers: Vec<_> =
-            questions.into_iter().filter_map(|question| Some((self.heading(&question)?, question))).collect();
-        self.judge.hear(&answers);
-    }
-
-    fn heading(&mut self, question: &Question) -> Option<String> {
-        let mut request = Request::new(vec![Message::new(Role::User, &question.text)], HEADING_TOKENS);
-        let choices: Vec<_> = question.headings.iter().map(|heading| json!(heading)).chain([Value::Null]).collect();
-        request.schema = Some(Arc::new(json!({"enum": choices})));
-        serde_json::from_str(&self.ask(Stage::Question, request).ok()?.text).ok()
     }
 }

@@ -153,7 +153,7 @@ impl<'a> Job<'a> {
         let object = object.as_deref().unwrap_or(without_thinking(self.last_draft()).trim());
         let messages =
             task.escalation_messages(document, subject, failed.as_ref().map(|failed| (object, &failed.violations[..])));
-        let mut request = Request::new(messages, task.max_tokens());
+        let mut request = Request::new(messages, self.tokens_for_an_answer());
         request.shared_messages = 1;
         request.schema = Some(task.answer_schema());
         let verdict = self.attempt(upper, Stage::Escalation, request);

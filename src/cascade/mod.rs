@@ -17,6 +17,7 @@ mod second_reading;
 #[cfg(feature = "cli")]
 mod shared;
 mod sorting;
+mod tables;
 #[cfg(all(feature = "local", feature = "remote"))]
 mod tiers;
 mod verdict;
@@ -61,6 +62,7 @@ pub struct Cascade {
     journal: Option<Arc<dyn Answers>>,
     outage: Outage,
     off_site: OffSite,
+    replies: tables::Replies,
     single_reading: bool,
     reads_whole: bool,
     is_calibrating: bool,
@@ -135,6 +137,7 @@ impl Cascade {
             journal: None,
             outage,
             off_site,
+            replies: tables::Replies::default(),
             single_reading: false,
             reads_whole: false,
             is_calibrating: false,

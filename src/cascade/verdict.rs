@@ -10,7 +10,7 @@ use super::{Attempt, Field, Path, Record, Status};
 use crate::document::Document;
 use crate::lint::{Subject, Violation, rules};
 use crate::model::{Completion, Finish};
-use crate::read::{Evidence, Question};
+use crate::read::Evidence;
 use crate::shape::{Answer, FieldPath, RepairError};
 use crate::task::{Gate, Task};
 
@@ -82,13 +82,6 @@ impl<'a> Judge<'a> {
     /// What the readers make of the document.
     pub fn evidence(&self) -> &Evidence<'a> {
         self.evidence.get_or_init(|| Evidence::gather(self.task.brief(), self.task.examples(), &self.subject))
-    }
-
-    /// Tells the table reader the heading that was given for each of its questions.
-    pub fn hear(&mut self, answers: &[(String, Question)]) {
-        if let Some(evidence) = self.evidence.get_mut() {
-            evidence.hear(answers, &self.subject);
-        }
     }
 
     pub fn readers(&self) -> Vec<String> {

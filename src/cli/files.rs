@@ -18,6 +18,9 @@ pub(super) struct TextArgs {
     /// Print {"id", "text"} lines, which `extract` reads
     #[arg(long)]
     json: bool,
+    /// Print only its tables, as the readers see them
+    #[arg(long, conflicts_with = "json")]
+    tables: bool,
     /// Print it as it would leave the site under --redact
     #[arg(long)]
     redact: bool,
@@ -50,6 +53,9 @@ pub(super) fn text(args: &TextArgs) -> anyhow::Result<ExitCode> {
             continue;
         };
         document.notes.iter().for_each(|note| eprintln!("note: {}: {note}", document.id));
+        if args.tables {
+            document.text = super::grids::as_markdown(&document);
+        }
         if let Some(names) = &names {
             let redaction = Redaction::new(&patterns.clone().unwrap_or_default(), names, &[&document.text]);
             document.text = redaction.map_err(anyhow::Error::msg)?.mask(&document.text);

@@ -7,6 +7,7 @@ mod default_model;
 mod eval;
 mod extract;
 mod files;
+mod grids;
 mod init;
 mod log;
 mod progress;

@@ -4,6 +4,7 @@ use std::hash::BuildHasher;
 use std::ops::Range;
 
 use rightshape_formats::structure::{EInvoice, Member, Sheet};
+use rightshape_page::grids::Markup;
 use rightshape_page::print::Locale;
 use rightshape_page::{Layout, PlacedWord};
 use rustc_hash::FxBuildHasher;
@@ -16,14 +17,22 @@ use super::Document;
 pub(crate) struct Placement {
     text_hash: u64,
     words: Vec<PlacedWord>,
+    #[serde(default)]
+    markup: Markup,
     members: Vec<Member>,
     #[serde(skip)]
     sheets: Vec<Sheet>,
 }
 
 impl Placement {
-    pub(super) fn new(text: &str, words: Vec<PlacedWord>, members: Vec<Member>, sheets: Vec<Sheet>) -> Self {
-        let placement = Self { text_hash: 0, words, members, sheets };
+    pub(super) fn new(
+        text: &str,
+        words: Vec<PlacedWord>,
+        markup: Markup,
+        members: Vec<Member>,
+        sheets: Vec<Sheet>,
+    ) -> Self {
+        let placement = Self { text_hash: 0, words, markup, members, sheets };
         if placement == Self::default() {
             placement
         } else {
@@ -46,7 +55,11 @@ impl Document {
 
     /// Its words, numbers and dates, as `locale` reads them.
     pub(crate) fn layout(&self, locale: Locale) -> Layout<'_> {
-        Layout::new(&self.text, locale).with_boxes(self.placed_words())
+        Layout::new(&self.text, locale).with_boxes(self.placed_words()).with_markup(self.markup())
+    }
+
+    fn markup(&self) -> &Markup {
+        self.current_placement().map_or(Markup::NONE, |placement| &placement.markup)
     }
 
     pub(crate) fn sheets(&self) -> &[Sheet] {
@@ -74,13 +87,14 @@ impl Document {
     /// Stretches of the text, which must be in order, as documents. Their pages keep their numbers if `keeps_pages`.
     pub(crate) fn parts(&self, ranges: &[Range<usize>], keeps_pages: bool) -> Vec<Self> {
         let (words, members, starts) = (self.placed_words(), self.members(), self.page_offsets());
-        let sheets = self.sheets();
+        let (sheets, markup) = (self.sheets(), self.markup());
         let part = |range: &Range<usize>| {
             let text = &self.text[range.clone()];
             let shifted = |own: &Range<usize>| own.start - range.start..own.end - range.start;
             let pages = starts.partition_point(|&start| start <= range.start)
                 ..starts.partition_point(|&start| start < range.end);
             let dropped = if keeps_pages { 0 } else { pages.start.saturating_sub(1) };
+            let markup = markup.within(range, pages.start..pages.end + 1, dropped);
             let sheets = sheets.iter().filter(|sheet| (pages.start..=pages.end).contains(&sheet.page));
             let sheets = sheets.map(|sheet| Sheet { page: sheet.page - dropped, ..sheet.clone() }).collect();
             let mut page_starts = vec![0; pages.start - dropped];
@@ -99,7 +113,7 @@ impl Document {
             let members =
                 members.take_while(|member| member.range.end <= range.end).filter(|member| !member.range.is_empty());
             let members = members.map(|member| Member { range: shifted(&member.range), entry: None, ..member.clone() });
-            let placement = Placement::new(text, words.collect(), members.collect(), sheets);
+            let placement = Placement::new(text, words.collect(), markup, members.collect(), sheets);
             Self { page_starts, placement, context: self.context.clone(), ..Self::new(&self.id, text) }
         };
         ranges.iter().map(part).collect()

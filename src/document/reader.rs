@@ -363,7 +363,7 @@ impl Reader {
                 "the document is empty: no text was found in it; check that it is the right file",
             ));
         }
-        let placement = Placement::new(&parsed.text, parsed.words, parsed.members, parsed.sheets);
+        let placement = Placement::new(&parsed.text, parsed.words, parsed.markup, parsed.members, parsed.sheets);
         Ok(Document {
             text: parsed.text,
             page_starts: parsed.page_starts,

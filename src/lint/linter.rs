@@ -6,8 +6,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use rightshape_page::packs::{FieldRole, Packs};
-use rightshape_page::print::{currency, decimal_of};
-use rightshape_page::table::Column;
+use rightshape_page::print::currency;
 use rightshape_page::{Layout, Miss};
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde_json::Value;
@@ -15,14 +14,15 @@ use serde_json::Value;
 use super::captions::roles::Roles;
 use super::captions::{Captioned, Captions, Cues, FieldCaptions, Printed, Strength};
 use super::checks::Check;
-use super::lists::{List, ListKind, lists};
+use super::lists::{List, lists};
 use super::places::{Place, places};
 use super::relations::{Computed, Relation};
 use super::source_set::SourceSet;
 use super::transcription::Draft;
 use super::validator::Validator;
-use super::{Violation, cells, excerpt, reconcile, rows, rules};
-use crate::shape::{Answer, FieldInfo, FieldPath, Locale, Outline, Placeholders, Snag, Types, child_pointer};
+use super::{Violation, excerpt, rules};
+use crate::lists::Copies;
+use crate::shape::{Answer, FieldInfo, FieldPath, Locale, Outline, Placeholders, Snag, Types};
 
 const DATE_READS_TWO_WAYS: &str = "reads two ways, day first or month first, and neither another date nor the document's country settles it; \
      set the task's `locale`, or --locale";
@@ -78,6 +78,7 @@ pub(crate) struct Subject<'a> {
     /// Whether values must stand in the layout.
     grounds: bool,
     captions: OnceCell<Printed>,
+    pub copies: Copies,
     pub locale: Locale,
     /// The task's source sets, with the request's laid over them.
     pub sources: BTreeMap<&'a str, Arc<SourceSet>>,
@@ -143,6 +144,7 @@ impl Linter {
             grounds: grounds && !layout.text.is_empty(),
             layout,
             captions: OnceCell::new(),
+            copies: Copies::default(),
             sources: own.chain(requested).collect(),
         }
     }
@@ -246,6 +248,7 @@ impl Linter {
             self.validator.violations(&value).into_iter().filter(|violation| !settled.contains(&violation.field)),
         );
 
+        let mut tabled = self.check_tables(&answer.value, subject);
         let mut found = Vec::new();
         let mut row_start = 0;
         for place in &places {
@@ -261,14 +264,20 @@ impl Linter {
                     ));
                 };
                 self.check_membership(place, value, subject, &mut report);
-                range = self.ground(place, value, subject, if place.in_list { row_start } else { 0 }, &mut report);
+                let from = if place.in_list { row_start } else { 0 };
+                range = tabled
+                    .places
+                    .remove(&place.pointer)
+                    .or_else(|| self.ground(place, value, subject, from, &mut report));
                 row_start = range.as_ref().filter(|_| place.in_list).map_or(row_start, |range| range.end);
             }
             found.push((place.pointer.clone(), range));
         }
         violations.extend(self.foreign_currencies(&value, subject, &violations));
+        violations.append(&mut tabled.violations);
+        let untabled = self.lists.iter().filter(|list| !tabled.lists.contains(&&list.path));
         let seated: FxHashMap<_, _> =
-            self.lists.iter().flat_map(|list| self.check_rows(list, &answer.value, subject, &mut violations)).collect();
+            untabled.flat_map(|list| self.check_rows(list, &answer.value, subject, &mut violations)).collect();
         for (pointer, range) in &mut found {
             *range = seated.get(pointer).cloned().or(range.take());
         }
@@ -276,52 +285,6 @@ impl Linter {
         let misplaced = |pointer| Violation::new(rules::UNREADABLE, pointer, "is misnamed or wrongly nested");
         violations.extend(answer.misplaced.iter().map(misplaced));
         Findings { value, violations, places: found }
-    }
-
-    /// Checks that each item of `list` stands together and that none is missing. Returns where their numbers stand.
-    fn check_rows(
-        &self,
-        list: &List,
-        answer: &Value,
-        subject: &Subject<'_>,
-        violations: &mut Vec<Violation>,
-    ) -> Vec<(String, Range<usize>)> {
-        let is_grounded = list.members.iter().all(|member| self.needs_grounding(&member.field.path));
-        let is_checked = list.is_table || (list.kind != ListKind::Other && is_grounded);
-        let Some(layout) = subject.document().filter(|_| is_checked) else { return Vec::new() };
-        let (items, pointer) = (list.path.select(answer, ""), list.path.pointer());
-        let is_given = answer.pointer(&pointer).is_some_and(Value::is_array);
-        if list.kind == ListKind::Taxes && !list.is_table {
-            let fault = cells::tax_fault(list, &items, layout).filter(|_| is_given);
-            violations.extend(fault.map(|message| Violation::new(rules::AGGREGATE_MISMATCH, pointer, message)));
-            return Vec::new();
-        }
-        let seats = rows::seat(list, &items, layout, violations);
-        let amount = list.member(Column::Amount).and_then(|member| member.key.as_ref());
-        if let Some(key) = amount.filter(|_| is_given) {
-            let amounts: Vec<_> = items.iter().filter_map(|(_, item)| decimal_of(item[key].as_number()?)).collect();
-            let total = list.adds_up_to.as_ref().and_then(|total| answer.pointer(&total.pointer()));
-            let is_judged = list.adds_up_to.is_some() || list.kind == ListKind::Items;
-            let fault = is_judged.then(|| reconcile::fault(&amounts, &seats, total, layout)).flatten();
-            violations.extend(fault.map(|message| Violation::new(rules::AGGREGATE_MISMATCH, pointer, message)));
-        }
-
-        let mut places = Vec::new();
-        for ((pointer, item), seat) in items.iter().zip(&seats) {
-            if let Some((key, reason)) = seat.as_ref().and_then(|seat| cells::misplaced(list, item, seat, layout)) {
-                violations.push(Violation::new(
-                    rules::UNCUED,
-                    child_pointer(pointer, key),
-                    format!("{} {reason}", item[key]),
-                ));
-            }
-            for (key, value) in item.as_object().into_iter().flatten() {
-                let place =
-                    value.as_number().and_then(decimal_of).and_then(|number| seat.as_ref()?.numbers.get(&number));
-                places.extend(place.map(|place| (child_pointer(pointer, key), place.clone())));
-            }
-        }
-        places
     }
 
     /// An object with none of the schema's keys says nothing, even where each of them is optional.

@@ -25,6 +25,7 @@ pub(crate) enum ListKind {
 pub(crate) struct List {
     pub path: FieldPath,
     pub kind: ListKind,
+    pub description: String,
     /// The leaf fields of its items. A list of scalars has one, at its own path.
     pub members: Vec<Member>,
     /// Whether each item is one scalar or an object of scalars.
@@ -54,6 +55,7 @@ impl List {
         Self {
             path,
             kind,
+            description: String::new(),
             members,
             is_flat: false,
             is_filtered: false,
@@ -123,14 +125,29 @@ fn list(linter: &Linter, path: FieldPath, shape: &Shape) -> Option<List> {
     let names_items = [&name].into_iter().chain(&title).any(|own| own.split(' ').all(is_of_items));
     let is_narrowed = names_items && !about.is_empty() && !says(ITEMS) && !says(BOUGHT);
     let is_filtered = says(FILTERS) || is_narrowed;
+    // Any table of figures may be called `rows`, and have a `total`.
+    let is_foreign = |member: &&Member| member.field.kind == FieldKind::Number && member.column.is_none();
+    let is_generic = name == "rows" || members.iter().filter(is_foreign).count() > 1;
+    let is_of_figures = is_generic && !has(&members, Column::Quantity) && !has(&members, Column::Name);
     let kind = match () {
         () if !is_flat || is_filtered => ListKind::Other,
         () if Caption::new(&name, linter.packs).role() == Some(Role::Tax) => ListKind::Taxes,
-        () if names_items && has_money => ListKind::Items,
+        () if names_items && has_money && !is_of_figures => ListKind::Items,
         () => ListKind::Other,
     };
     let leaves_out_discounts = says("discount discounts") && says("not no without excluding");
-    Some(List { path, kind, members, is_flat, is_filtered, leaves_out_discounts, is_table: false, adds_up_to: None })
+    let description = shape.description.clone().unwrap_or_default();
+    Some(List {
+        path,
+        kind,
+        description,
+        members,
+        is_flat,
+        is_filtered,
+        leaves_out_discounts,
+        is_table: false,
+        adds_up_to: None,
+    })
 }
 
 fn column(field: &FieldInfo, shape: &Shape) -> Option<Column> {

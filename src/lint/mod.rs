@@ -13,6 +13,7 @@ mod reconcile;
 mod relations;
 mod rows;
 mod source_set;
+mod tables;
 mod transcription;
 mod validator;
 mod violation;
@@ -29,7 +30,7 @@ pub(crate) use source_set::SourceSet;
 pub use violation::{Violation, ViolationClass, rules};
 
 /// The start of `text`, short enough for a message.
-fn excerpt(text: &str) -> String {
+pub(crate) fn excerpt(text: &str) -> String {
     const MAX_CHARACTERS: usize = 160;
     match text.char_indices().nth(MAX_CHARACTERS) {
         Some((end, _)) => format!("{}…", &text[..end]),

@@ -11,7 +11,7 @@ use super::Brief;
 use super::examples::Examples;
 use super::examples::Reading;
 use super::letterhead::has_legal_form;
-use super::{CAPTIONS, EXAMPLES, Proposal, Question, Slot, TABLES, columns, is_alike, propose};
+use super::{CAPTIONS, EXAMPLES, Proposal, Slot, TABLES, is_alike, propose};
 use crate::lint::captions::Topic;
 use crate::lint::{ListKind, Subject, Violation, rules};
 use crate::shape::{FieldKind, FieldPath, Types, same_value};
@@ -131,29 +131,6 @@ impl<'a> Evidence<'a> {
             _ => None,
         };
         self.slots.iter().filter_map(known).collect()
-    }
-
-    /// What the table reader needs to know, for the lists that it is not sure of.
-    pub fn questions(&self, subject: &Subject<'_>) -> Vec<Question> {
-        let open = self
-            .slots
-            .iter()
-            .filter(|(_, proposal)| proposal.as_ref().is_some_and(|own| own.reader == TABLES && !own.is_sure));
-        let lists = open.filter_map(|(slot, _)| if let Slot::List(list) = slot { Some(list) } else { None });
-        lists.flat_map(|list| columns::questions(list, &self.brief.linter, &subject.layout)).collect()
-    }
-
-    /// Reads the lists again, with the heading that was given for each question.
-    pub fn hear(&mut self, answers: &[(String, Question)], subject: &Subject<'_>) {
-        for (slot, proposal) in &mut self.slots {
-            let Slot::List(list) = slot else { continue };
-            let own = answers.iter().filter(|(_, question)| question.list == list.path);
-            let own: Vec<_> = own.map(|(heading, question)| (question.member, heading.clone())).collect();
-            let again = columns::propose(list, &self.brief.linter, &subject.layout, &own);
-            if !own.is_empty() && again.as_ref().is_some_and(|again| again.is_sure) {
-                *proposal = again;
-            }
-        }
     }
 
     /// The readers' own answer.

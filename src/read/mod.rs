@@ -5,7 +5,6 @@
 
 mod brief;
 mod captions;
-mod columns;
 mod evidence;
 pub(crate) mod examples;
 mod letterhead;
@@ -16,12 +15,12 @@ mod table;
 use std::ops::Range;
 
 pub(crate) use brief::Brief;
-pub(crate) use columns::Question;
 pub(crate) use evidence::{Evidence, is_within};
 use rightshape_page::print::json_number;
 pub(crate) use rivals::{Candidate, candidates, is_alike};
 use rust_decimal::Decimal;
 use serde_json::Value;
+pub(crate) use table::needs_grid;
 
 use crate::lint::{Linter, List, Subject};
 use crate::shape::{FieldInfo, FieldPath};
@@ -100,7 +99,7 @@ pub(crate) fn propose(slot: Slot<'_>, linter: &Linter, subject: &Subject<'_>) ->
     let mut proposal = match slot {
         Slot::Field(field) => captions::propose(field, linter, subject),
         Slot::List(list) if list.members.iter().all(|member| linter.needs_grounding(&member.field.path)) => {
-            table::propose(list, linter, layout)
+            table::propose(list, linter, subject)
         }
         Slot::List(_) => None,
     }?;

@@ -1,4 +1,4 @@
-//! Reads a list from the document's table: its items, its taxes by rate, or any columns that a header names.
+//! Reads a list from the document's table: its items, its taxes by rate, or any grid.
 
 use std::ops::Range;
 
@@ -6,27 +6,57 @@ use rightshape_page::table::{Column, Figure, Role, Row, Sum, Table};
 use rightshape_page::{Layout, name_as_phrase};
 use serde_json::{Map, Value};
 
-use super::{Proposal, TABLES, columns, number};
-use crate::lint::{Linter, List, ListKind, Member};
-use crate::shape::{Types, child_pointer};
+use super::{Proposal, TABLES, number};
+use crate::lint::{Linter, List, ListKind, Member, Subject};
+use crate::lists::{Copied, copied};
+use crate::shape::{FieldKind, Types, child_pointer};
 
 /// A value, and where it stands.
 pub(super) type Cell = (Value, Range<usize>);
 
-pub(super) fn propose(list: &List, linter: &Linter, layout: &Layout<'_>) -> Option<Proposal> {
-    if !list.is_flat {
-        return None;
-    }
-    let by_amounts = match list.kind {
-        ListKind::Items => items(list, linter, layout),
-        ListKind::Taxes => taxes(list, linter, layout),
-        ListKind::Other => None,
-    };
+/// Ranks, as those of the other readers are: of a grid that leaves no doubt, of one that does, and of a mere guess.
+const CLEAN_GRID: f64 = 0.9;
+const DOUBTED_GRID: f64 = 0.45;
+const GUESSED_GRID: f64 = 0.3;
+
+pub(super) fn propose(list: &List, linter: &Linter, subject: &Subject<'_>) -> Option<Proposal> {
+    let by_amounts = by_amounts(list, linter, subject);
     if by_amounts.as_ref().is_some_and(|proposal| proposal.is_sure) {
         return by_amounts;
     }
-    let both = [by_amounts, columns::propose(list, linter, layout, &[])];
-    both.into_iter().flatten().max_by(|a, b| a.probability.total_cmp(&b.probability))
+    let by_grid = copied(list, linter, subject).map(|copy| {
+        // A bill's items may add up to its total in another way than the grid has them.
+        let table = subject.layout.statement().table.as_ref().filter(|_| list.kind != ListKind::Other);
+        let is_contested = table.is_some_and(|table| table.is_confirmed() && table.rows.len() != copy.rows.len());
+        let probability = match (&copy.doubt, list.kind) {
+            (None, _) if !is_contested => CLEAN_GRID,
+            (Some(_), ListKind::Other) if !copy.is_guess => DOUBTED_GRID,
+            _ => GUESSED_GRID,
+        };
+        let proposal =
+            Proposal { places: copy.places.clone(), ..Proposal::new(TABLES, copy.value.clone(), probability) };
+        // No model copies a long table better. The cascade adds its doubt to the verdict.
+        Proposal { is_sure: proposal.is_sure || (copy.is_long() && list.kind == ListKind::Other), ..proposal }
+    });
+    [by_grid, by_amounts].into_iter().flatten().max_by(|a, b| a.probability.total_cmp(&b.probability))
+}
+
+/// Whether `list` is left to the grids. A till's receipt has none that its arithmetic would not read better.
+pub(crate) fn needs_grid(list: &List, linter: &Linter, subject: &Subject<'_>) -> bool {
+    let may_have_grid = || subject.layout.grids().iter().any(|grid| grid.has_header() && grid.columns.len() > 2);
+    match list.kind {
+        ListKind::Other => true,
+        ListKind::Items => by_amounts(list, linter, subject).is_none_or(|own| !own.is_sure) && may_have_grid(),
+        ListKind::Taxes => false,
+    }
+}
+
+fn by_amounts(list: &List, linter: &Linter, subject: &Subject<'_>) -> Option<Proposal> {
+    match list.kind {
+        ListKind::Items => items(list, linter, subject),
+        ListKind::Taxes => taxes(list, linter, &subject.layout),
+        ListKind::Other => None,
+    }
 }
 
 /// The proposal of rows that have a cell, or none, for each member of `list`.
@@ -63,14 +93,15 @@ fn figure_cell(figure: &Figure) -> Cell {
     (number(figure.value), figure.range.clone())
 }
 
-fn items(list: &List, linter: &Linter, layout: &Layout<'_>) -> Option<Proposal> {
+fn items(list: &List, linter: &Linter, subject: &Subject<'_>) -> Option<Proposal> {
+    let layout = &subject.layout;
     let table = layout.statement().table.as_ref()?;
     // A discount that is printed without its sign would count the wrong way as a row.
     let is_left_out = |row: &Row| {
         row.role == Some(Role::Discount) && (list.leaves_out_discounts || row.amount.value.is_sign_positive())
     };
     let kept = table.rows.iter().filter(|row| !is_left_out(row));
-    let cells = |row: &Row| list.members.iter().map(|member| cell(member, row, list, linter, layout)).collect();
+    let cells = |row: &Row| list.members.iter().map(|member| cell(member, row, list, linter, subject)).collect();
     let rows: Vec<Vec<_>> = kept.map(cells).collect();
 
     // Only a language model can fill a member that the table has no column for.
@@ -95,20 +126,25 @@ fn certainty(table: &Table, layout: &Layout<'_>) -> f64 {
     }
 }
 
-fn cell(member: &Member, row: &Row, list: &List, linter: &Linter, layout: &Layout<'_>) -> Option<Cell> {
-    let is_first_text =
-        list.member(Column::Name).is_none() && member.column.is_none() && columns::is_first_text(member, list);
-    let by_heading = || {
-        let header = layout.statement().header_of(row.lines.start)?;
-        let headings: Vec<_> = header.headings.iter().map(|(heading, _)| heading.clone()).collect();
-        let heading = &headings[columns::heading_of(member, linter, &headings, layout)?];
-        columns::value(
-            member,
-            linter,
-            &layout.cell_in_column(heading, layout.grid().line_at(row.amount.range.start))?,
-            layout,
-        )
-    };
+/// The cell of `member` in the grid's row that has the amount of `row`.
+fn in_grid(member: &Member, row: &Row, list: &List, copy: &Copied) -> Option<Cell> {
+    let place = list.members.iter().position(|other| other.key == member.key).filter(|&place| copy.is_named[place])?;
+    let index = copy.rows.partition_point(|own| own.end <= row.amount.range.start);
+    let own = copy.rows.get(index).filter(|own| own.contains(&row.amount.range.start))?;
+    let value = &copy.value[index][list.members[place].key.as_ref()?];
+    let pointer = child_pointer(&format!("/{index}"), member.key.as_ref()?);
+    let first = copy.places.partition_point(|(_, place)| place.end <= own.start);
+    let (_, place) = copy.places[first..].iter().take(list.members.len()).find(|(own, _)| *own == pointer)?;
+    Some((value.clone(), place.clone()))
+}
+
+fn cell(member: &Member, row: &Row, list: &List, linter: &Linter, subject: &Subject<'_>) -> Option<Cell> {
+    let first_text = list.members.iter().find(|member| member.field.kind == FieldKind::Text);
+    let is_first_text = list.member(Column::Name).is_none()
+        && member.column.is_none()
+        && first_text.is_some_and(|first| first.key == member.key);
+    let by_heading = || in_grid(member, row, list, &*copied(list, linter, subject)?);
+    let layout = &subject.layout;
     let name = || Some((layout.joined(&row.name).into(), row.name.first()?.start..row.name.last()?.end));
     match member.column {
         Some(Column::Name) => name(),

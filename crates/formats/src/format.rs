@@ -4,6 +4,7 @@ use std::path::Path;
 
 use encoding_rs::Encoding;
 use rightshape_page::PlacedWord;
+use rightshape_page::grids::Markup;
 use serde::{Deserialize, Serialize};
 
 use super::Limits;
@@ -37,6 +38,7 @@ pub struct Parsed {
     /// Part of it could not be read, for a cause that a later run may not have.
     pub has_gap: bool,
     pub words: Vec<PlacedWord>,
+    pub markup: Markup,
     /// Empty for a file that is one document, and no e-invoice.
     pub members: Vec<Member>,
     pub sheets: Vec<Sheet>,

@@ -9,7 +9,7 @@ use rightshape_base::text::sha256;
 use super::format::{Format, Options, Parsed};
 
 /// Raise it when a parser would give other text, or `Parsed` changes.
-const REVISION: u32 = 2;
+const REVISION: u32 = 3;
 
 /// The place in `folder` for the reading of a file under these options.
 pub fn place(folder: &Path, format: Format, bytes: &[u8], options: &Options) -> PathBuf {

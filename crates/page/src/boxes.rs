@@ -39,11 +39,18 @@ pub struct PlacedWord {
     /// In bytes of the document's text.
     pub range: Range<usize>,
     pub area: PageBox,
-    /// On a scan that was turned to be read: its box there, by which rows and columns are told.
+    /// On a page that is turned to be read: its box there, by which rows and columns are told.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub turned: Option<PageBox>,
+    /// In degrees, how far it is turned against most of its page.
+    #[serde(default, skip_serializing_if = "is_level")]
+    pub slant: i16,
     /// From 0 to 1, if OCR read it.
     pub confidence: Option<f32>,
+}
+
+fn is_level(slant: &i16) -> bool {
+    *slant == 0
 }
 
 impl PlacedWord {

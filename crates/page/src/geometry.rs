@@ -42,6 +42,10 @@ impl Layout<'_> {
         self.placed_in(range).iter().filter_map(|word| word.confidence).fold(1.0, f32::min).into()
     }
 
+    pub(crate) fn has_boxes_in(&self, range: &Range<usize>) -> bool {
+        !self.placed_in(range).is_empty()
+    }
+
     pub fn has_geometry(&self) -> bool {
         !self.placed.is_empty()
     }

@@ -22,6 +22,7 @@ pub mod captions;
 mod compare;
 mod currencies;
 mod geometry;
+pub mod grids;
 pub mod kinds;
 pub mod packs;
 pub mod print;
@@ -53,6 +54,8 @@ pub struct Layout<'a> {
     /// The task's locale, completed from the text.
     pub locale: Locale,
     placed: &'a [PlacedWord],
+    markup: &'a grids::Markup,
+    grids: OnceCell<Vec<grids::Grid>>,
     grid: OnceCell<Grid>,
     letters: OnceCell<Letters>,
     numbers: OnceCell<Vec<PrintedNumber>>,
@@ -80,6 +83,8 @@ impl<'a> Layout<'a> {
             text,
             locale: locale.or_inferred(text),
             placed: &[],
+            markup: grids::Markup::NONE,
+            grids: OnceCell::new(),
             grid: OnceCell::new(),
             letters: OnceCell::new(),
             statement: OnceCell::new(),
@@ -95,6 +100,16 @@ impl<'a> Layout<'a> {
     /// The same text, with the boxes of its words, which must be in the text's order.
     pub fn with_boxes(self, placed: &'a [PlacedWord]) -> Self {
         Self { placed, ..self }
+    }
+
+    /// The same text, with the rules and the real tables of its file.
+    pub fn with_markup(self, markup: &'a grids::Markup) -> Self {
+        Self { markup, ..self }
+    }
+
+    /// Its tables, in the order of the text.
+    pub fn grids(&self) -> &[grids::Grid] {
+        self.grids.get_or_init(|| grids::find(self))
     }
 
     /// The words that it is read by: those of its locale.

@@ -43,6 +43,15 @@ impl Job<'_> {
 
     /// `None` for a list that is not copied from the document.
     pub(super) fn compare_list(&mut self, list: &List, answer: &Value) -> Result<Option<Opinion>, Violation> {
+        // The draft and the table's copy are two readings that share nothing.
+        let copy = crate::lists::copied(list, self.judge.task.linter(), &self.judge.subject);
+        let given = answer.pointer(&list.path.pointer());
+        let drafted = self.attempts.iter().rfind(|attempt| attempt.stage == Stage::Draft);
+        let drafted = drafted.and_then(|draft| self.judge.task.read(&draft.output, &self.judge.subject).ok());
+        let drafted = drafted.as_ref().and_then(|draft| draft.value.pointer(&list.path.pointer()));
+        if copy.is_some_and(|copy| [given, drafted].into_iter().all(|own| own.is_some_and(|own| copy.is(own)))) {
+            return Ok(Some(Opinion::Supports(AGREEMENT)));
+        }
         let mut opinion = None;
         for field in self.telling_columns(list) {
             opinion = Some(self.compare_column(list, field, answer)?);

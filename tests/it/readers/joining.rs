@@ -75,8 +75,12 @@ fn a_column_that_no_heading_names_takes_one_short_question() {
     let guest =
         json!({"type": "object", "properties": {"name": text, "employer": text}, "required": ["name", "employer"]});
     let task = bare(json!({"type": "object", "properties": {"guests": {"type": "array", "items": guest}}}));
-    let record =
-        extract(&task, "Name\tSeat\tFirm\nMira Tell\tA\tPell Dairy\nOdo Penn\tB\tWren Bakery", "\"Firm\"", false);
+    let record = extract(
+        &task,
+        "Name\tSeat\tFirm\nMira Tell\tA\tPell Dairy\nOdo Penn\tB\tWren Bakery",
+        r#"{"employer": "Firm"}"#,
+        false,
+    );
     assert_eq!(rows(&record.value["guests"]), ["Mira Tell|Pell Dairy", "Odo Penn|Wren Bakery"]);
     assert_eq!(record.attempts.iter().map(|attempt| attempt.stage).collect::<Vec<_>>(), [Stage::Question]);
 }

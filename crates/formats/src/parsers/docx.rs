@@ -19,23 +19,22 @@ pub(super) fn parse(archive: &mut Archive, names: &[String], job: &mut Job) -> R
     let mut has_struck = false;
     let styles = parts("word/styles.xml").next().map(|name| unpack(archive, name, job)).transpose()?;
     let struck_styles = styles.map(|xml| struck_styles(&xml)).unwrap_or_default();
-    let mut texts: Vec<String> = Vec::new();
+    let (mut whole, mut texts) = (Pages::default(), Vec::new());
     let mut has_body = false;
     for prefix in ["word/header", "word/document", "word/footnotes", "word/endnotes", "word/footer"] {
         for name in parts(prefix).filter(|name| name.ends_with(".xml")) {
             let xml = rightshape_base::text::decode(&unpack(archive, name, job)?).map_err(damaged)?;
             let flow = part_text(&xml, &struck_styles, job.limits())?;
             has_struck |= flow.has_struck;
-            let text = flow.finish();
-            has_body |= prefix == "word/document" && !text.is_empty();
+            let part = flow.finish();
+            has_body |= prefix == "word/document" && !part.text.is_empty();
             // First, even and odd pages often repeat one header.
-            if !text.is_empty() && !texts.contains(&text) {
-                texts.push(text);
+            if !part.text.is_empty() && !texts.contains(&part.text) {
+                texts.push(part.text.clone());
+                whole.push(part, job.limits())?;
             }
         }
     }
-    let mut whole = Pages::default();
-    whole.push(texts.join("\n\n").into(), job.limits())?;
 
     // Some generators leave the content as an HTML part for Word to import. A body with no text is a pasted scan.
     let is_import = |name: &&String| [".htm", ".html", ".xhtml", ".mht"].iter().any(|end| name.ends_with(end));
@@ -152,6 +151,7 @@ impl Part {
             "default" if let Some((_, chosen @ 0)) = &mut self.choices => *chosen = number() + 1,
             "listEntry" => self.choices.iter_mut().for_each(|(entries, _)| entries.extend(value())),
             "gridSpan" => self.flow.span_cell(number(), 1),
+            "vMerge" if value().is_none_or(|value| value == "continue") => self.flow.merge_with_cell_above(),
             "gridBefore" => self.flow.skip_columns(number()),
             "tbl" => self.flow.start_table(),
             "vanish" => self.is_hidden = is_on(),
@@ -177,7 +177,11 @@ impl Part {
                 let (entries, chosen) = self.choices.take().unwrap_or_default();
                 self.flow.add(entries.get(chosen.saturating_sub(1)).map_or("", String::as_str));
             }
-            "txbxContent" | "tbl" => self.flow.add_break(Break::Paragraph),
+            "txbxContent" => self.flow.add_break(Break::Paragraph),
+            "tbl" => {
+                self.flow.end_table();
+                self.flow.add_break(Break::Paragraph);
+            }
             "tr" => self.flow.end_row(),
             "tc" => self.flow.end_cell(),
             _ => {}

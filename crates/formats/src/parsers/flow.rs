@@ -2,7 +2,10 @@
 
 use std::mem;
 
-use super::{is_value, mark_before_cents, names_two_sides};
+use rightshape_page::grids::Markup;
+
+use super::tables::Tables;
+use super::{Parsed, is_value, mark_before_cents, names_two_sides};
 
 const MAX_SPAN: usize = 64;
 
@@ -17,8 +20,9 @@ pub(super) struct Flow {
     outer: Vec<(String, Break)>,
     /// In a table of debits and credits: for each column, how many more rows a cell above still fills.
     sides: Option<Vec<usize>>,
-    /// The columns and rows that the open cell spans.
-    span: (usize, usize),
+    /// The columns and rows that the open cell spans. With no rows, it goes on with the cell above.
+    span: Option<(usize, usize)>,
+    tables: Tables,
     pub has_struck: bool,
 }
 
@@ -71,13 +75,23 @@ impl Flow {
 
     pub fn start_table(&mut self) {
         self.sides = None;
+        self.tables.start_table(self.outer.first().map_or(&self.text, |(text, _)| text).len());
+    }
+
+    pub fn end_table(&mut self) {
+        self.tables.end_table();
     }
 
     pub fn span_cell(&mut self, columns: usize, rows: usize) {
-        self.span = (columns.min(MAX_SPAN), rows);
+        self.span = Some((columns.min(MAX_SPAN), rows));
+    }
+
+    pub fn merge_with_cell_above(&mut self) {
+        self.span = Some((self.span.map_or(1, |(columns, _)| columns), 0));
     }
 
     pub fn skip_columns(&mut self, columns: usize) {
+        self.tables.skip_columns(columns.min(MAX_SPAN));
         if let (Some(row), Some(_)) = (self.rows.last_mut(), &self.sides) {
             row.resize(row.len() + columns.min(MAX_SPAN), String::new());
         }
@@ -103,7 +117,10 @@ impl Flow {
         let (text, pending) = self.outer.pop().unwrap_or_default();
         self.pending = pending;
         let cell = mem::replace(&mut self.text, text);
-        let (columns, rows) = mem::take(&mut self.span);
+        let (columns, rows) = self.span.take().unwrap_or((1, 1));
+        if self.is_in_table_row() {
+            self.tables.add_cell(&cell, columns, rows);
+        }
         let Some(row) = self.rows.last_mut() else { return self.add_block(&cell, Break::Line) };
         let Some(filled) = &mut self.sides else { return row.push(cell) };
         while filled.get(row.len()).is_some_and(|&rows| rows > 0) {
@@ -115,7 +132,15 @@ impl Flow {
         filled.iter_mut().take(row.len()).skip(start).for_each(|filled| *filled = rows);
     }
 
+    /// A row of flexible boxes within a cell is none of the table's.
+    fn is_in_table_row(&self) -> bool {
+        self.rows.len() == self.tables.depth()
+    }
+
     pub fn end_row(&mut self) {
+        if self.is_in_table_row() {
+            self.tables.end_row();
+        }
         let cells = self.rows.pop().unwrap_or_default();
         self.sides.iter_mut().flatten().for_each(|rows| *rows = rows.saturating_sub(1));
         if self.sides.is_none() && names_two_sides(cells.iter().map(String::as_str)) {
@@ -162,7 +187,8 @@ impl Flow {
         }
     }
 
-    pub fn finish(self) -> String {
-        self.text
+    pub fn finish(self) -> Parsed {
+        let markup = Markup { tables: self.tables.find_in(&self.text), ..Markup::default() };
+        Parsed { markup, ..self.text.into() }
     }
 }

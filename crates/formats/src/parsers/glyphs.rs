@@ -11,6 +11,7 @@ use unicode_normalization::UnicodeNormalization;
 use super::bidi;
 use super::layout::{WORD_GAP, Word};
 use super::paint::{Drawn, Ink, Paint};
+use super::rules::Rules;
 
 /// Glyph transforms and advances count in thousandths of the font size.
 const UNITS: f64 = 1000.0;
@@ -22,6 +23,7 @@ pub(super) struct Collector {
     drawn: Vec<Drawn>,
     runs: usize,
     paint: Paint,
+    pub rules: Rules,
     /// For each open clip, the area that is left; `None` if that is no rectangle.
     clips: Vec<Option<Rect>>,
     /// For each open group, whether it hides what is below it.
@@ -48,6 +50,7 @@ impl Collector {
             drawn: Vec::new(),
             runs: 0,
             paint: Paint::default(),
+            rules: Rules::default(),
             clips: Vec::new(),
             groups: Vec::new(),
             has_struck: false,
@@ -83,6 +86,21 @@ impl Collector {
         if is_level {
             let bar = Rect::new(bounds.x0, middle.y - width / 2.0, bounds.x1, middle.y + width / 2.0);
             self.draw_shape(bar, bounds.height() == 0.0, props, &DrawMode::Fill(FillRule::NonZero));
+        }
+    }
+
+    fn note_rules(&mut self, path: &BezPath, props: &DrawProps, mode: &DrawMode) {
+        let Brush::Color(colour) = &props.paint else { return };
+        if matches!(mode, DrawMode::Stroke(_) | DrawMode::FillAndStroke(..)) && !is_white(&props.paint) {
+            self.rules.stroke(path, props.transform);
+        } else if matches!(mode, DrawMode::Fill(_)) && !is_white(&props.paint) {
+            let colour = colour.to_rgba().components().map(|part| (255.0 * part) as u8);
+            for piece in path.elements().chunk_by(|_, next| !matches!(next, PathEl::MoveTo(_))) {
+                let piece = BezPath::from_iter(piece.iter().copied());
+                if is_box(&piece) {
+                    self.rules.fill(props.transform.transform_rect_bbox(piece.bounding_box()), colour);
+                }
+            }
         }
     }
 
@@ -233,6 +251,18 @@ fn advance_of(glyph: &Glyph) -> f64 {
     advance.map_or(0.5, |advance| f64::from(advance) / UNITS)
 }
 
+/// A font may give no widths, and its glyphs be placed one by one. Each then has the default of a whole em, and only
+/// its outline tells where it ends.
+fn advance_of_lone(glyph: &Glyph, text: &str) -> f64 {
+    let advance = advance_of(glyph);
+    let Glyph::Outline(glyph) = glyph else { return advance };
+    if advance != 1.0 || !text.is_ascii() {
+        return advance;
+    }
+    let ink = glyph.outline().bounding_box();
+    ((ink.x1 + ink.x0.max(0.0)) / UNITS).clamp(0.2, 1.0)
+}
+
 impl<'a> Device<'a> for Collector {
     fn draw_glyph_run(&mut self, run: &GlyphRun<'_, 'a>, props: DrawProps<'a>, mode: &DrawMode) {
         self.has_ocr_layer |= matches!(mode, DrawMode::Invisible);
@@ -280,7 +310,8 @@ impl<'a> Device<'a> for Collector {
             self.characters += usize::from(!text.trim().is_empty());
             if !text.is_empty() {
                 let (left, y) = (along.dot(origin(glyph).to_vec2()), along.cross(origin(glyph).to_vec2()));
-                let right = left + scale * advance_of(glyph);
+                let advance = if glyphs.len() == 1 { advance_of_lone(glyph, &text) } else { advance_of(glyph) };
+                let right = left + scale * advance;
                 let centre = origin(glyph) + along * (right - left) / 2.0 - along.turn_90() * 0.3 * size;
                 let glyph = Word { text, left, right, y, size, angle, follows_space: false, scanned: None };
                 self.drawn.push(Drawn { glyph, centre, run: self.runs, ink });
@@ -304,6 +335,7 @@ impl<'a> Device<'a> for Collector {
 
     fn draw_path(&mut self, path: &BezPath, props: DrawProps<'a>, mode: &DrawMode) {
         self.path_segments += path.elements().len();
+        self.note_rules(path, &props, mode);
         match (path.elements(), mode) {
             (&[PathEl::MoveTo(from), PathEl::LineTo(to)], DrawMode::Stroke(stroke)) => {
                 self.draw_line(from, to, stroke.line_width.into(), &props)
@@ -318,6 +350,7 @@ impl<'a> Device<'a> for Collector {
     }
 
     fn draw_rect(&mut self, area: &Rect, props: DrawProps<'a>, mode: &DrawMode) {
+        self.note_rules(&area.to_path(0.1), &props, mode);
         self.draw_shape(area.abs(), true, &props, mode);
     }
 

@@ -66,9 +66,9 @@ pub(super) fn parse(html: &str, limits: &Limits) -> Result<Parsed, Unreadable> {
     };
     write_children(&dom.document, place, &mut flow, limits)?;
     let notes = flow.has_struck.then(|| STRUCK_OUT.into()).into_iter().collect();
-    let text = flow.finish();
-    check_text(text.len(), limits)?;
-    Ok(Parsed { notes, ..text.into() })
+    let parsed = flow.finish();
+    check_text(parsed.text.len(), limits)?;
+    Ok(Parsed { notes, ..parsed })
 }
 
 /// The most elements that are open at once, by counting tags that need an end tag.
@@ -174,6 +174,9 @@ fn write_node(node: &Handle, place: Place, flow: &mut Flow, limits: &Limits) -> 
             flow.end_row();
         }
         _ => write_children(node, inside, flow, limits)?,
+    }
+    if name == "table" {
+        flow.end_table();
     }
     if ["td", "th"].contains(&name) {
         let [columns, rows] =

@@ -6,6 +6,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use hayro::kurbo::{Affine, Rect, Size};
+use rightshape_page::grids::Markup;
 use rightshape_page::{PageBox, PlacedWord};
 
 use super::{Parsed, bidi, columns, gaps, is_value, mark_before_cents};
@@ -46,7 +47,8 @@ impl Word {
         Self { left: self.left * by, right: self.right * by, y: self.y * by, size: self.size * by, scanned, ..self }
     }
 
-    fn placed(&self, range: Range<usize>, page: Size, is_turned: bool) -> PlacedWord {
+    fn placed(&self, range: Range<usize>, frame: Frame) -> PlacedWord {
+        let page = frame.page;
         // Letters rise about four fifths of their size above the baseline.
         let level = Rect::new(self.left, self.y - 0.8 * self.size, self.right, self.y + 0.2 * self.size);
         let drawn = Affine::rotate(f64::from(self.angle).to_radians()).transform_rect_bbox(level);
@@ -55,17 +57,37 @@ impl Word {
         let share = |edge: f64, whole: f64| (((edge / whole).max(0.0) * 1e4).round().min(1e4) / 1e4) as f32;
         let [left, right] = [area.x0, area.x1].map(|x| share(x, page.width));
         let [top, bottom] = [area.y0, area.y1].map(|y| share(y, page.height));
-        let turned = is_turned.then(|| {
-            let [left, top, right, bottom] =
-                [level.x0, level.y0, level.x1, level.y1].map(|edge| (edge / page.max_side()) as f32);
-            PageBox::new(1, [left, top, right, bottom])
-        });
+        let slant = (self.angle - frame.angle).rem_euclid(360);
+        let as_read = Affine::rotate(f64::from(slant).to_radians()).transform_rect_bbox(level);
         PlacedWord {
-            turned,
+            turned: frame.is_turned.then(|| frame.shares(as_read)),
+            slant,
             range,
             area: PageBox::new(1, [left, top, right, bottom]),
             confidence: self.scanned.map(|(_, confidence)| (confidence / 100.0).clamp(0.0, 1.0) as f32),
         }
+    }
+}
+
+/// A page as it is read.
+#[derive(Clone, Copy)]
+struct Frame {
+    page: Size,
+    /// The direction of most of its text.
+    angle: i16,
+    is_turned: bool,
+}
+
+impl Frame {
+    fn shares(self, area: Rect) -> PageBox {
+        let whole = if self.is_turned { Size::new(self.page.max_side(), self.page.max_side()) } else { self.page };
+        let edges = [area.x0 / whole.width, area.y0 / whole.height, area.x1 / whole.width, area.y1 / whole.height];
+        PageBox::new(1, edges.map(|edge| if edge.is_finite() { edge.clamp(-2.0, 2.0) as f32 } else { 0.0 }))
+    }
+
+    fn rule(self, line: &hayro::kurbo::Line) -> PageBox {
+        let back = Affine::rotate(-f64::from(self.angle).to_radians());
+        self.shares(Rect::from_points(back * line.p0, back * line.p1))
     }
 }
 
@@ -98,7 +120,8 @@ pub(super) fn fill_in(words: &mut Vec<Word>, mut others: Vec<Word>) {
 }
 
 /// `words` come in drawing order. Text that runs another way than most, such as a note in the margin, comes last.
-pub(super) fn page(mut words: Vec<Word>, size: Size) -> Parsed {
+pub(super) fn page(mut words: Vec<Word>, rules: &[hayro::kurbo::Line], size: Size) -> Parsed {
+    mark_notes(&mut words);
     let is_right_to_left = bidi::is_mostly_right_to_left(words.iter().flat_map(|word| word.text.chars()));
     let mut by_angle: BTreeMap<i16, Vec<Cell>> = BTreeMap::new();
     for (order, span) in words.iter().cloned().enumerate() {
@@ -110,6 +133,7 @@ pub(super) fn page(mut words: Vec<Word>, size: Size) -> Parsed {
     }
     let mut directions: Vec<Vec<Cell>> = by_angle.into_values().collect();
     directions.sort_by_key(|words| std::cmp::Reverse(words.len()));
+    let angle = directions.first().map_or(0, |most| most[0].span.angle);
     let blocks =
         directions.into_iter().flat_map(|words| columns::blocks(lines(words).into_iter().map(join_words).collect()));
     let mut order = Vec::new();
@@ -121,7 +145,33 @@ pub(super) fn page(mut words: Vec<Word>, size: Size) -> Parsed {
     let text = blocks.map(&mut text_of).collect::<Vec<_>>().join("\n\n");
     let is_turned =
         words.iter().any(|word| word.scanned.is_some_and(|(area, _)| (area.x0 - word.left).abs() > 0.02 * size.width));
-    Parsed { words: place(&text, order.into_iter().map(|index| &words[index]), size, is_turned), ..text.into() }
+    let frame = Frame { page: size, angle, is_turned: is_turned || angle != 0 };
+    let markup = Markup { rules: rules.iter().map(|line| frame.rule(line)).collect(), ..Markup::default() };
+    Parsed { words: place(&text, order.into_iter().map(|index| &words[index]), frame), markup, ..text.into() }
+}
+
+/// Raised digits after a number are the mark of a footnote, and no cents, if a note further down opens with them.
+fn mark_notes(words: &mut [Word]) {
+    let is_mark = |word: &Word| word.text.len() <= 2 && word.text.parse::<u8>().is_ok();
+    let mut notes: BTreeMap<String, f64> = BTreeMap::new();
+    for (index, pair) in words.windows(2).enumerate() {
+        let opens_line = index == 0 || (words[index - 1].y - pair[0].y).abs() > 0.7 * pair[1].size;
+        let is_before_words = pair[1].text.starts_with(char::is_alphabetic)
+            && (0.0..1.5 * pair[1].size).contains(&(pair[1].left - pair[0].right));
+        if is_mark(&pair[0]) && opens_line && is_before_words {
+            notes.insert(pair[0].text.clone(), pair[0].y);
+        }
+    }
+    for index in 1..words.len() {
+        let (number, mark) = (&words[index - 1], &words[index]);
+        let is_raised = (0.15..0.7).contains(&((number.y - mark.y) / number.size)) && mark.size < 0.9 * number.size;
+        let is_attached = (mark.left - number.right).abs() < NUMBER_GAP * number.size;
+        let is_bare = number.text.ends_with(|c: char| c.is_ascii_digit()) && !number.text.starts_with(['$', '€', '£']);
+        if is_raised && is_attached && is_bare && notes.get(&mark.text).is_some_and(|&y| y > number.y) {
+            (words[index].left, words[index].follows_space) = (number.right, false);
+            words[index].text.insert(0, '^');
+        }
+    }
 }
 
 /// Puts a row with Hebrew or Arabic in the order of reading. Each such cell is then placed as one word.
@@ -143,7 +193,7 @@ fn in_reading_order(row: &mut Line, is_right_to_left: bool, words: &mut Vec<Word
 }
 
 /// Finds `words`, which are in the order of `text`, in it. A word that lost its row of dots is found without it.
-fn place<'a>(text: &str, words: impl Iterator<Item = &'a Word>, page: Size, is_turned: bool) -> Vec<PlacedWord> {
+fn place<'a>(text: &str, words: impl Iterator<Item = &'a Word>, frame: Frame) -> Vec<PlacedWord> {
     let mut placed = Vec::new();
     let mut end = 0;
     for word in words {
@@ -155,7 +205,7 @@ fn place<'a>(text: &str, words: impl Iterator<Item = &'a Word>, page: Size, is_t
             let kept = piece.trim_matches(['.', '·', '…', '_']);
             let found = found.map(|offset| (offset, piece)).or_else(|| near.find(kept).map(|offset| (offset, kept)));
             if let Some((offset, piece)) = found.filter(|(_, piece)| piece.contains(|c| !".·…_".contains(c))) {
-                placed.push(word.placed(end + offset..end + offset + piece.len(), page, is_turned));
+                placed.push(word.placed(end + offset..end + offset + piece.len(), frame));
                 end += offset + piece.len();
             }
         }

@@ -7,6 +7,8 @@ use mail_parser::decoders::quoted_printable::quoted_printable_decode;
 use mail_parser::mailbox::mbox::MessageIterator;
 use mail_parser::{Addr, Encoding, Message, MessageParser, MessagePart, MimeHeaders, PartType};
 
+use rightshape_page::grids::Markup;
+
 use super::{Format, Job, Member, Pages, Parsed, check_nesting, format, html};
 use crate::Unreadable;
 
@@ -46,11 +48,18 @@ pub(super) struct Letter {
 impl Letter {
     pub fn new(headers: String, bodies: Vec<Parsed>, job: &Job) -> Result<Self, Unreadable> {
         let notes = bodies.iter().flat_map(|body| body.notes.clone()).collect();
-        let blocks = std::iter::once(headers.as_str()).chain(bodies.iter().map(|body| body.text.trim()));
-        let text = blocks.filter(|block| !block.is_empty()).collect::<Vec<_>>().join("\n\n");
+        let (mut text, mut markup) = (headers, Markup::default());
+        for body in bodies.into_iter().filter(|body| !body.text.trim().is_empty()) {
+            if !text.is_empty() {
+                text.push_str("\n\n");
+            }
+            // A body with real tables starts with no white space.
+            markup.append(body.markup, text.len(), 0);
+            text.push_str(body.text.trim());
+        }
         let members = vec![Member { range: 0..text.len(), is_cover: true, ..Member::default() }];
         let mut pages = Pages::default();
-        pages.push(Parsed { notes, members, ..text.into() }, job.limits())?;
+        pages.push(Parsed { notes, members, markup, ..text.into() }, job.limits())?;
         Ok(Self { pages, has_attachments: false })
     }
 
@@ -72,6 +81,7 @@ impl Letter {
         let shift = |range: &mut std::ops::Range<usize>| *range = range.start + title.len()..range.end + title.len();
         parsed.page_starts.iter_mut().for_each(|start| *start += title.chars().count());
         parsed.words.iter_mut().for_each(|word| shift(&mut word.range));
+        parsed.markup.tables.iter_mut().flat_map(|table| &mut table.cells).for_each(|cell| shift(&mut cell.range));
         for member in &mut parsed.members {
             shift(&mut member.range);
             // The files of an attached archive are attachments like any other.

@@ -19,11 +19,12 @@ mod paint;
 mod pdf;
 mod picture;
 mod program;
+mod rules;
 mod styles;
+mod tables;
 mod xlsx;
 
-use rightshape_page::loose;
-use rightshape_page::print::is_among;
+use rightshape_page::packs::Packs;
 
 use super::Limits;
 use super::format::{self, Format, Options, Parsed};
@@ -136,16 +137,7 @@ fn is_value(cell: &str) -> bool {
 
 /// Whether a table's headings part money in from money out, so that only its column gives an amount its sign.
 fn names_two_sides<'a>(headings: impl Iterator<Item = &'a str>) -> bool {
-    const OUT: &str = "debit debits dr paidout moneyout out withdrawal withdrawals withdrawn charges soll belastung débit \
-        debet af debe cargo dare";
-    const IN: &str = "credit credits cr paidin moneyin in deposit deposits receipts payments haben gutschrift crédit bij \
-        haber abono avere";
-    let names = |heading: &str| {
-        let first = heading.split(|c: char| !c.is_alphabetic()).next().unwrap_or_default();
-        [loose(heading.split('(').next().unwrap_or_default()), first.to_owned()]
-    };
-    let headings: Vec<_> = headings.flat_map(names).collect();
-    [OUT, IN].into_iter().all(|side| headings.iter().any(|heading| is_among(side, heading)))
+    rightshape_page::grids::names_two_sides(headings, Packs::base())
 }
 
 /// The mark between `number` and the two raised digits after it, if those are its cents.
@@ -167,7 +159,7 @@ struct Pages {
 impl Pages {
     /// Adds one page, or several.
     fn push(&mut self, part: Parsed, limits: &Limits) -> Result<(), Unreadable> {
-        let Parsed { text, page_starts, notes, words, members, sheets, .. } = &mut self.parsed;
+        let Parsed { text, page_starts, notes, words, markup, members, sheets, .. } = &mut self.parsed;
         if !text.is_empty() && !part.text.is_empty() {
             text.push_str("\n\n");
             self.characters += 2;
@@ -177,6 +169,7 @@ impl Pages {
             word.area.page += page_starts.len();
             words.push(word);
         }
+        markup.append(part.markup, text.len(), page_starts.len());
         sheets.extend(part.sheets.into_iter().map(|sheet| Sheet { page: sheet.page + page_starts.len(), ..sheet }));
         let shifted =
             |member: Member| Member { range: text.len() + member.range.start..text.len() + member.range.end, ..member };

@@ -63,7 +63,7 @@ pub(super) fn parse(image: &[u8], job: &Job) -> Result<Parsed, Unreadable> {
     let mut pages = Pages::default();
     for (scan, number) in scans.into_iter().zip(1..) {
         let notes = scan.note().map(|note| format!("page {number}: {note}")).into_iter().collect();
-        pages.push(Parsed { notes, ..layout::page(scan.words, scan.size) }, job.limits())?;
+        pages.push(Parsed { notes, ..layout::page(scan.words, &[], scan.size) }, job.limits())?;
     }
     Ok(pages.parsed)
 }

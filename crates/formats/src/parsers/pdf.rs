@@ -132,7 +132,7 @@ fn read_page<'a>(
         notes.push("symbols with no known character appear as \u{fffd}".into());
     }
     forms::fill(page, redraws, &mut words);
-    Ok(Parsed { notes, ..layout::page(words, area.size()) })
+    Ok(Parsed { notes, ..layout::page(words, &drawn.rules.finish(), area.size()) })
 }
 
 fn has_lost_content(page: &Page) -> bool {

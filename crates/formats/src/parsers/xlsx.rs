@@ -7,6 +7,7 @@ use std::ops::RangeInclusive;
 use calamine::{DataRef, Reader, SheetType, SheetVisible, Style, Xlsx};
 use quick_xml::XmlVersion;
 use quick_xml::events::{BytesStart, Event};
+use rightshape_page::grids::{MarkedCell, MarkedTable, Markup};
 use rightshape_page::print::{Locale, find_dates};
 use ssfmt::{DateSystem, FormatOptions, NumberFormat};
 
@@ -17,7 +18,8 @@ use crate::Unreadable;
 /// Excel shows these built-in formats in the order of each computer's own locale.
 const LOCAL_DATES: [(u32, &str); 2] = [(14, "yyyy-mm-dd"), (22, "yyyy-mm-dd hh:mm")];
 
-type Rows = BTreeMap<u32, BTreeMap<u32, String>>;
+/// Each cell as it is shown, and its value if it is a number or a date.
+type Rows = BTreeMap<u32, BTreeMap<u32, (String, Option<Box<str>>)>>;
 
 pub(super) fn parse(
     bytes: &[u8],
@@ -55,10 +57,11 @@ pub(super) fn parse(
             }
             bytes_of_text += text.len();
             check_text(bytes_of_text, job.limits())?;
-            rows.entry(row).or_default().insert(column, text);
+            let exact = exact(cell.get_value(), &text, &options);
+            rows.entry(row).or_default().insert(column, (text, exact));
         }
         let notes = notes.into_iter().map(|note| format!("sheet {}: {note}", sheet.name)).collect();
-        pages.push(Parsed { notes, ..text_of(&rows, job)?.into() }, job.limits())?;
+        pages.push(Parsed { notes, ..text_of(&rows, &unseen, job)? }, job.limits())?;
     }
     Ok(pages.parsed)
 }
@@ -101,9 +104,31 @@ fn shown(value: &DataRef, style: Option<&Style>, options: &FormatOptions) -> Str
     }
 }
 
+/// A number as it is shown, so that 4.75% is 4.75, but with no doubt about its marks; or a date.
+fn exact(value: &DataRef, shown: &str, options: &FormatOptions) -> Option<Box<str>> {
+    let number = match value {
+        DataRef::Int(number) => *number as f64,
+        DataRef::Float(number) => *number,
+        DataRef::DateTime(date) if date.is_datetime() && date.as_f64() >= 1.0 => {
+            return Some(NumberFormat::parse("yyyy-mm-dd").ok()?.format(date.as_f64(), options).into());
+        }
+        _ => return None,
+    };
+    let number = if shown.contains('%') { 100.0 * number } else { number };
+    let decimals = shown.split_once('.').map_or(0, |(_, rest)| rest.chars().take_while(char::is_ascii_digit).count());
+    let exact = format!("{number:.decimals$}");
+    // A format may also scale the number, or make a code of it.
+    let digits = |text: &str| text.replace(|c: char| !c.is_ascii_digit(), "");
+    (digits(&exact) == digits(shown)).then(|| exact.into())
+}
+
 /// Within each block of rows, a cell keeps its place among the columns that the block uses.
-fn text_of(rows: &Rows, job: &Job) -> Result<String, Unreadable> {
+fn text_of(rows: &Rows, unseen: &Unseen, job: &Job) -> Result<Parsed, Unreadable> {
     let (rows, mut text): (Vec<_>, _) = (rows.iter().collect(), String::new());
+    let mut table = MarkedTable::default();
+    // A hidden row is no blank one.
+    let hidden: Vec<_> = unseen.rows.iter().collect();
+    let seen_row = |row: u32| row as usize - hidden.partition_point(|&&number| number <= row).min(row as usize);
     let mut columns = BTreeSet::new();
     for block in rows.chunk_by(|(above, _), (below, _)| **above + 1 == **below) {
         let own: BTreeSet<u32> = block.iter().flat_map(|(_, cells)| cells.keys().copied()).collect();
@@ -111,15 +136,28 @@ fn text_of(rows: &Rows, job: &Job) -> Result<String, Unreadable> {
         if columns.len() < 3 || !own.is_subset(&columns) {
             columns = own;
         }
-        for (_, cells) in block {
-            let used = columns.range(..=cells.keys().last().unwrap_or(&0));
-            let line: Vec<_> = used.map(|column| cells.get(column).map_or("", String::as_str)).collect();
-            text.extend([&line.join("\t"), "\n"]);
+        for &(&row, cells) in block {
+            for (place, &column) in columns.range(..=cells.keys().last().unwrap_or(&0)).enumerate() {
+                if place > 0 {
+                    text.push('\t');
+                }
+                let Some((shown, exact)) = cells.get(&column) else { continue };
+                let (last_row, last_column) = unseen.merged.get(&(row, column)).copied().unwrap_or((row, column));
+                table.cells.push(MarkedCell {
+                    range: text.len()..text.len() + shown.len(),
+                    rows: seen_row(row)..seen_row(last_row.saturating_add(1)),
+                    columns: column as usize..last_column as usize + 1,
+                    exact: exact.clone(),
+                });
+                text.push_str(shown);
+            }
+            text.push('\n');
             check_text(text.len(), job.limits())?;
         }
         text.push('\n');
     }
-    Ok(text.trim_end().into())
+    let markup = Markup { tables: vec![table], ..Markup::default() };
+    Ok(Parsed { markup, ..text.trim_end().to_owned().into() })
 }
 
 /// What `calamine` does not tell of a sheet.
@@ -127,6 +165,8 @@ fn text_of(rows: &Rows, job: &Job) -> Result<String, Unreadable> {
 struct Unseen {
     rows: BTreeSet<u32>,
     columns: Vec<RangeInclusive<u32>>,
+    /// The last row and column of each merged cell, by its first.
+    merged: BTreeMap<(u32, u32), (u32, u32)>,
     has_formula_without_value: bool,
 }
 
@@ -144,6 +184,11 @@ impl Unseen {
                         "row" if is_hidden() => unseen.rows.extend(number("r")),
                         "col" if is_hidden() => {
                             unseen.columns.extend(number("min").zip(number("max")).map(|(a, b)| a..=b))
+                        }
+                        "mergeCell" => {
+                            let corners = attribute(&element, "ref").unwrap_or_default();
+                            let corners = corners.split_once(':').and_then(|(a, b)| position(a).zip(position(b)));
+                            unseen.merged.extend(corners);
                         }
                         "f" => awaits_value = true,
                         "v" if !sheet[reader.buffer_position() as usize..].starts_with(b"<") => awaits_value = false,
@@ -171,6 +216,13 @@ impl Unseen {
         ];
         notes.into_iter().filter(|(applies, _)| *applies).map(|(_, note)| note).collect()
     }
+}
+
+/// The row and the column of `B7`, counted from 0.
+fn position(name: &str) -> Option<(u32, u32)> {
+    let (letters, digits) = name.split_at(name.find(|c: char| c.is_ascii_digit()).filter(|&at| at <= 3)?);
+    let column = letters.chars().try_fold(0, |column, letter| Some(26 * column + letter.to_digit(36)? - 9))?;
+    digits.parse::<u32>().ok()?.checked_sub(1).zip(column.checked_sub(1))
 }
 
 fn attribute(element: &BytesStart, name: &str) -> Option<String> {

@@ -31,8 +31,11 @@ pub use words::Words;
 
 const FORMAT: u32 = 1;
 pub const BASE: &str = "base";
-const BASE_FILES: [&str; 2] =
-    [include_str!("../../../../grammars/packs/base.toml"), include_str!("../../../../grammars/packs/countries.toml")];
+const BASE_FILES: [&str; 3] = [
+    include_str!("../../../../grammars/packs/base.toml"),
+    include_str!("../../../../grammars/packs/countries.toml"),
+    include_str!("../../../../grammars/packs/tables.toml"),
+];
 const READY: [(&str, &str); 1] = [("bills", include_str!("../../../../grammars/packs/bills.toml"))];
 
 /// One file of words.

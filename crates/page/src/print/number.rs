@@ -438,6 +438,8 @@ fn sign(before: &str, before_currency: Option<&str>, after: &str) -> Sign {
         Some(_) => Sign::Minus,
         None if after.strip_prefix(['-', '−']).is_some_and(ends_token) => Sign::Minus,
         None if lead.trim_end_matches(' ').ends_with(MINUS) => Sign::Either,
+        // Accounts give the closing bracket a cell of its own, so that the digits stay aligned.
+        None if (lead.ends_with('(') || before.ends_with('(')) && after.starts_with("\t)") => Sign::Minus,
         None if (lead.ends_with('(') || before.ends_with('(')) && after_currency.starts_with(')') => Sign::Either,
         None => Sign::Plus,
     }

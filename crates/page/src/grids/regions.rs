@@ -1,0 +1,329 @@
+//! Finds the lines of a page that make one table, by growing it from the line that is most like its neighbours.
+
+use std::ops::Range;
+
+use super::Content;
+use super::columns::cut_at_gutters;
+use super::content::{Likeness, are_years};
+use super::sheet::{Chunk, Sheet, overlap, union};
+use crate::Layout;
+
+/// How many lines around a seed are compared with it.
+const NEIGHBOURS: usize = 8;
+/// Steps between lines, in heights of a line. Past the first, only a plain row goes on with a table; past the second,
+/// nothing does.
+const WIDE_STEP: f32 = 3.3;
+const WIDEST_STEP: f32 = 6.0;
+/// Lines that are closer than this belong together.
+const CLOSE_STEP: f32 = 2.0;
+const MAX_HEADER_LINES: usize = 7;
+/// The most lines between two rows: all of them, and those that run over several columns.
+const MAX_LOOSE_LINES: usize = 40;
+const MAX_SPANNING_LINES: usize = 6;
+
+/// Indices of a sheet's lines.
+pub(super) struct Region {
+    pub header: Range<usize>,
+    pub body: Range<usize>,
+    /// From the left of its first column to the right of its last.
+    pub span: Range<f32>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Fit {
+    /// It has nothing but prose beside the table.
+    Absent,
+    Row,
+    Header,
+    /// A wrapped cell, a group heading or a remark.
+    Loose,
+    /// Like `Loose`, and it runs over several columns.
+    Spanning,
+    Foreign,
+}
+
+struct Growth<'s> {
+    sheet: &'s Sheet,
+    layout: &'s Layout<'s>,
+    is_claimed: &'s [bool],
+    spans: Vec<Range<f32>>,
+    contents: Vec<Content>,
+}
+
+pub(super) fn regions(sheet: &Sheet, layout: &Layout<'_>) -> Vec<Region> {
+    let mut seeds: Vec<_> =
+        (0..sheet.lines.len()).filter_map(|index| Some((promise(sheet, index, layout)?, index))).collect();
+    seeds.sort_by_key(|&(promise, index)| (std::cmp::Reverse(promise), index));
+    let mut is_claimed = vec![false; sheet.lines.len()];
+    let mut regions = Vec::new();
+    for (_, seed) in seeds {
+        if !is_claimed[seed] {
+            let region = Growth::new(sheet, layout, &is_claimed, seed).grow(seed);
+            is_claimed[region.header.start..region.body.end].fill(true);
+            regions.push(region);
+        }
+    }
+    regions.sort_by_key(|region| region.body.start);
+    regions
+}
+
+/// How much a line looks like a row. `None` if it has a single cell.
+fn promise(sheet: &Sheet, index: usize, layout: &Layout<'_>) -> Option<usize> {
+    let line = &sheet.lines[index];
+    line.cells().nth(1)?;
+    let is_typed = |chunk: &&Chunk| chunk.content.is_typed();
+    if are_years(line.cells().skip(1).map(|chunk| &layout.text[chunk.range()])) {
+        return Some(0);
+    }
+    let likeness = |other: usize| {
+        let is_alike = |own: &&Chunk| {
+            let mut under = sheet.lines[other].cells().filter(|chunk| overlap(&chunk.span, &own.span) > 0.0);
+            under.next().is_some_and(|chunk| chunk.content == own.content) && under.next().is_none()
+        };
+        let alike = line.cells().filter(is_alike);
+        if alike.clone().count() < 2 { 0 } else { alike.clone().count() + alike.filter(is_typed).count() }
+    };
+    let around = index.saturating_sub(NEIGHBOURS)..(index + NEIGHBOURS).min(sheet.lines.len());
+    let mut scores: Vec<_> = around.filter(|&other| other != index).map(likeness).collect();
+    scores.sort_unstable();
+    Some(scores.iter().rev().take(2).sum::<usize>() + 2 * line.cells().filter(is_typed).count())
+}
+
+impl<'s> Growth<'s> {
+    fn new(sheet: &'s Sheet, layout: &'s Layout<'s>, is_claimed: &'s [bool], seed: usize) -> Self {
+        let spans: Vec<_> = sheet.lines[seed].cells().map(|chunk| chunk.span.clone()).collect();
+        // One line cannot tell a column of codes from a name with a digit, so the next like lines have a say.
+        let is_alike = |index: &usize| {
+            let cells = sheet.lines[*index].cells();
+            cells.clone().count() == spans.len()
+                && cells.zip(&spans).all(|(chunk, span)| overlap(&chunk.span, span) > 0.0)
+        };
+        let below = (seed..sheet.lines.len()).take(NEIGHBOURS);
+        let below =
+            below.take_while(|&index| index == seed || sheet.lines[index].y - sheet.lines[index - 1].y < WIDE_STEP);
+        let alike: Vec<_> = below.filter(is_alike).collect();
+        let content = |(column, own): (usize, &Chunk)| {
+            let cells = alike.iter().filter_map(|&index| sheet.lines[index].cells().nth(column));
+            let common = Content::of_column(cells.map(|chunk| chunk.content));
+            if own.content.is_typed() && common == Content::Words && alike.len() == 2 { own.content } else { common }
+        };
+        let contents = sheet.lines[seed].cells().enumerate().map(content).collect();
+        Self { sheet, layout, is_claimed, spans, contents }
+    }
+
+    fn span(&self) -> Range<f32> {
+        self.spans[0].start..self.spans[self.spans.len() - 1].end
+    }
+
+    /// The chunks of a line that may be the table's.
+    fn chunks(&self, index: usize) -> Vec<Chunk> {
+        let chunks = self.sheet.lines[index].chunks.iter();
+        let inside = chunks.filter(|chunk| !chunk.is_prose || overlap(&chunk.span, &self.span()) > 0.0);
+        inside.flat_map(|chunk| cut_at_gutters(chunk, &self.spans, self.layout)).collect()
+    }
+
+    fn columns_under(&self, chunk: &Chunk) -> Range<usize> {
+        super::columns::under(&chunk.span, &self.spans)
+    }
+
+    fn compare(&self, index: usize) -> (Fit, Likeness) {
+        let chunks = self.chunks(index);
+        let (mut likeness, mut hits, mut spanning) = (Likeness::default(), 0, 0);
+        let mut figures = Vec::new();
+        let is_sign = |chunk: &Chunk| self.layout.text[chunk.range()].chars().all(|c| "%#$£€¥".contains(c));
+        let is_captioned = chunks.iter().any(|chunk| self.layout.text[chunk.range()].contains(": "));
+        for chunk in &chunks {
+            let columns = self.columns_under(chunk);
+            hits += usize::from(columns.len() == 1);
+            spanning += usize::from(columns.len() > 1);
+            // A heading may clear its figures, which are set flush right.
+            let beside = self.contents.get(columns.start).filter(|_| columns.is_empty() && columns.start > 0);
+            match &self.contents[columns.clone()] {
+                // `%` or `£` may be a heading as well as a cell.
+                _ if is_sign(chunk) => {}
+                [content] => likeness.add(chunk.content, *content),
+                [] if beside == Some(&Content::Number) && chunk.content == Content::Words => likeness.clashing += 1,
+                [] if chunk.content == Content::Number && columns.start > 0 => likeness.agreeing += 1,
+                [.., Content::Number] if columns.start > 0 && !chunk.content.is_typed() => likeness.clashing += 1,
+                _ => {}
+            }
+            if columns.start > 0 && chunk.content == Content::Number {
+                figures.push(&self.layout.text[chunk.range()]);
+            }
+        }
+        let has_types = self.contents.iter().any(|content| content.is_typed());
+        let fit = match () {
+            () if chunks.is_empty() => Fit::Absent,
+            () if chunks.len() == 1 && spanning == 0 => Fit::Loose,
+            () if chunks.len() == 1 => Fit::Spanning,
+            () if is_captioned && likeness.agreeing == 0 && has_types => Fit::Spanning,
+            () if chunks.iter().all(is_sign) => Fit::Header,
+            () if likeness.is_of_a_header() || are_years(figures.into_iter()) => Fit::Header,
+            () if spanning > 1 => Fit::Foreign,
+            () if has_types && likeness.agreeing > 0 => Fit::Row,
+            () if spanning == 1 => Fit::Spanning,
+            () if !has_types && hits > 1 => Fit::Row,
+            () => Fit::Loose,
+        };
+        (fit, likeness)
+    }
+
+    /// A row may have a word for a figure, as `pending` is. It differs from a header by standing close under a row.
+    fn fit(&self, index: usize) -> Fit {
+        let (fit, likeness) = self.compare(index);
+        if fit != Fit::Header {
+            return fit;
+        }
+        let lines = &self.sheet.lines;
+        let above = (index.saturating_sub(3)..index).rev();
+        let close =
+            above.take_while(|&above| lines[above + 1].y - lines[above].y < CLOSE_STEP && !self.is_claimed[above]);
+        let mut fits =
+            close.map(|above| self.compare(above).0).take_while(|fit| !matches!(fit, Fit::Spanning | Fit::Foreign));
+        let is_slight = likeness.clashing + likeness.odd == 1
+            || (likeness.odd > 0 && likeness.clashing == 0 && self.chunks(index).len() < self.spans.len());
+        let has_few_cells = 2 * self.chunks(index).len() <= self.spans.len();
+        if (is_slight || has_few_cells) && fits.any(|fit| fit == Fit::Row) { Fit::Row } else { Fit::Header }
+    }
+
+    fn widen(&mut self, index: usize) {
+        for chunk in self.chunks(index) {
+            let columns = self.columns_under(&chunk);
+            if columns.len() == 1 {
+                self.spans[columns.start] = union(&self.spans[columns.start], &chunk.span);
+            }
+        }
+    }
+
+    /// Takes the rows along `lines`. Returns the last of them, and the line that ended the search with its fit.
+    fn advance(&mut self, seed: usize, lines: impl Iterator<Item = usize>) -> (usize, Option<(usize, Fit)>) {
+        let has_types = self.contents.iter().any(|content| content.is_typed());
+        let (mut last_row, mut previous) = (seed, seed);
+        let (mut spanning, mut widest) = (0, None::<f32>);
+        for index in lines {
+            let fit = if self.is_claimed[index] { Fit::Foreign } else { self.fit(index) };
+            if fit == Fit::Absent {
+                continue;
+            }
+            let step = (self.sheet.lines[index].y - self.sheet.lines[previous].y).abs();
+            let is_full_row = fit == Fit::Row && 2 * self.chunks(index).len() > self.spans.len();
+            // Where all cells are words, only the gap tells that another table starts.
+            let limit = match widest {
+                Some(widest) if !has_types => CLOSE_STEP.max(1.5 * widest) - 0.01,
+                _ if is_full_row || fit == Fit::Header => WIDEST_STEP,
+                _ => WIDE_STEP.max(1.2 * widest.unwrap_or(0.0)),
+            };
+            spanning += usize::from(fit == Fit::Spanning);
+            if step > limit || spanning > MAX_SPANNING_LINES || index.abs_diff(last_row) > MAX_LOOSE_LINES {
+                return (last_row, Some((index, Fit::Foreign)));
+            }
+            match fit {
+                Fit::Header | Fit::Foreign => return (last_row, Some((index, fit))),
+                // After a line of text across the table, a line with few cells is more likely a part of that text.
+                Fit::Row if spanning > 0 && !is_full_row && self.chunks(index).len() < 3 && self.spans.len() > 3 => {}
+                Fit::Row => {
+                    self.widen(index);
+                    (last_row, spanning) = (index, 0);
+                    widest = Some(widest.map_or(step, |widest| widest.max(step)));
+                }
+                _ => {}
+            }
+            previous = index;
+        }
+        (last_row, None)
+    }
+
+    fn grow(mut self, seed: usize) -> Region {
+        let lines = &self.sheet.lines;
+        let (last, _) = self.advance(seed, seed + 1..lines.len());
+        let (first, stop) = self.advance(seed, (0..seed).rev());
+
+        // The last row may wrap.
+        let wraps = |index: &usize| {
+            let is_close = lines[*index].y - lines[*index - 1].y < CLOSE_STEP;
+            is_close && !self.is_claimed[*index] && matches!(self.compare(*index).0, Fit::Loose | Fit::Absent)
+        };
+        let end = (last + 1..lines.len()).take(MAX_LOOSE_LINES).take_while(wraps).last().unwrap_or(last) + 1;
+
+        let header = match stop {
+            Some((lowest, Fit::Header)) => self.header(lowest, first),
+            _ => {
+                // On a new page, the rest of a row that was split may come first.
+                let is_rest = |index: &usize| {
+                    let opens_line =
+                        self.chunks(*index).first().is_none_or(|chunk| self.columns_under(chunk).start == 0);
+                    lines[*index + 1].y - lines[*index].y < CLOSE_STEP
+                        && !self.is_claimed[*index]
+                        && self.compare(*index).0 == Fit::Loose
+                        && !opens_line
+                };
+                let start = (0..first).rev().take(MAX_HEADER_LINES).take_while(is_rest).last().unwrap_or(first);
+                start..start
+            }
+        };
+        Region { body: header.end..end, header, span: self.span() }
+    }
+
+    /// The header that has the line `lowest`, above the row `first`.
+    fn header(&self, lowest: usize, first: usize) -> Range<usize> {
+        let (lines, span) = (&self.sheet.lines, self.span());
+        let is_ruled = |down: Range<f32>| {
+            let is_long = |rule: &&super::sheet::Rule| overlap(&rule.span, &span) > 0.8 * (span.end - span.start);
+            self.sheet.level_rules_in(&down).iter().find(is_long).is_some()
+        };
+        let is_ruled_off = |above: usize| is_ruled(lines[above].y..lines[above + 1].y);
+
+        // The lines between may be the rest of the header, or a group heading, or the start of the first row.
+        let mut end = lowest + 1;
+        if let Some(last) = (lowest..first).take(MAX_HEADER_LINES).find(|&above| is_ruled_off(above)) {
+            end = last + 1;
+        }
+        while end < first && !is_ruled_off(end - 1) {
+            let is_heading = |chunk: &Chunk| {
+                let columns = self.columns_under(chunk);
+                let is_over_figures = columns.len() == 1 && self.contents[columns.start] == Content::Number;
+                (is_over_figures && columns.start > 0) || self.layout.text[chunk.range()].starts_with('(')
+            };
+            if !self.chunks(end).iter().all(is_heading) {
+                break;
+            }
+            end += 1;
+        }
+
+        let mut start = lowest;
+        while start > 0 && lowest - start < MAX_HEADER_LINES && !self.is_claimed[start - 1] {
+            let above = start - 1;
+            let chunks = self.chunks(above);
+            let text = |chunk: &Chunk| &self.layout.text[chunk.range()];
+            let is_pair = chunks.iter().any(|chunk| text(chunk).ends_with(':') || text(chunk).contains(": "));
+            let is_heading = match &chunks[..] {
+                [] => true,
+                _ if is_pair || lines[start].y - lines[above].y > CLOSE_STEP + 0.5 => false,
+                [only] => {
+                    // A title is ruled off, larger, or starts over the first column where that has a heading.
+                    let is_over_first = only.span.start < self.spans[0].end;
+                    let has_first =
+                        |index| self.chunks(index).first().is_some_and(|own| own.span.start < self.spans[0].end);
+                    let is_stub = only.span.end < self.spans[1].start && only.words.len() <= 3;
+                    let is_in_header = !(start..end).any(has_first) || self.is_between_headings(above);
+                    !is_ruled_off(above) && only.height < 1.25 && (!is_over_first || (is_stub && is_in_header))
+                }
+                _ => {
+                    self.compare(above).0 != Fit::Row
+                        && chunks.iter().all(|chunk| !chunk.is_prose && chunk.content != Content::Date)
+                }
+            };
+            if !is_heading {
+                break;
+            }
+            start = above;
+        }
+        start..end
+    }
+
+    /// Whether the line close above `index` has headings too.
+    fn is_between_headings(&self, index: usize) -> bool {
+        let lines = &self.sheet.lines;
+        index > 0 && lines[index].y - lines[index - 1].y < CLOSE_STEP && self.compare(index - 1).0 == Fit::Header
+    }
+}

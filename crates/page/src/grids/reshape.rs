@@ -1,0 +1,60 @@
+//! Other ways to read the cells of a grid.
+
+use super::{Cell, Column, Content, Grid, Row};
+use crate::Layout;
+
+/// Parts each column whose rows have two values under each other, as a booking date over a value date.
+pub(super) fn unstacked(mut grid: Grid, layout: &Layout<'_>) -> Grid {
+    for index in (0..grid.columns.len()).rev() {
+        let Column { heading, content, .. } = &grid.columns[index];
+        let is_pair = |cell: &Cell| {
+            cell.pieces.len() == 2 && cell.pieces.iter().all(|piece| layout.content_at(piece) == *content)
+        };
+        let pairs = grid.data_rows().filter(|row| is_pair(&row.cells[index])).count();
+        if !content.is_typed() || 2 * pairs <= grid.data_rows().count() {
+            continue;
+        }
+        let whole = heading.join("/");
+        let headings: Vec<_> = whole.split('/').map(str::trim).filter(|part| !part.is_empty()).collect();
+        let column = |place: usize| match headings.len() {
+            2 => Column { heading: vec![headings[place].to_owned()], content: *content, ..Column::default() },
+            _ => Column { heading: heading.clone(), content: *content, ..Column::default() },
+        };
+        let columns = [column(0), column(1)];
+        for row in &mut grid.rows {
+            let lower = if is_pair(&row.cells[index]) { row.cells[index].pieces.pop() } else { None };
+            row.cells.insert(index + 1, lower.map(Cell::at).unwrap_or_default());
+        }
+        grid.columns.splice(index..=index, columns);
+    }
+    grid
+}
+
+impl Grid {
+    /// The same table with a row for each of its columns, for one whose first column holds the headings. `None` if it
+    /// is too long for that.
+    pub fn transposed(&self, layout: &Layout<'_>) -> Option<Self> {
+        const MAX_ROWS: usize = 64;
+        if self.rows.len() > MAX_ROWS || self.is_pattern {
+            return None;
+        }
+        let lines: Vec<_> =
+            self.rows.iter().filter(|row| row.cells.iter().skip(1).any(|cell| !cell.is_empty())).collect();
+        let mut rows = Vec::new();
+        for (index, column) in self.columns.iter().enumerate().skip(1) {
+            let heading = self.has_header().then(|| column.heading_cell.clone());
+            let cells = heading.into_iter().chain(lines.iter().map(|row| row.cells[index].clone()));
+            rows.push(Row { cells: cells.collect(), ..Row::default() });
+        }
+        let corner = self.has_header().then(|| self.columns[0].heading.clone());
+        let headings = corner.into_iter().chain(lines.iter().map(|row| vec![layout.cell_text(&row.cells[0])]));
+        let column = |(index, heading)| {
+            let content = Content::of_column(rows.iter().map(|row| layout.content_of(&row.cells[index])));
+            Column { heading, content, ..Column::default() }
+        };
+        let columns = headings.enumerate().map(column).collect();
+        let mut grid = Self { title: self.title.clone(), columns, rows, ..Self::default() };
+        super::roles::assign(&mut grid, layout);
+        Some(grid)
+    }
+}
