@@ -18,7 +18,7 @@ use crate::task::{Disclosure, Examples, Gate, Task};
 #[derive(Clone, clap::Args)]
 #[command(next_help_heading = "Task")]
 pub(super) struct TaskArgs {
-    /// A ready task (receipt, invoice, payable, ticket, tool-call, math), a task.toml or its folder. `extract` takes several
+    /// A ready task (receipt, invoice, payable, statement, ticket, tool-call, math), a task.toml or its folder. `extract` takes several
     #[arg(long, value_name = "NAME|PATH", required_unless_present = "schema")]
     task: Vec<PathBuf>,
     /// A bare JSON Schema

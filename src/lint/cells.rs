@@ -50,21 +50,13 @@ pub(super) fn misplaced<'l>(
 /// Why `items` are not the taxes by rate, if the arithmetic bears the printed ones out.
 pub(super) fn tax_fault(list: &List, items: &[(String, &Value)], layout: &Layout<'_>) -> Option<String> {
     let (mut printed, is_borne_out) = layout.statement().sums().taxes_by_rate();
-    let is_rate = |member: &&Member| {
-        member.column == Some(Column::Price) || member.key.as_ref().is_some_and(|key| key.contains("rate"))
-    };
+    let packs = layout.packs();
+    let is_rate = |member: &&Member| member.column == Some(Column::Price) || member.is_called("items.rates", packs);
     let rate = list.members.iter().find(is_rate);
-    let amount = list
-        .members
-        .iter()
-        .find(|member| !is_rate(member) && member.key.as_ref().is_some_and(|key| key.contains("amount")));
-    let amount = amount.filter(|member| {
-        is_borne_out
-            && !member
-                .key
-                .as_ref()
-                .is_some_and(|key| key.contains("base") || key.contains("net") || key.contains("taxable"))
-    })?;
+    let amount = list.members.iter().find(|member| !is_rate(member) && member.is_called("items.amounts", packs))?;
+    if !is_borne_out || amount.is_called("items.bases", packs) {
+        return None;
+    }
     printed.retain(|(_, tax)| !tax.value.is_zero());
     for (_, item) in items {
         let Some(given) = number(item, Some(amount)).filter(|given| !given.is_zero()) else { continue };

@@ -1,17 +1,11 @@
 //! Which of a task's lists are the items or the taxes of a bill, and what their members hold.
 
-use rightshape_page::print::is_among;
+use rightshape_page::packs::Packs;
 use rightshape_page::table::{Caption, Column, Role};
 use rightshape_page::{loose_words, name_as_phrase};
 
 use super::Linter;
 use crate::shape::{FieldInfo, FieldKind, FieldPath, Shape};
-
-const ITEMS: &str = "items item lines line rows products articles goods services positions purchases charges \
-    details expenses things positionen artikel posten lignes regels líneas lineas conceptos";
-const BOUGHT: &str = "bought sold ordered billed invoiced purchased delivered each every all printed listed";
-/// A description with one of these asks for some of the rows, which only a language model can pick.
-const FILTERS: &str = "only except";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum ListKind {
@@ -46,6 +40,13 @@ pub(crate) struct Member {
     pub key: Option<String>,
     pub required: bool,
     pub column: Option<Column>,
+}
+
+impl Member {
+    /// Whether its name has a word of a pack's `list`.
+    pub fn is_called(&self, list: &str, packs: &Packs) -> bool {
+        packs.words(list).occur_in(&name_as_phrase(self.key.as_deref().unwrap_or("")))
+    }
 }
 
 impl List {
@@ -94,7 +95,7 @@ pub(super) fn lists(linter: &Linter) -> Vec<List> {
 }
 
 fn list(linter: &Linter, path: FieldPath, shape: &Shape) -> Option<List> {
-    let item = &linter.outline[shape.list_items()?];
+    let (item, packs) = (&linter.outline[shape.list_items()?], linter.packs);
     let properties = item.properties();
     let nests = |shape: &Shape| shape.list_items().is_some();
     let mut is_flat = !nests(item) && !properties.iter().any(|property| nests(&linter.outline[property.shape]));
@@ -103,13 +104,15 @@ fn list(linter: &Linter, path: FieldPath, shape: &Shape) -> Option<List> {
         let key = field.path.0.get(path.0.len()).cloned();
         is_flat &= field.path.0.len() <= path.0.len() + 1 && !matches!(field.kind, FieldKind::Object | FieldKind::Any);
         let required = properties.iter().find(|own| Some(&own.name) == key.as_ref()).is_none_or(|own| own.required);
-        let column = column(field, &linter.outline[field.shape]);
+        let column = column(field, &linter.outline[field.shape], packs);
         let column = column.filter(|column| members.iter().all(|other| other.column != Some(*column)));
         members.push(Member { field: field.clone(), key, required, column });
     }
     // A row's only price is its amount, unless a quantity multiplies it.
     let has = |members: &[Member], column| members.iter().any(|member| member.column == Some(column));
-    let is_single = |member: &Member| member.key.as_deref().is_some_and(|key| name_as_phrase(key).contains("unit"));
+    let is_single = |member: &Member| {
+        member.key.as_deref().is_some_and(|key| packs.words("items.single").occur_in(&name_as_phrase(key)))
+    };
     if !has(&members, Column::Amount) && !has(&members, Column::Quantity) {
         for member in members.iter_mut().filter(|member| member.column == Some(Column::Price) && !is_single(member)) {
             member.column = Some(Column::Amount);
@@ -118,16 +121,17 @@ fn list(linter: &Linter, path: FieldPath, shape: &Shape) -> Option<List> {
 
     let name = name_as_phrase(path.0.last().map_or("items", String::as_str));
     let about: Vec<_> = loose_words(shape.description.as_deref().unwrap_or("")).collect();
-    let says = |words: &'static str| about.iter().any(|word| is_among(words, word));
+    let says = |list: &str| about.iter().any(|word| packs.has(list, word));
     let has_money = has(&members, Column::Amount) || has(&members, Column::Price);
-    let is_of_items = |word: &str| is_among(ITEMS, word) || is_among("invoice order receipt bill", word);
+    let is_of_items = |word: &str| packs.has("items.lists", word) || packs.has("items.owners", word);
     let title = shape.title.as_deref().map(name_as_phrase);
     let names_items = [&name].into_iter().chain(&title).any(|own| own.split(' ').all(is_of_items));
-    let is_narrowed = names_items && !about.is_empty() && !says(ITEMS) && !says(BOUGHT);
-    let is_filtered = says(FILTERS) || is_narrowed;
+    let is_narrowed = names_items && !about.is_empty() && !says("items.lists") && !says("items.bought");
+    // `Everything except the total` leaves out only what no list has.
+    let is_filtered = (says("lists.filters") && !(says("lists.without") && says("tables.sums"))) || is_narrowed;
     // Any table of figures may be called `rows`, and have a `total`.
     let is_foreign = |member: &&Member| member.field.kind == FieldKind::Number && member.column.is_none();
-    let is_generic = name == "rows" || members.iter().filter(is_foreign).count() > 1;
+    let is_generic = packs.has("lists.rows", &name) || members.iter().filter(is_foreign).count() > 1;
     let is_of_figures = is_generic && !has(&members, Column::Quantity) && !has(&members, Column::Name);
     let kind = match () {
         () if !is_flat || is_filtered => ListKind::Other,
@@ -135,7 +139,7 @@ fn list(linter: &Linter, path: FieldPath, shape: &Shape) -> Option<List> {
         () if names_items && has_money && !is_of_figures => ListKind::Items,
         () => ListKind::Other,
     };
-    let leaves_out_discounts = says("discount discounts") && says("not no without excluding");
+    let leaves_out_discounts = says("items.discounts") && says("lists.without");
     let description = shape.description.clone().unwrap_or_default();
     Some(List {
         path,
@@ -150,9 +154,9 @@ fn list(linter: &Linter, path: FieldPath, shape: &Shape) -> Option<List> {
     })
 }
 
-fn column(field: &FieldInfo, shape: &Shape) -> Option<Column> {
+fn column(field: &FieldInfo, shape: &Shape, packs: &Packs) -> Option<Column> {
     let name = name_as_phrase(field.path.0.last()?);
-    let column = Column::named(&name).or_else(|| Column::named(shape.title.as_deref()?))?;
+    let column = Column::named(&name, packs).or_else(|| Column::named(shape.title.as_deref()?, packs))?;
     let fits = match column {
         Column::Name | Column::Code | Column::Unit => field.kind == FieldKind::Text,
         _ => field.kind == FieldKind::Number,

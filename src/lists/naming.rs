@@ -128,7 +128,7 @@ impl Wanted<'_> {
         let is_of_bill =
             self.list.kind == ListKind::Items || matches!(member.column, Some(Column::Name | Column::Quantity));
         let is_same_kind =
-            is_of_bill && member.column.is_some() && self.column_named(&heading.join(" ")) == member.column;
+            is_of_bill && member.column.is_some() && Column::named(&heading.join(" "), packs) == member.column;
         let are_amounts =
             is_amount && names.name.len() == 1 && whole.iter().any(|word| packs.has("tables.amounts", word));
         match () {
@@ -136,10 +136,6 @@ impl Wanted<'_> {
             () if is_same_kind || are_amounts => SAME_KIND + 0.04 * of_name,
             () => (PLAIN - 0.05) * (0.8 * of_name + 0.2 * of_heading),
         }
-    }
-
-    fn column_named(&self, heading: &str) -> Option<Column> {
-        Column::named(heading)
     }
 
     /// The sources that are left for `member`, once the plain names have taken theirs.

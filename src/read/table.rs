@@ -150,7 +150,9 @@ fn cell(member: &Member, row: &Row, list: &List, linter: &Linter, subject: &Subj
         Some(Column::Name) => name(),
         Some(Column::Quantity) => row.quantity.as_ref().map(figure_cell),
         Some(Column::Price) => row.price.as_ref().map(figure_cell).or_else(by_heading),
-        Some(Column::Amount) if list.members.iter().filter(|other| is_amount(other)).count() > 1 => by_heading(),
+        Some(Column::Amount) if list.members.iter().filter(|other| is_amount(other, linter)).count() > 1 => {
+            by_heading()
+        }
         Some(Column::Amount) => Some(figure_cell(&row.amount)),
         Some(Column::Tax) if is_rate(member, linter) => row.percent.as_ref().map(figure_cell).or_else(by_heading),
         _ if is_first_text => by_heading().or_else(name),
@@ -158,17 +160,15 @@ fn cell(member: &Member, row: &Row, list: &List, linter: &Linter, subject: &Subj
     }
 }
 
-fn is_amount(member: &Member) -> bool {
+fn is_amount(member: &Member, linter: &Linter) -> bool {
     let name = name_as_phrase(member.key.as_deref().unwrap_or(""));
-    Column::named(&name) == Some(Column::Amount) || name.contains("gross")
+    Column::named(&name, linter.packs) == Some(Column::Amount) || member.is_called("items.gross", linter.packs)
 }
 
 fn is_rate(member: &Member, linter: &Linter) -> bool {
-    let name = name_as_phrase(member.key.as_deref().unwrap_or(""));
     let description = linter.outline[member.field.shape].description.as_deref().unwrap_or("");
-    ["rate", "percent", "%"]
-        .iter()
-        .any(|word| name.contains(word) || (description.contains(word) && !name.contains("amount")))
+    let is_described = description.contains('%') || linter.packs.words("items.rates").occur_in(description);
+    member.is_called("items.rates", linter.packs) || (is_described && !member.is_called("items.amounts", linter.packs))
 }
 
 /// A row for each printed rate of tax. It is sure if the taxes are what parts the net from the total.
@@ -186,8 +186,8 @@ fn taxes(list: &List, linter: &Linter, layout: &Layout<'_>) -> Option<Proposal> 
         let base = line
             .money()
             .find(|money| money.range != amount.range && line.rate().is_none_or(|rate| rate.range != money.range));
-        let cell = |member: &Member| match name_as_phrase(member.key.as_deref().unwrap_or("")) {
-            name if name.contains("base") || name.contains("net") || name.contains("taxable") => base.map(figure_cell),
+        let cell = |member: &Member| match () {
+            _ if member.is_called("items.bases", linter.packs) => base.map(figure_cell),
             _ if is_rate(member, linter) => line.rate().map(figure_cell),
             _ if matches!(member.column, Some(Column::Amount | Column::Tax)) => Some(figure_cell(amount)),
             _ => {

@@ -30,7 +30,8 @@ macro_rules! ready {
 }
 
 /// Name, `task.toml` and `schema.json`.
-const READY: &[(&str, &str, &str)] = &ready!["receipt", "invoice", "payable", "ticket", "tool-call", "math"];
+const READY: &[(&str, &str, &str)] =
+    &ready!["receipt", "invoice", "payable", "statement", "ticket", "tool-call", "math"];
 
 impl Task {
     /// The names of the tasks that come with the library.

@@ -23,5 +23,7 @@ mod review;
 mod schedules;
 #[cfg(all(feature = "cli", unix))]
 mod serve;
+#[cfg(all(feature = "documents", feature = "remote"))]
+mod tables;
 #[cfg(all(feature = "cli", unix))]
 mod tutorial;

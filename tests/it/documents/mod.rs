@@ -7,10 +7,10 @@ mod export;
 #[cfg(feature = "cli")]
 mod inbox;
 mod mail;
-mod markup;
+pub mod markup;
 mod ocr;
 mod office;
-mod pdf;
+pub mod pdf;
 mod print;
 mod rows;
 mod run_file;

@@ -15,7 +15,7 @@ const TABLE: &str =
     "Description\tAmount\nDesign\t100.00\nPrint\t20.00\nSubtotal\t120.00\nVAT 10%\t12.00\nTotal\t132.00";
 
 /// A mocked API in the place of a local model, for a given draft.
-pub(super) struct Overruled(pub Arc<dyn Model>);
+pub struct Overruled(pub Arc<dyn Model>);
 
 impl Model for Overruled {
     fn name(&self) -> &str {

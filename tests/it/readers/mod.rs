@@ -4,7 +4,7 @@ mod accuracy;
 mod bills;
 mod captions;
 mod countries;
-mod joining;
+pub mod joining;
 mod packs;
 mod row_check;
 mod second_reading;

@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::patterns::{Token, has_cents, typed_tokens};
 use super::sheet::tokens;
@@ -55,25 +55,17 @@ pub(super) fn grids(layout: &Layout<'_>, others: &[Grid], is_taken: &mut [bool])
     let mut forms: Vec<_> = by_form.into_iter().collect();
     forms.sort_by_key(|(form, own)| (form.opens_with_words, std::cmp::Reverse(own.len()), *form));
 
+    let is_date = |cell: &&Cell| cell.pieces.iter().all(|piece| layout.content_at(piece) == Content::Date);
+    let is_headed =
+        |grid: &&Grid| grid.has_header() && grid.columns.iter().filter(|own| own.heading.is_empty()).count() < 2;
+    let cells = others.iter().filter(is_headed).flat_map(|grid| &grid.rows).flat_map(|row| &row.cells);
+    let dated_cells: FxHashSet<_> =
+        cells.filter(is_date).flat_map(|cell| &cell.pieces).map(|piece| piece.start).collect();
+
     let mut grids = Vec::new();
     for (form, mut own) in forms {
-        // Where a table with a heading over each column has the entries, its columns say more than their order can.
-        let is_in_table = |entry: &&Entry| {
-            let is_sound = |grid: &&Grid| {
-                grid.columns.iter().filter(|column| column.heading.is_empty()).count() <= 1
-                    && grid.columns.iter().any(|column| column.content == Content::Date && !column.heading.is_empty())
-            };
-            let at = entry.dates[0].start;
-            let holds = |grid: &Grid| {
-                let row = grid.rows.get(grid.rows.partition_point(|row| row.place().end <= at));
-                row.is_some_and(|row| row.place().contains(&at))
-            };
-            is_taken[entry.line]
-                && (layout.has_boxes_in(&lines[entry.line].range)
-                    || lines[entry.line].cells.len() > own[0].dates.len() + 1
-                        && others.iter().filter(is_sound).any(holds)
-                    || layout.text[lines[entry.line].range.clone()].contains(['\t', '|']))
-        };
+        // Where a table with a header has the entries, its columns say more than their order can.
+        let is_in_table = |entry: &&Entry| dated_cells.contains(&entry.dates[0].start);
         if 2 * own.iter().filter(is_in_table).count() >= own.len() {
             continue;
         }
@@ -169,7 +161,7 @@ fn add_split_entries(own: &mut Vec<Entry>, entries: &[Entry], layout: &Layout<'_
         own.extend(split);
     }
     own.sort_by_key(|entry| entry.line);
-    let taken: rustc_hash::FxHashSet<_> = own.iter().map(|entry| entry.amounts[0].start).collect();
+    let taken: FxHashSet<_> = own.iter().map(|entry| entry.amounts[0].start).collect();
     if own.iter().all(|entry| entry.amounts.len() > 1) {
         let between = entries[own[0].line..].iter().take(own[own.len() - 1].line - own[0].line + 2);
         own.extend(

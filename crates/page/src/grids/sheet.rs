@@ -322,8 +322,11 @@ fn mark_prose(lines: &mut [Vec<Chunk>], layout: &Layout<'_>) {
             let goes_on = |paragraph: &&mut Paragraph| {
                 let is_alone = line.iter().filter(|other| overlap(&other.span, &paragraph.span) > 0.0).count() == 1;
                 let step = chunk.y - paragraph.y;
-                let follows =
-                    if is_long { step < PROSE_STEP } else { paragraph.short_run < 2 && !chunk.content.is_typed() };
+                let follows = if is_long {
+                    step < PROSE_STEP * chunk.height.max(1.0)
+                } else {
+                    paragraph.short_run < 2 && !chunk.content.is_typed()
+                };
                 (chunk.span.start - paragraph.span.start).abs() < INDENT && is_alone && follows
             };
             let found = open.iter_mut().rev().find(goes_on);

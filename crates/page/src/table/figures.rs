@@ -5,11 +5,9 @@ use std::ops::Range;
 use rust_decimal::Decimal;
 
 use super::terms::{Caption, Role};
-use crate::print::{PrintedNumber, currency, is_among};
+use crate::print::{PrintedNumber, currency};
 use crate::{Layout, Line, trimmed};
 
-const UNITS: &str = "x pc pcs ea each unit units stk st stück stuks kg g lb lbs oz l m m2 m² km h hr hrs hour hours \
-    std day days tag tage kwh pkt box set";
 /// A line with more figures is prose or a matrix. Only the last of them are weighed.
 const MAX_FIGURES: usize = 12;
 /// A longer line is prose.
@@ -237,7 +235,7 @@ fn figure(layout: &Layout<'_>, number: &PrintedNumber, cell: &Range<usize>, line
     let is_times = |word: &str| word.eq_ignore_ascii_case("x") || word == "×";
     // A letter after an amount is a tax class.
     let multiplies_next = suffix.strip_prefix(['x', 'X']).is_some_and(|rest| rest.starts_with(char::is_numeric));
-    let is_flagged = is_money && tail.len() <= 2 && !is_among("l ml cl kg g m cm oz lb", &tail);
+    let is_flagged = is_money && tail.len() <= 2 && !layout.packs().has("units.of_size", &tail);
     let look = match () {
         () if unit.starts_with('%') => Look::Percent,
         () if is_times(&lead) && !is_money => Look::Count,
@@ -246,10 +244,16 @@ fn figure(layout: &Layout<'_>, number: &PrintedNumber, cell: &Range<usize>, line
         {
             Look::Count
         }
-        () if tail.is_empty() && !has_currency && is_among(UNITS, unit) && !is_among("x ea each", unit) => Look::Count,
+        () if tail.is_empty()
+            && !has_currency
+            && layout.packs().has("units.of_quantity", unit)
+            && !layout.packs().has("units.of_price", unit) =>
+        {
+            Look::Count
+        }
         () if is_money && (tail.is_empty() || is_flagged || is_currency(&tail) || tail.starts_with('/')) => Look::Money,
         () if lead.is_empty() && tail.is_empty() && !prefix.contains('#') => Look::Bare,
-        () if lead.is_empty() && is_among("pc pcs ea stk", &tail) => Look::Count,
+        () if lead.is_empty() && layout.packs().has("units.pieces", &tail) => Look::Count,
         () => return None,
     };
 
@@ -262,7 +266,7 @@ fn figure(layout: &Layout<'_>, number: &PrintedNumber, cell: &Range<usize>, line
         }
     }
     let takes_next = tail.is_empty() && !next.is_empty();
-    let is_unit = is_times(unit) || unit == "@" || unit == "%" || is_among(UNITS, unit);
+    let is_unit = is_times(unit) || unit == "@" || unit == "%" || layout.packs().has("units.of_quantity", unit);
     if takes_next && (is_next_currency || (is_unit && matches!(look, Look::Count | Look::Percent))) {
         token.end = range.end + suffix.len() + after[suffix.len()..].find(next)? + next.len();
     }
@@ -270,7 +274,8 @@ fn figure(layout: &Layout<'_>, number: &PrintedNumber, cell: &Range<usize>, line
     let fills_cell = letter_count(&text[cell.clone()].replace(['x', 'X'], "")) <= letter_count(&text[token.clone()]);
     let opens_line = token.start == line.cells[0].start;
     let next_cell = line.cells.get(line.cell_at(range.start) + 1).filter(|_| token.end == cell.end);
-    let precedes_unit = next_cell.is_some_and(|next| is_among(UNITS, text[next.clone()].trim_end_matches('.')));
+    let precedes_unit =
+        next_cell.is_some_and(|next| layout.packs().has("units.of_quantity", text[next.clone()].trim_end_matches('.')));
     Some(Figure { range, token, value, look, fills_cell, opens_line, precedes_unit })
 }
 
@@ -294,7 +299,7 @@ pub(super) fn words_between<'f>(
         // `SVC` is a currency, and a service charge.
         let is_currency = currency::is_code_or_sign(content) && Caption::new(content, layout.packs()).role().is_none();
         let is_one_letter = letter_count(content) == 1 && content.is_ascii() && !content.contains(char::is_numeric);
-        letter_count(content) > 0 && !is_one_letter && !is_currency && !is_among(UNITS, content)
+        letter_count(content) > 0 && !is_one_letter && !is_currency && !layout.packs().has("units.of_quantity", content)
     };
     pieces.into_iter().map(|piece| trimmed(layout.text, piece)).filter(is_wordy).collect()
 }

@@ -5,14 +5,10 @@ use std::ops::Range;
 use super::figures::{FigureLine, letter_count};
 use super::header::{Column, Header};
 use super::{Row, Statement};
-use crate::print::is_among;
 use crate::{Layout, loose_words, trimmed};
 
 const MAX_WRAPPED_LINES: usize = 4;
 const SHORTEST_WRAPPED: usize = 16;
-/// A name does not end in one of these.
-const CONNECTIVES: &str = "and or of for with to the in at on from incl und oder für mit von der die das et de du des \
-    pour avec en voor met van y para con";
 
 /// The name among the `pieces` of a line: the one under its heading, or else the one with the most words.
 pub(super) fn choose(layout: &Layout<'_>, pieces: Vec<Range<usize>>, header: Option<&Header>) -> Option<Range<usize>> {
@@ -147,8 +143,8 @@ fn wraps(layout: &Layout<'_>, last: &Range<usize>, next: &Range<usize>, header: 
 fn is_unfinished(layout: &Layout<'_>, piece: &Range<usize>) -> bool {
     let content = &layout.text[piece.clone()];
     let last = content.rsplit(' ').next().unwrap_or("");
-    let is_connective =
-        last.starts_with(char::is_lowercase) && loose_words(last).all(|word| is_among(CONNECTIVES, &word));
+    let is_connective = last.starts_with(char::is_lowercase)
+        && loose_words(last).all(|word| layout.packs().has("items.connectives", &word));
     content.ends_with([',', '&', '+', '/']) || content.ends_with(" -") || is_connective
 }
 

@@ -9,8 +9,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::figures::{FigureLine, Look};
 use super::terms::{Caption, Role};
 use super::{Row, Statement, Table};
-use crate::print::is_among;
-use crate::{Layout, loose_words};
+use crate::Layout;
 
 const BEAM: usize = 32;
 /// The cost of leaving out, between the first item and the sum, a line that looks like an item.
@@ -142,7 +141,7 @@ impl Statement {
         self.header_of(below).is_some_and(|header| header.line > above)
             || page(first) != page(last)
             || between.contains('\u{c}')
-            || loose_words(between).any(|word| is_among("page seite pagina blad continued", &word))
+            || layout.packs().words("pages").occur_in(between)
     }
 
     fn habits(&self, layout: &Layout<'_>) -> Habits {
