@@ -33,12 +33,16 @@ pub(super) struct Choice<'t> {
 impl Choice<'_> {
     /// The parts whose titles fit the list best.
     pub fn parts(&self) -> impl Iterator<Item = &Part> {
-        let best = self.titles.iter().copied().fold(0.0, f32::max);
+        let best = self.title();
         self.table.parts.iter().zip(&self.titles).filter(move |(_, own)| best - **own < LEAD).map(|(part, _)| part)
     }
 
+    fn title(&self) -> f32 {
+        self.titles.iter().copied().fold(0.0, f32::max)
+    }
+
     pub fn is_titled(&self) -> bool {
-        self.titles.iter().any(|title| *title >= LEAD)
+        self.title() >= LEAD
     }
 }
 
@@ -117,14 +121,25 @@ impl Wanted<'_> {
 
     pub fn choose<'t>(&self, tables: &'t [Table<'t>], answers: Answers<'_>) -> Option<Choice<'t>> {
         let mut choices = self.candidates(tables);
-        let best = choices.first()?.score;
+        // Where the headings of several name all members, the list may well take the rows of each.
+        let is_named = |own: &Choice<'_>| {
+            let members = self.list.members.iter().zip(&own.named);
+            !own.table.is_transposed
+                && members
+                    .into_iter()
+                    .all(|(member, own)| own.is_plain && (own.source.is_some() || self.may_be_null(member)))
+        };
+        let (best, title) = choices.first().map(|best| (best.score, best.title()))?;
+        let are_all_named =
+            is_named(&choices[0]) && choices[1..].iter().any(|own| is_named(own) && title - own.title() < LEAD);
         choices.retain(|own| best - own.score < LEAD);
         choices.truncate(MAX_OFFERED);
-        if choices.len() == 1 {
-            return choices.pop();
+        // With no titles, the model would have nothing more to go by.
+        let is_bare = |own: &Choice<'_>| own.table.grid.is_pattern && is_named(own);
+        if choices.len() == 1 || choices.iter().all(is_bare) {
+            let largest = choices.into_iter().rev().max_by_key(|own| own.table.grid.rows.len())?;
+            return Some(Choice { is_plain: !are_all_named, ..largest });
         }
-        // Where the headings of several name all members, the list may well take the rows of each.
-        let are_all_named = choices.iter().filter(|own| own.named.iter().all(|named| named.is_plain)).count() > 1;
         match self.ask_which_table(&choices, answers) {
             Some((None, true)) => None,
             Some((Some(index), is_sure)) => {

@@ -28,13 +28,14 @@ impl Wanted<'_> {
         if let (Some(open), false) = (open, is_named) {
             doubts.push(format!("no heading plainly names `{}`", members[open].field.path));
         }
-        if choice.named.iter().filter(|own| own.source.is_some()).count() < members.len().min(2) {
+        let sourced = choice.named.iter().filter(|own| own.source.is_some()).count();
+        if sourced == 0 || (is_named && sourced < members.len().min(2)) {
             return None;
         }
-        if !choice.is_plain {
-            doubts.push("more than one table may hold it".into());
-        }
-        let is_guess = !doubts.is_empty() && 2 * named < members.len() && !choice.is_titled();
+        let lacks_source =
+            members.iter().zip(&choice.named).any(|(member, own)| own.source.is_none() && !self.may_be_null(member));
+        let is_guess =
+            lacks_source || (!(is_named && choice.is_plain) && 2 * named < members.len() && !choice.is_titled());
         if self.is_narrowed(table) || (self.has_twin() && !choice.is_titled() && self.own_group(table).is_none()) {
             doubts.push("it may want only some of the table's rows".into());
         }
@@ -71,7 +72,11 @@ impl Wanted<'_> {
                     .map(|line| format!("the line \"{}\" may be a row of it, or not", self.quoted(&line))),
             );
         }
-        if let Some(line) = &table.grid.sequel {
+        // Nor can a ledger's balances hold if another table has some of its entries.
+        if !(choice.is_plain || add_up && table.grid.is_pattern) {
+            doubts.push("more than one table may hold it".into());
+        }
+        if let Some(line) = table.grid.sequel.as_ref().filter(|_| !add_up) {
             doubts.push(format!("its table may go on at \"{}\"", self.quoted(line)));
         }
 

@@ -99,6 +99,10 @@ impl Wanted<'_> {
             return if is_named { NEARLY_SAME } else { 0.0 };
         }
 
+        if source == Source::Group && names.name.iter().any(|word| packs.has("lists.groups", word)) {
+            return SAME_KIND;
+        }
+
         let whole = self.canonical(&heading.join(" "));
         let lowest = heading.last().map(|lowest| self.canonical(lowest)).unwrap_or_default();
         let is_heading = |name: &Vec<String>| are_same_words(name, &whole);

@@ -47,7 +47,16 @@ pub(super) fn tables<'a>(layout: &'a Layout<'_>) -> Vec<Table<'a>> {
             }
         }
     }
-    let turned = layout.grids().iter().filter(|grid| grid.columns.len() > 2).filter_map(|grid| grid.transposed(layout));
+    let mut wholes: Vec<Cow<Grid>> = Vec::new();
+    for grid in
+        layout.grids().iter().filter(|grid| grid.columns.len() > 2 && grid.rows.len() <= Grid::MAX_TRANSPOSED_ROWS)
+    {
+        match wholes.last_mut().and_then(|last| Some((last.with_sequel(grid)?, last))) {
+            Some((whole, last)) => *last = Cow::Owned(whole),
+            None => wholes.push(Cow::Borrowed(grid)),
+        }
+    }
+    let turned = wholes.iter().filter_map(|grid| grid.transposed(layout));
     tables.extend(turned.map(|grid| Table::new(Cow::Owned(grid), true)));
     tables
 }

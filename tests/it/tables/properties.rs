@@ -18,10 +18,13 @@ fn assert_reads_back(name: &str, may_merge: fn(Style) -> bool, print: fn(&Table,
         let mut random = Rng::with_seed(seed);
         let style = Style::draw(&mut random);
         let table = Table::draw(&mut random, may_merge(style));
-        let (task, document) = (table.task(), file(name, print(&table, style)));
+        let bytes = print(&table, style);
+        let (task, document) = (table.task(), file(name, &bytes));
         let record = by_code(&task, &document);
         let read = rows(record.candidate.as_ref().unwrap_or(&record.value));
         if !record.is_accepted() || read != table.expected {
+            // It is kept, to be looked at with `rightshape text --tables`.
+            std::fs::write(format!("{}/{seed}-{name}", env!("CARGO_TARGET_TMPDIR")), &bytes).unwrap();
             let wrong = table.expected.iter().zip(&read).find(|(expected, read)| expected != read);
             let counts = (table.expected.len(), read.len());
             faults.push(format!(

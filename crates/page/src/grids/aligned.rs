@@ -6,7 +6,7 @@ use super::block::{Block, BlockColumn, BlockLine};
 use super::columns::{self, cut_at_gutters, nearest, under};
 use super::headings::{Headed, add_tier};
 use super::regions::{Region, regions};
-use super::sheet::{Chunk, Sheet, middle, overlap, union};
+use super::sheet::{Chunk, Sheet, SheetLine, middle, overlap, union};
 use super::{Cell, Content};
 use crate::Layout;
 
@@ -41,10 +41,12 @@ pub(super) fn in_text(layout: &Layout<'_>, is_taken: &[bool]) -> Vec<Block> {
             && !layout.text[range.clone()].contains('\t')
     };
     let plain: Vec<_> = (0..lines.len()).filter(is_plain).collect();
+    if plain.iter().all(|&index| lines[index].cells.len() < 2) {
+        return Vec::new();
+    }
     let is_same_page =
         |a: &usize, b: &usize| !layout.text[lines[*a].range.end..lines[*b].range.start].contains('\u{c}');
     let pages = plain.chunk_by(is_same_page).enumerate();
-    let pages = pages.filter(|(_, own)| own.iter().any(|&index| lines[index].cells.len() > 1));
     pages.flat_map(|(page, own)| blocks(&Sheet::of_text(page, own, layout), layout)).collect()
 }
 
@@ -58,13 +60,34 @@ fn blocks(sheet: &Sheet, layout: &Layout<'_>) -> Vec<Block> {
         }
         blocks.push(block);
     }
+    blocks.extend(rest_of_a_row(sheet, layout));
     blocks
+}
+
+/// A page may open with the last lines of a cell, and have no row after them. They are a block of one column.
+fn rest_of_a_row(sheet: &Sheet, layout: &Layout<'_>) -> Option<Block> {
+    const MAX_LINES_ABOVE: usize = 6;
+    let has_no_value =
+        |line: &&SheetLine| line.chunks.len() == 1 || line.chunks.iter().all(|chunk| !chunk.content.is_typed());
+    let reads_on = |line: &&SheetLine| matches!(&line.chunks[..], [only] if !only.is_prose && layout.text[only.range()].starts_with(char::is_lowercase));
+    let top = sheet.lines.iter().take_while(has_no_value).take(MAX_LINES_ABOVE + 1).position(|line| reads_on(&line))?;
+    let chunks: Vec<_> = sheet.lines[top..].iter().take_while(reads_on).map(|line| &line.chunks[0]).collect();
+    let span = &chunks[0].span;
+    let column = BlockColumn { tiers: Vec::new(), span: Some(span.start * sheet.em..span.end * sheet.em) };
+    let line = |chunk: &&Chunk| BlockLine { cells: vec![Cell::at(chunk.range())], ..BlockLine::default() };
+    Some(Block {
+        page: sheet.page,
+        columns: vec![column],
+        lines: chunks.iter().map(line).collect(),
+        ..Block::default()
+    })
 }
 
 fn block(region: &Region, free_from: usize, sheet: &Sheet, layout: &Layout<'_>) -> Option<Block> {
     let header = &sheet.lines[region.header.clone()];
-    let span =
-        header.iter().flat_map(|line| line.cells()).fold(region.span.clone(), |all, chunk| union(&all, &chunk.span));
+    let headings =
+        header.iter().flat_map(|line| line.cells()).filter(|chunk| region.bounds.contains(&chunk.span.start));
+    let span = headings.fold(region.span.clone(), |all, chunk| union(&all, &chunk.span));
     // What stands in a column of prose beside the table is that column's, however short it is.
     let all = sheet.lines[region.header.start..region.body.end].iter().flat_map(|line| &line.chunks);
     let beside = all.filter(|chunk| chunk.is_prose && overlap(&chunk.span, &span) <= 0.0);
@@ -74,7 +97,7 @@ fn block(region: &Region, free_from: usize, sheet: &Sheet, layout: &Layout<'_>) 
     });
     let is_inside = |chunk: &&Chunk| match chunk.is_prose {
         true => overlap(&chunk.span, &span) > 0.0,
-        false => (left..right).contains(&middle(&chunk.span)),
+        false => (left..right).contains(&middle(&chunk.span)) && region.bounds.contains(&chunk.span.start),
     };
     let chunks_of = |lines: Range<usize>| -> Vec<Vec<Chunk>> {
         let own = sheet.lines[lines].iter().map(|line| line.chunks.iter().filter(is_inside).cloned().collect());

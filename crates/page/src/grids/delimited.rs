@@ -37,7 +37,13 @@ fn run_from(first: usize, layout: &Layout<'_>, is_free: &dyn Fn(usize) -> bool) 
     };
     let Some(mark) = ['\t', '|', '│', ';', ','].into_iter().find(opens) else { return Vec::new() };
     let mut run = vec![fields(layout.text, lines[first].range.clone(), mark)];
-    if is_csv(mark) && run[0].iter().any(|field| layout.content_at(field) == Content::Number) {
+    let parts_digits = |pair: &[Range<usize>]| {
+        layout.text[pair[0].clone()].ends_with(char::is_numeric)
+            && layout.text[pair[1].clone()].starts_with(char::is_numeric)
+    };
+    let has_figure =
+        run[0].iter().any(|field| layout.content_at(field) == Content::Number) || run[0].windows(2).any(parts_digits);
+    if is_csv(mark) && (has_figure || head.contains("  ")) {
         return Vec::new();
     }
     let mut rows = 1;

@@ -41,6 +41,16 @@ pub(super) fn across_pages(mut blocks: Vec<Block>, layout: &Layout<'_>) -> Vec<B
 
     let mut tables: Vec<Open> = Vec::new();
     for mut block in blocks {
+        if block.columns.len() == 1 {
+            if let Some(table) =
+                tables.iter_mut().rfind(|table| table.block.has_header() && table.block.page + 1 == block.page)
+            {
+                table.take_rest(block);
+            }
+            continue;
+        }
+        // The rest of a row that opens the page is no title.
+        block.title.retain(|line| !tables.iter().rev().take(MAX_BLOCKS_BETWEEN).any(|table| table.has_taken(line)));
         let is_titled = !block.title.iter().all(is_furniture);
         let recent = tables.len().saturating_sub(MAX_BLOCKS_BETWEEN);
         let mut joined = None;
@@ -67,7 +77,7 @@ pub(super) fn across_pages(mut blocks: Vec<Block>, layout: &Layout<'_>) -> Vec<B
             }
         }
         match joined {
-            Some((index, places)) => tables[index].append(block, &places),
+            Some((index, places)) => tables[index].append(block, &places, is_titled),
             None => tables.extend(Open::new(block, layout)),
         }
     }
@@ -84,6 +94,27 @@ impl Open {
             block.join_columns(layout);
         }
         Some(Self { contents: block.contents(layout), end: block.lines.last()?.place().end, block })
+    }
+
+    /// Adds the lines at the top of the next page, if they are flush with a column of words.
+    fn take_rest(&mut self, rest: Block) {
+        /// As a share of the page's width.
+        const FLUSH: f32 = 0.004;
+        let left = |column: &BlockColumn| column.span.as_ref().map(|span| span.start);
+        let is_flush =
+            |column: &BlockColumn| left(column).zip(left(&rest.columns[0])).is_some_and(|(a, b)| (a - b).abs() < FLUSH);
+        let column =
+            self.block.columns.iter().position(is_flush).filter(|&column| self.contents[column] == Content::Words);
+        // In the first column, any text at the margin would be flush.
+        if let Some(column @ 1..) = column {
+            self.append(rest, &vec![column], false);
+        }
+    }
+
+    fn has_taken(&self, piece: &Range<usize>) -> bool {
+        const RECENT_LINES: usize = 8;
+        let recent = self.block.lines.iter().rev().take(RECENT_LINES);
+        self.block.has_header() && recent.flat_map(|line| &line.cells).any(|cell| cell.pieces.contains(piece))
     }
 
     fn is_its_header(&self, line: &BlockLine, layout: &Layout<'_>) -> bool {
@@ -135,7 +166,7 @@ impl Open {
                     likeness.clashing += usize::from(content.is_typed() && self.contents[place] == Content::Words);
                 }
             }
-            4 * (likeness.clashing + likeness.odd) <= likeness.agreeing && (likeness.agreeing > 0 || !has_types)
+            4 * likeness.clashing + 2 * likeness.odd <= likeness.agreeing && (likeness.agreeing > 0 || !has_types)
         };
         let Some(places) = [aligned, in_order].into_iter().flatten().find(is_alike) else {
             let typed =
@@ -175,7 +206,9 @@ impl Open {
         block.columns.iter().map(place).collect::<Option<Places>>().filter(|places| places.is_sorted_by(|a, b| a < b))
     }
 
-    fn append(&mut self, block: Block, places: &Places) {
+    fn append(&mut self, mut block: Block, places: &Places, is_titled: bool) {
+        // The rest of a row may have been added already.
+        block.lines.retain(|line| !self.has_taken(&line.place()));
         let width = self.block.columns.len();
         for (column, &place) in block.columns.iter().zip(places) {
             let known = &mut self.block.columns[place].span;
@@ -184,15 +217,22 @@ impl Open {
                 false => own,
             });
         }
-        // What stands between two stretches on one page names the rows under it.
-        let heading = block
-            .title
-            .last()
-            .filter(|own| block.page == self.block.page && own.start >= self.end && !block.has_header());
+        // What stands just above a stretch with no header names the rows under it. On a new page, it is more often the
+        // page's head, unless the table has such headings.
+        let is_lone = |line: &BlockLine| line.filled() == 1 && !line.cells[0].is_empty();
+        let may_have_heading = !block.has_header()
+            && (block.page == self.block.page || (is_titled && self.block.lines.iter().any(is_lone)));
+        let heading = block.title.last().filter(|own| may_have_heading && own.start >= self.end);
         if let Some(heading) = heading {
             let mut cells = vec![Cell::default(); width];
             cells[0] = Cell::at(heading.clone());
-            self.block.lines.push(BlockLine { cells, spans: true, step: f32::MAX, ..BlockLine::default() });
+            self.block.lines.push(BlockLine {
+                cells,
+                spans: true,
+                step: f32::MAX,
+                ruled: vec![true; width],
+                ..BlockLine::default()
+            });
         }
         self.block.page = block.page;
         for line in block.lines {

@@ -25,6 +25,7 @@ mod reshape;
 mod roles;
 mod rows;
 mod sheet;
+mod strays;
 mod values;
 mod years;
 
@@ -33,6 +34,7 @@ use std::ops::Range;
 pub use content::Content;
 pub use markup::{MarkedCell, MarkedTable, Markup};
 pub use phrases::{names_two_sides, phrase_in};
+use rustc_hash::FxHashSet;
 pub use values::{Amount, Reading, Side};
 
 use crate::Layout;
@@ -156,15 +158,25 @@ pub(crate) fn find(layout: &Layout<'_>) -> Vec<Grid> {
     }
     let ledgers = ledger::grids(layout, &grids, &mut is_taken);
     let patterns = finish(patterns::blocks(layout, &is_taken), layout);
-    for own in ledgers.into_iter().chain(patterns) {
-        let lines: rustc_hash::FxHashSet<_> =
-            own.rows.iter().map(|row| layout.grid().line_at(row.place().start)).collect();
-        let is_replaced = |row: &Row| lines.contains(&layout.grid().line_at(row.place().start));
-        grids.retain(|grid| grid.is_pattern || !grid.data_rows().any(is_replaced));
-        grids.push(Grid { is_pattern: true, ..own });
+    ledgers.into_iter().for_each(|ledger| replace(&mut grids, ledger, |_| true, layout));
+    for pattern in patterns {
+        let (rows, columns) = (pattern.data_rows().count(), pattern.columns.len());
+        replace(&mut grids, pattern, |other| other.data_rows().count() < rows || other.columns.len() < columns, layout);
     }
     grids.sort_by_key(|grid| grid.rows[0].place().start);
+    strays::note(&mut grids, layout);
     grids
+}
+
+/// Puts `pattern` in the place of the grids that have some of its lines, if each of those `is_worse`.
+fn replace(grids: &mut Vec<Grid>, pattern: Grid, is_worse: impl Fn(&Grid) -> bool, layout: &Layout<'_>) {
+    let line_of = |row: &Row| layout.grid().line_at(row.place().start);
+    let lines: FxHashSet<_> = pattern.rows.iter().map(line_of).collect();
+    let is_rival = |grid: &Grid| !grid.is_pattern && grid.data_rows().any(|row| lines.contains(&line_of(row)));
+    if grids.iter().filter(|grid| is_rival(grid)).all(is_worse) {
+        grids.retain(|grid| !is_rival(grid));
+        grids.push(Grid { is_pattern: true, ..pattern });
+    }
 }
 
 fn finish(blocks: Vec<block::Block>, layout: &Layout<'_>) -> Vec<Grid> {

@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::Content;
 use super::columns::cut_at_gutters;
 use super::content::{Likeness, are_years};
-use super::sheet::{Chunk, Sheet, overlap, union};
+use super::sheet::{Chunk, Sheet, SheetLine, overlap, union};
 use crate::Layout;
 
 /// How many lines around a seed are compared with it.
@@ -27,6 +27,8 @@ pub(super) struct Region {
     pub body: Range<usize>,
     /// From the left of its first column to the right of its last.
     pub span: Range<f32>,
+    /// Whatever starts outside these is not its own.
+    pub bounds: Range<f32>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -46,6 +48,8 @@ struct Growth<'s> {
     sheet: &'s Sheet,
     layout: &'s Layout<'s>,
     is_claimed: &'s [bool],
+    /// Whatever starts outside these is not the table's.
+    bounds: Range<f32>,
     spans: Vec<Range<f32>>,
     contents: Vec<Content>,
 }
@@ -58,13 +62,33 @@ pub(super) fn regions(sheet: &Sheet, layout: &Layout<'_>) -> Vec<Region> {
     let mut regions = Vec::new();
     for (_, seed) in seeds {
         if !is_claimed[seed] {
-            let region = Growth::new(sheet, layout, &is_claimed, seed).grow(seed);
+            let mut region = Growth::new(sheet, layout, &is_claimed, seed, f32::MIN..f32::MAX).grow(seed);
+            // The seed may have had a short line of the prose beside the table.
+            if let Some(bounds) = without_prose(&region, &sheet.lines[seed], sheet) {
+                region = Growth::new(sheet, layout, &is_claimed, seed, bounds).grow(seed);
+            }
             is_claimed[region.header.start..region.body.end].fill(true);
             regions.push(region);
         }
     }
     regions.sort_by_key(|region| region.body.start);
     regions
+}
+
+/// The part of the page that is left for `region`, if a paragraph runs past its header on one side.
+fn without_prose(region: &Region, seed: &SheetLine, sheet: &Sheet) -> Option<Range<f32>> {
+    let lowest = sheet.lines[region.header.clone()].last()?;
+    let headings = lowest.cells().map(|chunk| chunk.span.clone()).reduce(|all, own| union(&all, &own))?;
+    let around = sheet.lines[region.header.start.saturating_sub(2)..].iter().take(region.header.len() + 4);
+    let prose =
+        around.flat_map(|line| &line.chunks).filter(|chunk| chunk.is_prose && overlap(&chunk.span, &region.span) > 0.0);
+    let on_left = prose.clone().map(|chunk| chunk.span.end).filter(|&end| end <= headings.start);
+    let on_right = prose.map(|chunk| chunk.span.start - 1.0).filter(|&start| start + 1.0 >= headings.end);
+    // One long line may be the heading of a column.
+    let start = if on_left.clone().count() > 1 { on_left.fold(f32::MIN, f32::max) } else { f32::MIN };
+    let bounds = start..if on_right.clone().count() > 1 { on_right.fold(f32::MAX, f32::min) } else { f32::MAX };
+    let kept = seed.cells().filter(|chunk| bounds.contains(&chunk.span.start)).count();
+    (kept > 1 && kept < seed.cells().count()).then_some(bounds)
 }
 
 /// How much a line looks like a row. `None` if it has a single cell.
@@ -90,11 +114,12 @@ fn promise(sheet: &Sheet, index: usize, layout: &Layout<'_>) -> Option<usize> {
 }
 
 impl<'s> Growth<'s> {
-    fn new(sheet: &'s Sheet, layout: &'s Layout<'s>, is_claimed: &'s [bool], seed: usize) -> Self {
-        let spans: Vec<_> = sheet.lines[seed].cells().map(|chunk| chunk.span.clone()).collect();
+    fn new(sheet: &'s Sheet, layout: &'s Layout<'s>, is_claimed: &'s [bool], seed: usize, bounds: Range<f32>) -> Self {
+        let cells_of = |index: usize| sheet.lines[index].cells().filter(|chunk| bounds.contains(&chunk.span.start));
+        let spans: Vec<_> = cells_of(seed).map(|chunk| chunk.span.clone()).collect();
         // One line cannot tell a column of codes from a name with a digit, so the next like lines have a say.
         let is_alike = |index: &usize| {
-            let cells = sheet.lines[*index].cells();
+            let cells = cells_of(*index);
             cells.clone().count() == spans.len()
                 && cells.zip(&spans).all(|(chunk, span)| overlap(&chunk.span, span) > 0.0)
         };
@@ -103,12 +128,12 @@ impl<'s> Growth<'s> {
             below.take_while(|&index| index == seed || sheet.lines[index].y - sheet.lines[index - 1].y < WIDE_STEP);
         let alike: Vec<_> = below.filter(is_alike).collect();
         let content = |(column, own): (usize, &Chunk)| {
-            let cells = alike.iter().filter_map(|&index| sheet.lines[index].cells().nth(column));
+            let cells = alike.iter().filter_map(|&index| cells_of(index).nth(column));
             let common = Content::of_column(cells.map(|chunk| chunk.content));
             if own.content.is_typed() && common == Content::Words && alike.len() == 2 { own.content } else { common }
         };
-        let contents = sheet.lines[seed].cells().enumerate().map(content).collect();
-        Self { sheet, layout, is_claimed, spans, contents }
+        let contents = cells_of(seed).enumerate().map(content).collect();
+        Self { sheet, layout, is_claimed, bounds, spans, contents }
     }
 
     fn span(&self) -> Range<f32> {
@@ -117,7 +142,7 @@ impl<'s> Growth<'s> {
 
     /// The chunks of a line that may be the table's.
     fn chunks(&self, index: usize) -> Vec<Chunk> {
-        let chunks = self.sheet.lines[index].chunks.iter();
+        let chunks = self.sheet.lines[index].chunks.iter().filter(|chunk| self.bounds.contains(&chunk.span.start));
         let inside = chunks.filter(|chunk| !chunk.is_prose || overlap(&chunk.span, &self.span()) > 0.0);
         inside.flat_map(|chunk| cut_at_gutters(chunk, &self.spans, self.layout)).collect()
     }
@@ -261,7 +286,7 @@ impl<'s> Growth<'s> {
                 start..start
             }
         };
-        Region { body: header.end..end, header, span: self.span() }
+        Region { body: header.end..end, header, span: self.span(), bounds: self.bounds }
     }
 
     /// The header that has the line `lowest`, above the row `first`.
@@ -275,7 +300,17 @@ impl<'s> Growth<'s> {
 
         // The lines between may be the rest of the header, or a group heading, or the start of the first row.
         let mut end = lowest + 1;
-        if let Some(last) = (lowest..first).take(MAX_HEADER_LINES).find(|&above| is_ruled_off(above)) {
+        let opens = |index: usize| self.chunks(index).first().is_some_and(|chunk| self.columns_under(chunk).start == 0);
+        let may_be_heading = |index: usize| match &self.chunks(index)[..] {
+            [only] if opens(index) => !opens(lowest) || self.layout.text[only.range()].starts_with(char::is_lowercase),
+            [only] => {
+                self.contents.get(self.columns_under(only).start) != Some(&Content::Words)
+                    || only.words.len() == 1 && !self.layout.text[only.range()].starts_with(char::is_lowercase)
+            }
+            _ => true,
+        };
+        let ruled_off = (lowest..first).take(MAX_HEADER_LINES).find(|&above| is_ruled_off(above));
+        if let Some(last) = ruled_off.filter(|&last| (end..=last).all(may_be_heading)) {
             end = last + 1;
         }
         while end < first && !is_ruled_off(end - 1) {

@@ -31,11 +31,25 @@ pub(super) fn unstacked(mut grid: Grid, layout: &Layout<'_>) -> Grid {
 }
 
 impl Grid {
+    /// No record has more fields.
+    pub const MAX_TRANSPOSED_ROWS: usize = 64;
+
+    /// This grid and `next` as one, if the header of that is only a row of words among its rows of figures.
+    pub fn with_sequel(&self, next: &Self) -> Option<Self> {
+        let cells: Vec<_> = next.columns.iter().map(|column| column.heading_cell.clone()).collect();
+        let header = Row { cells, ..Row::default() };
+        let is_sequel = self.sequel.as_ref().is_some_and(|line| line.contains(&header.place().start));
+        if !is_sequel || next.columns.len() != self.columns.len() {
+            return None;
+        }
+        let rows = [&self.rows[..], &[header], &next.rows].concat();
+        Some(Self { rows, sequel: next.sequel.clone(), ..self.clone() })
+    }
+
     /// The same table with a row for each of its columns, for one whose first column holds the headings. `None` if it
     /// is too long for that.
     pub fn transposed(&self, layout: &Layout<'_>) -> Option<Self> {
-        const MAX_ROWS: usize = 64;
-        if self.rows.len() > MAX_ROWS || self.is_pattern {
+        if self.rows.len() > Self::MAX_TRANSPOSED_ROWS || self.is_pattern {
             return None;
         }
         let lines: Vec<_> =
@@ -53,7 +67,8 @@ impl Grid {
             Column { heading, content, ..Column::default() }
         };
         let columns = headings.enumerate().map(column).collect();
-        let mut grid = Self { title: self.title.clone(), columns, rows, ..Self::default() };
+        let mut grid =
+            Self { title: self.title.clone(), columns, rows, sequel: self.sequel.clone(), ..Self::default() };
         super::roles::assign(&mut grid, layout);
         Some(grid)
     }

@@ -117,24 +117,7 @@ impl Lines<'_> {
         let count = self.lines.len();
         let usual = median((0..count).map(|line| self.figures(line) as f32).filter(|&figures| figures > 0.0));
         let fullest = self.lines.iter().map(BlockLine::filled).max().unwrap_or(0);
-        let is_anchor = |index: usize| {
-            let line = &self.lines[index];
-            let opens = !line.cells[0].is_empty() && line.filled() > 1;
-            match usual {
-                Some(usual) => {
-                    let figures = self.figures(index) as f32;
-                    (opens && figures > 0.0)
-                        || 2.0 * figures > usual
-                        || (figures > 0.0 && line.filled() > 1 && 2.0 * figures >= usual)
-                        || (opens && line.filled() == fullest)
-                }
-                None => {
-                    (opens && !self.wraps_everywhere(index))
-                        || (line.filled() + 1 >= fullest && line.filled() > 2 && !self.wraps_everywhere(index))
-                }
-            }
-        };
-        let anchors: Vec<_> = (0..count).filter(|&index| is_anchor(index)).collect();
+        let anchors: Vec<_> = (0..count).filter(|&index| self.is_anchor(index, usual, fullest)).collect();
         let has_rule = |index: usize| self.lines[index].ruled.contains(&true);
         let parted = anchors.windows(2).filter(|pair| (pair[0] + 1..=pair[1]).any(has_rule)).count();
         let is_ruled = parted > 0 && 3 * parted >= 2 * (anchors.len() - 1) && (parted > 1 || anchors.len() == 2);
@@ -153,6 +136,24 @@ impl Lines<'_> {
             above = below;
         }
         (parts, is_ruled)
+    }
+
+    /// `usual` is how many figures most rows have, if they have any, and `fullest` the most cells of a line.
+    fn is_anchor(&self, index: usize, usual: Option<f32>, fullest: usize) -> bool {
+        let line = &self.lines[index];
+        let opens_row = !line.cells[0].is_empty() && line.filled() > 1;
+        let Some(usual) = usual else {
+            let lacks_only_first = line.filled() + 1 >= fullest && line.filled() > 2;
+            return (opens_row || lacks_only_first) && !self.wraps_everywhere(index);
+        };
+        let figures = self.figures(index) as f32;
+        if figures == 0.0 {
+            return opens_row && line.filled() == fullest;
+        }
+        let label = self.text(index, self.first_column(index));
+        let is_sum =
+            ["tables.sums", "tables.balances", "tables.carried"].iter().any(|list| self.layout.mentions(list, &label));
+        opens_row || is_sum || 2.0 * figures > usual || (line.filled() > 1 && 2.0 * figures >= usual)
     }
 
     /// Whether each cell of a line reads on from the one above it.

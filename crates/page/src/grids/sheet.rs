@@ -367,7 +367,10 @@ fn mark_prose(lines: &mut [Vec<Chunk>], layout: &Layout<'_>) {
         for (column, chunk) in line.iter().enumerate().filter(|(_, chunk)| !chunk.is_prose) {
             let has_it_alone = |prose: &Chunk| {
                 let is_alone = line.iter().filter(|other| overlap(&other.span, &prose.span) > 0.0).count() == 1;
-                prose.is_prose && is_alone && (chunk.span.start - prose.span.start).abs() < INDENT
+                prose.is_prose
+                    && prose.words.len() >= LEAST_WORDS_OF_PROSE
+                    && is_alone
+                    && (chunk.span.start - prose.span.start).abs() < INDENT
             };
             let above = lines[..row].iter().rev().take(NEAR_LINES).flatten().any(has_it_alone);
             let below = lines[row + 1..].iter().take(NEAR_LINES).flatten().any(has_it_alone);

@@ -12,6 +12,7 @@ use crate::print::{DecimalMark, Locale, Misprint, find_numbers, parse_number};
 use crate::{Layout, loose};
 
 const MINUS: [char; 3] = ['-', '−', '–'];
+const SAMPLE_ROWS: usize = 100;
 const NOTE_MARKS: &str = "*†‡§¶¹²³⁴⁵⁶⁷⁸⁹⁰";
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -91,7 +92,15 @@ impl Layout<'_> {
         };
         let texts: Vec<_> = grid.rows.iter().map(|row| figure(&row.cells[column])).collect();
         let mut locale = self.locale;
-        locale.decimal_mark = self.shown_mark(&texts).or(locale.decimal_mark);
+        // The column's own print counts first, then that of the table's other figures, and then the document's.
+        let others = || {
+            let cells = grid.rows.iter().take(SAMPLE_ROWS).flat_map(|row| row.cells.iter().zip(&grid.columns));
+            cells
+                .filter(|(_, column)| column.content == Content::Number)
+                .map(|(cell, _)| figure(cell))
+                .collect::<Vec<_>>()
+        };
+        locale.decimal_mark = self.shown_mark(&texts).or_else(|| self.shown_mark(&others())).or(locale.decimal_mark);
         let read = |(row, text): (&super::Row, &String)| match &row.cells[column].exact {
             Some(exact) => {
                 exact.parse().map_or(Reading::Unreadable, |value| Reading::Sure(Amount { value, side: None }))

@@ -11,6 +11,8 @@ const STEP_BACK: i32 = 45;
 const VALUE_DAYS: i32 = 10;
 /// A printed date that is further from the rows says nothing of their year.
 const FAR: i32 = 200;
+/// A statement's own date follows its last row within a quarter of a year, and some days.
+const QUARTER: i32 = 100;
 /// It has every day.
 const LEAP_YEAR: i16 = 2000;
 
@@ -87,7 +89,7 @@ pub(super) fn with_years(prints: &[DayAndMonth], layout: &Layout<'_>) -> Option<
         let dates = in_year(year)?;
         let (first, last) = (*dates.iter().min()?, *dates.iter().max()?);
         let distance = |date: &Date| (first - *date).get_days().max((*date - last).get_days()).clamp(0, FAR);
-        let is_closed = printed.iter().any(|date| (-VALUE_DAYS..FAR).contains(&(*date - last).get_days()));
+        let is_closed = printed.iter().any(|date| (-VALUE_DAYS..QUARTER).contains(&(*date - last).get_days()));
         let is_opened = printed.iter().any(|date| (0..STEP_BACK).contains(&(first - *date).get_days()));
         let cost = printed.iter().map(distance).sum::<i32>() + if is_closed { 0 } else { FAR / 2 };
         Some((cost, is_closed || is_opened, dates))
