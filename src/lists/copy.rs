@@ -179,7 +179,7 @@ impl Wanted<'_> {
         let rows = &table.grid.rows;
         let takes_sums = self.takes_sums() == Some(true);
         let is_open = |(index, row): &(usize, &rightshape_page::grids::Row)| match row.role {
-            Role::Data => row.is_unsure,
+            Role::Data | Role::Carried => row.is_unsure,
             Role::Sum => row.is_unsure && !takes_sums,
             Role::Note => {
                 let part = table.parts.iter().find(|part| part.rows.contains(index)).map_or(0, |part| part.rows.end);

@@ -148,6 +148,8 @@ impl Wanted<'_> {
                 above = Some(entry.clone());
             } else if let Some(above) = &above
                 && row.cells[..=column].iter().all(Cell::is_empty)
+                // Figures with no label at all are more likely a sum, or the rest of the row above.
+                && row.cells.iter().zip(&table.grid.columns).any(|(cell, own)| !cell.is_empty() && own.content != Content::Number)
             {
                 *entry = above.clone();
             }

@@ -219,9 +219,16 @@ impl Wanted<'_> {
         if member.field.kind == FieldKind::Text && options.iter().any(|source| !table.content(*source).is_typed()) {
             options.retain(|source| !table.content(*source).is_typed());
         }
-        let first = options[0];
+        if matches!(self.polarity(member), Polarity::Negative(_)) && options.len() > 1 {
+            options.retain(|source| {
+                !self.layout.packs().words("tables.carried").occur_in(&table.heading(*source).join(" "))
+            });
+        }
+        let Some(&first) = options.first() else { return own };
         if !options[1..].iter().all(|other| self.are_equal(member, table, [first, *other])) {
-            return own;
+            // Of two dates, the first is right for most rows whichever is meant.
+            let is_date = member.field.kind == FieldKind::Date && member.required;
+            return Named { source: own.source.or(is_date.then_some(first)), ..own };
         }
         let is_like = |(other, named): (&Member, &Named)| !named.is_plain && other.field.kind == member.field.kind;
         let is_only_member = self.list.members.iter().zip(named).filter(|pair| is_like(*pair)).count() == 1;

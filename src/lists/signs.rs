@@ -15,6 +15,9 @@ use rightshape_page::loose_words;
 /// How many amounts outside the rows are tried as the opening and the closing balance.
 const MAX_BALANCES: usize = 400;
 
+/// Each mix of their signs is tried.
+const MAX_MIXED_ROWS: usize = 14;
+
 /// What the signs of one member rest on.
 #[derive(Default)]
 pub(super) struct Signs {
@@ -168,25 +171,64 @@ impl Wanted<'_> {
         if 2 * plain.len() < data().count() {
             return (flows, true);
         }
+        if !has_out && let Some(changes) = self.by_balances(table, &flows) {
+            signs.add_up = true;
+            return (changes.into_iter().map(|own| own.map(|own| if is_card { -own } else { own })).collect(), true);
+        }
         let sum = data().map(|(own, _)| own.signed()).sum_checked();
-        if has_lost_sides && !has_out && !signs.add_up && !self.is_printed_change(table, sum) {
+        let adds_up = signs.add_up || self.is_printed_change(table, sum);
+        if !has_out && !adds_up && (has_lost_sides || (!is_card && self.layout.balances().len() > 1)) {
             signs.doubt =
                 Some("the text has lost the columns that tell money in from money out, and no balance settles it");
             return (flows, true);
         }
+
         // A bank prints money in as a plain amount, and a card's issuer money out.
-        let said =
-            if has_out && !is_card && signs.add_up { Some(Side::In) } else { self.ask_which_side(&plain, answers) };
-        let side = said.unwrap_or(if is_card { Side::Out } else { Side::In });
-        let is_settled =
-            if side == Side::In { !is_card && (said.is_some() || has_out) } else { is_card && said.is_some() };
-        if !is_settled {
+        let side = if is_card { Side::Out } else { Side::In };
+        let is_shown = has_out && (adds_up || !is_card);
+        if !is_shown && self.ask_which_side(&plain, answers) != Some(side) {
             signs.doubt = Some("nothing says whether an amount with no sign is money in or money out");
         }
-        if side == Side::Out && (is_card || !has_out) {
+        if is_card {
             turn_plain(&mut flows);
         }
         (flows, true)
+    }
+
+    /// The signs that lead from the first balance to the last: all the same, or the one mix of them that does.
+    fn by_balances(&self, table: &Table<'_>, amounts: &[Option<Decimal>]) -> Option<Vec<Option<Decimal>>> {
+        let balances = self.layout.balances();
+        let opening = *balances.first()?;
+        let closing = balances.iter().rfind(|own| **own != opening)?;
+        let cents = |amount: Decimal| {
+            i64::try_from(amount.checked_mul(Decimal::ONE_HUNDRED)?).ok().filter(|own| own.abs() < 1 << 40)
+        };
+        let rows: Vec<_> = (0..amounts.len())
+            .filter(|&row| table.grid.rows[row].role == Role::Data && amounts[row].is_some_and(|own| !own.is_zero()))
+            .collect();
+        let sizes: Vec<_> = rows.iter().map(|&row| cents(amounts[row]?)).collect::<Option<_>>()?;
+        let (change, total) = (cents(closing.checked_sub(opening)?)?, sizes.iter().sum::<i64>());
+        let signed = |is_out: &dyn Fn(usize) -> bool| {
+            let mut signed = amounts.to_vec();
+            rows.iter()
+                .enumerate()
+                .filter(|(place, _)| is_out(*place))
+                .for_each(|(_, &row)| signed[row] = signed[row].map(|own| -own));
+            Some(signed)
+        };
+        if change.abs() == total {
+            return signed(&|_| change < 0);
+        }
+        // With more mixes than this, one would fit by chance more than once in fifty times.
+        if sizes.len() > MAX_MIXED_ROWS || 50 << sizes.len() > total {
+            return None;
+        }
+        let out_of = |mix: &u32| {
+            sizes.iter().enumerate().filter(|(place, _)| mix >> place & 1 == 1).map(|(_, size)| size).sum::<i64>()
+        };
+        let mut fitting = (0..1 << sizes.len()).filter(|mix| total - 2 * out_of(mix) == change);
+        let mix = fitting.next().filter(|_| fitting.next().is_none())?;
+        signed(&|place| mix >> place & 1 == 1)
     }
 
     /// How each row changes the balance beside it, if all do so by their amount. The rows may run either way.

@@ -138,6 +138,40 @@ fn a_table_beside_prose_has_none_of_it() {
 }
 
 #[test]
+fn rules_tell_the_rows_of_a_table_of_words() {
+    let lines = [
+        (100, "Kind of", "Remedy"),
+        (112, "fault", ""),
+        (130, "Loose", "Tighten"),
+        (142, "Handrail", "Both bolts"),
+        (160, "Leak", "Seal"),
+        (172, "", "Test"),
+        (190, "Draught", "Fit a strip"),
+    ];
+    let content: String = lines.into_iter().map(|(y, left, right)| draw(&[(50, y, left), (200, y, right)])).collect();
+    let rules: String = [88, 118, 148, 178, 196].map(|y| format!("45 {0} m 320 {0} l S\n", 800 - y)).concat();
+    let task = list_task("faults", "", "kind_of_fault remedy");
+    assert_eq!(
+        accepted(&task, "a.pdf", pdf(&[&(content + &rules)])),
+        ["Loose Handrail|Tighten Both bolts", "Leak|Seal Test", "Draught|Fit a strip"]
+    );
+}
+
+#[test]
+fn a_label_may_wrap_above_its_figures_and_an_error_stand_under_them() {
+    let task = list_task("lands", "", "land farms:number yield:number");
+    let head = "Land                    Farms    Yield\nAlnby                     120      4.5\n";
+    let wrapped =
+        "Northern Corfe and the\n  Isles                    85      3.1\nFirle                      47      2.2";
+    assert_eq!(
+        accepted(&task, "a.txt", format!("{head}{wrapped}")),
+        ["Alnby|120|4.5", "Northern Corfe and the Isles|85|3.1", "Firle|47|2.2"]
+    );
+    let errors = "                          (3)    (0.2)\nFirle                      47      2.2\n                          (1)    (0.4)";
+    assert_eq!(accepted(&task, "a.txt", format!("{head}{errors}")), ["Alnby|120|4.5", "Firle|47|2.2"]);
+}
+
+#[test]
 fn what_is_left_open_is_refused_with_its_reason() {
     let task = list_task("results", "", "name result:number");
     assert_refused(&task, "Name\tResult\nLead\t<0.5\nZinc\t2.5\nIron\t3.5", "is a bound");

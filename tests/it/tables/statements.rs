@@ -48,6 +48,28 @@ fn lost_columns_come_back_from_the_running_balance() {
 }
 
 #[test]
+fn lost_signs_come_back_if_only_one_mix_of_them_gives_the_closing_balance() {
+    let entries = "3 Mar 2031 Bakery 24.90\n4 Mar 2031 Wage 1,500.00\n9 Mar 2031 Rent 600.00\n";
+    let text = format!("Opening balance 100.00\nDate Text Amount\n{entries}Closing balance 975.10\n");
+    assert_eq!(accepted(&task(), "a.txt", &text), ["2031-03-03|-24.9", "2031-03-04|1500", "2031-03-09|-600"]);
+    // Either of two equal amounts could be the one that came in.
+    assert_refused(&task(), &text.replace("1,500.00", "600.00").replace("975.10", "75.10"), "no balance settles it");
+}
+
+#[test]
+fn an_entry_may_take_other_forms() {
+    let head = "Period 01.03.2031 to 31.03.2031\nDate Text Amount\n";
+    for entries in [
+        "03.03.203103.03.2031 Bakery -12,50\n04.03.203104.03.2031 Rent -80,00",
+        "03.03. Bakery\nCard 7 -12,50\n04.03. Rent\nFlat 2 -80,00",
+        "03.03.2031 Bakery -12,50 03.03.2031\n04.03.2031 Rent -80,00 04.03.2031",
+        "Bakery 03.03.2031 -12,50€\nCard 7\nRent 04.03.2031 -80,00€",
+    ] {
+        assert_eq!(accepted(&task(), "a.txt", format!("{head}{entries}")), ["2031-03-03|-12.5", "2031-03-04|-80"]);
+    }
+}
+
+#[test]
 fn a_value_date_may_open_the_second_line() {
     let mut schema = super::list("", "date:date amount:signed");
     schema["items"]["properties"]["date"]["description"] = "Value date (Valuta)".into();

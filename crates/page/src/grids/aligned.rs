@@ -60,8 +60,8 @@ fn blocks(sheet: &Sheet, layout: &Layout<'_>) -> Vec<Block> {
         }
         blocks.push(block);
     }
-    blocks.extend(rest_of_a_row(sheet, layout));
-    blocks
+    // It goes first, so that it is added before any row that follows it.
+    rest_of_a_row(sheet, layout).into_iter().chain(blocks).collect()
 }
 
 /// A page may open with the last lines of a cell, and have no row after them. They are a block of one column.

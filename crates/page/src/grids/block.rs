@@ -96,11 +96,11 @@ impl Block {
         }
     }
 
-    /// Makes its first line its header.
+    /// Makes its first line the last of its header.
     pub fn raise_first_line(&mut self) {
         let first = self.lines.remove(0);
         for (column, cell) in self.columns.iter_mut().zip(first.cells) {
-            column.tiers = vec![cell.place()];
+            column.tiers.push(cell.place());
         }
     }
 

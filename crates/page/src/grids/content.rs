@@ -75,13 +75,18 @@ impl Likeness {
     }
 }
 
-/// Whether `texts` are years that run up or down, as over the columns of a table of statistics.
-pub(super) fn are_years<'t>(texts: impl Iterator<Item = &'t str>) -> bool {
+/// Whether `texts` are years that run up or down, or count from 1 in brackets, as over the columns of statistics.
+pub(super) fn are_headings<'t>(texts: impl Iterator<Item = &'t str>) -> bool {
+    let texts: Vec<_> = texts.collect();
+    let counts_from = |first: usize| texts.iter().zip(first..).all(|(text, number)| *text == format!("({number})"));
+    if texts.len() > 1 && (counts_from(1) || counts_from(2)) {
+        return true;
+    }
     let year = |text: &str| {
         let text = text.trim_end_matches(['*', '†']);
         text.parse::<u16>().ok().filter(|year| text.len() == 4 && (1900..2100).contains(year))
     };
-    let Some(years) = texts.map(year).collect::<Option<Vec<_>>>() else { return false };
+    let Some(years) = texts.into_iter().map(year).collect::<Option<Vec<_>>>() else { return false };
     years.len() > 1 && years.windows(2).all(|pair| (1..=20).contains(&pair[0].abs_diff(pair[1])))
 }
 

@@ -13,6 +13,8 @@ use crate::{Layout, loose};
 /// How many blocks back a table may have broken off: a page's foot and the next one's head may have their own.
 const MAX_BLOCKS_BETWEEN: usize = 6;
 
+const MAX_HEADER_LINES: usize = 4;
+
 /// A table so far.
 struct Open {
     block: Block,
@@ -90,7 +92,10 @@ impl Open {
         let is_words = |cell: &Cell| matches!(layout.content_of(cell), Content::Words | Content::Blank);
         let first = block.lines.first()?;
         if !block.has_header() && block.is_table() && first.filled() > 1 && first.cells.iter().all(is_words) {
-            block.raise_first_line();
+            // It ends at the first rule, if that comes soon and others follow.
+            let mut ruled = (1..block.lines.len()).filter(|&index| block.lines[index].ruled.contains(&true));
+            let lines = ruled.next().filter(|&first| first <= MAX_HEADER_LINES && ruled.next().is_some()).unwrap_or(1);
+            (0..lines).for_each(|_| block.raise_first_line());
             block.join_columns(layout);
         }
         Some(Self { contents: block.contents(layout), end: block.lines.last()?.place().end, block })

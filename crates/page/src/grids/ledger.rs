@@ -7,36 +7,17 @@ use std::ops::Range;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::patterns::{Token, has_cents, typed_tokens};
+use super::entries::{AMOUNT_REACH, Entry, Form, add_dateless_entries, is_balance, split_entries};
+use super::patterns::typed_tokens;
 use super::sheet::tokens;
 use super::{Cell, Column, Content, Grid, Role, Row, Side, phrase_in};
 use crate::{Layout, loose, loose_words, trimmed};
 
-/// How far above the first entry its header may stand, and how far below its date an entry's amount.
+/// How far above the first entry its header may stand.
 const HEADER_REACH: usize = 20;
-const AMOUNT_REACH: usize = 4;
 const MAX_HEADER_WORDS: usize = 16;
 /// The most lines of one entry.
 const MAX_ENTRY_LINES: usize = 12;
-
-/// The parts of one line.
-#[derive(Clone, Default)]
-struct Entry {
-    line: usize,
-    dates: Vec<Range<usize>>,
-    text: Vec<Range<usize>>,
-    amounts: Vec<Range<usize>>,
-    form: Form,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
-struct Form {
-    opens_with_words: bool,
-    /// The amounts follow the dates at once, and the text comes last.
-    ends_with_words: bool,
-    /// The rows of a statement may print no year, where its balances do.
-    has_year: bool,
-}
 
 pub(super) fn grids(layout: &Layout<'_>, others: &[Grid], is_taken: &mut [bool]) -> Vec<Grid> {
     let lines = &layout.grid().lines;
@@ -50,6 +31,18 @@ pub(super) fn grids(layout: &Layout<'_>, others: &[Grid], is_taken: &mut [bool])
     for entry in entries.iter().filter(|entry| !entry.dates.is_empty() && !entry.amounts.is_empty()) {
         if !is_balance(entry, layout) {
             by_form.entry(entry.form).or_default().push(entry.clone());
+        }
+    }
+    // Entries on several lines count where that is how the document prints them. A lone one may be a letter's date.
+    let mut split: FxHashMap<Form, Vec<Entry>> = FxHashMap::default();
+    split_entries(&entries, layout).into_iter().for_each(|entry| split.entry(entry.form).or_default().push(entry));
+    for (form, more) in split {
+        let whole = by_form.get(&form).map_or(0, Vec::len);
+        let has_text = more.iter().all(|entry| !entry.text.is_empty());
+        if 4 * more.len() >= whole && (more.len() > 1 || (whole > 0 && has_text)) {
+            let own = by_form.entry(form).or_default();
+            own.extend(more);
+            own.sort_by_key(|entry| entry.line);
         }
     }
     let mut forms: Vec<_> = by_form.into_iter().collect();
@@ -80,98 +73,15 @@ pub(super) fn grids(layout: &Layout<'_>, others: &[Grid], is_taken: &mut [bool])
             continue;
         }
         if !form.opens_with_words && !form.ends_with_words {
-            add_split_entries(&mut own, &entries, layout);
+            add_dateless_entries(&mut own, &entries, layout);
         }
         let grid = Ledger { layout, entries: &entries, own: &own }.grid();
-        if own.len() > 1 || (grid.has_header() && grids.is_empty()) {
+        if grid.data_rows().count() + usize::from(grid.has_header() && grids.is_empty()) > 1 {
             own.iter().for_each(|entry| is_taken[entry.line] = true);
             grids.push(grid);
         }
     }
     grids
-}
-
-impl Entry {
-    fn new(line: usize, tokens: &[Token], layout: &Layout<'_>) -> Self {
-        let text = |token: &Token| &layout.text[token.range.clone()];
-        let is_amount =
-            |token: &&Token| token.content == Content::Number && has_cents(text(token)) && !text(token).contains('%');
-        let is_weekday =
-            |word: &str| word.trim_end_matches(['.', ',']).len() <= 3 && word.starts_with(char::is_uppercase);
-        let mut entry = Self { line, ..Self::default() };
-        let first = tokens.iter().position(|token| token.content == Content::Date);
-        let mut after = 0;
-        if let Some(first) = first {
-            // A slash or a short number may stand between two dates.
-            let is_link = |token: &Token| {
-                token.content == Content::Blank || (token.content == Content::Number && !is_amount(&token))
-            };
-            let second = (first + 1..tokens.len())
-                .take(2)
-                .take_while(|&index| index == first + 1 || is_link(&tokens[index - 1]));
-            let second = second.into_iter().find(|&index| tokens[index].content == Content::Date);
-            entry.dates =
-                [Some(first), second].into_iter().flatten().map(|index| tokens[index].range.clone()).collect();
-            entry.form.opens_with_words =
-                first > 1 || (first == 1 && tokens[0].content == Content::Words && !is_weekday(text(&tokens[0])));
-            entry.form.has_year = !layout.dates_in(&tokens[first].range).is_empty();
-            after = second.unwrap_or(first) + 1;
-        }
-        let rest = &tokens[after..];
-        let leading = rest.iter().take_while(is_amount).count();
-        let trailing = rest.iter().rev().take_while(is_amount).count();
-        entry.form.ends_with_words = first.is_some() && leading > 0 && leading < rest.len();
-        let (amounts, words) = match entry.form.ends_with_words {
-            true => (&rest[..leading], &rest[leading..]),
-            false => (&rest[rest.len() - trailing..], &rest[..rest.len() - trailing]),
-        };
-        entry.amounts = amounts.iter().map(|token| token.range.clone()).collect();
-        let before = if entry.form.opens_with_words { &tokens[..first.unwrap_or(0)] } else { &[] };
-        let whole = |tokens: &[Token]| Some(tokens.first()?.range.start..tokens.last()?.range.end);
-        entry.text = [before, words].into_iter().filter_map(whole).collect();
-        entry
-    }
-}
-
-fn is_balance(entry: &Entry, layout: &Layout<'_>) -> bool {
-    let text = layout.joined(&entry.text);
-    let is_caption = entry.form.opens_with_words || entry.dates.is_empty();
-    layout.mentions("tables.balances", &text)
-        || (is_caption && (layout.mentions("tables.carried", &text) || layout.mentions("tables.sums", &text)))
-}
-
-/// Adds the entries whose amount stands on a later line than their date, if that is how the document prints them, and
-/// those that leave out the date of the entry above.
-fn add_split_entries(own: &mut Vec<Entry>, entries: &[Entry], layout: &Layout<'_>) {
-    let is_dateless_amount =
-        |entry: &&Entry| entry.dates.is_empty() && !entry.amounts.is_empty() && !is_balance(entry, layout);
-    let length = own[0].dates[0].len();
-    let mut split = Vec::new();
-    for entry in entries
-        .iter()
-        .filter(|entry| entry.amounts.is_empty() && !entry.form.opens_with_words && !entry.text.is_empty())
-    {
-        let below = entries[entry.line + 1..].iter().take(AMOUNT_REACH).take_while(|next| next.dates.is_empty());
-        let is_dated_alike = entry.dates.first().is_some_and(|date| date.len().abs_diff(length) <= 1);
-        if let Some(last) = below.into_iter().find(is_dateless_amount).filter(|_| is_dated_alike) {
-            split.push(Entry { amounts: last.amounts.clone(), ..entry.clone() });
-        }
-    }
-    if 4 * split.len() >= own.len() {
-        own.extend(split);
-    }
-    own.sort_by_key(|entry| entry.line);
-    let taken: FxHashSet<_> = own.iter().map(|entry| entry.amounts[0].start).collect();
-    if own.iter().all(|entry| entry.amounts.len() > 1) {
-        let between = entries[own[0].line..].iter().take(own[own.len() - 1].line - own[0].line + 2);
-        own.extend(
-            between
-                .filter(is_dateless_amount)
-                .filter(|entry| entry.amounts.len() > 1 && !taken.contains(&entry.amounts[0].start))
-                .cloned(),
-        );
-        own.sort_by_key(|entry| entry.line);
-    }
 }
 
 struct Ledger<'l> {
@@ -186,39 +96,76 @@ impl Ledger<'_> {
         trimmed(self.layout.text, self.layout.grid().lines[index].range.clone())
     }
 
+    /// The line under `entry` that has its value date: at the start of the next line, or alone under a caption.
+    fn second_date(&self, entry: &Entry) -> Option<&Entry> {
+        let below = self.entries[entry.line + 1..].iter().take(AMOUNT_REACH);
+        let next = below
+            .take_while(|next| next.amounts.is_empty() || next.dates.is_empty())
+            .find(|next| !next.dates.is_empty())?;
+        let is_captioned = self.layout.packs().has("tables.date_headings", &loose(&self.layout.joined(&next.text)));
+        (is_captioned || (next.line == entry.line + 1 && !next.form.opens_with_words)).then_some(next)
+    }
+
+    /// How many columns of dates there are, with the line of the header and their headings.
+    fn date_columns(&self, is_stacked: bool) -> (usize, Option<usize>, Vec<String>) {
+        let with_two = self.own.iter().filter(|entry| entry.dates.len() > 1).count();
+        if is_stacked
+            && let Some(caption) =
+                self.own.iter().find_map(|entry| self.second_date(entry)).map(|next| self.layout.joined(&next.text))
+            && self.layout.packs().has("tables.date_headings", &loose(&caption))
+        {
+            let (header, first) = self.header(1);
+            return (2, header, vec![first.concat(), caption]);
+        }
+        let (header, headings) = self.header(2);
+        // A date that opens the text of a few entries has no column.
+        if is_stacked
+            || 2 * with_two > self.own.len()
+            || (with_two > 0 && headings.len() == 2 && header == self.header(1).0)
+        {
+            return (2, header, headings);
+        }
+        let (header, headings) = self.header(1);
+        (1, header, headings)
+    }
+
     fn grid(&self) -> Grid {
-        // The value date may open the entry's second line.
-        let second_date = |entry: &Entry| {
-            let next = self
-                .entries
-                .get(entry.line + 1)
-                .filter(|next| next.amounts.is_empty() && !next.form.opens_with_words)?;
-            next.dates.first().cloned()
-        };
         let is_stacked = self.own.iter().all(|entry| entry.dates.len() < 2)
-            && 3 * self.own.iter().filter_map(second_date).count() > 2 * self.own.len();
-        let dates = if is_stacked { 2 } else { self.own.iter().map(|entry| entry.dates.len()).max().unwrap_or(1) };
+            && 2 * self.own.iter().filter_map(|entry| self.second_date(entry)).count() >= self.own.len();
+        let (dates, header, date_headings) = self.date_columns(is_stacked);
         let amounts = self.own.iter().map(|entry| entry.amounts.len()).min().unwrap_or(1);
-        let (header, date_headings) = self.header(dates);
         let header_key = header.map(|header| loose(&self.layout.text[self.line(header)]));
 
         let mut grid = Grid::default();
         for (place, entry) in self.own.iter().enumerate() {
             let mut cells = vec![Cell::default(); dates + 1 + amounts];
-            let stacked = is_stacked.then(|| second_date(entry)).flatten();
-            for (cell, date) in cells.iter_mut().zip(entry.dates.iter().cloned().chain(stacked.clone())) {
-                *cell = Cell::at(date);
+            let second = if is_stacked { self.second_date(entry) } else { None };
+            for (cell, date) in
+                cells[..dates].iter_mut().zip(entry.dates.iter().chain(second.map(|next| &next.dates[0])))
+            {
+                *cell = Cell::at(date.clone());
             }
             let (extra, own) = entry.amounts.split_at(entry.amounts.len() - amounts);
             cells[dates + 1..].iter_mut().zip(own).for_each(|(cell, amount)| *cell = Cell::at(amount.clone()));
             let next = self.own.get(place + 1).map(|next| next.line);
-            cells[dates] = self.text(entry, next, stacked.is_some(), header_key.as_deref(), &mut grid.strays);
-            // A further amount may be the foreign one, or this one may be a balance that only some entries print.
-            grid.rows.push(Row { cells, role: Role::Data, is_unsure: !extra.is_empty() });
+            let has_stacked_date = second.is_some_and(|next| !next.form.opens_with_words);
+            cells[dates] = self.text(entry, next, has_stacked_date, header_key.as_deref(), &mut grid.strays);
+
+            // `Balance` may open the text of a real entry, but hardly of one that lacks a date, or stands at either end.
+            let words: Vec<_> = loose_words(&self.layout.joined(&entry.text)).collect();
+            let is_captioned =
+                phrase_in(self.layout.packs().words("tables.carried"), &words).is_some_and(|own| own.start == 0);
+            let lacks_date = cells[..dates].iter().any(Cell::is_empty);
+            let (role, is_unsure) = match is_captioned && (lacks_date || place == 0 || next.is_none()) {
+                true => (Role::Carried, !lacks_date),
+                // A further amount may be the foreign one, or this one may be a balance that only some entries print.
+                false => (Role::Data, !extra.is_empty()),
+            };
+            grid.rows.push(Row { cells, role, is_unsure });
         }
 
         let column = |heading: Option<String>, content| Column {
-            heading: Vec::from_iter(heading),
+            heading: heading.into_iter().filter(|own| !own.is_empty()).collect(),
             content,
             ..Column::default()
         };
@@ -335,8 +282,12 @@ impl Ledger<'_> {
             .into_iter()
             .filter(|word| !crate::print::currency::is_code_or_sign(word.trim_matches(['(', ')'])))
             .collect();
-        let sides: Vec<_> =
-            words.iter().copied().filter(|word| Side::of_heading(word, layout.packs()).is_some()).collect();
+        // The `in` of `Amount in EUR` names no side.
+        let side = |word: &&str| Side::of_heading(word, layout.packs());
+        let mut sides: Vec<_> = words.iter().copied().filter(|word| side(word).is_some()).collect();
+        if sides.iter().all(|word| side(word) == side(&sides[0])) {
+            sides.clear();
+        }
         let find = |list: &str| {
             words.iter().find(|word| layout.packs().has(list, &loose(word))).map(|word| (*word).to_owned())
         };

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::block::{Block, BlockColumn, BlockLine};
 use super::columns::MAX_COLUMNS;
-use super::content::{Likeness, are_years};
+use super::content::{Likeness, are_headings};
 use super::{Cell, Content, MarkedCell};
 use crate::Layout;
 
@@ -156,7 +156,7 @@ fn is_header(
     }
     let figures = line.cells.iter().skip(1).filter_map(Cell::place).map(|place| &layout.text[place]);
     if body.is_empty() {
-        return likeness.is_of_a_header() || are_years(figures);
+        return likeness.is_of_a_header() || are_headings(figures);
     }
     let is_wider = body.len() < 16 && body.iter().all(|above| above.filled() < line.filled());
     likeness.is_of_a_header()

@@ -13,6 +13,7 @@ mod block;
 mod columns;
 mod content;
 mod delimited;
+mod entries;
 mod headings;
 mod join;
 mod ledger;

@@ -9,7 +9,7 @@ use super::sheet::tokens;
 use super::years::DayAndMonth;
 use super::{Cell, Content, Side};
 use crate::Layout;
-use crate::print::currency;
+use crate::print::{currency, parse_date};
 
 /// Two lines are alike by chance too often.
 const LEAST_ROWS: usize = 3;
@@ -37,6 +37,11 @@ pub(super) fn typed_tokens(line: &Range<usize>, layout: &Layout<'_>) -> Vec<Toke
     let mut all: Vec<Token> = Vec::new();
     let mut index = 0;
     while let Some(word) = words.get(index) {
+        if let Some(halves) = glued_dates(word, layout) {
+            all.extend(halves.map(|range| Token { range, content: Content::Date }));
+            index += 1;
+            continue;
+        }
         let (mut start, mut end) = (index, index + 1);
         let date = layout.dates_in(word).first().filter(|date| !date.is_compact && date.range.start <= word.start + 1);
         let with_next = words.get(end).map(|next| &layout.text[word.start..next.end]);
@@ -87,6 +92,20 @@ pub(super) fn typed_tokens(line: &Range<usize>, layout: &Layout<'_>) -> Vec<Toke
         index = end;
     }
     all
+}
+
+/// Two columns of dates that stand close together may come out of a PDF as one word: `01.04.203102.04.2031`.
+fn glued_dates(word: &Range<usize>, layout: &Layout<'_>) -> Option<[Range<usize>; 2]> {
+    let middle = word.start + word.len() / 2;
+    let halves = [word.start..middle, middle..word.end];
+    let is_date = |half: &Range<usize>| {
+        let text =
+            layout.text.get(half.clone()).filter(|text| text.matches('.').count() == 2 && text.get(2..3) == Some("."));
+        text.is_some_and(|text| {
+            parse_date(text, layout.locale).is_ok() || DayAndMonth::parse(text, layout.locale).is_some()
+        })
+    };
+    halves.iter().all(is_date).then_some(halves)
 }
 
 /// Whether a figure ends in a mark and two digits.
@@ -213,7 +232,7 @@ pub(super) fn blocks(layout: &Layout<'_>, is_taken: &[bool]) -> Vec<Block> {
 
 fn is_header(tokens: &[Token], layout: &Layout<'_>) -> bool {
     let figures = tokens.iter().filter(|token| token.content == Content::Number);
-    super::content::are_years(figures.map(|token| &layout.text[token.range.clone()]))
+    super::content::are_headings(figures.map(|token| &layout.text[token.range.clone()]))
 }
 
 /// A line of words may be a wrapped cell or a group heading. One with figures is a row that does not fit.

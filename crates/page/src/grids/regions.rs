@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::Content;
 use super::columns::cut_at_gutters;
-use super::content::{Likeness, are_years};
+use super::content::{Likeness, are_headings};
 use super::sheet::{Chunk, Sheet, SheetLine, overlap, union};
 use crate::Layout;
 
@@ -96,7 +96,7 @@ fn promise(sheet: &Sheet, index: usize, layout: &Layout<'_>) -> Option<usize> {
     let line = &sheet.lines[index];
     line.cells().nth(1)?;
     let is_typed = |chunk: &&Chunk| chunk.content.is_typed();
-    if are_years(line.cells().skip(1).map(|chunk| &layout.text[chunk.range()])) {
+    if are_headings(line.cells().skip(1).map(|chunk| &layout.text[chunk.range()])) {
         return Some(0);
     }
     let likeness = |other: usize| {
@@ -183,7 +183,7 @@ impl<'s> Growth<'s> {
             () if chunks.len() == 1 => Fit::Spanning,
             () if is_captioned && likeness.agreeing == 0 && has_types => Fit::Spanning,
             () if chunks.iter().all(is_sign) => Fit::Header,
-            () if likeness.is_of_a_header() || are_years(figures.into_iter()) => Fit::Header,
+            () if likeness.is_of_a_header() || are_headings(figures.into_iter()) => Fit::Header,
             () if spanning > 1 => Fit::Foreign,
             () if has_types && likeness.agreeing > 0 => Fit::Row,
             () if spanning == 1 => Fit::Spanning,
@@ -271,7 +271,7 @@ impl<'s> Growth<'s> {
         let end = (last + 1..lines.len()).take(MAX_LOOSE_LINES).take_while(wraps).last().unwrap_or(last) + 1;
 
         let header = match stop {
-            Some((lowest, Fit::Header)) => self.header(lowest, first),
+            Some((lowest, Fit::Header)) => self.header(lowest, first, last),
             _ => {
                 // On a new page, the rest of a row that was split may come first.
                 let is_rest = |index: &usize| {
@@ -289,8 +289,8 @@ impl<'s> Growth<'s> {
         Region { body: header.end..end, header, span: self.span(), bounds: self.bounds }
     }
 
-    /// The header that has the line `lowest`, above the row `first`.
-    fn header(&self, lowest: usize, first: usize) -> Range<usize> {
+    /// The header that has the line `lowest`, above the rows from `first` to `last`.
+    fn header(&self, lowest: usize, first: usize, last: usize) -> Range<usize> {
         let (lines, span) = (&self.sheet.lines, self.span());
         let is_ruled = |down: Range<f32>| {
             let is_long = |rule: &&super::sheet::Rule| overlap(&rule.span, &span) > 0.8 * (span.end - span.start);
@@ -312,6 +312,16 @@ impl<'s> Growth<'s> {
         let ruled_off = (lowest..first).take(MAX_HEADER_LINES).find(|&above| is_ruled_off(above));
         if let Some(last) = ruled_off.filter(|&last| (end..=last).all(may_be_heading)) {
             end = last + 1;
+        }
+        // Figures may be headings too. Only the rule that is under them, and under none of the next rows, tells that.
+        let is_ruled_row = |index: usize| index + 1 >= lines.len() || is_ruled_off(index);
+        if ruled_off.is_none()
+            && first == lowest + 1
+            && first + 1 < last
+            && is_ruled_row(first)
+            && !is_ruled_row(first + 1)
+        {
+            end = first + 1;
         }
         while end < first && !is_ruled_off(end - 1) {
             let is_heading = |chunk: &Chunk| {

@@ -16,7 +16,16 @@ pub(super) fn unstacked(mut grid: Grid, layout: &Layout<'_>) -> Grid {
         }
         let whole = heading.join("/");
         let headings: Vec<_> = whole.split('/').map(str::trim).filter(|part| !part.is_empty()).collect();
+        let is_bracketed = |row: &Row| {
+            row.cells[index].pieces.get(1).is_some_and(|lower| layout.text[lower.clone()].starts_with(['(', '[']))
+        };
         let column = |place: usize| match headings.len() {
+            // What stands in brackets is a remark on the figure that the heading names.
+            _ if grid.data_rows().any(is_bracketed) => Column {
+                heading: if place == 0 { heading.clone() } else { Vec::new() },
+                content: *content,
+                ..Column::default()
+            },
             2 => Column { heading: vec![headings[place].to_owned()], content: *content, ..Column::default() },
             _ => Column { heading: heading.clone(), content: *content, ..Column::default() },
         };

@@ -117,8 +117,20 @@ impl Lines<'_> {
         let count = self.lines.len();
         let usual = median((0..count).map(|line| self.figures(line) as f32).filter(|&figures| figures > 0.0));
         let fullest = self.lines.iter().map(BlockLine::filled).max().unwrap_or(0);
-        let anchors: Vec<_> = (0..count).filter(|&index| self.is_anchor(index, usual, fullest)).collect();
         let has_rule = |index: usize| self.lines[index].ruled.contains(&true);
+        let mut anchors: Vec<_> = (0..count).filter(|&index| self.is_anchor(index, usual, fullest)).collect();
+        // In a ruled table of words, any cells may wrap together, and only the rules tell the rows.
+        let opens_band = |index: usize| has_rule(index) || self.lines[index].step == 0.0;
+        let is_ragged = (0..count).any(|index| !opens_band(index) && self.lines[index].filled() < fullest);
+        if usual.is_none() && is_ragged && (0..count).filter(|&index| has_rule(index)).count() > 1 {
+            let band_of: Vec<_> = (0..count)
+                .scan(0, |band, index| {
+                    *band += usize::from(opens_band(index));
+                    Some(*band)
+                })
+                .collect();
+            anchors.dedup_by_key(|anchor| band_of[*anchor]);
+        }
         let parted = anchors.windows(2).filter(|pair| (pair[0] + 1..=pair[1]).any(has_rule)).count();
         let is_ruled = parted > 0 && 3 * parted >= 2 * (anchors.len() - 1) && (parted > 1 || anchors.len() == 2);
 
@@ -149,6 +161,23 @@ impl Lines<'_> {
         let figures = self.figures(index) as f32;
         if figures == 0.0 {
             return opens_row && line.filled() == fullest;
+        }
+        // Errors or shares may stand in brackets under the figures that they belong to.
+        let is_bracketed = |line: usize| {
+            self.lines[line]
+                .cells
+                .iter()
+                .skip(1)
+                .flat_map(|cell| &cell.pieces)
+                .all(|piece| self.layout.text[piece.clone()].starts_with(['(', '[']))
+        };
+        if line.cells[0].is_empty()
+            && index > 0
+            && is_bracketed(index)
+            && !is_bracketed(index - 1)
+            && self.figures(index - 1) > 0
+        {
+            return false;
         }
         let label = self.text(index, self.first_column(index));
         let is_sum =
@@ -207,6 +236,7 @@ impl Lines<'_> {
                 () if below.is_some() && !line.spans && (is_nearer_below || (is_wanted_below && !follows_row)) => {
                     Part::Below
                 }
+                () if follows_row && text.starts_with(['(', '[']) => Part::Above,
                 () if follows_row && line.spans && !is_nearer_above && line.step > 0.0 => Part::Note,
                 () if follows_row => Part::Above,
                 () if previous.is_none() && below.is_some() && !line.spans => Part::Below,
@@ -240,12 +270,26 @@ impl Lines<'_> {
             () if !is_of_its_column || text.ends_with(':') => lone,
             () if follows_row && reads_on(&self.text(index - 1, 0), &text) => Part::Above,
             () if below.is_some() && (opens_below || reads_on(&text, &next_text)) => Part::Below,
+            () if below == Some(index + 1) && self.hangs(index + 1) && self.had_no_room(index + 1, 0) => Part::Below,
             () if !follows_row || is_nearer_below => lone,
             () if is_nearer_above && below.is_some() => Part::Above,
             () if is_outdented(self.lines.get(index - 1)) || is_outdented(self.lines.get(index + 1)) => lone,
-            () if self.had_no_room(index, 0) && !text.contains(':') => Part::PerhapsAbove,
+            () if self.had_no_room(index, 0) && (self.hangs(index) || !text.contains(':')) => {
+                if self.hangs(index) {
+                    Part::Above
+                } else {
+                    Part::PerhapsAbove
+                }
+            }
             () => lone,
         }
+    }
+
+    /// Whether a line alone is set in, as the second line of a label is. The rows under a group heading all are.
+    fn hangs(&self, index: usize) -> bool {
+        let is_set_in = |other: &BlockLine| self.lines[index].indent > other.indent + INDENT;
+        let next = self.lines.get(index + 1).filter(|next| !next.cells[0].is_empty());
+        is_set_in(&self.lines[index - 1]) && next.is_some_and(|next| is_set_in(next) && next.filled() > 1)
     }
 
     /// Whether about every other line opens with a date and has no figure.

@@ -205,6 +205,14 @@ impl Sheet {
         });
         lines.sort_by(|a, b| a[0].y.total_cmp(&b[0].y));
         mark_prose(&mut lines, layout);
+        // Between the upright rules of a table, even a paragraph is a cell.
+        for chunk in lines.iter_mut().flatten().filter(|chunk| chunk.is_prose) {
+            let crossing = |across: Range<f32>| {
+                self.upright_rules_in(&across).iter().filter(|rule| rule.span.contains(&chunk.y)).count()
+            };
+            let (left, right) = (crossing(f32::MIN..chunk.span.start), crossing(chunk.span.end..f32::MAX));
+            chunk.is_prose = left == 0 || right == 0 || left + right < 3;
+        }
         let mut lines: Vec<_> = lines.into_iter().map(|chunks| self.line(chunks, layout)).collect();
         lines.sort_by(|a, b| a.y.total_cmp(&b.y));
         for line in lines {

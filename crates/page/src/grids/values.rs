@@ -211,7 +211,7 @@ impl Layout<'_> {
         }
         // A date may wrap within its cell.
         let dates = match &cell.pieces[..] {
-            [piece] => self.dates_in(piece).to_vec(),
+            [piece] if !self.dates_in(piece).is_empty() => self.dates_in(piece).to_vec(),
             _ => crate::print::find_dates(&self.cell_text(cell), self.locale),
         };
         match &dates[..] {
