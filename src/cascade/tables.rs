@@ -50,7 +50,7 @@ impl Job<'_> {
         }
         // Each question needs the whole job, so the copying stops at it, and starts again with its reply.
         let mut replies: FxHashMap<String, Option<Reply>> = FxHashMap::default();
-        for list in task.linter().lists.iter() {
+        for list in &task.linter().lists {
             while read::needs_grid(list, task.linter(), &self.judge.subject) {
                 let mut open = None;
                 let mut known = |question: Question| {
@@ -103,7 +103,7 @@ impl Job<'_> {
         }
         cuts.sort_by_key(|cut| cut.start);
         let (mut kept, mut end) = (String::new(), 0);
-        for cut in cuts.iter() {
+        for cut in &cuts {
             if cut.start >= end {
                 kept.extend([&text[end..cut.start], "…\n"]);
             }

@@ -123,11 +123,9 @@ impl Wanted<'_> {
         let mut choices = self.candidates(tables);
         // Where the headings of several name all members, the list may well take the rows of each.
         let is_named = |own: &Choice<'_>| {
-            let members = self.list.members.iter().zip(&own.named);
+            let mut members = self.list.members.iter().zip(&own.named);
             !own.table.is_transposed
-                && members
-                    .into_iter()
-                    .all(|(member, own)| own.is_plain && (own.source.is_some() || self.may_be_null(member)))
+                && members.all(|(member, own)| own.is_plain && (own.source.is_some() || self.may_be_null(member)))
         };
         let (best, title) = choices.first().map(|best| (best.score, best.title()))?;
         let are_all_named =

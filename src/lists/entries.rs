@@ -165,10 +165,18 @@ impl Wanted<'_> {
         };
         let reading = match value {
             _ if is_blank => Reading::Blank,
+            Some(value) if self.may_have_too_much(member, cell, &text) => Reading::Unsure(value),
             Some(value) => Reading::Sure(value),
             None => Reading::Unreadable,
         };
         Entry::of(reading, cell, |value| value)
+    }
+
+    /// Whether a member is wanted without something, such as a code or a note, that the cell may have.
+    fn may_have_too_much(&self, member: &Member, cell: &Cell, text: &str) -> bool {
+        let has_parts = cell.pieces.len() > 1 || (text.contains(' ') && text.contains(char::is_numeric));
+        let about = self.shape_of(member).description.as_deref().unwrap_or_default();
+        member.field.kind == FieldKind::Text && has_parts && self.layout.packs().words("lists.cut").occur_in(about)
     }
 
     /// The member of the enum, or the truth, that `text` prints.
@@ -181,7 +189,7 @@ impl Wanted<'_> {
         }
         let is_printed = |choice: &&Value| match choice {
             Value::String(own) => own == text || (!letters.is_empty() && loose(own) == letters),
-            other => other.to_string() == text,
+            other => text.parse::<Value>().is_ok_and(|printed| printed == **other),
         };
         // `A+` and `A-` have the same letters.
         let choices = || self.shape_of(member).choices();

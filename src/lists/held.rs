@@ -116,7 +116,10 @@ impl Wanted<'_> {
             if let (Some((source, entries)), FieldKind::Number) = (&mut column, member.field.kind) {
                 is_settled = self.sign(member, table, *source, entries, &mut |_| None).doubt.is_none();
             }
-            found += usize::from(is_found);
+            // Two members in one column are lines of a form, and no row.
+            let source =
+                column.as_ref().map(|(source, _)| *source).filter(|source| matches!(source, Source::Column(_)));
+            found += usize::from(is_found && !holder.columns.iter().flatten().any(|(other, _)| Some(*other) == source));
             holder.votes += votes;
             holder.columns.push(column);
             holder.is_settled.push(is_settled);

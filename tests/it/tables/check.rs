@@ -46,6 +46,14 @@ fn a_list_that_asks_for_some_rows_need_not_have_all() {
 }
 
 #[test]
+fn lines_that_align_by_chance_do_not_hold_a_list() {
+    let text = "Flight 352\n  from  Zurich    07:25\n  to    Helsinki  11:10\n\nFlight 641\n  from  Helsinki  14:15\n  to    Zurich    15:50";
+    let answer = json!({"legs": [{"origin": "Zurich", "goal": "Helsinki"}, {"origin": "Helsinki", "goal": "Zurich"}]});
+    let record = triage(&list_task("legs", "", "origin goal"), &answer.to_string(), Some(&Document::new("test", text)));
+    assert!(record.is_accepted(), "{:?}", record.violations);
+}
+
+#[test]
 fn a_sign_must_be_that_of_its_column() {
     let task = list_task("entries", "", "date:date amount:signed");
     let document =

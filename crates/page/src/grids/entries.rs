@@ -46,10 +46,10 @@ impl Entry {
             let is_link = |token: &Token| {
                 token.content == Content::Blank || (token.content == Content::Number && !is_amount(&token))
             };
-            let second = (first + 1..tokens.len())
+            let mut next = (first + 1..tokens.len())
                 .take(2)
                 .take_while(|&index| index == first + 1 || is_link(&tokens[index - 1]));
-            let second = second.into_iter().find(|&index| tokens[index].content == Content::Date);
+            let second = next.find(|&index| tokens[index].content == Content::Date);
             entry.dates =
                 [Some(first), second].into_iter().flatten().map(|index| tokens[index].range.clone()).collect();
             entry.form.opens_with_words =

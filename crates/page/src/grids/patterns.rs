@@ -53,7 +53,7 @@ pub(super) fn typed_tokens(line: &Range<usize>, layout: &Layout<'_>) -> Vec<Toke
             Content::Date
         } else if is_day_and_month(text(index)) {
             Content::Date
-        } else if !is_figure(text(end)) | !is_figure(text(index)) && with_next.is_some_and(is_day_and_month) {
+        } else if !(is_figure(text(index)) && is_figure(text(end))) && with_next.is_some_and(is_day_and_month) {
             end += 1;
             Content::Date
         } else {

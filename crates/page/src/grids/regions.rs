@@ -293,8 +293,8 @@ impl<'s> Growth<'s> {
     fn header(&self, lowest: usize, first: usize, last: usize) -> Range<usize> {
         let (lines, span) = (&self.sheet.lines, self.span());
         let is_ruled = |down: Range<f32>| {
-            let is_long = |rule: &&super::sheet::Rule| overlap(&rule.span, &span) > 0.8 * (span.end - span.start);
-            self.sheet.level_rules_in(&down).iter().find(is_long).is_some()
+            let is_long = |rule: &super::sheet::Rule| overlap(&rule.span, &span) > 0.8 * (span.end - span.start);
+            self.sheet.level_rules_in(&down).iter().any(is_long)
         };
         let is_ruled_off = |above: usize| is_ruled(lines[above].y..lines[above + 1].y);
 

@@ -187,11 +187,9 @@ impl Lines<'_> {
 
     /// Whether each cell of a line reads on from the one above it.
     fn wraps_everywhere(&self, index: usize) -> bool {
-        let filled = (0..self.contents.len()).filter(|&column| !self.lines[index].cells[column].is_empty());
+        let mut filled = (0..self.contents.len()).filter(|&column| !self.lines[index].cells[column].is_empty());
         index > 0
-            && filled
-                .clone()
-                .all(|column| starts_in_lower_case(&self.text(index, column)) && self.had_no_room(index, column))
+            && filled.all(|column| starts_in_lower_case(&self.text(index, column)) && self.had_no_room(index, column))
     }
 
     /// `None` if no rule parts the anchors around the line.
