@@ -78,6 +78,12 @@ impl Wanted<'_> {
 
     fn holder<'t>(&self, table: &'t Table<'t>, items: &[(String, Flat<'_>)]) -> Option<Holder<'t>> {
         let named = self.name_sources(table);
+        // Any block of lines can be turned on its side, so only its headings show that it is meant so.
+        let plain = named.iter().filter(|own| own.is_plain && own.source.is_some()).count();
+        if table.is_transposed && 2 * plain <= named.len() {
+            return None;
+        }
+        let is_single = named.len() == 1 && plain == 1 && table.grid.has_header();
         let mut holder = Holder { table, columns: Vec::new(), is_settled: Vec::new(), votes: 0 };
         let mut found = 0;
         for (index, (member, Named { source: plain, is_plain, .. })) in self.list.members.iter().zip(named).enumerate()
@@ -125,7 +131,7 @@ impl Wanted<'_> {
             holder.is_settled.push(is_settled);
         }
         // One column alone may have a list's names by chance, unless it is headed so.
-        let is_single = self.list.members.len() == 1 && self.name_sources(table)[0].is_plain && table.grid.has_header();
+
         (found > 1 || (found == 1 && is_single)).then_some(holder)
     }
 
