@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
 use rightshape::local::{LocalModel, LocalOptions};
-use rightshape::model::{Catalog, Entry, Message, Model, Request, Role};
+use rightshape::model::{Catalog, Message, Model, ModelEntry, Request, Role};
 use serde_json::{Value, json};
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
@@ -84,7 +84,9 @@ fn main() -> Result<()> {
             _ => return Err(USAGE.into()),
         }
     }
-    let Entry::Local(entry) = Catalog::default().resolve(&name)? else { return Err("the model must be local".into()) };
+    let ModelEntry::Local(entry) = Catalog::default().resolve(&name)? else {
+        return Err("the model must be local".into());
+    };
     let mut options = LocalOptions::default();
     // Speculation would make the time per token depend on the text.
     options.speculation = false;

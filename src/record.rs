@@ -9,6 +9,7 @@ use serde_json::Value;
 use crate::document::{Document, PageBox};
 use crate::lint::Violation;
 use crate::model::Finish;
+use crate::read::Hearing;
 use crate::task::TaskId;
 
 /// What became of one document: its answer or its faults, the evidence, and the cost. `docs/runs.md` gives its JSON.
@@ -65,6 +66,10 @@ pub struct Record {
     /// A person's decision, which gave the record its status and value.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub review: Option<Review>,
+    /// What a studied arbiter was told.
+    #[doc(hidden)]
+    #[serde(skip)]
+    pub hearings: Vec<Hearing>,
 }
 
 /// Who decided on a document, when, and how.
@@ -181,9 +186,9 @@ pub struct Field {
     /// Where the pages show it: a box for each line. Empty if the format has no geometry.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub boxes: Vec<PageBox>,
-    /// From 0 to 1; `None` where there is no evidence to weigh.
+    /// The chance that it is right, from 0 to 1; `None` where there is no evidence to weigh.
     pub confidence: Option<f64>,
-    /// Of a value in doubt: the answer's own, then the second reading's.
+    /// Of a value in doubt: the answer's own, then the likeliest others.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub readings: Vec<Value>,
 }

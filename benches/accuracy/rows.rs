@@ -41,3 +41,13 @@ pub fn parts(rows: &[Extras]) -> Vec<Part> {
     }
     numbers.into_iter().map(|number| if number % 3 == 2 { Part::Aside } else { Part::Seen }).collect()
 }
+
+pub fn is_in_large_group(rows: &[Extras], row: usize) -> bool {
+    rows.iter().filter(|other| other.group == rows[row].group).count() >= 10
+}
+
+/// The indices of the last `count` rows of each group that has ten or more.
+pub fn last_of_large_groups(rows: &[Extras], count: usize) -> Vec<usize> {
+    let later = |row: usize| rows[row + 1..].iter().filter(|other| other.group == rows[row].group).count();
+    (0..rows.len()).filter(|&row| is_in_large_group(rows, row) && later(row) < count).collect()
+}

@@ -21,6 +21,10 @@ pub struct Score {
     /// The fields and cells of accepted documents.
     accepted_values: usize,
     wrong_values: usize,
+    /// The fields that no violation names.
+    unnamed: usize,
+    unnamed_wrong: usize,
+    pub true_answers_passed: usize,
     output_tokens: u64,
     paths: BTreeMap<String, usize>,
 }
@@ -36,6 +40,10 @@ impl Score {
                 continue;
             }
             self.fields += 1;
+            if record.violations.iter().all(|violation| !violation.field.is_empty() && violation.field[1..] != *name) {
+                self.unnamed += 1;
+                self.unnamed_wrong += usize::from(!is_same(label, given));
+            }
             if is_same(label, given) {
                 self.right_fields += 1;
             } else {
@@ -60,13 +68,24 @@ impl Score {
     }
 
     /// The figures of one line of the table.
-    pub fn cells(&self) -> [String; 7] {
+    pub fn cells(&self) -> [String; 10] {
         let percent = |part: usize, whole: usize| format!("{:.1}%", 100.0 * part as f64 / whole.max(1) as f64);
         let rows = (self.expected_rows > 0).then(|| percent(2 * self.right_rows, self.expected_rows + self.given_rows));
         let [documents, accepted, wrong, refused] =
             [self.documents, self.accepted, self.accepted_wrong, self.refused_right].map(|count| count.to_string());
         let values = format!("{} of {}", self.wrong_values, self.accepted_values);
-        [documents, percent(self.right_fields, self.fields), rows.unwrap_or_default(), accepted, wrong, values, refused]
+        [
+            documents,
+            percent(self.right_fields, self.fields),
+            rows.unwrap_or_default(),
+            accepted,
+            wrong,
+            values,
+            refused,
+            percent(self.unnamed, self.fields),
+            percent(self.unnamed_wrong, self.unnamed),
+            percent(self.true_answers_passed, self.documents),
+        ]
     }
 
     fn add_rows(&mut self, expected: &[Value], given: &[Value]) -> Vec<String> {
@@ -109,7 +128,7 @@ fn count_values(label: &Value, given: &Value) -> (usize, usize) {
 }
 
 /// Strings compare on letters and digits, and null is the same as a missing key.
-fn is_same(label: &Value, given: &Value) -> bool {
+pub fn is_same(label: &Value, given: &Value) -> bool {
     let letters = |text: &str| text.to_lowercase().replace(|c: char| !c.is_alphanumeric(), "");
     match (label, given) {
         (Value::String(label), Value::String(given)) => letters(label) == letters(given),
@@ -130,6 +149,9 @@ impl fmt::Display for Score {
         write!(formatter, "; accepted {}, of which wrong {}", self.accepted, self.accepted_wrong)?;
         write!(formatter, ", in {} of {} values", self.wrong_values, self.accepted_values)?;
         write!(formatter, "; right but refused {}", self.refused_right)?;
+        let unnamed = (percent(self.unnamed, fields), percent(self.unnamed_wrong, self.unnamed));
+        write!(formatter, "; fields not in doubt {:.1}%, of which wrong {:.1}%", unnamed.0, unnamed.1)?;
+        write!(formatter, "; true answers that pass {}", self.true_answers_passed)?;
         write!(formatter, "; {} output tokens; {:?}", self.output_tokens, self.paths)
     }
 }

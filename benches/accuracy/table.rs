@@ -29,10 +29,11 @@ struct Named {
 /// Prints Markdown. Only the language model is held to `--count` documents.
 pub fn print(folder: &Path, args: &Args) -> anyhow::Result<()> {
     println!(
-        "| Set | Labels | Model | Documents | Fields right | Rows | Accepted | Wrong among accepted | Their wrong values | Right but refused |"
+        "| Set | Labels | Model | Documents | Fields right | Rows | Accepted | Wrong among accepted | Their wrong values | Right but refused | Fields not in doubt | Wrong of those | True answers that pass |"
     );
-    println!("|---|---|---|---|---|---|---|---|---|---|");
-    for named in toml::from_str::<Sets>(include_str!("sets.toml"))?.set {
+    println!("{}|", "|---".repeat(13));
+    let sets = toml::from_str::<Sets>(include_str!("sets.toml"))?.set;
+    for named in sets.into_iter().filter(|named| args.only.is_empty() || args.only.contains(&named.name)) {
         let folder = folder.join(&named.name);
         let examples = Some(folder.join("examples.jsonl")).filter(|examples| examples.exists());
         let count = args.count.min(named.most.unwrap_or(usize::MAX));
@@ -56,6 +57,13 @@ pub fn print(folder: &Path, args: &Args) -> anyhow::Result<()> {
                 task: named.task.clone().map(Into::into),
                 locale: named.locale.as_deref().map(str::parse).transpose()?,
                 examples,
+                more: Vec::new(),
+                examples_by_group: None,
+                arbiter: args
+                    .left_out
+                    .as_ref()
+                    .map(|own| own.join(format!("{}.toml", named.name)))
+                    .filter(|own| own.exists()),
                 skip: named.skip,
                 part,
                 single_reading,

@@ -1,5 +1,6 @@
 //! One model call: within the caps, journalled if it is remote, checked, and noted as an attempt.
 
+use std::convert::Infallible;
 use std::time::Instant;
 
 use serde::{Deserialize, Serialize};
@@ -7,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::job::Job;
 use super::verdict::{Lists, Verdict};
-use super::{Attempt, Stage};
+use super::{Attempt, Stage, for_each};
 use crate::lint::{Violation, rules};
 use crate::model::{Completion, Finish, Model, Request, Usage};
 use crate::policy::spending::{Charged, prompt_tokens};
@@ -97,6 +98,37 @@ impl Job<'_> {
         Ok(completion)
     }
 
+    /// Puts several such questions. A model in this process takes them as one batch.
+    pub fn ask_all(&mut self, stage: Stage, mut requests: Vec<Request>) -> Result<Vec<Completion>, Violation> {
+        let (cascade, policy) = (self.cascade, self.judge.task.policy());
+        let model = &*cascade.first;
+        // A cap on tokens, and the journal, count each call before the next.
+        if model.endpoint().is_some() || policy.max_document_tokens.is_some() {
+            return requests.into_iter().map(|request| self.ask(stage, request)).collect();
+        }
+        let (text, started) = (self.judge.document.text.as_str(), Instant::now());
+        requests.iter_mut().for_each(|request| self.prepare(request));
+        let mut answers = Vec::new();
+        let send = |request: &Request| cascade.off_site.send(&cascade.spending, policy, model, request, Some(text));
+        let Ok(()) = for_each(requests.iter(), model.concurrency().min(requests.len()), send, |index, charged| {
+            answers.push((index, Called::from(charged)));
+            Ok::<_, Infallible>(())
+        });
+        answers.sort_by_key(|(index, _)| *index);
+        let noted = |(_, called): (usize, Called)| {
+            let completion = called.outcome.clone()?;
+            self.note(model, stage, called, Vec::new(), started);
+            Ok(completion)
+        };
+        answers.into_iter().map(noted).collect()
+    }
+
+    fn prepare(&self, request: &mut Request) {
+        request.cancel = self.options.cancel.clone();
+        // A chat's earlier turns are its caller's text.
+        request.shares_only_the_task = !self.judge.task.is_chat() && !self.options.tries_demonstrations;
+    }
+
     fn note(&mut self, model: &dyn Model, stage: Stage, called: Called, violations: Vec<Violation>, started: Instant) {
         let Called { outcome, cost, request_hash } = called;
         let Completion { text, finish, usage, mask_seconds, .. } = outcome.unwrap_or_default();
@@ -131,9 +163,7 @@ impl Job<'_> {
     }
 
     fn call(&self, model: &dyn Model, stage: Stage, request: &mut Request) -> Called {
-        request.cancel = self.options.cancel.clone();
-        // A chat's earlier turns are its caller's text.
-        request.shares_only_the_task = !self.judge.task.is_chat() && !self.options.tries_demonstrations;
+        self.prepare(request);
         if let Err(capped) = self.fit_token_cap(model, request) {
             return Called::unsent(capped);
         }

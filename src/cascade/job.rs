@@ -25,8 +25,7 @@ pub(super) struct Job<'a> {
     /// The keys of the lists that a draft need not copy.
     pub known_lists: Vec<String>,
     pub is_from_xml: bool,
-    /// What the second reading needs: the model's own answer, its text, and the lists of a long document's parts.
-    pub drafted: Option<Value>,
+    /// What the second reading needs: the text that was drafted from, and the lists of a long document's parts.
     pub shown: Option<Shown>,
     pub listed: Listed,
     /// Whether a long document's passages are passed over for its whole text.
@@ -44,7 +43,8 @@ impl<'a> Job<'a> {
         options: &'a Options,
         attempts: &'a mut Vec<Attempt>,
     ) -> Self {
-        let judge = Judge::new(task, sorted.document(document), sorted.is_credit);
+        let mut judge = Judge::new(task, sorted.document(document), sorted.is_credit);
+        judge.may_replace = cascade.asked() != Asked::Always;
         Self {
             cascade,
             options,
@@ -53,7 +53,6 @@ impl<'a> Job<'a> {
             attempts,
             known_lists: Vec::new(),
             is_from_xml: false,
-            drafted: None,
             shown: None,
             listed: Listed::new(),
             reads_whole: cascade.reads_whole || task.gate().is_some_and(|gate| !gate.passages),
@@ -92,7 +91,7 @@ impl<'a> Job<'a> {
 
     /// A model that the readers may overrule reads for itself, so that agreeing with them means something.
     pub fn is_hinted(&self) -> bool {
-        self.cascade.first.asked() == Asked::Always
+        self.cascade.asked() == Asked::Always
     }
 
     pub fn lists(&self) -> KnownLists {

@@ -13,6 +13,7 @@ mod outage;
 mod parts;
 mod passages;
 mod resume;
+mod ruling;
 mod second_reading;
 #[cfg(feature = "cli")]
 mod shared;
@@ -63,6 +64,7 @@ pub struct Cascade {
     outage: Outage,
     off_site: OffSite,
     replies: tables::Replies,
+    leanings: second_reading::Leanings,
     single_reading: bool,
     reads_whole: bool,
     is_calibrating: bool,
@@ -138,13 +140,14 @@ impl Cascade {
             outage,
             off_site,
             replies: tables::Replies::default(),
+            leanings: second_reading::Leanings::default(),
             single_reading: false,
             reads_whole: false,
             is_calibrating: false,
         }
     }
 
-    /// Accepts a local model's values without a second reading.
+    /// Accepts the first tier's values without a second reading.
     pub fn single_reading(self) -> Self {
         Self { single_reading: true, ..self }
     }
@@ -314,6 +317,13 @@ impl Cascade {
     /// A gate has a bar of its own, and a chat's answer is not copied from a document.
     fn can_read_twice(&self, task: &Task) -> bool {
         let copies = task.linter().leaves.iter().any(|field| task.is_copied(field));
-        self.first.asked() == Asked::WhenInDoubt && task.gate().is_none() && !task.is_chat() && copies
+        // A program's own `Model` that asks to be judged, and no more, is left at that.
+        let can_be_asked = self.asked() == Asked::WhenInDoubt || self.first.endpoint().is_some();
+        can_be_asked && task.gate().is_none() && !task.is_chat() && copies
+    }
+
+    /// The user's own server costs nothing to ask, and is read like a model in this process.
+    fn asked(&self) -> Asked {
+        if self.first.is_own_server() { Asked::WhenInDoubt } else { self.first.asked() }
     }
 }

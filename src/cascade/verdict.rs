@@ -8,10 +8,10 @@ use serde_json::Value;
 use super::sorting::{negate, sort, total};
 use super::{Attempt, Field, Path, Record, Status};
 use crate::document::Document;
-use crate::lint::{Subject, Violation, rules};
+use crate::lint::{Findings, Subject, Violation, rules};
 use crate::model::{Completion, Finish};
-use crate::read::Evidence;
-use crate::shape::{Answer, FieldPath, RepairError};
+use crate::read::{Drafted, Evidence, Hearing, Ruling, Testimony, at};
+use crate::shape::{Answer, FieldInfo, FieldPath, RepairError};
 use crate::task::{Gate, Task};
 
 #[derive(Clone, Debug, Default)]
@@ -25,10 +25,14 @@ pub(super) struct Verdict {
     pub own_probabilities: BTreeMap<String, f64>,
     pub confidence: Option<f64>,
     pub violations: Vec<Violation>,
-    /// Whether it passed its check, and failed only for want of a second reading's support.
+    /// Whether it passed its check, and failed only because the arbiter doubts a value.
     pub is_in_doubt: bool,
     pub notes: Vec<String>,
+    pub hearings: Vec<Hearing>,
 }
+
+/// The arbiter's ruling on each field outside lists.
+pub(super) type Rulings<'a> = Vec<(&'a FieldInfo, Ruling)>;
 
 /// Checks answers to one document.
 pub(super) struct Judge<'a> {
@@ -37,6 +41,8 @@ pub(super) struct Judge<'a> {
     pub subject: Subject<'a>,
     /// The amounts of a credit note may be given with either sign.
     is_credit: bool,
+    /// Whether what code reads may take the place of a model's value. A paid tier can only change its own mind.
+    pub may_replace: bool,
     evidence: OnceCell<Evidence<'a>>,
 }
 
@@ -76,7 +82,14 @@ pub fn triage(task: &Task, answer: &str, document: Option<&Document>) -> Record 
 
 impl<'a> Judge<'a> {
     pub fn new(task: &'a Task, document: &'a Document, is_credit: bool) -> Self {
-        Self { task, document, subject: task.subject(document), is_credit, evidence: OnceCell::new() }
+        Self {
+            task,
+            document,
+            subject: task.subject(document),
+            is_credit,
+            may_replace: true,
+            evidence: OnceCell::new(),
+        }
     }
 
     /// What the readers make of the document.
@@ -109,8 +122,31 @@ impl<'a> Judge<'a> {
         if answer.is_ok() { verdict.with(unfinished) } else { Verdict::failed(unfinished) }
     }
 
-    /// `own_probability` is how sure the model was of the value at a pointer.
+    /// Checks an answer that no reader may change. `own_probability` is how sure its model was of the value at a pointer.
     pub fn answer(&self, answer: &Answer, own_probability: impl Fn(&str) -> Option<f64>) -> Verdict {
+        let findings = self.check(answer);
+        let own_probabilities: BTreeMap<_, _> = findings
+            .places
+            .iter()
+            .filter_map(|(pointer, _)| Some((pointer.clone(), own_probability(pointer)?)))
+            .collect();
+        let hear = |field: &'a FieldInfo| {
+            let probability = own_probabilities.get(&field.path.pointer()).copied();
+            let drafted =
+                Drafted { value: Some(at(&findings.value, &field.path)), probability, answer: &findings.value };
+            (field, self.evidence().hear(field, Testimony { drafted: Some(drafted), pointed: None }, &self.subject))
+        };
+        let rulings: Rulings<'a> = self.evidence().fields().map(hear).collect();
+        // A tier that was shown the examples' values is no second witness to them.
+        let is_prompted = !self.may_replace && self.task.examples().is_some();
+        let weighed = if is_prompted { &self.evidence().by_code } else { &rulings };
+        let mut verdict = self.weigh(findings, answer, weighed, own_probabilities);
+        self.add_objections(&mut verdict, &rulings);
+        verdict
+    }
+
+    /// The content check, with a credit note's amounts as they are printed.
+    pub fn check(&self, answer: &Answer) -> Findings {
         let as_printed = self.is_credit.then(|| {
             let mut answer = answer.clone();
             let is_printed = |amount: f64| self.subject.layout.find(&amount.into(), 0).is_ok();
@@ -119,32 +155,49 @@ impl<'a> Judge<'a> {
             });
             answer
         });
-        let answer = as_printed.as_ref().unwrap_or(answer);
-        let mut findings = self.task.check(answer, self.document, &self.subject);
+        let mut findings = self.task.check(as_printed.as_ref().unwrap_or(answer), self.document, &self.subject);
         self.task.restore_order(&mut findings.value);
+        findings
+    }
+
+    /// Gives each value of a checked answer its place and its probability.
+    pub fn weigh(
+        &self,
+        findings: Findings,
+        answer: &Answer,
+        rulings: &Rulings<'_>,
+        own_probabilities: BTreeMap<String, f64>,
+    ) -> Verdict {
+        let cells = self.evidence().cells(&findings.value).into_iter();
+        let mut support: BTreeMap<_, _> =
+            cells.map(|(pointer, probability, place)| (pointer, (probability, place))).collect();
+        for (field, ruling) in rulings {
+            let value = at(&findings.value, &field.path);
+            match ruling.of(value) {
+                _ if !self.is_arbitrated(field, ruling) => {}
+                // No example has it, so its absence would only blur what a gate ranks.
+                _ if value.is_null() && self.task.examples().is_some_and(|own| !own.covers(&field.path)) => {}
+                Some(own) => drop(support.insert(field.path.pointer(), (own.probability, own.place.clone()))),
+                None => drop(support.insert(field.path.pointer(), (0.0, None))),
+            }
+        }
         let layout = &self.subject.layout;
-        let mut support: BTreeMap<_, _> = self.evidence().support(&findings.value, &self.subject).into_iter().collect();
-        let (mut fields, mut own_probabilities) = (BTreeMap::new(), BTreeMap::new());
+        let mut fields = BTreeMap::new();
         for (pointer, place) in findings.places {
-            let (own, read) = (own_probability(&pointer), support.remove(&pointer));
-            let confidence = match (&read, own) {
-                // Two readers that agree are both wrong only if each is.
-                (Some(read), Some(own)) if !read.is_learned => Some(1.0 - (1.0 - read.probability) * (1.0 - own)),
-                (Some(read), _) => Some(read.probability),
-                (None, own) => own,
-            };
-            let place = read.and_then(|read| read.place).or(place);
+            let (confidence, read_at) = support.remove(&pointer).unzip();
+            let confidence = confidence.or(own_probabilities.get(&pointer).copied());
+            let place = read_at.flatten().or(place);
             let span = place.as_ref().map(|place| layout.span(place));
             let page = span.and_then(|[start, _]| self.document.page_of(start));
             let boxes = place.map(|place| layout.boxes(&place)).unwrap_or_default();
-            own_probabilities.extend(own.map(|own| (pointer.clone(), own)));
             fields.insert(pointer, Field { span, page, boxes, confidence, readings: Vec::new() });
         }
-        // Leaving a field out is a claim too, and so is a list that the examples would have read otherwise.
-        let others = support.into_values().map(|support| support.probability);
-        let confidence = fields.values().filter_map(|field| field.confidence).chain(others).reduce(|a, b| a * b);
+        // Leaving a field out is a claim too.
+        let left_out = support.into_values().map(|(probability, _)| probability);
+        let confidence = fields.values().filter_map(|field| field.confidence).chain(left_out).reduce(|a, b| a * b);
         // A computed field is as sure as all that it may have been computed from.
         fields.values_mut().for_each(|field| field.confidence = field.confidence.or(confidence));
+        let is_studied = self.task.brief().arbiter.is_studied;
         Verdict {
             path: if answer.repaired { Path::Repaired } else { Path::FirstPass },
             model: None,
@@ -155,7 +208,19 @@ impl<'a> Judge<'a> {
             violations: findings.violations,
             is_in_doubt: false,
             notes: answer.notes.clone(),
+            hearings: if is_studied {
+                rulings.iter().map(|(_, ruling)| ruling.hearing.clone()).collect()
+            } else {
+                Vec::new()
+            },
         }
+    }
+
+    /// The arbiter knows nothing of a summary, a judgment or a looked-up id, unless examples or captions propose one.
+    pub fn is_arbitrated(&self, field: &FieldInfo, ruling: &Ruling) -> bool {
+        let is_taught = self.task.examples().is_some_and(|examples| examples.covers(&field.path));
+        let is_read = || ruling.hearing.is_of_code() && ruling.guess().is_some();
+        self.task.brief().can_be_pointed_at(field, &self.subject) || is_taught || is_read()
     }
 }
 
@@ -232,6 +297,7 @@ impl Verdict {
             setup: None,
             notes: document.notes.iter().cloned().chain(unused_sets).chain(self.notes).collect(),
             review: None,
+            hearings: self.hearings,
         }
     }
 }

@@ -109,7 +109,7 @@ pub(super) struct ModelArgs {
     /// The tier that content failures go to, once: a name from models.toml, or ollama/NAME
     #[arg(long, value_name = "NAME")]
     pub escalate_to: Option<String>,
-    /// Accept a local model's values without a second reading
+    /// Accept the first tier's values without a second reading
     #[arg(long)]
     single_reading: bool,
     /// Show the model all of a long document, not its likeliest passages first

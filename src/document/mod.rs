@@ -54,6 +54,8 @@ pub struct Document {
     pub notes: Vec<String>,
     /// Whether `expected` is a model's answer that no person has checked.
     pub(crate) is_model_labelled: bool,
+    /// Whether its answer is to be scored, so that its own labels among the examples must not give it.
+    pub(crate) is_scored: bool,
     pub(crate) placement: placement::Placement,
     /// In place of the text, if parsing is left to another machine.
     pub(crate) unparsed: Option<Unparsed>,

@@ -114,7 +114,13 @@ impl Document {
                 members.take_while(|member| member.range.end <= range.end).filter(|member| !member.range.is_empty());
             let members = members.map(|member| Member { range: shifted(&member.range), entry: None, ..member.clone() });
             let placement = Placement::new(text, words.collect(), markup, members.collect(), sheets);
-            Self { page_starts, placement, context: self.context.clone(), ..Self::new(&self.id, text) }
+            Self {
+                page_starts,
+                placement,
+                context: self.context.clone(),
+                is_scored: self.is_scored,
+                ..Self::new(&self.id, text)
+            }
         };
         ranges.iter().map(part).collect()
     }

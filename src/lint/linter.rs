@@ -12,7 +12,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use serde_json::Value;
 
 use super::captions::roles::Roles;
-use super::captions::{Captioned, Captions, Cues, FieldCaptions, Printed, Strength};
+use super::captions::{Captioned, Captions, Cues, FieldCaptions, Objection, Printed, Strength};
 use super::checks::Check;
 use super::lists::{List, lists};
 use super::places::{Place, places};
@@ -22,11 +22,11 @@ use super::transcription::Draft;
 use super::validator::Validator;
 use super::{Violation, excerpt, rules};
 use crate::lists::Copies;
-use crate::shape::{Answer, FieldInfo, FieldPath, Locale, Outline, Placeholders, Snag, Types};
+use crate::shape::{Answer, FieldInfo, FieldKind, FieldPath, Locale, Outline, Placeholders, Snag, Types};
 
 const DATE_READS_TWO_WAYS: &str = "reads two ways, day first or month first, and neither another date nor the document's country settles it; \
      set the task's `locale`, or --locale";
-const SIGN_OF_SEVERAL_CURRENCIES: &str = "is printed as a sign that several currencies share, and the document's \
+pub(crate) const SIGN_OF_SEVERAL_CURRENCIES: &str = "is printed as a sign that several currencies share, and the document's \
      country does not settle it; set the task's `locale`, or --locale";
 
 /// What a task says about one field.
@@ -64,6 +64,8 @@ pub(crate) struct Linter {
     pub computed: Vec<Computed>,
     pub relations: Vec<Relation>,
     pub lists: Vec<List>,
+    /// The numbers outside lists that are wanted without their sign.
+    pub unsigned: Vec<FieldPath>,
     pub captions: Captions,
     pub placeholders: Placeholders,
     /// With a bare schema and no document, nothing says that a string must have content.
@@ -79,6 +81,8 @@ pub(crate) struct Subject<'a> {
     grounds: bool,
     captions: OnceCell<Printed>,
     pub copies: Copies,
+    /// Whether its answer is to be scored, so that its own labels among the examples must not give it.
+    pub is_scored: bool,
     pub locale: Locale,
     /// The task's source sets, with the request's laid over them.
     pub sources: BTreeMap<&'a str, Arc<SourceSet>>,
@@ -116,6 +120,7 @@ impl Linter {
             computed: Vec::new(),
             relations: Vec::new(),
             lists: Vec::new(),
+            unsigned: Vec::new(),
             captions: Captions::default(),
             placeholders: Placeholders::default(),
             is_bare_schema: false,
@@ -127,6 +132,12 @@ impl Linter {
     pub fn survey(&mut self) {
         self.roles = Roles::new(self);
         self.lists = lists(self);
+        let is_unsigned = |field: &&FieldInfo| {
+            let description = self.outline[field.shape].description.as_deref().unwrap_or("").to_lowercase();
+            let says = |list| self.packs.words(list).iter().any(|words| description.contains(words));
+            field.kind == FieldKind::Number && !field.in_list && says("fields.unsigned") && !says("fields.signed")
+        };
+        self.unsigned = self.leaves.iter().filter(is_unsigned).map(|field| field.path.clone()).collect();
         self.roles.shape_lists(&mut self.lists);
         self.captions = Captions::new(self);
     }
@@ -145,6 +156,7 @@ impl Linter {
             layout,
             captions: OnceCell::new(),
             copies: Copies::default(),
+            is_scored: false,
             sources: own.chain(requested).collect(),
         }
     }
@@ -227,6 +239,12 @@ impl Linter {
         codes.next().is_none().then_some(only)
     }
 
+    /// `value` as the field at `path` wants it: without its sign, if it says so.
+    pub fn as_wanted(&self, path: &FieldPath, value: Value) -> Value {
+        let is_negative = value.as_f64().is_some_and(|number| number < 0.0);
+        if is_negative && self.unsigned.contains(path) { negated(&value) } else { value }
+    }
+
     /// The schema's part of the check.
     pub fn validate(&self, value: &Value) -> Vec<Violation> {
         self.validator.violations(value)
@@ -234,6 +252,9 @@ impl Linter {
 
     pub fn check(&self, answer: &Answer, subject: &Subject<'_>) -> Findings {
         let mut value = self.with_currency_codes(answer.value.clone(), subject);
+        for path in &self.unsigned {
+            value.pointer_mut(&path.pointer()).into_iter().for_each(|own| *own = self.as_wanted(path, own.take()));
+        }
         self.computed.iter().for_each(|field| field.apply(&mut value, subject.document()));
         let places = places(&value, &self.outline);
 
@@ -373,21 +394,7 @@ impl Linter {
         let is_blank = value.as_str().is_some_and(|text| text.trim().is_empty());
         let document =
             subject.document().filter(|_| !is_blank && !place.is_choice() && self.needs_grounding(&place.path))?;
-        let rules = self.fields.get(&place.path);
-        let by_name = || {
-            let set = subject.sources.get(self.source_name(&place.path, subject)?)?;
-            document.find_text(set.name(&id_of(value))?, from)
-        };
-        let found = match value.as_str() {
-            Some(code) if rules.is_some_and(|rules| rules.check == Some(Check::Currency)) => {
-                document.find_currency(code)
-            }
-            Some(code) if rules.is_some_and(|rules| rules.reads_currency_signs) => match document.find_currency(code) {
-                Err(Miss::Absent) => document.find(value, from),
-                found => found,
-            },
-            _ => document.find(value, from).or_else(|miss| by_name().ok_or(miss)),
-        };
+        let found = self.look_up(&place.path, value, document, subject, from);
         match found {
             Err(Miss::Absent) => report(rules::UNGROUNDED, "does not stand in the document"),
             Err(Miss::DateReadsTwoWays) => {
@@ -395,14 +402,56 @@ impl Linter {
             }
             Err(Miss::SignOfSeveralCurrencies) => report(rules::AMBIGUOUS, SIGN_OF_SEVERAL_CURRENCIES),
             Ok(_) if place.in_list => {}
-            Ok(_) => match self.captions.check(&place.path, value, document, self.printed_captions(subject)) {
-                Ok(Some(captioned)) => return Some(captioned),
-                Ok(None) => {}
-                Err(reason) => report(rules::UNCUED, reason),
-            },
+            Ok(_) => {
+                if let Some(Objection::IsOther(reason)) = self.objection(&place.path, value, subject) {
+                    report(rules::UNCUED, reason);
+                }
+            }
         }
         found.ok()
     }
+
+    /// Where the document prints `value`, for the field at `path`.
+    pub fn find(&self, path: &FieldPath, value: &Value, subject: &Subject<'_>) -> Option<Range<usize>> {
+        self.look_up(path, value, subject.document()?, subject, 0).ok()
+    }
+
+    fn look_up(
+        &self,
+        path: &FieldPath,
+        value: &Value,
+        document: &Layout<'_>,
+        subject: &Subject<'_>,
+        from: usize,
+    ) -> Result<Range<usize>, Miss> {
+        let rules = self.fields.get(path);
+        let by_name = || {
+            let set = subject.sources.get(self.source_name(path, subject)?)?;
+            document.find_text(set.name(&id_of(value))?, from)
+        };
+        match value.as_str() {
+            Some(code) if rules.is_some_and(|rules| rules.check == Some(Check::Currency)) => {
+                document.find_currency(code)
+            }
+            Some(code) if rules.is_some_and(|rules| rules.reads_currency_signs) => match document.find_currency(code) {
+                Err(Miss::Absent) => document.find(value, from),
+                found => found,
+            },
+            None if self.unsigned.contains(path) => {
+                document.find(value, from).or_else(|_| document.find(&negated(value), from))
+            }
+            _ => document.find(value, from).or_else(|miss| by_name().ok_or(miss)),
+        }
+    }
+
+    /// What the document's captions have against `value` for the field at `path`.
+    pub fn objection(&self, path: &FieldPath, value: &Value, subject: &Subject<'_>) -> Option<Objection> {
+        self.captions.check(path, value, &subject.layout, self.printed_captions(subject)).err()
+    }
+}
+
+fn negated(number: &Value) -> Value {
+    number.as_i64().map_or_else(|| (-number.as_f64().unwrap_or_default()).into(), |whole| whole.saturating_neg().into())
 }
 
 /// A string or number as source sets hold it.

@@ -23,7 +23,7 @@ pub(crate) use checks::Check;
 pub(crate) use expression::{Expression, Type};
 #[cfg(feature = "cli")]
 pub(crate) use linter::id_of;
-pub(crate) use linter::{FieldRules, Findings, Linter, Subject};
+pub(crate) use linter::{FieldRules, Findings, Linter, SIGN_OF_SEVERAL_CURRENCIES, Subject};
 pub(crate) use lists::{List, ListKind, Member};
 pub(crate) use relations::{Computed, Relation, Test};
 pub(crate) use source_set::SourceSet;

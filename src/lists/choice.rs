@@ -1,5 +1,6 @@
 //! Which table a list means.
 
+use rightshape_page::{loose, loose_words};
 use rustc_hash::FxHashSet;
 
 use super::Wanted;
@@ -7,7 +8,6 @@ use super::naming::Named;
 use super::questions::Answers;
 use super::table::{Part, Table};
 use super::wishes::clauses;
-use rightshape_page::{loose, loose_words};
 
 // These weigh a table against others. A table whose headings all name the members has 1.
 /// A title that has all of the description's telling words.

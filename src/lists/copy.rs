@@ -2,6 +2,9 @@
 
 use std::ops::Range;
 
+use rightshape_page::grids::{Content, Role};
+use rightshape_page::{loose, loose_words};
+
 use super::choice::Choice;
 use super::entries::{Entry, Flaw};
 use super::questions::Answers;
@@ -9,8 +12,6 @@ use super::table::{Source, Table, tables};
 use super::{Copied, Wanted};
 use crate::lint::{Member, excerpt};
 use crate::shape::FieldKind;
-use rightshape_page::grids::{Content, Role};
-use rightshape_page::{loose, loose_words};
 
 /// More differently titled tables than this under one header are not asked about one by one.
 const MAX_PARTS_ASKED: usize = 4;

@@ -2,6 +2,9 @@
 
 use std::ops::Range;
 
+use rightshape_page::grids::{Cell, Content, Reading, Role, Side};
+use rightshape_page::loose;
+use rightshape_page::print::json_number;
 use rust_decimal::Decimal;
 use serde_json::Value;
 
@@ -9,9 +12,6 @@ use super::Wanted;
 use super::table::{Source, Table};
 use crate::lint::Member;
 use crate::shape::{FieldKind, Types};
-use rightshape_page::grids::{Cell, Content, Reading, Role, Side};
-use rightshape_page::loose;
-use rightshape_page::print::json_number;
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct Entry {

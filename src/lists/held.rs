@@ -6,6 +6,8 @@
 use std::collections::VecDeque;
 use std::ops::Range;
 
+use rightshape_page::grids::Role;
+use rightshape_page::loose;
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde_json::Value;
 
@@ -16,8 +18,6 @@ use super::table::{Source, Table, tables};
 use super::{Copied, Wanted, copied};
 use crate::lint::{Linter, List, Subject, Violation, rules};
 use crate::shape::FieldKind;
-use rightshape_page::grids::Role;
-use rightshape_page::loose;
 
 /// Items and rows that differ are compared in pairs, up to this many of each.
 const MAX_COMPARED: usize = 200;

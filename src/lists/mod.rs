@@ -23,15 +23,14 @@ use std::cell::RefCell;
 use std::ops::Range;
 use std::sync::Arc;
 
+pub(crate) use held::hold;
+pub(crate) use questions::{Answers, Question, Reply};
+use rightshape_page::{Layout, strict};
 use rustc_hash::FxHashMap;
 use serde_json::Value;
 
-pub(crate) use held::hold;
-pub(crate) use questions::{Answers, Question, Reply};
-
 use crate::lint::{Linter, List, Subject};
 use crate::shape::{FieldPath, same_value};
-use rightshape_page::{Layout, strict};
 
 /// A list as code copies it from its table.
 #[derive(Debug)]

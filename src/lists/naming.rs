@@ -1,13 +1,14 @@
 //! Which source each member of a list is, as far as the headings say it.
 
+use rightshape_page::grids::{Content, phrase_in};
+use rightshape_page::table::Column;
+use rightshape_page::{loose, loose_words, name_as_phrase};
+
 use super::Wanted;
 use super::table::{Source, Table};
 use super::wishes::{Polarity, clauses};
 use crate::lint::{ListKind, Member};
 use crate::shape::FieldKind;
-use rightshape_page::grids::{Content, phrase_in};
-use rightshape_page::table::Column;
-use rightshape_page::{loose, loose_words, name_as_phrase};
 
 // How well a heading names a member. These are ranks, not rates: only their order counts.
 /// The description spells out which of several it is: `Value date` for `date`.

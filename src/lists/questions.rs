@@ -1,6 +1,7 @@
 //! The questions that only a language model can answer of a table. Each shows a title, headings and a few cells, and
 //! allows only answers that the table offers.
 
+use rightshape_page::grids::{Role, Row, Side};
 use serde_json::{Map, Value, json};
 
 use super::Wanted;
@@ -8,7 +9,6 @@ use super::choice::Choice;
 use super::naming::Named;
 use super::table::{Part, Source, Table};
 use crate::model::{Completion, TokenScore};
-use rightshape_page::grids::{Role, Row, Side};
 
 /// A reply counts as sure from this probability up: more likely than all others together, with a margin.
 const SURE: f64 = 0.6;

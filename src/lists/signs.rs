@@ -1,5 +1,7 @@
 //! The signs of a statement's amounts: from their column, their marks, or the balances around them.
 
+use rightshape_page::grids::{Content, Role, Side, phrase_in};
+use rightshape_page::loose_words;
 use rust_decimal::Decimal;
 use rustc_hash::FxHashSet;
 
@@ -9,8 +11,6 @@ use super::questions::Answers;
 use super::table::{Source, Table};
 use super::wishes::Polarity;
 use crate::lint::Member;
-use rightshape_page::grids::{Content, Role, Side, phrase_in};
-use rightshape_page::loose_words;
 
 /// How many amounts outside the rows are tried as the opening and the closing balance.
 const MAX_BALANCES: usize = 400;

@@ -3,10 +3,9 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-use rustc_hash::FxHashMap;
-
 use rightshape_page::grids::{Content, Grid, Role, Side};
 use rightshape_page::{Layout, loose};
+use rustc_hash::FxHashMap;
 
 pub(super) struct Table<'a> {
     pub grid: Cow<'a, Grid>,

@@ -1,11 +1,12 @@
 //! What a list's name and description ask for, as far as plain words say it.
 
+use rightshape_page::grids::{Content, Role, Side, phrase_in};
+use rightshape_page::{loose, loose_words, name_as_phrase};
+
 use super::Wanted;
 use super::table::Table;
 use crate::lint::Member;
 use crate::shape::{Shape, Types};
-use rightshape_page::grids::{Content, Role, Side, phrase_in};
-use rightshape_page::{loose, loose_words, name_as_phrase};
 
 /// A shorter word of a description is in a cell by chance.
 const LEAST_TELLING_LETTERS: usize = 4;

@@ -210,6 +210,23 @@ impl Drop for Tab {
     }
 }
 
+pub(crate) fn prompt_tokens(model: &dyn Model, request: &Request) -> usize {
+    let messages = request.messages.iter().map(|message| model.count_tokens(&message.content) + TOKENS_PER_MESSAGE);
+    // A provider puts the schema into the prompt, and bills for it.
+    let schema = request.schema.as_ref().filter(|_| model.endpoint().is_some());
+    messages.sum::<usize>() + schema.map_or(0, |schema| model.count_tokens(&schema.to_string()))
+}
+
+fn no_answer(model: &dyn Model, error: &ModelError) -> Violation {
+    let rule = match error {
+        ModelError::ContextOverflow(_) => rules::CONTEXT_OVERFLOW,
+        ModelError::Unavailable(_) | ModelError::Denied(_) => rules::TIER_UNAVAILABLE,
+        ModelError::Cancelled => rules::CANCELLED,
+        _ => rules::MODEL_ERROR,
+    };
+    Violation::new(rule, "", format!("{}: {error}", model.name()))
+}
+
 #[cfg(test)]
 mod tests {
     use jiff::civil::date;
@@ -229,21 +246,4 @@ mod tests {
         assert_eq!(spend(2), Ok(()));
         assert!(spend(3).unwrap_err().contains("of the run's $2.5"));
     }
-}
-
-pub(crate) fn prompt_tokens(model: &dyn Model, request: &Request) -> usize {
-    let messages = request.messages.iter().map(|message| model.count_tokens(&message.content) + TOKENS_PER_MESSAGE);
-    // A provider puts the schema into the prompt, and bills for it.
-    let schema = request.schema.as_ref().filter(|_| model.endpoint().is_some());
-    messages.sum::<usize>() + schema.map_or(0, |schema| model.count_tokens(&schema.to_string()))
-}
-
-fn no_answer(model: &dyn Model, error: &ModelError) -> Violation {
-    let rule = match error {
-        ModelError::ContextOverflow(_) => rules::CONTEXT_OVERFLOW,
-        ModelError::Unavailable(_) | ModelError::Denied(_) => rules::TIER_UNAVAILABLE,
-        ModelError::Cancelled => rules::CANCELLED,
-        _ => rules::MODEL_ERROR,
-    };
-    Violation::new(rule, "", format!("{}: {error}", model.name()))
 }

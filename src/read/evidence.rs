@@ -1,209 +1,172 @@
-//! Joins the readers' proposals with each other, and with a language model's answer.
+//! All that the readers make of one document: a ruling for each field, and rows for each list.
 
 use std::ops::Range;
 
-use rightshape_page::captions::Wanted;
-use rightshape_page::table::Role;
 use rightshape_page::{loose, strict};
 use serde_json::Value;
 
-use super::Brief;
-use super::examples::Examples;
-use super::examples::Reading;
-use super::letterhead::has_legal_form;
-use super::{CAPTIONS, EXAMPLES, Proposal, Slot, TABLES, is_alike, propose};
-use crate::lint::captions::Topic;
-use crate::lint::{ListKind, Subject, Violation, rules};
-use crate::shape::{FieldKind, FieldPath, Types, same_value};
+use super::examples::{Examples, Reading};
+use super::fields::{Candidate, Case, Ruling, Survey, Testimony};
+use super::{Brief, CAPTIONS, EXAMPLES, Grade, Hint, Proposal, Slot, TABLES, hint, rows};
+use crate::lint::{Subject, Violation};
+use crate::shape::{FieldInfo, FieldPath, Types, same_value};
 
-/// From this probability up, a reader that agrees with the model is a second reading.
+/// From this rank up, a table reader that agrees with the model is a second reading of its rows.
 const SUPPORTING: f64 = 0.7;
-/// A year in brackets can be part of a company's name.
-const YEAR_DIGITS: usize = 4;
+/// From this rank up, code copies rows better than a small model whose own fail the check.
+const MENDING: f64 = 0.4;
+
+/// One choice of other rows than the likeliest gets this part of what those leave.
+const OTHER_ROWS: f64 = 0.1;
 
 /// What the readers make of one document.
 pub(crate) struct Evidence<'a> {
     brief: &'a Brief,
-    examples: Option<&'a Examples>,
-    pub(super) slots: Vec<(Slot<'a>, Option<Proposal>)>,
+    hints: Vec<(&'a FieldInfo, Option<Hint>)>,
+    /// The likeliest rows of each list.
+    pub(super) lists: Vec<(Slot<'a>, Option<Proposal>)>,
     learned: Option<Reading>,
-    /// What code proposes for the slots that the examples have taken over.
-    overruled: Vec<(&'a FieldPath, Proposal)>,
-}
-
-/// A model's answer, with the readers' values where those outweigh its own.
-pub(crate) struct Joined {
-    pub value: Value,
-    /// The pointers of the slots that were replaced.
-    pub replaced: Vec<String>,
-    pub notes: Vec<String>,
-}
-
-/// How well the readers support one scalar of an answer.
-pub(crate) struct Support {
-    pub probability: f64,
-    /// Whether it is a learned probability, which also counts against a value that the reader did not propose.
-    pub is_learned: bool,
-    pub place: Option<Range<usize>>,
+    survey: Survey,
+    /// The rulings with no language model.
+    pub by_code: Vec<(&'a FieldInfo, Ruling)>,
 }
 
 impl<'a> Evidence<'a> {
-    /// Runs every reader. The examples see what the others propose, and have the last word on what they cover.
+    /// Runs every reader but the language model.
     pub fn gather(brief: &'a Brief, examples: Option<&'a Examples>, subject: &Subject<'_>) -> Self {
-        let slots = if brief.is_chat { Vec::new() } else { Slot::all(&brief.linter) };
-        let mut slots: Vec<_> = slots.into_iter().map(|slot| (slot, propose(slot, &brief.linter, subject))).collect();
-        let examples = examples.filter(|_| !subject.layout.text.is_empty());
-        let learned = examples.map(|examples| examples.read(subject, &slots));
-        let mut overruled = Vec::new();
-        for (slot, proposal) in &mut slots {
-            if let Some(taught) = learned.as_ref().and_then(|learned| learned.proposal(slot.path())) {
-                overruled.extend(proposal.replace(taught.clone()).map(|by_code| (slot.path(), by_code)));
-            }
+        let is_read = !brief.is_chat && !subject.layout.text.is_empty();
+        let hints = if is_read { hints(brief, subject) } else { Vec::new() };
+        let learned = if is_read { examples.map(|examples| examples.read(subject, &hints)) } else { None };
+        let mut lists = Vec::new();
+        for slot in Slot::all(&brief.linter).into_iter().filter(|slot| is_read && matches!(slot, Slot::List(_))) {
+            let Slot::List(list) = slot else { continue };
+            let by_code = rows(list, &brief.linter, subject);
+            let taught = learned.as_ref().and_then(|learned| learned.rows_over(&list.path, by_code.as_ref()));
+            lists.push((slot, taught.or(by_code)));
         }
-        Self { brief, examples, slots, learned, overruled }
+        let mut evidence =
+            Self { brief, hints, lists, learned, survey: Survey::new(brief, subject), by_code: Vec::new() };
+        evidence.by_code =
+            evidence.fields().map(|field| (field, evidence.hear(field, Testimony::default(), subject))).collect();
+        evidence
     }
 
-    /// The proposal for a slot that has the last word.
-    fn proposal(&self, path: &FieldPath) -> Option<&Proposal> {
-        self.slots.iter().find(|(slot, _)| slot.path() == path)?.1.as_ref()
+    /// The fields outside lists.
+    pub fn fields(&self) -> impl Iterator<Item = &'a FieldInfo> {
+        self.hints.iter().map(|(field, _)| *field)
     }
 
-    /// What captions and tables propose for a slot, whatever the examples make of it.
-    pub fn by_code(&self, path: &FieldPath) -> Option<&Proposal> {
-        let overruled = self.overruled.iter().find(|(own, _)| *own == path).map(|(_, proposal)| proposal);
-        overruled.or(self.proposal(path).filter(|proposal| proposal.reader != EXAMPLES))
+    /// Each list, with the rows that the readers propose.
+    pub fn lists(&self) -> impl Iterator<Item = (Slot<'a>, Option<&Proposal>)> {
+        self.lists.iter().map(|(slot, rows)| (*slot, rows.as_ref()))
     }
 
-    /// Whether the readers count as a second reading of what `answer` has at `path`. `drafted` is the model's own answer.
+    /// Weighs what the readers and a language model say of `field`.
+    pub fn hear(&self, field: &FieldInfo, testimony: Testimony<'_>, subject: &Subject<'_>) -> Ruling {
+        let (brief, survey, learned) = (self.brief, &self.survey, self.learned.as_ref());
+        let case = Case { brief, subject, survey, field, hints: &self.hints, learned, testimony };
+        let mut ruling = case.rule();
+        if let Some(value) = self.corrected(&field.path) {
+            let place = ruling.of(value).and_then(|candidate| candidate.place.clone());
+            ruling.candidates = vec![Candidate { value: value.clone(), place, probability: 1.0, is_the_models: true }];
+        }
+        ruling
+    }
+
+    /// What a person gave for a field or a list of this very document.
+    pub fn corrected(&self, path: &FieldPath) -> Option<&Value> {
+        self.learned.as_ref()?.corrected(path)
+    }
+
+    /// Whether the field's captions are sure of `value`, as they are only of a print that reads one way or adds up.
+    pub fn is_borne_out_by_sums(&self, path: &FieldPath, value: &Value) -> bool {
+        self.hint(path).is_some_and(|own| own.is_firm() && agree(&own.value, value))
+    }
+
+    /// What the captions propose for the field at `path`.
+    pub fn hint(&self, path: &FieldPath) -> Option<&Hint> {
+        self.hints.iter().find(|(field, _)| field.path == *path)?.1.as_ref()
+    }
+
+    fn rows(&self, path: &FieldPath) -> Option<&Proposal> {
+        self.lists().find(|(slot, _)| slot.path() == path)?.1
+    }
+
+    /// Whether the readers count as a second reading of the list that `answer` has at `path`. `drafted` is the model's
+    /// own answer.
     pub fn bears_out(&self, path: &FieldPath, answer: &Value, drafted: Option<&Value>) -> bool {
-        let own = at(answer, path);
-        // What was learned from a model repeats its mistakes.
-        let is_echo = self.examples.is_some_and(Examples::are_model_labelled);
-        let learned = self.proposal(path).filter(|_| !is_echo);
-        let drafted = drafted.map(|drafted| at(drafted, path));
-        let drafted = drafted.map(|drafted| if self.adds_registration(path, drafted, own) { own } else { drafted });
-        // A sure reader's value replaces the model's, but then two readings differ.
-        let is_disputed = drafted.is_some_and(|drafted| {
-            [own, drafted].iter().all(|value| !value.is_null() && !value.is_array()) && !is_alike(own, drafted)
-        });
-        [self.by_code(path), learned].into_iter().flatten().any(|proposal| {
-            let is_drafted = drafted.is_some_and(|drafted| agree(&proposal.value, drafted));
-            let is_enough = (proposal.is_sure && !is_disputed) || (is_drafted && proposal.probability >= SUPPORTING);
-            is_enough && is_alike(&proposal.value, own)
-        })
+        let Some(rows) = self.rows(path).filter(|rows| agree(&rows.value, at(answer, path))) else { return false };
+        let is_drafted = drafted.is_some_and(|drafted| agree(&rows.value, at(drafted, path)));
+        rows.is_sure || (is_drafted && rows.probability >= SUPPORTING)
     }
 
     /// The names of the readers that ran.
     pub fn readers(&self) -> Vec<String> {
-        let has = |wants_list: bool| self.slots.iter().any(|(slot, _)| matches!(slot, Slot::List(_)) == wants_list);
         let copies = self.brief.linter.leaves.iter().any(|field| self.brief.is_copied(field));
-        let ran = [(CAPTIONS, copies && has(false)), (TABLES, copies && has(true)), (EXAMPLES, self.learned.is_some())];
+        let ran = [
+            (CAPTIONS, copies && !self.hints.is_empty()),
+            (TABLES, copies && !self.lists.is_empty()),
+            (EXAMPLES, self.learned.is_some()),
+        ];
         ran.into_iter().filter(|(_, has_run)| *has_run).map(|(name, _)| name.to_owned()).collect()
     }
 
     /// Whether a language model could change nothing.
     pub fn is_sure(&self) -> bool {
-        let is_sure =
-            |(_, proposal): &(Slot, Option<Proposal>)| proposal.as_ref().is_some_and(|proposal| proposal.is_sure);
-        !self.slots.is_empty() && self.slots.iter().all(is_sure)
+        let has_sure_rows = self.lists().all(|(_, rows)| rows.is_some_and(|rows| rows.is_sure));
+        let has_slots = !self.hints.is_empty() || !self.lists.is_empty();
+        has_slots && has_sure_rows && self.by_code.iter().all(|(_, ruling)| ruling.probability() >= Ruling::SURE)
     }
 
     pub fn is_sure_of(&self, pointer: &str) -> bool {
-        self.slots
-            .iter()
-            .any(|(slot, own)| slot.path().pointer() == pointer && own.as_ref().is_some_and(|own| own.is_sure))
+        let mut fields = self.by_code.iter().filter(|(_, ruling)| ruling.probability() >= Ruling::SURE);
+        let mut lists = self.lists().filter(|(_, rows)| rows.is_some_and(|rows| rows.is_sure));
+        fields.any(|(field, _)| field.path.pointer() == pointer)
+            || lists.any(|(slot, _)| slot.path().pointer() == pointer)
     }
 
     /// The slots for which the readers have a likely value.
     pub fn likely_paths(&self) -> Vec<FieldPath> {
-        let is_likely = |own: &Proposal| own.probability >= Proposal::LIKELY && !own.value.is_null();
-        self.slots
-            .iter()
-            .filter(|(_, own)| own.as_ref().is_some_and(is_likely))
-            .map(|(slot, _)| slot.path().clone())
-            .collect()
+        let is_likely = |own: &Hint| own.grade > Grade::Guess && !own.value.is_null();
+        let fields = self.hints.iter().filter(|(_, own)| own.as_ref().is_some_and(is_likely));
+        let lists = self.lists().filter(|(_, rows)| rows.is_some_and(|rows| rows.probability >= Proposal::LIKELY));
+        let is_taught = |field: &&FieldInfo| {
+            let learned = self.learned.as_ref().and_then(|learned| learned.proposal(&field.path));
+            learned.is_some_and(|own| own.probability >= Proposal::LIKELY && !own.value.is_null())
+        };
+        let mut paths: Vec<_> = fields.map(|(field, _)| field.path.clone()).collect();
+        let taught: Vec<_> = self.fields().filter(is_taught).filter(|own| !paths.contains(&own.path)).collect();
+        paths.extend(taught.into_iter().map(|field| field.path.clone()));
+        paths.extend(lists.map(|(slot, _)| slot.path().clone()));
+        paths
     }
 
     /// The keys of the top-level lists that a language model need not copy.
     pub fn known_lists(&self) -> Vec<String> {
-        let known = |(slot, proposal): &(Slot, Option<Proposal>)| match (slot, &slot.path().0[..]) {
-            (Slot::List(_), [key]) if proposal.as_ref()?.is_sure => Some(key.clone()),
+        let known = |(slot, proposal): &(Slot, Option<Proposal>)| match &slot.path().0[..] {
+            [key] if proposal.as_ref()?.is_sure => Some(key.clone()),
             _ => None,
         };
-        self.slots.iter().filter_map(known).collect()
+        self.lists.iter().filter_map(known).collect()
     }
 
     /// The readers' own answer.
     pub fn answer(&self) -> Value {
         let mut answer = Value::Object(serde_json::Map::new());
-        for (slot, proposal) in &self.slots {
-            self.set(&mut answer, *slot, proposal.as_ref().map_or(Value::Null, |proposal| proposal.value.clone()));
+        for (field, ruling) in &self.by_code {
+            self.set(&mut answer, Slot::Field(field), ruling.guess().map_or(Value::Null, |best| best.value.clone()));
+        }
+        for (slot, rows) in self.lists() {
+            self.set(&mut answer, slot, rows.map_or(Value::Null, |rows| rows.value.clone()));
         }
         answer
-    }
-
-    /// A violation for each slot that the readers only guess at.
-    pub fn doubts(&self, subject: &Subject<'_>) -> Vec<Violation> {
-        // An optional field is taken to be absent if the document captions most of the others, and not this one.
-        let read =
-            self.slots.iter().flat_map(|(_, proposal)| proposal).filter(|own| own.probability >= Proposal::LIKELY);
-        let is_form = 2 * read.count() > self.slots.len();
-        let doubt = |(slot, proposal): &(Slot, Option<Proposal>)| {
-            // Sums that were not understood may well hold a subtotal or a tax.
-            let is_common =
-                |role: Role| matches!(role, Role::Subtotal | Role::Net | Role::Tax | Role::Service | Role::Total);
-            let captions = self.brief.linter.captions.field(slot.path());
-            let has_captions = captions.is_some_and(|field| {
-                field.role.map_or(field.is_known || field.topic == Topic::Iban, |role| !is_common(role))
-            });
-            let message = match proposal {
-                Some(proposal) if proposal.probability >= Proposal::LIKELY => return None,
-                Some(proposal) => format!("the {} reader is not sure of this value", proposal.reader),
-                None if is_form
-                    && (has_captions || matches!(slot, Slot::List(_)))
-                    && !self.may_be_printed(*slot, subject) =>
-                {
-                    return None;
-                }
-                None => "no caption, table or example gives this field; add --examples, or name a --model".into(),
-            };
-            Some(Violation::new(rules::LOW_CONFIDENCE, slot.path().pointer(), message))
-        };
-        self.slots.iter().filter_map(doubt).collect()
-    }
-
-    /// Whether the document has something left over that a slot with no proposal might be: a date, or amounts.
-    fn may_be_printed(&self, slot: Slot<'_>, subject: &Subject<'_>) -> bool {
-        let (layout, statement) = (&subject.layout, subject.layout.statement());
-        match slot {
-            Slot::List(list) if list.kind == ListKind::Items => {
-                statement.lines.iter().any(|line| line.role.is_none() && line.money().next().is_some())
-            }
-            Slot::List(_) => true,
-            Slot::Field(field) if field.kind == FieldKind::Date => {
-                let claimed = self.brief.linter.captioned(&field.path, subject);
-                let proposed: Vec<_> =
-                    self.slots.iter().filter_map(|(_, own)| own.as_ref()?.value.as_str()?.parse().ok()).collect();
-                // Only a day after those that were read can be a deadline.
-                layout.dates().iter().filter(|date| !date.is_compact).any(|date| {
-                    let is_later =
-                        date.readings.iter().all(|day| proposed.iter().all(|other: &jiff::civil::Date| day > other));
-                    let is_in_row = statement
-                        .table
-                        .as_ref()
-                        .is_some_and(|table| table.row_at(layout.grid().line_at(date.range.start)).is_some());
-                    is_later && !is_in_row && claimed.iter().all(|other| other.print.range != date.range)
-                })
-            }
-            Slot::Field(_) => false,
-        }
     }
 
     /// Fills the lists that `answer` leaves out altogether with the rows that the readers are sure of.
     pub fn fill_lists(&self, answer: &mut Value) -> Vec<String> {
         let mut notes = Vec::new();
-        for (slot, proposal) in &self.slots {
-            let is_left_out = matches!(slot, Slot::List(_)) && answer.is_object() && at(answer, slot.path()).is_null();
+        for (slot, proposal) in &self.lists {
+            let is_left_out = answer.is_object() && at(answer, slot.path()).is_null();
             let sure = proposal
                 .as_ref()
                 .filter(|own| own.is_sure && own.value.as_array().is_some_and(|rows| !rows.is_empty()));
@@ -215,88 +178,45 @@ impl<'a> Evidence<'a> {
         notes
     }
 
-    /// `faults` are the violations of the model's `answer`.
-    pub fn join(&self, answer: &Value, faults: &[Violation], subject: &Subject<'_>) -> Joined {
-        let mut joined = Joined { value: answer.clone(), replaced: Vec::new(), notes: Vec::new() };
-        for (slot, proposal) in &self.slots {
+    /// Puts the readers' rows in place of a small model's, where they are sure or its own have `faults`. Returns the
+    /// pointers of those lists.
+    pub fn mend_lists(&self, answer: &mut Value, faults: &[Violation]) -> Vec<String> {
+        let mut mended = Vec::new();
+        for (slot, rows) in self.lists() {
             let (pointer, own) = (slot.path().pointer(), at(answer, slot.path()));
-            let Some(proposal) = proposal.as_ref().filter(|proposal| !agree(&proposal.value, own)) else { continue };
-            let is_faulty = faults.iter().any(|fault| is_within(&fault.field, &pointer));
-            let is_outweighed =
-                match self.learned.as_ref().and_then(|learned| learned.outweighs(slot.path(), own, subject)) {
-                    Some(is_outweighed) => is_outweighed,
-                    // Rows that add up nearly are still better copied by code.
-                    None if matches!(slot, Slot::List(_)) => proposal.probability > 0.4 && (is_faulty || own.is_null()),
-                    None if own.is_null() => proposal.probability > 0.7,
-                    None if self.adds_registration(slot.path(), own, &proposal.value) => true,
-                    None => proposal.probability >= 0.7 && self.is_cut_name(*slot, own, &proposal.value),
-                };
-            // Whether a mark such as `#` is part of a code, the model may know better.
-            let is_spelling = own.as_str().zip(proposal.value.as_str()).is_some_and(|(a, b)| loose(a) == loose(b));
-            if is_spelling && !is_faulty {
+            let Some(rows) = rows.filter(|rows| !agree(&rows.value, own)) else { continue };
+            let is_faulty = own.is_null() || faults.iter().any(|fault| is_within(&fault.field, &pointer));
+            if rows.is_sure || (is_faulty && rows.probability > MENDING) {
+                self.set(answer, slot, rows.value.clone());
+                mended.push(pointer);
+            }
+        }
+        mended
+    }
+
+    /// The probability and the place of each cell of the lists in `answer` that are the readers' too, by pointer. A list
+    /// that they give with no cells has its own pointer.
+    pub fn cells(&self, answer: &Value) -> Vec<(String, f64, Option<Range<usize>>)> {
+        let mut cells = Vec::new();
+        for (slot, rows) in self.lists() {
+            let Some(rows) = rows.filter(|rows| agree(&rows.value, at(answer, slot.path()))) else {
+                // Other rows than the examples' share what those leave.
+                let taught = self.learned.as_ref().and_then(|learned| learned.proposal(slot.path()));
+                let left = taught.map(|own| own.probability.min(1.0 - own.probability) * OTHER_ROWS);
+                cells.extend(left.map(|left| (slot.path().pointer(), left, None)));
                 continue;
-            }
-            if proposal.is_sure || is_outweighed || (is_faulty && proposal.probability >= Proposal::LIKELY) {
-                if let Slot::Field(_) = slot {
-                    joined
-                        .notes
-                        .push(format!("{pointer}: the {} reader's value replaces the model's {own}", proposal.reader));
-                }
-                self.set(&mut joined.value, *slot, proposal.value.clone());
-                joined.replaced.push(pointer);
-            }
-        }
-        joined
-    }
-
-    /// Whether the model copied only the start of a business's name.
-    fn is_cut_name(&self, slot: Slot<'_>, own: &Value, proposed: &Value) -> bool {
-        let is_party = self.brief.linter.captions.field(slot.path()).is_some_and(|field| field.wanted == Wanted::Party);
-        let names = own
-            .as_str()
-            .zip(proposed.as_str())
-            .filter(|(_, whole)| !whole.contains(char::is_numeric) && !whole.contains(", "));
-        is_party && names.is_some_and(|(own, whole)| loose(whole).starts_with(&loose(own)))
-    }
-
-    /// Whether the model copied a business's name on into its registration, as in `Pell Ltd (4471-K)`.
-    fn adds_registration(&self, path: &FieldPath, own: &Value, proposed: &Value) -> bool {
-        let is_party = self.brief.linter.captions.field(path).is_some_and(|field| field.wanted == Wanted::Party);
-        let names = own.as_str().zip(proposed.as_str()).filter(|(_, name)| is_party && has_legal_form(name));
-        let rest = names.and_then(|(own, name)| own.strip_prefix(name));
-        rest.is_some_and(|rest| rest.starts_with([' ', '(']) && rest.matches(char::is_numeric).count() > YEAR_DIGITS)
-    }
-
-    /// The readers' support for each slot of `answer`, by pointer, with the places of a list's cells.
-    pub fn support(&self, answer: &Value, subject: &Subject<'_>) -> Vec<(String, Support)> {
-        let mut all = Vec::new();
-        for (slot, proposal) in &self.slots {
-            let (pointer, own) = (slot.path().pointer(), at(answer, slot.path()));
-            let agreeing = proposal.as_ref().filter(|proposal| agree(&proposal.value, own));
-            let is_learned = proposal.as_ref().is_some_and(|proposal| proposal.reader == EXAMPLES);
-            match (agreeing, self.learned.as_ref().filter(|_| is_learned)) {
-                (Some(proposal), _) => {
-                    // Each cell takes an equal share, so that the product is the list's probability.
-                    let probability = proposal.probability.powf(1.0 / proposal.places.len().max(1) as f64);
-                    let support = |place| Support { probability, is_learned, place };
-                    all.extend(
-                        proposal
-                            .places
-                            .iter()
-                            .map(|(cell, place)| (format!("{pointer}{cell}"), support(Some(place.clone())))),
-                    );
-                    if proposal.places.is_empty() {
-                        all.push((pointer, support(None)));
-                    }
-                }
-                (None, Some(learned)) => {
-                    let (probability, place) = learned.weigh(slot.path(), own, subject);
-                    all.push((pointer, Support { probability, is_learned, place }));
-                }
-                (None, None) => {}
+            };
+            // Each cell takes an equal share, so that the product is the list's probability.
+            let (pointer, share) =
+                (slot.path().pointer(), rows.probability.powf(1.0 / rows.places.len().max(1) as f64));
+            cells.extend(
+                rows.places.iter().map(|(cell, place)| (format!("{pointer}{cell}"), share, Some(place.clone()))),
+            );
+            if rows.places.is_empty() {
+                cells.push((pointer, share, None));
             }
         }
-        all
+        cells
     }
 
     /// The likeliest value of each slot that the examples cover, for a prompt.
@@ -305,7 +225,7 @@ impl<'a> Evidence<'a> {
     }
 
     /// Puts `value` in its slot. Null is left out where the schema does not allow it, and so is a parent of nulls.
-    pub(super) fn set(&self, answer: &mut Value, slot: Slot<'_>, value: Value) {
+    pub fn set(&self, answer: &mut Value, slot: Slot<'_>, value: Value) {
         let Some((key, parents)) = slot.path().0.split_last() else { return *answer = value };
         let may_be_null = matches!(slot, Slot::Field(field) if self.brief.outline()[field.shape].allows(Types::NULL));
         let mut parent = answer;
@@ -327,7 +247,14 @@ impl<'a> Evidence<'a> {
     }
 }
 
-fn at<'v>(answer: &'v Value, path: &FieldPath) -> &'v Value {
+/// What the captions propose for each field outside lists.
+pub(super) fn hints<'a>(brief: &'a Brief, subject: &Subject<'_>) -> Vec<(&'a FieldInfo, Option<Hint>)> {
+    let hinted =
+        |slot| if let Slot::Field(field) = slot { Some((field, hint(field, &brief.linter, subject))) } else { None };
+    Slot::all(&brief.linter).into_iter().filter_map(hinted).collect()
+}
+
+pub(crate) fn at<'v>(answer: &'v Value, path: &FieldPath) -> &'v Value {
     path.0.iter().fold(answer, |value, name| &value[name])
 }
 
@@ -342,5 +269,15 @@ pub(super) fn agree(proposed: &Value, answer: &Value) -> bool {
         (Value::Array(a), Value::Array(b)) => a.len() == b.len() && a.iter().zip(b).all(|(a, b)| agree(a, b)),
         (Value::Object(members), Value::Object(_)) => members.iter().all(|(name, member)| agree(member, &answer[name])),
         _ => same_value(proposed, answer),
+    }
+}
+
+/// Whether two readings differ at most in the marks around a text, such as the `#` of a code.
+pub(crate) fn is_alike(one: &Value, other: &Value) -> bool {
+    match (one, other) {
+        (Value::String(one), Value::String(other)) => {
+            one == other || (loose(one) == loose(other) && loose(one).len() > 2)
+        }
+        _ => agree(one, other),
     }
 }

@@ -7,7 +7,7 @@ use rightshape_page::packs::Packs;
 use rightshape_page::table::letter_count;
 use rightshape_page::{Layout, Line, loose, loose_words};
 
-use super::{CAPTIONS, Proposal};
+use super::{Grade, Hint};
 use crate::lint::captions::Captioned;
 
 /// A letterhead is within this many lines of the top.
@@ -19,20 +19,16 @@ fn line_text<'t>(layout: &Layout<'t>, line: &Line) -> &'t str {
     layout.text[line.range.clone()].trim()
 }
 
-pub(super) fn has_legal_form(name: &str) -> bool {
-    names_business(name, Packs::ready())
-}
-
 fn names_business(name: &str, packs: &Packs) -> bool {
     name.split_whitespace().skip(1).any(|word| packs.has("legal_forms", &loose(word)))
 }
 
-fn text_proposal(place: Range<usize>, probability: f64, layout: &Layout<'_>) -> Proposal {
-    Proposal::new(CAPTIONS, layout.joined(std::slice::from_ref(&place)).into(), probability).at(place)
+fn text_hint(place: Range<usize>, grade: Grade, layout: &Layout<'_>) -> Hint {
+    Hint::new(layout.joined(std::slice::from_ref(&place)).into(), grade).at(place)
 }
 
 /// The first name with a legal form, or else with a web site, or else the first line, unless it is a title or one of the `claimed` values.
-pub(super) fn issuer(claimed: &[Captioned], layout: &Layout<'_>) -> Option<Proposal> {
+pub(super) fn issuer(claimed: &[Captioned], layout: &Layout<'_>) -> Option<Hint> {
     let grid = layout.grid();
     let is_claimed =
         |start: usize| claimed.iter().any(|value| grid.line_at(value.print.range.start) == grid.line_at(start));
@@ -66,18 +62,17 @@ pub(super) fn issuer(claimed: &[Captioned], layout: &Layout<'_>) -> Option<Propo
     };
     // A sender's line runs on into its address.
     let is_sender = layout.text[first.end..].starts_with([' ']) && !layout.text[first.end..].starts_with("  ");
-    let (name, probability) =
-        match names.clone().find(|name| names_business(&layout.text[name.clone()], layout.packs())) {
-            // With a second business and no caption, the first may be the addressee.
-            Some(name) if name == first && (is_sender || !names.clone().any(|other| is_rival(&other, &name))) => {
-                (name, 0.7)
-            }
-            Some(name) => (name, 0.45),
-            None if let Some(name) = names.clone().find(|name| is_site(name, layout)) => (name, 0.85),
-            None if stands_alone && grid.line_at(first.start) < 2 => (first, 0.5),
-            None => (first, 0.3),
-        };
-    Some(text_proposal(with_first_line(name, names, layout), probability, layout))
+    let (name, grade) = match names.clone().find(|name| names_business(&layout.text[name.clone()], layout.packs())) {
+        // With a second business and no caption, the first may be the addressee.
+        Some(name) if name == first && (is_sender || !names.clone().any(|other| is_rival(&other, &name))) => {
+            (name, Grade::Plain)
+        }
+        Some(name) => (name, Grade::Guess),
+        None if let Some(name) = names.clone().find(|name| is_site(name, layout)) => (name, Grade::Firm),
+        None if stands_alone && grid.line_at(first.start) < 2 => (first, Grade::Likely),
+        None => (first, Grade::Guess),
+    };
+    Some(text_hint(with_first_line(name, names, layout), grade, layout))
 }
 
 /// `Co. Ltd` and `(North) Ltd` are no names, but the end of the one in the line above.
@@ -108,7 +103,7 @@ fn is_site(name: &Range<usize>, layout: &Layout<'_>) -> bool {
 }
 
 /// The lines from the street to the postcode.
-pub(super) fn address(layout: &Layout<'_>) -> Option<Proposal> {
+pub(super) fn address(layout: &Layout<'_>) -> Option<Hint> {
     let lines = &layout.grid().lines[..layout.grid().lines.len().min(LINES + 2)];
     let is_part = |index: usize| {
         let Some(line) = lines.get(index) else { return false };
@@ -141,11 +136,11 @@ pub(super) fn address(layout: &Layout<'_>) -> Option<Proposal> {
     // Words just above or below may be a district, or the name of a branch.
     let is_bounded = first == top && !is_part(last + 1) && line_text(layout, &lines[first]).len() > 12;
     let place = lines[first].cells[0].start..lines[last].cells[0].end;
-    Some(text_proposal(place, if is_bounded { 0.85 } else { 0.45 }, layout))
+    Some(text_hint(place, if is_bounded { Grade::Firm } else { Grade::Guess }, layout))
 }
 
 /// The number or the date in a title such as `Credit note (381) No. 17 of 4 May 2031`.
-pub(super) fn in_title(wanted: Wanted, layout: &Layout<'_>) -> Option<Proposal> {
+pub(super) fn in_title(wanted: Wanted, layout: &Layout<'_>) -> Option<Hint> {
     let grid = layout.grid();
     grid.lines.iter().take(LINES).filter(|line| line.cells.len() == 1).find_map(|line| {
         let words = &grid.words[line.words.clone()];
@@ -157,6 +152,6 @@ pub(super) fn in_title(wanted: Wanted, layout: &Layout<'_>) -> Option<Proposal> 
         let rest = words[sign].range.end..line.range.end;
         let print = layout.prints_in(&rest, wanted).into_iter().next()?;
         let [value] = &print.readings[..] else { return None };
-        Some(Proposal::new(CAPTIONS, value.clone(), 0.85).at(print.range))
+        Some(Hint::new(value.clone(), Grade::Firm).at(print.range))
     })
 }

@@ -10,7 +10,11 @@ impl Evidence<'_> {
     /// The readers' answer as a model drafts it, with values as `text` prints them. A value that they lack is blank.
     pub fn as_drafted(&self, text: &str) -> Value {
         let mut answer = json!({});
-        for (slot, proposal) in &self.slots {
+        for (field, ruling) in &self.by_code {
+            let guess = ruling.guess().map(|best| printed(&best.value, best.place.as_ref(), text));
+            self.set(&mut answer, Slot::Field(field), guess.unwrap_or(json!("")));
+        }
+        for (slot, proposal) in &self.lists {
             let value = proposal.as_ref().map_or_else(|| blank(*slot), |proposal| as_printed(proposal, text));
             self.set(&mut answer, *slot, value);
         }
@@ -19,8 +23,7 @@ impl Evidence<'_> {
 
     /// Where the values stand that the readers propose for fields outside lists.
     pub fn proposed_places(&self) -> impl Iterator<Item = &Range<usize>> {
-        let fields = self.slots.iter().filter(|(slot, _)| matches!(slot, Slot::Field(_)));
-        fields.flat_map(|(_, proposal)| proposal).flat_map(|proposal| &proposal.places).map(|(_, place)| place)
+        self.by_code.iter().filter_map(|(_, ruling)| ruling.guess()?.place.as_ref())
     }
 }
 
@@ -34,11 +37,16 @@ fn blank(slot: Slot<'_>) -> Value {
 fn as_printed(proposal: &Proposal, text: &str) -> Value {
     let mut value = proposal.value.clone();
     for (pointer, place) in &proposal.places {
-        let is_date = |text: &str| text.parse::<jiff::civil::Date>().is_ok();
-        let is_normalised = |cell: &&mut Value| cell.is_number() || cell.as_str().is_some_and(is_date);
-        if let (Some(cell), Some(print)) = (value.pointer_mut(pointer).filter(is_normalised), text.get(place.clone())) {
-            *cell = print.into();
-        }
+        value.pointer_mut(pointer).into_iter().for_each(|cell| *cell = printed(cell, Some(place), text));
     }
     value
+}
+
+/// A number or a date as `text` has it at `place`.
+fn printed(value: &Value, place: Option<&Range<usize>>, text: &str) -> Value {
+    let is_normalised = value.is_number() || value.as_str().is_some_and(|own| own.parse::<jiff::civil::Date>().is_ok());
+    match place.and_then(|place| text.get(place.clone())) {
+        Some(print) if is_normalised => print.into(),
+        _ => value.clone(),
+    }
 }

@@ -1,23 +1,25 @@
-//! The readers that are code or examples, and the joining of their evidence.
+//! The readers, and the arbiter between them.
 //!
-//! A reader takes a task and a layout, and proposes a value or the rows for a [`Slot`], with their places and a
-//! probability. [`Evidence`] holds the best proposal for each slot, and weighs a language model's answer against it.
+//! Captions, examples and a language model propose candidates for a field, and the arbiter gives each its probability.
+//! A list is proposed as a whole. [`Evidence`] holds both for one document.
 
 mod brief;
 mod captions;
 mod evidence;
 pub(crate) mod examples;
+mod fields;
 mod letterhead;
 mod likely;
-mod rivals;
 mod table;
 
 use std::ops::Range;
 
 pub(crate) use brief::Brief;
-pub(crate) use evidence::{Evidence, is_within};
+pub(crate) use captions::{Grade, Hint, hint};
+pub(crate) use evidence::{Evidence, at, is_alike, is_within};
+pub use fields::{Arbiter, Hearing};
+pub(crate) use fields::{Drafted, Offer, Pointed, Ruling, Testimony, offers, runs_like};
 use rightshape_page::print::json_number;
-pub(crate) use rivals::{Candidate, candidates, is_alike};
 use rust_decimal::Decimal;
 use serde_json::Value;
 pub(crate) use table::needs_grid;
@@ -64,7 +66,7 @@ impl<'a> Slot<'a> {
     }
 }
 
-/// A reader's value for one slot. Null says that the document has none.
+/// A table reader's rows for a list, or the examples' value for a slot.
 #[derive(Clone, Debug)]
 pub(crate) struct Proposal {
     pub reader: &'static str,
@@ -77,8 +79,8 @@ pub(crate) struct Proposal {
 }
 
 impl Proposal {
-    /// The probabilities of the readers that are code are ranks of evidence, not measured rates. From this one up,
-    /// a caption is plain and unrivalled, or the arithmetic agrees.
+    /// The table readers' probabilities are ranks of evidence, not measured rates. From this one up, a grid leaves
+    /// no doubt, or the arithmetic agrees.
     const SURE: f64 = 0.85;
     /// Below this, a proposal is a guess: a candidate for a person to look at, and no answer.
     pub const LIKELY: f64 = 0.5;
@@ -93,16 +95,13 @@ impl Proposal {
     }
 }
 
-/// What the readers that are code propose for `slot`.
-pub(crate) fn propose(slot: Slot<'_>, linter: &Linter, subject: &Subject<'_>) -> Option<Proposal> {
+/// The rows that code reads for `list`.
+pub(crate) fn rows(list: &List, linter: &Linter, subject: &Subject<'_>) -> Option<Proposal> {
     let layout = subject.document()?;
-    let mut proposal = match slot {
-        Slot::Field(field) => captions::propose(field, linter, subject),
-        Slot::List(list) if list.members.iter().all(|member| linter.needs_grounding(&member.field.path)) => {
-            table::propose(list, linter, subject)
-        }
-        Slot::List(_) => None,
-    }?;
+    if !list.members.iter().all(|member| linter.needs_grounding(&member.field.path)) {
+        return None;
+    }
+    let mut proposal = table::propose(list, linter, subject)?;
     proposal.probability *= proposal.places.iter().map(|(_, place)| layout.legibility(place)).fold(1.0, f64::min);
     Some(proposal)
 }

@@ -41,6 +41,8 @@ use crate::document::Document;
 use crate::lint::{Findings, Linter, Subject, Violation};
 use crate::read::Brief;
 pub use crate::read::examples::{Examples, ExamplesError};
+#[doc(hidden)]
+pub use crate::read::{Arbiter, Hearing};
 use crate::shape::{Answer, FieldInfo, FieldPath, Locale, Outline, RepairError};
 
 /// What to extract, and what makes an answer right. Clones are cheap.
@@ -188,6 +190,12 @@ impl Task {
     /// Reads each document with what `examples` teach, and weighs each answer against that.
     pub fn with_examples(self, examples: Examples) -> Self {
         Self { examples: Some(Arc::new(examples)), ..self }
+    }
+
+    /// Decides with other weights than the shipped ones: for the benchmark that fits and scores them.
+    #[doc(hidden)]
+    pub fn with_arbiter(self, arbiter: Arbiter) -> Self {
+        Self { brief: Brief { arbiter, ..self.brief }, ..self }
     }
 
     /// The examples that it has learned from.

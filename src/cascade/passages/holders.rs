@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::ops::Range;
 
+use rightshape_page::print::{PrintedNumber, currency};
 use rightshape_page::{Layout, loose_words, name_as_phrase};
 
 use crate::read::Slot;
@@ -20,6 +21,8 @@ pub(super) struct Sought {
     print: Print,
     /// The words of its name and description.
     query: BTreeSet<String>,
+    /// Those of its name alone.
+    name: BTreeSet<String>,
 }
 
 /// What a passage must print to hold a value.
@@ -35,6 +38,8 @@ enum Print {
 /// Indices of passages, the likeliest first.
 pub(super) struct Holders {
     pub ranked: Vec<usize>,
+    /// Those that could amend a value that another gives, as a rider does. None may stay unread.
+    pub amending: Vec<usize>,
     /// Whether all are to be read, and a value can stand in no other passage.
     pub are_few: bool,
     /// Whether a value may stand in the passage after the one that was found, as under a caption.
@@ -53,7 +58,12 @@ impl Sought {
         let print = print_of(task, field)?;
         let description = task.outline()[field.shape].description.as_deref().unwrap_or("");
         let query = stems(&format!("{} {description}", name_as_phrase(&field.path.to_string())));
-        Some(Self { pointer: slot.path().pointer(), print, query })
+        Some(Self {
+            pointer: slot.path().pointer(),
+            print,
+            query,
+            name: stems(&name_as_phrase(&field.path.to_string())),
+        })
     }
 
     pub fn holders(&self, passages: &[Range<usize>], layout: &Layout<'_>) -> Holders {
@@ -74,10 +84,26 @@ impl Sought {
         }
         let scores = self.scores(passages, layout.text);
         ranked.sort_by(|&a, &b| f64::total_cmp(&scores[b], &scores[a]));
+        let best = ranked.first().map_or(0.0, |&index| scores[index]);
+        let could_amend = |&index: &usize| {
+            let passage = &passages[index];
+            let is_money = |number: &PrintedNumber| {
+                currency::beside(layout.text, &number.range).is_some() || number.readings[0].scale() == 2
+            };
+            // A rider need not name what it changes: any date, or any sum of money, may be the new one.
+            let is_of_its_type = match self.print {
+                Print::Date | Print::Duration => can_hold(index),
+                Print::Number => layout.numbers_in(passage).iter().any(is_money),
+                Print::Anything => false,
+            };
+            let is_named = !stems(&layout.text[passage.clone()]).is_disjoint(&self.name);
+            is_of_its_type || is_named || (best > 0.0 && scores[index] >= best / 2.0)
+        };
+        let amending = ranked.iter().copied().filter(could_amend).collect();
         if !are_few {
             ranked.retain(|&index| scores[index] > 0.0);
         }
-        Holders { ranked, are_few, may_run_on: self.print == Print::Anything }
+        Holders { ranked, amending, are_few, may_run_on: self.print == Print::Anything }
     }
 
     /// The inverse document frequency of the query's words in each passage. A word counts half in a neighbour that

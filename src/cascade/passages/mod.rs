@@ -58,7 +58,11 @@ impl Job<'_> {
     /// Whether the draft passes its check and fills the `open` fields, once the readers have had their say.
     fn is_settled(&self, drafted: &Verdict, open: &[String]) -> bool {
         let Some(value) = &drafted.value else { return false };
-        let joined = if self.is_hinted() || !value.is_object() { drafted.clone() } else { self.join(drafted, value) };
+        let joined = if self.is_hinted() || !value.is_object() {
+            drafted.clone()
+        } else {
+            self.judge.decide(Some(drafted), &self.hear(drafted, &[]))
+        };
         let is_filled = |pointer: &String| {
             joined.value.as_ref().and_then(|value| value.pointer(pointer)).is_some_and(|value| !value.is_null())
         };

@@ -18,7 +18,7 @@ pub(super) struct Selection<'a> {
 }
 
 impl<'a> Selection<'a> {
-    /// The opening, the end, the `proposed` places, and each field's best passages in turn. `None` if that comes to
+    /// The opening, the end, the `proposed` places, all that could amend a field, and its best passages in turn. `None` if that comes to
     /// most of the document, or to more than is read in one go.
     pub fn new<'p>(
         passages: &'a [Range<usize>],
@@ -30,7 +30,7 @@ impl<'a> Selection<'a> {
         let mut chosen: BTreeSet<_> = (0..room.div_ceil(4)).chain([passages.len() - 1]).collect();
         let holding = |at: usize| passages.partition_point(|passage| passage.end <= at);
         chosen.extend(proposed.flat_map(|place| [holding(place.start), holding(place.end.saturating_sub(1))]));
-        chosen.extend(holders.iter().filter(|own| own.are_few).flat_map(|own| &own.ranked));
+        chosen.extend(holders.iter().flat_map(|own| &own.amending));
         for rank in 0..PER_FIELD {
             for own in holders {
                 let Some(&index) = own.ranked.get(rank) else { continue };

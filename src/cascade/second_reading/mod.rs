@@ -1,23 +1,19 @@
-//! The second reading: a value is accepted only if something other than its own reader supports it.
+//! The second reading: the model points at single fields, and lists again the rows that no table bears out.
 
-mod choice;
 mod lists;
+mod pointing;
 
 use std::sync::Arc;
 
 use serde_json::Value;
 
 pub(super) use self::lists::Listed;
+pub(super) use self::pointing::Leanings;
 use super::job::Job;
 use super::verdict::Verdict;
 use crate::lint::{Violation, rules};
-use crate::model::{Completion, Message, Recall, Request, Role};
+use crate::model::{Asked, Message, Recall, Request, Role};
 use crate::read::{Slot, is_within};
-use crate::shape::FieldKind;
-
-/// Two readings can cut a text short at the same place, so their agreement must also be this sure. docs/accuracy.md says
-/// how it was set.
-const LEAST_FOR_TEXT: f64 = 0.9;
 
 /// The text that the first tier was last shown, and what it computed for that.
 #[derive(Clone)]
@@ -32,7 +28,7 @@ impl Shown {
     }
 }
 
-/// What the second reading makes of one field or list.
+/// What the second reading makes of one list.
 enum Opinion {
     /// With this probability.
     Supports(f64),
@@ -48,28 +44,21 @@ struct Doubt {
 }
 
 impl Job<'_> {
-    /// Asks about each value of a sound answer that the readers do not support. `drafted` is the model's own answer.
-    pub fn read_again(&mut self, mut verdict: Verdict, drafted: Option<&Value>) -> Verdict {
-        let Some(answer) = verdict.value.clone().filter(|_| verdict.violations.is_empty()) else { return verdict };
-        let mut opinions = Vec::new();
+    /// Asks for each sound list that the readers do not bear out. `drafted` is the model's own answer.
+    pub fn read_lists_again(&mut self, mut verdict: Verdict, drafted: Option<&Value>) -> Verdict {
+        // A paid tier has had its one further call, and its rows were held against the page's tables.
+        let Some(answer) = verdict.value.clone().filter(|_| self.cascade.asked() != Asked::Always) else {
+            return verdict;
+        };
         for slot in Slot::all(self.judge.task.linter()) {
-            if self.judge.evidence().bears_out(slot.path(), &answer, drafted) {
+            let Slot::List(list) = slot else { continue };
+            if verdict.names(&list.path.pointer()) || self.judge.evidence().bears_out(&list.path, &answer, drafted) {
                 continue;
             }
-            let opinion = match slot {
-                Slot::Field(field) => self.choose(field, &answer, drafted),
-                Slot::List(list) => self.compare_list(list, &answer),
-            };
-            match opinion {
-                Ok(opinion) => opinions.extend(opinion.map(|opinion| (slot, opinion))),
+            match self.compare_list(list, &answer) {
+                Ok(opinion) => opinion.into_iter().for_each(|opinion| verdict.weigh(slot, opinion, &answer)),
                 Err(stop) => return verdict.with(stop),
             }
-        }
-        for (slot, opinion) in opinions {
-            verdict.weigh(slot, opinion, &answer);
-        }
-        if verdict.is_in_doubt {
-            self.amend_last_attempt(&verdict);
         }
         verdict
     }
@@ -84,13 +73,12 @@ impl Job<'_> {
         request.messages.push(Message::new(Role::User, question));
         request.schema = Some(Arc::new(schema));
         request.recall = Some(shown.recall.clone());
-        request.weighs_choices = true;
         request
     }
 }
 
 impl Verdict {
-    /// Joins `opinion` with the evidence for a field or a list.
+    /// Joins `opinion` with the evidence for a list.
     fn weigh(&mut self, slot: Slot<'_>, opinion: Opinion, answer: &Value) {
         let pointer = &slot.path().pointer();
         let own = self.fields.iter_mut().filter(|(own, _)| is_within(own, pointer));
@@ -109,22 +97,11 @@ impl Verdict {
         }
 
         let first = answer.pointer(pointer).cloned().unwrap_or_default();
-        let is_text = matches!(slot, Slot::Field(field) if field.kind == FieldKind::Text);
-        let (other, message) = match opinion {
-            Opinion::Doubts(Doubt { other, message, .. }) => (other, message),
-            Opinion::Supports(_) if is_text && after < LEAST_FOR_TEXT => {
-                (Some(first.clone()), format!("two readings give {first}, but neither is sure of it"))
-            }
-            Opinion::Supports(_) => return,
-        };
+        let Opinion::Doubts(Doubt { other, message, .. }) = opinion else { return };
         let field = self.fields.entry(pointer.to_owned()).or_default();
         field.confidence = Some(after);
         field.readings = [first].into_iter().chain(other).collect();
+        self.is_in_doubt |= self.violations.is_empty();
         self.violations.push(Violation::new(rules::LOW_CONFIDENCE, pointer, message));
-        self.is_in_doubt = true;
     }
-}
-
-fn probability(completion: &Completion) -> f64 {
-    completion.scores.iter().map(|token| f64::from(token.log_probability)).sum::<f64>().exp()
 }

@@ -25,7 +25,11 @@ pub(crate) struct Case {
 impl Case {
     pub fn all(task: &Task, documents: Vec<Document>) -> Vec<Self> {
         let labels = labels(task.brief(), &documents);
-        documents.into_iter().zip(labels).map(|(document, labels)| Self { document, labels }).collect()
+        documents
+            .into_iter()
+            .zip(labels)
+            .map(|(document, labels)| Self { document: Document { is_scored: true, ..document }, labels })
+            .collect()
     }
 
     /// Each labelled field or list, and whether `answer` has it right.

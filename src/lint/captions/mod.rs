@@ -18,6 +18,7 @@ use rightshape_page::packs::{FieldRole, Owner};
 use rightshape_page::table::Role;
 
 use self::fit::Demand;
+pub(crate) use self::objection::Objection;
 use self::phrases::Described;
 use super::Linter;
 use crate::shape::{FieldKind, FieldPath};

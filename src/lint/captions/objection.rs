@@ -1,4 +1,4 @@
-//! When the captions fail a value.
+//! What captions have against a value.
 
 use std::ops::Range;
 
@@ -12,31 +12,37 @@ use serde_json::Value;
 use super::{Captioned, Captions, FieldCaptions, Printed, Strength};
 use crate::shape::FieldPath;
 
-const CAPTIONS_ANOTHER: &str = "is not the value that follows the field's label in the document";
-const CLAIMED: &str = "follows the label of another field in the document";
+/// What captions have against a value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Objection {
+    /// The field's caption stands at another value. It may be a look-alike, so the arbiter weighs it.
+    Elsewhere,
+    /// The page says that the value is something else, for this reason.
+    IsOther(&'static str),
+}
 
 impl Captions {
-    /// Where a caption of the field puts `value`, if one does; or why the captions speak against it.
+    /// Whether the captions leave `value` to the field at `path`.
     pub fn check(
         &self,
         path: &FieldPath,
         value: &Value,
         layout: &Layout<'_>,
         printed: &Printed,
-    ) -> Result<Option<Range<usize>>, &'static str> {
-        let Some(field) = self.field_on(path, printed) else { return Ok(None) };
+    ) -> Result<(), Objection> {
+        let Some(field) = self.field_on(path, printed) else { return Ok(()) };
         let amount = value.as_number().and_then(decimal_of);
         if let Some((role, amount)) = field.role.zip(amount) {
             return check_sum(role, amount, field, layout);
         }
         if field.largest && amount.is_some_and(|amount| layout.statement().is_before_tax(amount)) {
-            return Err("is a sum that tax is added to");
+            return Err(Objection::IsOther("is a sum that tax is added to"));
         }
 
         let values = self.read(path, layout, printed);
         let likeliest = field.likeliest(&values);
-        if let Some(own) = likeliest.iter().find(|own| own.print.holds(value)) {
-            return Ok(Some(own.print.range.clone()));
+        if likeliest.iter().any(|own| own.print.holds(value)) {
+            return Ok(());
         }
         // Where a code ends is not always plain.
         let goes_on = |own: &&Captioned| {
@@ -50,7 +56,7 @@ impl Captions {
             })
         };
         if field.wanted == Wanted::Code && likeliest.iter().any(goes_on) {
-            return Ok(None);
+            return Ok(());
         }
         // A telephone number or the like is not given by its first groups.
         let is_cut = |own: &&Captioned| {
@@ -61,7 +67,12 @@ impl Captions {
                 && !print.contains(|c: char| c.is_alphabetic() || ",;/".contains(c))
         };
         if matches!(field.wanted, Wanted::Text | Wanted::Code) && likeliest.iter().any(is_cut) {
-            return Err("is only a part of the value that follows the field's label in the document");
+            return Err(Objection::IsOther(
+                "is only a part of the value that follows the field's label in the document",
+            ));
+        }
+        if is_claimed(field, value, &values, layout) {
+            return Err(Objection::IsOther("follows the label of another field in the document"));
         }
         // Free text is often copied longer or shorter than its cell.
         let is_exact = !matches!(field.wanted, Wanted::Text | Wanted::Party);
@@ -69,9 +80,9 @@ impl Captions {
         let is_as_strong = |other: &Captioned| other.strength >= Strength::Described && other.print.holds(value);
         let is_excused = !field.is_known && values.iter().any(is_as_strong);
         if is_exact && !is_excused && likeliest.first().is_some_and(|best| best.strength >= least) {
-            return Err(CAPTIONS_ANOTHER);
+            return Err(Objection::Elsewhere);
         }
-        if is_claimed(field, value, &values, layout) { Err(CLAIMED) } else { Ok(None) }
+        Ok(())
     }
 }
 
@@ -94,24 +105,18 @@ fn is_claimed(field: &FieldCaptions, value: &Value, values: &[Captioned], layout
     !places.is_empty() && places.iter().all(is_under)
 }
 
-fn check_sum(
-    role: Role,
-    amount: Decimal,
-    field: &FieldCaptions,
-    layout: &Layout<'_>,
-) -> Result<Option<Range<usize>>, &'static str> {
+fn check_sum(role: Role, amount: Decimal, field: &FieldCaptions, layout: &Layout<'_>) -> Result<(), Objection> {
     let statement = layout.statement();
     let sums = statement.sums();
     let sum = sums.get(role);
-    let printed = sum.figure().filter(|figure| figure.value.abs() == amount.abs());
-    if let (Sum::Sure(_), Some(figure)) = (sum, printed) {
-        return Ok(Some(figure.range.clone()));
+    if matches!(sum, Sum::Sure(figure) if figure.value.abs() == amount.abs()) {
+        return Ok(());
     }
 
     // A reply may ask for another amount than the bill that it quotes.
     let is_in_reply = |end: usize| layout.places_of(amount).iter().all(|place| place.end <= end);
     if matches!(role, Role::Total | Role::Due) && layout.quote_start().is_some_and(is_in_reply) {
-        return Ok(None);
+        return Ok(());
     }
 
     let line_of = |place: &Range<usize>| statement.line(layout.grid().line_at(place.start));
@@ -124,24 +129,25 @@ fn check_sum(
         };
         if layout.places_of(amount).iter().any(is_discounted) || (field.may_be_due && roles.contains(&Some(Role::Due)))
         {
-            return Ok(None);
+            return Ok(());
         }
         if statement.is_before_tax(amount) {
-            return Err("is a sum that tax is added to, not the total");
+            return Err(Objection::IsOther("is a sum that tax is added to, not the total"));
         }
+        let is_other = sum.figure().is_none_or(|figure| figure.value.abs() != amount.abs());
         let sums_up_taxes = |place: &Range<usize>| statement.sums_up_taxes(layout.grid().line_at(place.start));
-        if printed.is_none() && layout.places_of(amount).iter().any(sums_up_taxes) {
-            return Err("is the total of a summary of taxes, not of the bill");
+        if is_other && layout.places_of(amount).iter().any(sums_up_taxes) {
+            return Err(Objection::IsOther("is the total of a summary of taxes, not of the bill"));
         }
         let has_change = sums.get(Role::Change).figure().is_some_and(|change| !change.value.is_zero());
         if has_change && !roles.is_empty() && roles.iter().all(|own| *own == Some(Role::Cash)) {
-            return Err("is the cash that was handed over, not the total");
+            return Err(Objection::IsOther("is the cash that was handed over, not the total"));
         }
     }
     // Of two totals, a smaller one is the rounded one, or else no total.
     let is_lesser = |sure: &Figure| role == Role::Total && amount.abs() < sure.value.abs() - Decimal::ONE;
     if matches!(sum, Sum::Sure(sure) if is_lesser(sure) || !roles.contains(&Some(role))) {
-        return Err(CAPTIONS_ANOTHER);
+        return Err(Objection::Elsewhere);
     }
-    Ok(printed.map(|figure| figure.range.clone()))
+    Ok(())
 }

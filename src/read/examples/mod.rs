@@ -1,5 +1,7 @@
 //! Labelled examples, and the models that they teach: spans for single values, and a tagger for rows.
 
+mod alignment;
+mod alike;
 mod figures;
 mod labels;
 mod lattice;
@@ -32,15 +34,18 @@ pub(crate) use spelling::label_faults;
 use survey::{Sample, survey};
 use unicode_normalization::UnicodeNormalization;
 
+use super::evidence::{agree, hints};
 use super::table::of_rows;
-use super::{EXAMPLES, Proposal, Slot, propose};
+use super::{EXAMPLES, Hint, Proposal};
 use crate::document::Document;
 use crate::lint::{List, Subject};
 use crate::read::Brief;
-use crate::shape::FieldPath;
+use crate::shape::{FieldInfo, FieldPath};
 
 /// An example is read by a model that was fitted without its fold.
 const FOLDS: usize = 10;
+/// What an example counts for if a model labelled it, as it repeats that model's mistakes.
+const MODEL_LABELLED: f64 = 0.5;
 /// The features of this many words take about 500 MB.
 const MAX_TOTAL_WORDS: usize = 2_000_000;
 
@@ -53,6 +58,11 @@ pub struct Examples {
     documents: Vec<Document>,
     /// Each document's label for each covered field: `None` where it has none.
     labels: Vec<Vec<Option<Value>>>,
+    /// Each document's whole answer.
+    all_labels: Vec<Value>,
+    templates: Vec<alike::Template>,
+    /// For each covered list, in how many examples code reads the labelled rows.
+    read_by_code: Vec<usize>,
     /// The fold of each example, and of each text that an example has.
     folds: Vec<usize>,
     fold_of_text: FxHashMap<String, usize>,
@@ -86,8 +96,6 @@ struct Example<'a> {
 
 struct Models {
     families: Vec<Family>,
-    /// For each covered field.
-    trust_in_code: Vec<f64>,
     /// By the index of the covered field.
     rows: Vec<(usize, RowModel)>,
 }
@@ -146,6 +154,19 @@ impl Examples {
         let covered = |all: &Value| fields.iter().map(|field| labels::label_at(all, &field.path).cloned()).collect();
         let labels: Vec<Vec<_>> = all_labels.iter().map(covered).collect();
         let models = Models::fit(brief, &fields, pages.iter().zip(&labels));
+        let template = |((subject, page), labels): (&(Subject<'_>, Page), &Vec<_>)| {
+            alike::Template::new(&subject.layout, page, &fields, labels)
+        };
+        let templates = pages.iter().zip(&labels).map(template).collect();
+        let read_by_code = (0..fields.len()).map(|index| {
+            let Some(list) = list_at(brief, &fields[index].path) else { return 0 };
+            let is_read = |((subject, _), labels): &(&(Subject<'_>, Page), &Vec<Option<Value>>)| {
+                let rows = super::rows(list, &brief.linter, subject);
+                rows.zip(labels[index].as_ref()).is_some_and(|(rows, label)| agree(&rows.value, label))
+            };
+            pages.iter().zip(&labels).filter(is_read).count()
+        });
+        let read_by_code = read_by_code.collect();
         drop(pages);
 
         let mut fold_of_text = FxHashMap::default();
@@ -165,7 +186,10 @@ impl Examples {
         Ok(Self {
             brief,
             documents,
+            all_labels,
             labels,
+            templates,
+            read_by_code,
             folds,
             fold_of_text,
             fields,
@@ -201,19 +225,17 @@ impl Examples {
         self.fields.iter().any(|field| path.starts_with(&field.path))
     }
 
-    /// Reads a document, given what the other readers propose. An example's own labels take no part in its reading.
-    pub(crate) fn read(&self, subject: &Subject<'_>, proposals: &[(Slot<'_>, Option<Proposal>)]) -> Reading {
+    /// Reads a document, given what the other readers propose. An example's own labels take no part in its reading,
+    /// though they stand for the document unless it is being scored.
+    pub(crate) fn read(&self, subject: &Subject<'_>, hints: &[(&FieldInfo, Option<Hint>)]) -> Reading {
         let layout = &subject.layout;
-        let models = self.fold_of_text.get(&key_of(layout.text)).map_or(&self.models, |&fold| self.without_fold(fold));
-        let page = Page::new(layout, proposals);
-        // A few examples know less than the model does; a few hundred know much more.
-        let model_weight = 3.0 + 200.0 / self.documents.len() as f64;
+        let fold = self.fold_of_text.get(&key_of(layout.text)).copied();
+        let models = fold.map_or(&self.models, |fold| self.without_fold(fold));
+        let page = Page::new(layout, hints);
         let mut fields = Vec::new();
-        let mut add = |index: usize, mut proposal: Proposal, scores| {
-            let is_list = !matches!(self.fields[index].method, Method::Field(_));
-            let least = if is_list { Proposal::LIKELY } else { model_weight / (1.0 + model_weight) };
-            proposal.is_sure = proposal.probability > least;
-            fields.push((index, FieldReading { path: self.fields[index].path.clone(), proposal, scores }));
+        let mut add = |index: usize, proposal: Proposal, scores| {
+            let (path, read_by_code) = (self.fields[index].path.clone(), self.read_by_code[index]);
+            fields.push((index, FieldReading { path, proposal, scores, read_by_code }));
         };
         let as_rows = |index: usize, rows, probability| {
             Some(of_rows(
@@ -227,11 +249,7 @@ impl Examples {
         for (index, scores) in models.families.iter().flat_map(|family| family.score(&page, layout)) {
             match &self.fields[index].method {
                 Method::Field(kind) => {
-                    let mut best = spans::best(kind, &scores, &page, layout);
-                    if let Some(sure) = page.sure_value(&self.fields[index].path).filter(|_| *kind != Kind::Phrase) {
-                        let sure = spans::weigh(sure, kind, &scores, &page, layout);
-                        best = spans::with_trust(best, sure, models.trust_in_code[index]);
-                    }
+                    let best = spans::best(kind, &scores, &page, layout);
                     let proposal = Proposal::new(EXAMPLES, best.value, best.probability);
                     add(index, best.place.into_iter().fold(proposal, Proposal::at), Some((kind.clone(), scores)));
                 }
@@ -252,9 +270,22 @@ impl Examples {
             as_rows(*index, rows, probability).into_iter().for_each(|proposal| add(*index, proposal, None));
         }
         fields.sort_by_key(|(index, _)| *index);
-        let mut reading = Reading { page, fields: fields.into_iter().map(|(_, field)| field).collect(), model_weight };
+        let fields = fields.into_iter().map(|(_, field)| field).collect();
+
+        let others: Vec<_> = (0..self.documents.len()).filter(|&index| Some(self.folds[index]) != fold).collect();
+        let aligned = others.iter().map(|&index| (&self.templates[index], &self.labels[index]));
+        let (likeness, carried) = alike::carry(aligned, &self.fields, layout);
+        let worth = |&index: &usize| if self.documents[index].is_model_labelled { MODEL_LABELLED } else { 1.0 };
+        let corrected = if fold.is_some() && !subject.is_scored { self.labels_of(layout.text) } else { None };
+        let mut reading = Reading { page, fields, count: others.iter().map(worth).sum(), likeness, carried, corrected };
         reading.tie_units(layout);
         reading
+    }
+
+    /// What a person gave for the example that has this text.
+    fn labels_of(&self, text: &str) -> Option<Value> {
+        let is_it = |own: &Document| !own.is_model_labelled && own.text.split_whitespace().eq(text.split_whitespace());
+        Some(self.all_labels[self.documents.iter().position(is_it)?].clone())
     }
 
     fn without_fold(&self, fold: usize) -> &Models {
@@ -283,8 +314,7 @@ impl Models {
         let tables = fields.iter().enumerate().filter(|(_, field)| matches!(field.method, Method::Rows));
         let rows = tables
             .filter_map(|(index, field)| Some((index, RowModel::fit(list_at(brief, &field.path)?, index, &examples))));
-        let trust = fields.iter().enumerate().map(|(index, field)| spans::trust_in_code(index, field, &examples));
-        Self { rows: rows.collect(), trust_in_code: trust.collect(), families: Family::fit_all(fields, &examples) }
+        Self { rows: rows.collect(), families: Family::fit_all(fields, &examples) }
     }
 }
 
@@ -317,9 +347,7 @@ fn list_at<'t>(brief: &'t Brief, path: &FieldPath) -> Option<&'t List> {
 /// A document with the features of what the other readers propose for it.
 fn prepare<'a>(brief: &'a Brief, document: &'a Document) -> (Subject<'a>, Page) {
     let subject = brief.subject(document);
-    let fields = Slot::all(&brief.linter).into_iter().filter(|slot| matches!(slot, Slot::Field(_)));
-    let proposals: Vec<_> = fields.map(|slot| (slot, propose(slot, &brief.linter, &subject))).collect();
-    let page = Page::new(&subject.layout, &proposals);
+    let page = Page::new(&subject.layout, &hints(brief, &subject));
     (subject, page)
 }
 

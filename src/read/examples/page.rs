@@ -11,8 +11,8 @@ use super::lattice::{BAGS_PER_ITEM, Candidate, Lattice};
 use super::phrases;
 use super::scorer::MAX_RUN;
 use super::symbols::{Symbol, Words, mix, symbol};
-use crate::read::{Proposal, Slot, number};
-use crate::shape::FieldPath;
+use crate::read::{Hint, number};
+use crate::shape::FieldInfo;
 
 /// The kinds of value that have candidates.
 #[derive(Clone, Debug, PartialEq)]
@@ -26,39 +26,25 @@ pub(super) enum Kind {
 
 pub(super) struct Page {
     pub words: Words,
-    /// The values that the readers that are code are sure of.
-    sure: Vec<(FieldPath, Value)>,
     numbers: Vec<Figure>,
     dates: Vec<Figure>,
 }
 
 impl Page {
-    pub fn new(layout: &Layout<'_>, proposals: &[(Slot<'_>, Option<Proposal>)]) -> Self {
+    pub fn new(layout: &Layout<'_>, hints: &[(&FieldInfo, Option<Hint>)]) -> Self {
         let mut words = Words::new(layout);
-        for (slot, proposal) in proposals {
-            let (Slot::Field(field), Some(proposal)) = (slot, proposal) else { continue };
-            let name = mix(symbol(field.path.to_string().chars()), proposal.is_sure.into());
+        for (field, hint) in hints {
+            let Some(hint) = hint else { continue };
+            let name = mix(symbol(field.path.to_string().chars()), hint.is_firm().into());
             words.answered.push(name);
-            for (_, place) in &proposal.places {
+            if let Some(place) = &hint.place {
                 let run = words.covering(place);
                 for key in [2 * run.start, 2 * run.end.max(1) - 1] {
                     words.proposed.entry(key).or_default().push(name);
                 }
             }
         }
-        let sure = |(slot, proposal): &(Slot, Option<Proposal>)| {
-            Some((slot.path().clone(), proposal.as_ref().filter(|own| own.is_sure)?.value.clone()))
-        };
-        Self {
-            sure: proposals.iter().filter_map(sure).collect(),
-            numbers: figures::numbers(layout, &words),
-            dates: figures::dates(layout, &words),
-            words,
-        }
-    }
-
-    pub fn sure_value(&self, path: &FieldPath) -> Option<&Value> {
-        self.sure.iter().find(|(own, _)| own == path).map(|(_, value)| value)
+        Self { numbers: figures::numbers(layout, &words), dates: figures::dates(layout, &words), words }
     }
 
     fn figures(&self, kind: &Kind) -> &[Figure] {

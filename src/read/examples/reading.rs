@@ -9,14 +9,32 @@ use super::page::{Kind, Page};
 use super::scorer::Scores;
 use super::spans;
 use crate::lint::Subject;
-use crate::read::Proposal;
+use crate::read::evidence::agree;
+use crate::read::{EXAMPLES, Proposal, is_alike};
 use crate::shape::FieldPath;
+
+/// With this many examples, the fitted models count half as much as they ever do.
+const HALF_TRUSTED: f64 = 10.0;
 
 pub(crate) struct Reading {
     pub(super) page: Page,
     pub(super) fields: Vec<FieldReading>,
-    /// How many times likelier a value becomes if a language model gives it too.
-    pub(super) model_weight: f64,
+    /// How many examples there are. One that a model labelled counts for less.
+    pub(super) count: f64,
+    /// That of the most alike example, from 0 to 1.
+    pub(super) likeness: f64,
+    pub(super) carried: Vec<Carried>,
+    /// The labels of the example that is this very document.
+    pub(super) corrected: Option<Value>,
+}
+
+/// What stands in a document where an alike example has its label.
+pub(super) struct Carried {
+    pub path: FieldPath,
+    pub value: Value,
+    pub place: Option<Range<usize>>,
+    /// From 0 to 1: the example's likeness, shared with the other examples that were aligned.
+    pub vote: f64,
 }
 
 pub(super) struct FieldReading {
@@ -24,6 +42,8 @@ pub(super) struct FieldReading {
     pub proposal: Proposal,
     /// For a field outside lists, what any other value would score.
     pub scores: Option<(Kind, Scores)>,
+    /// For a list, in how many examples code reads the labelled rows.
+    pub read_by_code: usize,
 }
 
 impl Reading {
@@ -68,21 +88,67 @@ impl Reading {
         self.field(path).map(|field| &field.proposal)
     }
 
-    /// The probability of a value other than the proposal, and its likeliest print.
-    pub fn weigh(&self, path: &FieldPath, value: &Value, subject: &Subject<'_>) -> (f64, Option<Range<usize>>) {
-        /// Other rows than the likeliest share what those leave. One choice of them gets this part of it.
-        const OTHER_ROWS: f64 = 0.1;
-        let Some(field) = self.field(path) else { return (0.0, None) };
-        let Some((kind, scores)) = &field.scores else {
-            return (field.proposal.probability.min(1.0 - field.proposal.probability) * OTHER_ROWS, None);
-        };
-        let choice = spans::weigh(value, kind, scores, &self.page, &subject.layout);
-        (choice.probability, choice.place)
+    /// From 0 to 1: how far the fitted model of a field or a list can be trusted.
+    pub fn trust(&self, path: &FieldPath) -> f64 {
+        if self.field(path).is_some() { self.count / (self.count + HALF_TRUSTED) } else { 0.0 }
     }
 
-    /// Whether the proposal is likelier than a language model's `value`. `None` if the examples do not cover `path`.
-    pub fn outweighs(&self, path: &FieldPath, value: &Value, subject: &Subject<'_>) -> Option<bool> {
-        Some(self.proposal(path)?.probability > self.model_weight * self.weigh(path, value, subject).0)
+    pub fn likeness(&self) -> f64 {
+        self.likeness
+    }
+
+    /// What a person gave for this very document, if it is among the examples.
+    pub fn corrected(&self, path: &FieldPath) -> Option<&Value> {
+        super::labels::label_at(self.corrected.as_ref()?, path)
+    }
+
+    /// The examples' rows for a list, if they outweigh those that code gives.
+    pub fn rows_over(&self, path: &FieldPath, by_code: Option<&Proposal>) -> Option<Proposal> {
+        if let Some(rows) = self.corrected(path) {
+            let same = [by_code, self.proposal(path)].into_iter().flatten().find(|own| agree(&own.value, rows));
+            let places = same.map(|own| own.places.clone()).unwrap_or_default();
+            return Some(Proposal { places, ..Proposal::new(EXAMPLES, rows.clone(), 1.0) });
+        }
+        let taught = self.proposal(path)?;
+        let probability = taught.probability * self.trust(path).max(self.likeness * self.likeness);
+        let is_sure = probability > Proposal::LIKELY;
+        match by_code {
+            Some(own) if agree(&own.value, &taught.value) => Some(Proposal {
+                probability: own.probability.max(probability),
+                is_sure: is_sure || own.is_sure,
+                ..own.clone()
+            }),
+            Some(own) if own.probability * self.record_of_code(path) >= probability => None,
+            _ => Some(Proposal { probability, is_sure, ..taught.clone() }),
+        }
+    }
+
+    /// The share of the examples whose list code read as it is labelled, counted from a clean start.
+    fn record_of_code(&self, path: &FieldPath) -> f64 {
+        let right = self.field(path).map_or(0, |field| field.read_by_code) as f64;
+        (right + HALF_TRUSTED) / (self.count.max(right) + HALF_TRUSTED)
+    }
+
+    /// The values that the examples propose for a field, with their places.
+    pub fn values_for(&self, path: &FieldPath) -> Vec<(Value, Option<Range<usize>>)> {
+        let best = self.proposal(path).map(|own| (own.value.clone(), own.places.first().map(|(_, at)| at.clone())));
+        let carried = self.carried.iter().filter(|own| own.path == *path);
+        best.into_iter().chain(carried.map(|own| (own.value.clone(), own.place.clone()))).collect()
+    }
+
+    /// The votes of the alike examples for `value`.
+    pub fn carried(&self, path: &FieldPath, value: &Value) -> f64 {
+        self.carried.iter().filter(|own| own.path == *path && is_alike(&own.value, value)).map(|own| own.vote).sum()
+    }
+
+    /// The fitted model's probability of each of `values`. `None` if the examples do not cover the field.
+    pub fn shares(&self, path: &FieldPath, values: &[&Value], subject: &Subject<'_>) -> Option<Vec<f64>> {
+        let (kind, scores) = self.field(path)?.scores.as_ref()?;
+        let total = scores.contenders().1;
+        let share = |value: &&Value| {
+            spans::weigh_against(total, (*value).clone(), kind, scores, &self.page, &subject.layout).probability
+        };
+        Some(values.iter().map(share).collect())
     }
 
     /// The likeliest value of each covered field, in the form of an answer.

@@ -11,7 +11,6 @@ use super::page::{Kind, Page};
 use super::scorer::{FIRST_FEATURE, Lesson, Scorer, Scores};
 use super::symbols::Symbol;
 use super::{Covered, Example, Method};
-use crate::read::evidence::agree;
 
 /// A list that the span model reads has at most this many values.
 const MAX_LISTED: usize = 12;
@@ -91,7 +90,14 @@ pub(super) fn weigh(value: &Value, kind: &Kind, scores: &Scores, page: &Page, la
     weigh_against(scores.contenders().1, value.clone(), kind, scores, page, layout)
 }
 
-fn weigh_against(total: f32, value: Value, kind: &Kind, scores: &Scores, page: &Page, layout: &Layout<'_>) -> Choice {
+pub(super) fn weigh_against(
+    total: f32,
+    value: Value,
+    kind: &Kind,
+    scores: &Scores,
+    page: &Page,
+    layout: &Layout<'_>,
+) -> Choice {
     let prints = page.find(kind, &value, layout);
     let probability = prints.iter().fold(0.0, |sum, print| sum + f64::from(scores.of(print) - total).exp()).min(1.0);
     let likeliest = prints.iter().max_by(|a, b| scores.of(a).total_cmp(&scores.of(b)));
@@ -111,28 +117,6 @@ pub(super) fn best(kind: &Kind, scores: &Scores, page: &Page, layout: &Layout<'_
         }
     }
     best
-}
-
-/// How many times likelier a value becomes if code is sure of it: by how often code was right on the examples. It is
-/// the root of those odds, since the scorer has the same proposals as features.
-pub(super) fn trust_in_code(index: usize, field: &Covered, examples: &[&Example<'_>]) -> f64 {
-    let (mut right, mut wrong) = (1.0, 1.0);
-    for example in examples {
-        if let Some((label, value)) = example.labels[index].as_ref().zip(example.page.sure_value(&field.path)) {
-            *(if agree(value, label) { &mut right } else { &mut wrong }) += 1.0;
-        }
-    }
-    f64::sqrt(right / wrong).max(1.0)
-}
-
-/// The likelier of the scorer's `best` and of `sure`, once that is made `trust` times likelier.
-pub(super) fn with_trust(best: Choice, sure: Choice, trust: f64) -> Choice {
-    let total = 1.0 + (trust - 1.0) * sure.probability;
-    if trust * sure.probability > best.probability {
-        Choice { probability: trust * sure.probability / total, ..sure }
-    } else {
-        Choice { probability: best.probability / total, ..best }
-    }
 }
 
 /// The best values one after the other, until "none" is likelier than the next; and the probability of that list.

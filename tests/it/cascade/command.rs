@@ -57,6 +57,7 @@ impl Desk {
             .current_dir(self.path())
             .env("RIGHTSHAPE_MODELS", "models.toml")
             .stdin(Stdio::null());
+        command.args(drafts_alone(line));
         command
     }
 
@@ -68,6 +69,14 @@ impl Desk {
     pub fn run(&self, line: &str) -> Ran {
         finish(&mut self.command(line))
     }
+}
+
+/// The flag for a command whose first tier is a mock, since its script is of drafts alone.
+pub fn drafts_alone(line: &str) -> Option<&'static str> {
+    let has_a_cascade = ["extract ", "eval ", "serve ", "worker "].iter().any(|own| line.starts_with(own));
+    let is_settled = ["--model none", "--model smollm2", "--single-reading"].iter().any(|own| line.contains(own));
+    let is_gated = line.contains("--gate") && !line.contains("--model");
+    (has_a_cascade && !is_settled && !is_gated).then_some("--single-reading")
 }
 
 /// `command`, for which the disk is full once a file has `blocks` of 512 bytes.

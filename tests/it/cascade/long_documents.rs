@@ -25,6 +25,7 @@ fn extract_with(reader: &Mock, pages: &[&str]) -> Record {
     let schema = json!({"required": ["total"], "properties": {"total": {"type": "number"}, "skus": {"type": "array", "items": {"type": "string"}}}});
     let text = pages.iter().map(|page| format!("Page\n{page}\n{}\n\n", "Terms apply. ".repeat(80))).collect::<String>();
     Cascade::new(Arc::new(reader.model("context = 2450")))
+        .single_reading()
         .extract(&Task::from_schema("order", schema).unwrap(), &Document::new("long", text))
 }
 
@@ -41,7 +42,9 @@ fn equal_rows_are_known_by_their_figure_where_their_words_are_not_printed() {
     let task = Task::from_schema("bank", json!({"properties": {"moves": {"type": "array", "items": row}}})).unwrap();
     let page = |line| format!("{line}\n{}\n\n", "Terms apply. ".repeat(80));
     let text = ["Parking 5.00", "Parking 5.00", "No moves", "Parking 5.00"].map(page).concat();
-    let record = Cascade::new(Arc::new(reader.model("context = 2450"))).extract(&task, &Document::new("long", text));
+    let record = Cascade::new(Arc::new(reader.model("context = 2450")))
+        .single_reading()
+        .extract(&task, &Document::new("long", text));
     assert_eq!(record.answer().unwrap()["moves"].as_array().unwrap().len(), 3, "{record:?}");
 }
 
@@ -74,12 +77,13 @@ fn a_part_with_no_answer_fails_the_document() {
 /// Extracts one field from a document whose middle holds `line`, and returns the length of each prompt.
 fn extract_from_passages(line: &str) -> (Record, Vec<usize>) {
     let reader = Mock::start(Api::Compatible, |request| {
-        Reply::text(json!({"deposit": request.prompt().contains("950.00").then_some(950)}))
+        Reply::text(json!({"deposit": request.prompt().contains("950").then_some(950)}))
     });
     let task = Task::from_schema("lease", json!({"properties": {"deposit": {"type": ["number", "null"]}}})).unwrap();
     let terms = "Terms apply to all.\n".repeat(500);
-    let record =
-        Cascade::new(Arc::new(reader.model(""))).extract(&task, &Document::new("long", terms.clone() + line + &terms));
+    let record = Cascade::new(Arc::new(reader.model("")))
+        .single_reading()
+        .extract(&task, &Document::new("long", terms.clone() + line + &terms));
     (record, reader.requests().iter().map(|request| request.prompt().len()).collect())
 }
 
@@ -89,7 +93,7 @@ fn the_likeliest_passages_are_read_first_and_the_rest_only_if_a_field_is_missing
     assert!(matches!(prompts[..], [0..5000]) && record.value["deposit"] == 950, "{prompts:?}");
     assert!(record.notes[0].starts_with("read from the likeliest"));
 
-    let (record, prompts) = extract_from_passages("Bond: 950.00\n");
+    let (record, prompts) = extract_from_passages("Bond: 950\n");
     assert!(matches!(prompts[..], [0..5000, 20_000..30_000]) && record.value["deposit"] == 950, "{prompts:?}");
 }
 
@@ -106,7 +110,7 @@ fn contract_prompts(has_list: bool, is_whole: bool) -> Vec<String> {
     let task = Task::from_schema("contract", json!({"properties": properties})).unwrap();
     let terms = "Each side keeps the other's secrets.\n".repeat(220);
     let text = format!("Between Pell Ltd and its guest.\n{terms}Notice takes ten days.\n{terms}");
-    let cascade = Cascade::new(Arc::new(reader.model("")));
+    let cascade = Cascade::new(Arc::new(reader.model(""))).single_reading();
     let cascade = if is_whole { cascade.read_whole() } else { cascade };
     assert!(cascade.extract(&task, &Document::new("long", text)).is_accepted());
     reader.requests().iter().map(|request| request.prompt()).collect()
@@ -136,7 +140,36 @@ fn a_value_in_a_form_that_code_does_not_know_is_still_read() {
         let opening = if other == "rentPeriod" { "Notice takes ten days.\n" } else { "" };
         let terms = "Each side keeps the other's secrets.\n".repeat(220);
         let document = Document::new("long", format!("{opening}{terms}{line}\n{terms}"));
-        let record = Cascade::new(Arc::new(reader.model(""))).extract(&task, &document);
+        let record = Cascade::new(Arc::new(reader.model(""))).single_reading().extract(&task, &document);
         assert_eq!(record.value[field], 24, "{:?}", record.violations);
     }
+}
+
+#[test]
+fn a_passage_that_could_amend_a_value_is_never_left_unread() {
+    let terms = "Each side keeps the other's secrets.\n".repeat(220);
+    for (kind, clause, rider) in [
+        (json!({"type": "number"}), "Rent: 950.00", "Rider 2. From May the sum in clause 4 is £1,100 instead."),
+        (json!({"type": "string", "format": "date"}), "Rent: 1 May 2031", "Put off until 9 June 2031."),
+        (json!({"type": "string"}), "Rent: in cash", "Henceforth the rent goes by transfer."),
+    ] {
+        let reader = Mock::scripted(Api::Compatible, [Reply::text("{}")]);
+        let task = Task::from_schema("lease", json!({"properties": {"rent": kind}})).unwrap();
+        let text = format!("{clause}\n{terms}{rider}\n{terms}{terms}");
+        Cascade::new(Arc::new(reader.model(""))).extract(&task, &Document::new("long", text));
+        let prompt = reader.requests()[0].prompt();
+        assert!(prompt.contains(clause) && prompt.contains(rider) && prompt.len() < 12_000, "{rider}");
+    }
+}
+
+#[test]
+fn a_second_reading_does_not_make_up_for_a_lost_part() {
+    let reader = Mock::start(Api::Compatible, |request| match request.prompt().contains("Smudge") {
+        true => Reply::cut_off("{\"total\": "),
+        false => Reply::text(r#"{"total": "9.50"}"#),
+    });
+    let task = Task::from_schema("order", json!({"properties": {"total": {"type": "number"}}})).unwrap();
+    let text = ["Total 9.50", "Smudge"].map(|page| format!("{page}\n{}\n\n", "Terms apply. ".repeat(180))).concat();
+    let record = Cascade::new(Arc::new(reader.model("context = 2450"))).extract(&task, &Document::new("long", text));
+    assert!(broken(&record).contains(&"truncated".into()), "{record:?}");
 }

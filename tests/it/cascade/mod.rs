@@ -36,8 +36,9 @@ pub fn answering(answers: &[&str]) -> Mock {
     Mock::scripted(Api::Compatible, answers.iter().map(Reply::text))
 }
 
+/// The first tier's script is of drafts alone, so it gets no second reading.
 fn cascade(first: &Mock) -> Cascade {
-    Cascade::new(Arc::new(first.model("retries = 0")))
+    Cascade::new(Arc::new(first.model("retries = 0"))).single_reading()
 }
 
 fn two_tiers(first: &Mock, upper: &Mock) -> Cascade {

@@ -41,14 +41,15 @@ fn a_receipt_becomes_a_record_with_spans_and_confidence() {
 }
 
 #[test]
-fn a_second_reading_is_one_short_choice_and_the_same_from_memory() {
+fn a_second_reading_points_at_the_page_and_is_the_same_from_memory() {
     let schema = json!({"type": "object", "required": ["guest"], "properties": {"guest": {"type": "string"}}});
     let task = Task::from_schema("stay", schema).unwrap();
     let text = "Dear Odo Penn,\nWe look forward to hosting Mira Tell.\nKind regards";
     let twice = Cascade::new(Arc::new(Drafting(r#"{"guest": "Mira Tell"}"#))).extract(&task, &Document::new("a", text));
     let stages: Vec<_> = twice.attempts.iter().map(|attempt| attempt.stage).collect();
-    assert_eq!(stages, [Stage::Draft, Stage::SecondReading], "{twice:?}");
-    assert!(twice.attempts[1].output.trim().parse::<u8>().is_ok_and(|number| (1..=5).contains(&number)), "{twice:?}");
+    assert_eq!(stages[..2], [Stage::Draft, Stage::SecondReading], "{twice:?}");
+    let pointed: serde_json::Value = twice.attempts.last().unwrap().output.parse().unwrap();
+    assert!(pointed["guest"].as_str().is_none_or(|guest| text.contains(guest)), "{twice:?}");
 
     let afresh =
         Cascade::new(Arc::new(Drafting(" {\"guest\": \"Mira Tell\"}"))).extract(&task, &Document::new("a", text));

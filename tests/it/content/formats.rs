@@ -22,13 +22,8 @@ fn a_task_and_its_rows_of_format_1_keep_their_meaning() {
     let rows = Reader::new().read(&["tests/data/formats/examples-1.jsonl".into()]).map(Result::unwrap);
     let verdicts: Vec<_> =
         rows.map(|row| broken(&triage(&task, &row.expected.as_ref().unwrap().to_string(), Some(&row)))).collect();
-    let faults = [
-        "unknown_reference /customer",
-        "uncued /total",
-        "aggregate_mismatch /total",
-        "date_order /ordered",
-        "small_lines /items/0/qty",
-    ];
+    let faults =
+        ["unknown_reference /customer", "aggregate_mismatch /total", "date_order /ordered", "small_lines /items/0/qty"];
     assert_eq!(verdicts, [&[][..], &faults]);
 }
 

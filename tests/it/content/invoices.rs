@@ -21,7 +21,9 @@ fn a_look_alike_under_another_label_fails() {
     ] {
         assert_eq!(broken_by(text, json!({})), [""; 0], "{text}");
         let wrong = json!({"invoice_number": "555", "date": "2031-04-19", "total": 100});
-        assert_eq!(broken_by(text, wrong), ["uncued /invoice_number", "uncued /date", "uncued /total"], "{text}");
+        let mut faults = broken_by(text, wrong);
+        faults.sort();
+        assert_eq!(faults, ["uncued /date", "uncued /invoice_number", "uncued /total"], "{text}");
     }
 }
 

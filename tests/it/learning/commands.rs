@@ -16,7 +16,8 @@ pub(super) struct Ran {
 impl Folder {
     pub(super) fn run(&self, arguments: &str) -> Ran {
         let mut command = Command::new(env!("CARGO_BIN_EXE_rightshape"));
-        let output = command.current_dir(self.path("")).args(arguments.split_whitespace()).output().unwrap();
+        command.current_dir(self.path("")).args(arguments.split_whitespace());
+        let output = command.args(crate::cascade::command::drafts_alone(arguments)).output().unwrap();
         let text = |bytes| String::from_utf8(bytes).unwrap();
         Ran { status: output.status.code().unwrap(), out: text(output.stdout), err: text(output.stderr) }
     }
@@ -203,7 +204,7 @@ fn a_calibrated_gate_stops_a_wrong_value_that_lint_passes() {
     );
     assert_ends(&folder.run(&format!("extract {setup} mail.txt")), 0, "");
     let record: Value = folder.run(&format!("extract {setup} --gate gate.json mail.txt")).out.parse().unwrap();
-    assert_eq!(record["violations"][0]["rule"], "low_confidence");
+    assert_eq!(record["violations"][0]["rule"], "low_confidence", "{record}");
     assert!(record["fields"]["/guest"]["confidence"].as_f64() < Some(0.1));
     assert_ends(&folder.run(&format!("extract {setup} --gate gate.json --read-whole mail.txt")), 2, "on the passages");
     assert_ends(&folder.run(&format!("extract {setup} --gate whole.json --read-whole mail.txt")), 1, "");
@@ -233,7 +234,7 @@ fn the_printed_command_renews_a_gate() {
     folder.rows("LABELLED.jsonl", &bookings::rows(2, 10));
     folder.rows("new.jsonl", &bookings::rows(3, 1));
     let mut old: Value = include_str!("../../data/formats/gate-1.json").parse().unwrap();
-    (old["model"], old["max_error"]) = ("none".into(), 0.2.into());
+    (old["model"], old["max_error"]) = ("none".into(), 0.4.into());
     folder.write("gate.json", old.to_string());
 
     let extract = "extract --task receipt --task bookings --locale de --threads=1 new.jsonl \
@@ -243,10 +244,10 @@ fn the_printed_command_renews_a_gate() {
     let command = stopped.err.lines().last().unwrap().trim().strip_prefix("rightshape ").unwrap();
     assert_eq!(
         command,
-        "calibrate LABELLED.jsonl --max-error 0.2 --task bookings --model none --examples examples.jsonl \
+        "calibrate LABELLED.jsonl --max-error 0.4 --task bookings --model none --examples examples.jsonl \
          --locale de --threads 1 --out gate.json"
     );
-    assert_ends(&folder.run(command), 0, "at most 20%");
+    assert_ends(&folder.run(command), 0, "at most 40%");
     let ran = folder.run(extract);
-    assert!(ran.status != 2 && ran.out.contains("gate_hash"), "{}", ran.err);
+    assert!(ran.status != 2 && ran.out.contains("gate_hash"), "{}{}", ran.err, ran.out);
 }

@@ -23,7 +23,8 @@ const POLICY: &str = "Agent no: 5512\nPolicy #: KV-77/3\nJahresbeitrag\tDeductib
 #[test]
 fn names_titles_and_descriptions_are_captions() {
     let expected = json!({"policyNumber": "KV-77/3", "premium": 412.5, "excess": 150.0, "cover_from": "2031-01-01", "cover_to": "2031-12-31", "renews": true});
-    assert_eq!(accepted(&policy(), POLICY), expected);
+    let record = read(&policy(), POLICY);
+    assert_eq!(record.candidate.unwrap_or(record.value), expected);
 }
 
 #[test]

@@ -52,7 +52,7 @@ fn sure_values_replace_a_local_models_and_only_judge_a_remote_ones() {
     assert_eq!(local.value["total"], 132.0, "{:?}", local.violations);
     assert_eq!(rows(&local.value["line_items"]), ["Design|100", "Print|20"]);
     assert_eq!(local.readers, ["captions", "tables", "model"]);
-    assert!(local.notes.iter().any(|note| note.contains("replaces the model's 120")), "{:?}", local.notes);
+    assert!(local.notes.iter().any(|note| note.contains("replaces the draft's 120")), "{:?}", local.notes);
 
     assert_eq!(broken(&extract(&task, &text, &draft(120, "}"), true)), ["uncued /total"]);
     assert_eq!(

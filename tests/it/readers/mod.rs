@@ -3,9 +3,11 @@
 mod accuracy;
 mod bills;
 mod captions;
+pub mod corrections;
 mod countries;
-pub mod joining;
+pub(crate) mod joining;
 mod packs;
+mod pointing;
 mod row_check;
 mod second_reading;
 mod tables;

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use super::mock::{Api, Mock, Reply};
 use super::{request, request_under};
 use crate::cascade::command::{Desk, finish};
-use crate::cascade::{GOOD, INVENTED, answering};
+use crate::cascade::{GOOD, answering};
 
 /// An answer whose token number n has the log-probability -n, and `?` as its one rival.
 fn scored(content: &str, tokens: &[&[u8]]) -> Reply {
@@ -72,11 +72,14 @@ fn only_an_own_server_is_asked_for_scores_and_only_until_it_refuses() {
 
 #[test]
 fn both_tiers_can_be_named_with_no_catalog_and_get_no_key_and_no_proxy() {
-    let (first, ollama, proxy) = (answering(&[INVENTED]), answering(&[GOOD]), answering(&[GOOD]));
+    let [first, ollama, proxy] =
+        [r#"{"guest": "Nobody"}"#, r#"{"guest": "Mira Tell"}"#, GOOD].map(|own| answering(&[own]));
     let desk = Desk::new(&[]);
+    desk.write("stay.json", r#"{"properties": {"guest": {"type": "string"}}, "required": ["guest"]}"#);
+    desk.write("letter.txt", "Odo Penn\nMira Tell");
     let origin = |mock: &Mock| mock.base_url().replace("/v1", "");
     let mut command = desk.command(&format!(
-        "extract --task receipt receipt.txt --offline --max-share 1 \
+        "extract --schema stay.json letter.txt --offline --max-share 1 \
          --model team/small --base-url {} --escalate-to ollama/qwen3:4b",
         origin(&first)
     ));

@@ -6,7 +6,6 @@ use mail_parser::decoders::base64::base64_decode;
 use mail_parser::decoders::quoted_printable::quoted_printable_decode;
 use mail_parser::mailbox::mbox::MessageIterator;
 use mail_parser::{Addr, Encoding, Message, MessageParser, MessagePart, MimeHeaders, PartType};
-
 use rightshape_page::grids::Markup;
 
 use super::{Format, Job, Member, Pages, Parsed, check_nesting, format, html};

@@ -192,13 +192,13 @@ impl Ledger<'_> {
         let mut cell = Cell { pieces: entry.text.clone(), ..Cell::default() };
         let end = next.unwrap_or(lines.len().min(entry.line + MAX_ENTRY_LINES + 1));
         let mut is_open = true;
-        for index in entry.line + 1..end {
+        for (index, line) in lines.iter().enumerate().take(end).skip(entry.line + 1) {
             let (own, range) = (&self.entries[index], self.line(index));
             let text = &layout.text[range.clone()];
             let is_balance =
                 layout.mentions("tables.balances", text) || (!own.amounts.is_empty() && is_balance(own, layout));
             let is_furniture = layout.is_page_number(text) || !text.contains(char::is_alphabetic) && text.len() < 4;
-            if is_open && (is_balance || is_furniture || lines[index].follows_blank) {
+            if is_open && (is_balance || is_furniture || line.follows_blank) {
                 is_open = false;
             } else if is_open
                 && (header == Some(&loose(text))

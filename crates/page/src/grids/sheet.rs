@@ -201,7 +201,7 @@ impl Sheet {
     fn arrange(&mut self, mut lines: Vec<Vec<Chunk>>, layout: &Layout<'_>) {
         lines.retain(|line| {
             let is_furniture = |first: &Chunk| layout.is_page_number(&layout.text[first.range()]);
-            !line.is_empty() && !(line.len() == 1 && is_furniture(&line[0]))
+            !(line.is_empty() || line.len() == 1 && is_furniture(&line[0]))
         });
         lines.sort_by(|a, b| a[0].y.total_cmp(&b[0].y));
         mark_prose(&mut lines, layout);

@@ -21,12 +21,11 @@ mod words;
 use std::collections::BTreeMap;
 use std::sync::{LazyLock, Mutex, PoisonError};
 
-use rustc_hash::FxHashMap;
-use serde::Deserialize;
-
 use countries::Countries;
 pub use countries::Country;
 pub use roles::{FieldRole, Owner, Place, ValueType};
+use rustc_hash::FxHashMap;
+use serde::Deserialize;
 pub use words::Words;
 
 const FORMAT: u32 = 1;

@@ -10,7 +10,7 @@ use super::super::score::Case;
 use super::change::Change;
 use crate::lint::{List, ListKind};
 use crate::model::Cancel;
-use crate::read::{Proposal, Slot, is_alike, propose};
+use crate::read::{Grade, Slot, hint, is_alike};
 use crate::shape::{FieldInfo, FieldKind};
 use crate::task::Task;
 
@@ -61,11 +61,11 @@ fn net_right(field: &FieldInfo, task: &Task, cases: &[&Case]) -> i32 {
     let own = task.linter().leaves.iter().find(|own| own.path == field.path);
     let score = |case: &&Case| {
         let label = case.labels.as_ref()?.pointer(&field.path.pointer())?;
-        let proposal = propose(Slot::Field(own?), task.linter(), &task.subject(&case.document))?;
+        let proposal = hint(own?, task.linter(), &task.subject(&case.document))?;
         Some(match is_alike(&proposal.value, label) {
             // Most captions are missing from most documents.
             true => i32::from(!label.is_null()),
-            false => -i32::from(proposal.probability >= Proposal::LIKELY),
+            false => -i32::from(proposal.grade > Grade::Guess),
         })
     };
     cases.iter().filter_map(score).sum()

@@ -1,0 +1,102 @@
+//! What the examples that are most like a document propose for it.
+
+use std::ops::Range;
+
+use rightshape_page::Layout;
+use serde_json::Value;
+
+use super::alignment::Skeleton;
+use super::page::{Kind, Page};
+use super::reading::Carried;
+use super::{Covered, Method};
+use crate::read::number;
+
+/// So many examples are aligned with a document.
+const MOST_ALIGNED: usize = 3;
+/// Below this likeness, two documents share only a language.
+const LEAST_LIKENESS: f64 = 0.15;
+/// Votes go by this power of likeness, so that the closest example has most of the say.
+const SHARPNESS: i32 = 6;
+/// So many prints of one label are carried over.
+const MAX_PRINTS: usize = 4;
+
+/// An example as it is aligned: its words, and where each covered field's label stands.
+pub(super) struct Template {
+    skeleton: Skeleton,
+    prints: Vec<Vec<Range<usize>>>,
+}
+
+impl Template {
+    pub fn new(layout: &Layout<'_>, page: &Page, fields: &[Covered], labels: &[Option<Value>]) -> Self {
+        let prints = |(field, label): (&Covered, &Option<Value>)| {
+            let (Method::Field(kind), Some(label)) = (&field.method, label) else { return Vec::new() };
+            let found = page.find(kind, label, layout);
+            found.iter().filter_map(|print| page.place(kind, print, layout)).take(MAX_PRINTS).collect()
+        };
+        Self { skeleton: Skeleton::new(layout), prints: fields.iter().zip(labels).map(prints).collect() }
+    }
+}
+
+/// The likeness of the closest of `examples`, and what the closest few propose.
+pub(super) fn carry<'e>(
+    examples: impl Iterator<Item = (&'e Template, &'e Vec<Option<Value>>)>,
+    fields: &[Covered],
+    layout: &Layout<'_>,
+) -> (f64, Vec<Carried>) {
+    let own = Skeleton::new(layout);
+    let mut ranked: Vec<_> =
+        examples.map(|(example, labels)| (example.skeleton.likeness(&own), example, labels)).collect();
+    ranked.sort_by(|(one, ..), (other, ..)| other.total_cmp(one));
+    let closest = ranked.first().map_or(0.0, |(likeness, ..)| *likeness);
+    ranked.retain(|(likeness, ..)| *likeness >= LEAST_LIKENESS);
+
+    let mut carried = Vec::new();
+    for (index, field) in
+        fields.iter().enumerate().filter(|(_, field)| matches!(field.method, Method::Field(Kind::Choice(_))))
+    {
+        // A member has no place. An example speaks for it by how much closer it is than one with another member.
+        let mut labelled = ranked.iter().filter_map(|(likeness, _, labels)| Some((likeness, labels[index].as_ref()?)));
+        let Some((likeness, member)) = labelled.next() else { continue };
+        let Some((rival, _)) = labelled.find(|(_, other)| *other != member) else { continue };
+        carried.push(Carried { path: field.path.clone(), value: member.clone(), place: None, vote: likeness - rival });
+    }
+
+    ranked.truncate(MOST_ALIGNED);
+    let total: f64 = ranked.iter().map(|(likeness, ..)| likeness.powi(SHARPNESS)).sum();
+    for (likeness, example, labels) in ranked {
+        let (alignment, vote) = (example.skeleton.align(&own), closest * likeness.powi(SHARPNESS) / total);
+        for ((field, prints), label) in fields.iter().zip(&example.prints).zip(labels) {
+            let Method::Field(kind @ (Kind::Phrase | Kind::Number | Kind::Date)) = &field.method else { continue };
+            if label.as_ref().is_some_and(Value::is_null) {
+                carried.push(Carried { path: field.path.clone(), value: Value::Null, place: None, vote });
+            }
+            let found: Vec<_> =
+                prints.iter().filter_map(|print| value_in(&alignment.carry(print)?, kind, layout)).collect();
+            let vote = vote / found.len().max(1) as f64;
+            let with_vote = |(value, place)| Carried { path: field.path.clone(), value, place: Some(place), vote };
+            carried.extend(found.into_iter().map(with_vote));
+        }
+    }
+    (closest, carried)
+}
+
+/// The value of a kind that `words` hold, if it reads one way.
+fn value_in(words: &Range<usize>, kind: &Kind, layout: &Layout<'_>) -> Option<(Value, Range<usize>)> {
+    match kind {
+        Kind::Number => {
+            let figure = layout.numbers_in(words).first()?;
+            Some((number(figure.readings[0]), figure.range.clone()))
+        }
+        Kind::Date => {
+            let date = layout.dates_in(words).first().filter(|date| date.readings.len() == 1)?;
+            Some((date.readings[0].to_string().into(), date.range.clone()))
+        }
+        _ => {
+            // A caption may touch the first word.
+            let first = layout.tokens_in(words).into_iter().next()?;
+            let start = layout.text[first.clone()].find(':').map_or(first.start, |colon| first.start + colon + 1);
+            let place = rightshape_page::trimmed(layout.text, start..words.end);
+            (!place.is_empty()).then(|| (layout.joined(std::slice::from_ref(&place)).into(), place))
+        }
+    }
+}

@@ -1,0 +1,177 @@
+//! What speaks for and against each candidate. No feature names a domain or a language.
+
+use rightshape_page::loose;
+use serde_json::Value;
+
+use super::arbiter::{Features, Hearing};
+use super::{Candidate, Case};
+use crate::lint::captions::Topic;
+use crate::read::{Grade, is_alike};
+use crate::shape::FieldKind;
+
+/// A draft with no probabilities is taken to be this sure of each value: about the median of the default model's.
+const UNSCORED: f64 = 0.95;
+/// Probabilities closer than this to 0 or 1 say no more.
+const FLOOR: f64 = 1e-4;
+
+/// From -1 to 1.
+fn log_odds(probability: f64) -> f64 {
+    ((probability + FLOOR) / (1.0 - probability.min(1.0) + FLOOR)).ln() / -FLOOR.ln()
+}
+
+/// From 0 to 1.
+fn log_share(probability: f64) -> f64 {
+    1.0 - (probability.clamp(0.0, 1.0) + FLOOR).ln() / FLOOR.ln()
+}
+
+pub(super) fn flag(features: &mut Features, name: &'static str, holds: bool) {
+    if holds {
+        features.push((name, 1.0));
+    }
+}
+
+impl Case<'_> {
+    /// Also moves each candidate's place to its best-captioned print.
+    pub(super) fn hearing(&self, candidates: &mut [Candidate]) -> Hearing {
+        let mut all: Vec<_> = candidates.iter_mut().map(|candidate| self.of_the_page(candidate)).collect();
+        let values: Vec<_> = candidates.iter().map(|candidate| &candidate.value).collect();
+        let mut otherwise = vec![("otherwise", 1.0)];
+        self.add_captions(&values, &mut all);
+        self.add_draft(&values, &mut all, &mut otherwise);
+        self.add_pointing(&values, &mut all, &mut otherwise);
+        self.add_examples(&values, &mut all, &mut otherwise);
+        all.iter_mut().for_each(|features| features.retain(|(_, size)| *size != 0.0));
+        Hearing {
+            field: self.field.path.pointer(),
+            contexts: self.contexts(),
+            candidates: values.into_iter().cloned().zip(all).collect(),
+            otherwise,
+        }
+    }
+
+    fn contexts(&self) -> Features {
+        let stage = match (self.testimony.drafted, self.testimony.pointed) {
+            (_, Some(_)) => "pointed",
+            (Some(_), None) => "drafted",
+            (None, None) => "code",
+        };
+        let kind = match self.field.kind {
+            FieldKind::Number => "number",
+            FieldKind::Date => "date",
+            FieldKind::Choice | FieldKind::Boolean => "choice",
+            _ => "text",
+        };
+        let mut contexts = vec![("all", 1.0), (stage, 1.0), (kind, 1.0)];
+        contexts.extend(self.learned.map(|learned| ("taught", learned.trust(&self.field.path))));
+        contexts
+    }
+
+    /// What the field's captions, or its role in a pack, propose and rule out.
+    fn add_captions(&self, values: &[&Value], all: &mut [Features]) {
+        // A pack or the task has said how such a field is printed.
+        let captions = self.brief.linter.captions_of(&self.field.path, self.subject);
+        let is_known = captions.is_some_and(|own| own.is_known || own.role.is_some() || own.topic != Topic::Other);
+        for (value, features) in values.iter().zip(all) {
+            let is_opposed =
+                !value.is_null() && self.brief.linter.objection(&self.field.path, value, self.subject).is_some();
+            flag(features, "captions_oppose", is_opposed);
+            let others = self.hints.iter().filter(|(other, _)| other.path != self.field.path);
+            let mut claims = others.filter_map(|(_, hint)| hint.as_ref()).filter(|hint| hint.grade > Grade::Guess);
+            let is_printed = !value.is_null() && !self.is_choice();
+            let is_claimed = is_printed && claims.any(|hint| is_alike(&hint.value, value));
+            let Some(hint) = self.captioned() else {
+                flag(features, "captioned_for_another", is_claimed);
+                flag(features, "null_of_known_captions", value.is_null() && is_known);
+                continue;
+            };
+            // The option that follows the caption is only the first of those with boxes.
+            if !is_alike(&hint.value, value) || self.is_ticked(value).is_some() {
+                flag(features, "captioned_for_another", is_claimed);
+                continue;
+            }
+            // Each grade adds to those below it.
+            let grade = hint.grade;
+            features.push(("captions", 1.0));
+            flag(features, "captions_likely", grade >= Grade::Likely);
+            flag(features, "captions_plain", grade >= Grade::Plain);
+            flag(features, "captions_firm", grade >= Grade::Firm);
+            flag(features, "captions_sure", grade >= Grade::Sure);
+            flag(features, "captions_known", grade >= Grade::Likely && is_known);
+            flag(features, "captions_of_none", value.is_null());
+        }
+    }
+
+    fn add_draft(&self, values: &[&Value], all: &mut [Features], otherwise: &mut Features) {
+        let Some(drafted) = self.testimony.drafted else { return };
+        let is_usable = drafted.value.is_some_and(|own| values.iter().any(|value| is_alike(value, own)));
+        flag(otherwise, "draft_failed", !is_usable);
+        let siblings = self.brief.linter.leaves.iter().filter(|other| !other.in_list && other.path != self.field.path);
+        let taken: Vec<_> = siblings.filter_map(|other| drafted.answer.pointer(&other.path.pointer())).collect();
+        for (value, features) in values.iter().zip(all) {
+            let is_taken = !value.is_null() && !self.is_choice() && taken.iter().any(|other| is_alike(other, value));
+            flag(features, "drafted_for_another", is_taken);
+            let Some(own) = drafted.value else { continue };
+            if is_alike(own, value) {
+                features.push(("drafted", 1.0));
+                features.push(("drafted_odds", log_odds(drafted.probability.unwrap_or(UNSCORED))));
+                flag(features, "drafted_null", value.is_null());
+            } else if self.field.kind == FieldKind::Text {
+                flag(features, "part_of_drafted", is_part(value, own));
+                flag(features, "holds_drafted", is_part(own, value));
+            }
+        }
+    }
+
+    fn add_pointing(&self, values: &[&Value], all: &mut [Features], otherwise: &mut Features) {
+        let Some(pointed) = self.testimony.pointed else { return };
+        let shares = pointed.shares(values);
+        let leanings = pointed.prior.as_ref().map(|prior| prior.shares(values));
+        otherwise.push(("pointed_elsewhere", log_share(1.0 - shares.iter().sum::<f64>())));
+        otherwise.push(("masked", 1.0 - log_share(pointed.allowed)));
+        let drafted = self.testimony.drafted.and_then(|drafted| drafted.value);
+        for (index, (value, features)) in values.iter().zip(all).enumerate() {
+            features.push(("pointed_share", log_share(shares[index])));
+            if pointed.value.as_ref().is_some_and(|own| is_alike(own, value)) {
+                features.push(("pointed", 1.0));
+                features.push(("pointed_odds", log_odds(shares[index])));
+                flag(features, "pointed_null", value.is_null());
+                flag(features, "drafted_and_pointed", drafted.is_some_and(|own| is_alike(own, value)));
+            }
+            if let Some(leanings) = leanings.as_ref().filter(|_| !value.is_null()) {
+                // Among the members alone: with no document, "none" takes nearly all.
+                let members = values.iter().zip(leanings).filter(|(own, _)| !own.is_null());
+                let (count, total) =
+                    members.fold((0.0, FLOOR), |(count, total), (_, share)| (count + 1.0, total + share));
+                features.push(("leaning", log_share(leanings[index] / total) - log_share(1.0 / count)));
+            }
+        }
+    }
+
+    /// Examples count by their number, and by their likeness to this document.
+    fn add_examples(&self, values: &[&Value], all: &mut [Features], otherwise: &mut Features) {
+        let Some(learned) = self.learned else { return };
+        let (path, trust, likeness) = (&self.field.path, learned.trust(&self.field.path), learned.likeness());
+        if let Some(shares) = learned.shares(path, values, self.subject) {
+            otherwise.push(("learned_elsewhere", trust * log_share(1.0 - shares.iter().sum::<f64>())));
+            let best = learned.proposal(path);
+            for ((value, features), share) in values.iter().zip(&mut *all).zip(shares) {
+                features.push(("learned", trust * log_share(share)));
+                if let Some(best) = best.filter(|best| is_alike(&best.value, value)) {
+                    features.push(("learned_best", trust));
+                    features.push(("learned_best_odds", trust * log_odds(best.probability)));
+                    // A member is not printed, so a like layout says nothing of it.
+                    features.push(("learned_best_alike", if self.is_choice() { 0.0 } else { likeness * likeness }));
+                }
+            }
+        }
+        for (value, features) in values.iter().zip(all) {
+            let vote = learned.carried(path, value);
+            features.push((if self.is_choice() { "carried_member" } else { "carried" }, vote));
+            features.push(("carried_closely", if self.is_choice() { 0.0 } else { vote * vote }));
+        }
+    }
+}
+
+fn is_part(part: &Value, whole: &Value) -> bool {
+    part.as_str().zip(whole.as_str()).is_some_and(|(part, whole)| loose(whole).contains(&loose(part)))
+}

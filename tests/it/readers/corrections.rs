@@ -1,0 +1,68 @@
+//! A correction only helps.
+
+use rightshape::task::Examples;
+use rightshape::{Document, Task};
+use serde_json::{Value, json};
+
+use super::{accepted, bare, read};
+
+fn task() -> Task {
+    let fields =
+        json!({"holder": {"type": "string"}, "premium": {"type": "number"}, "cover": {"enum": ["basic", "full"]}});
+    bare(json!({"type": "object", "properties": fields, "required": ["holder", "premium", "cover"]}))
+}
+
+fn taught(examples: &[(String, Value)]) -> Task {
+    let labelled = |(text, expected): &(String, Value)| {
+        let mut document = Document::new("example", text);
+        document.expected = Some(expected.clone());
+        document
+    };
+    task().with_examples(Examples::learn(&task(), examples.iter().map(labelled).collect()).unwrap())
+}
+
+fn captioned(holder: &str, premium: u32, cover: &str) -> (String, Value) {
+    let text = format!("Policy 4471\nHolder: {holder}\nPremium: {premium}.00\nCover: {cover}");
+    (text, json!({"holder": holder, "premium": f64::from(premium), "cover": cover}))
+}
+
+/// No caption is a field's own word.
+fn foreign(holder: &str, premium: u32, cover: &str) -> (String, Value) {
+    let text = format!(
+        "Ossel Verzekeringen\nPolis 4471 van de maatschappij\nWij verzekeren {holder} met ingang van heden\n\
+         Eigen risico 150.00 per geval\nU betaalt {premium}.00 per jaar\nPakket {cover}\nMet vriendelijke groet"
+    );
+    (text, json!({"holder": holder, "premium": f64::from(premium), "cover": cover}))
+}
+
+#[test]
+fn a_corrected_document_comes_back_as_corrected() {
+    let (text, mut corrected) = captioned("Mira Tell", 120, "basic");
+    (corrected["premium"], corrected["holder"]) = (json!(4471), json!("Mira Tell Jr"));
+    let others = captioned("Odo Penn", 90, "full");
+    assert_eq!(accepted(&taught(&[(text.clone(), corrected.clone()), others]), &text), corrected);
+}
+
+#[test]
+fn one_example_does_not_outvote_captions() {
+    let (text, right) = captioned("Odo Penn", 90, "full");
+    assert_eq!(accepted(&task(), &text), right);
+    for example in [captioned("Mira Tell", 120, "basic"), foreign("Mira Tell", 120, "basic")] {
+        assert_eq!(accepted(&taught(&[example]), &text), right);
+    }
+}
+
+#[test]
+fn one_example_carries_its_fields_over_to_a_like_page() {
+    let (text, right) = foreign("Odo van der Penn", 90, "full");
+    let record = read(&taught(&[foreign("Mira Tell", 120, "basic")]), &text);
+    assert_eq!(record.answer(), Some(&right), "{record:?}");
+}
+
+#[test]
+fn the_ticked_option_is_the_answer() {
+    for boxes in ["[ ] basic  [x] full", "basic ☐   full ☒", "\n( ) basic\n(X) full"] {
+        let text = format!("Holder: Odo Penn\nPremium: 90.00\nCover: {boxes}");
+        assert_eq!(read(&task(), &text).answer().unwrap()["cover"], "full", "{boxes}");
+    }
+}
