@@ -53,13 +53,15 @@ def way_of(row: Row) -> str:
 
 
 def family_of(row: Row) -> str:
-    return FAMILIES.get(row["set"], row["set"])
+    name: str = row["set"]
+    return FAMILIES.get(name, name)
 
 
 def load(paths: list[Path]) -> Hearings:
     rows = [json.loads(line) for path in paths for line in path.read_text(encoding="utf-8").splitlines()]
     columns: dict[tuple[str, str], int] = {}
-    values, indices, ends, starts, is_right = [], [], [0], [], []
+    values, indices, ends, starts = [], [], [0], []
+    is_right: list[bool] = []
     for row in rows:
         hearing = row["hearing"]
         starts.append(len(is_right))

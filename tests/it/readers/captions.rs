@@ -3,7 +3,7 @@
 use rightshape::{Document, Task, triage};
 use serde_json::json;
 
-use super::{accepted, bare, read};
+use super::{bare, read};
 use crate::content::broken;
 
 fn policy() -> Task {
