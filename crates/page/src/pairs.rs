@@ -182,7 +182,8 @@ mod tests {
     #[test]
     fn a_caption_stands_beside_or_above() {
         for (text, value, beside, above) in [
-            ("Ref: 17 Pay day: 04.05.2031", "04.05.2031", Some("Pay day:"), None),
+            // A figure may be the number of a form's box, so only a colon ends the walk.
+            ("Part A: 17 Pay day: 04.05.2031", "04.05.2031", Some("17 Pay day:"), None),
             ("Name    Born\nA. Ho   1980", "1980", Some("A. Ho"), Some("Born")),
             ("Gross pay   EUR 1,200.00", "1,200.00", Some("Gross pay   EUR"), None),
             ("Policy\nHP-7", "HP-7", None, Some("Policy")),

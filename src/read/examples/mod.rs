@@ -217,6 +217,7 @@ impl Examples {
     }
 
     /// Whether a model gave some of the labels, so that they may repeat its mistakes.
+    #[cfg(feature = "cli")]
     pub(crate) fn are_model_labelled(&self) -> bool {
         self.documents.iter().any(|document| document.is_model_labelled)
     }
