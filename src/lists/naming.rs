@@ -136,10 +136,12 @@ impl Wanted<'_> {
             is_of_bill && member.column.is_some() && Column::named(&heading.join(" "), packs) == member.column;
         let are_amounts =
             is_amount && names.name.len() == 1 && whole.iter().any(|word| packs.has("tables.amounts", word));
-        match () {
-            () if of_name == 1.0 => HAS_ALL_WORDS + 0.25 * of_heading,
-            () if is_same_kind || are_amounts => SAME_KIND + 0.04 * of_name,
-            () => (PLAIN - 0.05) * (0.8 * of_name + 0.2 * of_heading),
+        if of_name == 1.0 {
+            HAS_ALL_WORDS + 0.25 * of_heading
+        } else if is_same_kind || are_amounts {
+            SAME_KIND + 0.04 * of_name
+        } else {
+            (PLAIN - 0.05) * (0.8 * of_name + 0.2 * of_heading)
         }
     }
 

@@ -54,7 +54,8 @@ impl Rules {
             return Vec::new();
         }
         // Word fills each line of a cell by itself. An edge is seen only where the colour changes.
-        for (area, colour) in self.fills.iter().filter(|_| self.fills.len() <= MAX_FILLS) {
+        let fills = if self.fills.len() <= MAX_FILLS { &self.fills[..] } else { &[] };
+        for (area, colour) in fills {
             let (Rect { x0, y0, x1, y1 }, centre) = (*area, area.center());
             let edges = [
                 (Line::new((x0, y0), (x1, y0)), Point::new(centre.x, y0 - 1.0)),

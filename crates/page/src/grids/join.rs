@@ -64,9 +64,12 @@ pub(super) fn across_pages(mut blocks: Vec<Block>, layout: &Layout<'_>) -> Vec<B
             if !block.has_header() && table.is_its_header(&block.lines[0], layout) {
                 block.raise_first_line();
             }
-            let places = match block.has_header() {
-                true => table.by_headings(&block, layout).filter(|_| !is_titled),
-                false => table.by_looks(&block, is_titled, layout),
+            let places = if !block.has_header() {
+                table.by_looks(&block, is_titled, layout)
+            } else if is_titled {
+                None
+            } else {
+                table.by_headings(&block, layout)
             };
             if let Some(places) = places {
                 joined = Some((index, places));

@@ -68,7 +68,10 @@ fn lines(cells: &[&MarkedCell]) -> Vec<MatrixLine> {
     let mut lines: Vec<_> = rows.iter().map(|_| empty()).collect();
     for cell in cells {
         let across = among(&columns, &cell.columns);
-        for own in lines[among(&rows, &cell.rows)].iter_mut().take(MAX_ROW_SPAN).filter(|_| !across.is_empty()) {
+        if across.is_empty() {
+            continue;
+        }
+        for own in lines[among(&rows, &cell.rows)].iter_mut().take(MAX_ROW_SPAN) {
             own.line.cells[across.start] = Cell { exact: cell.exact.clone(), ..Cell::at(cell.range.clone()) };
             own.line.spans |= across.len() > 1;
             own.covering[across.clone()].fill(Some(cell.range.clone()));

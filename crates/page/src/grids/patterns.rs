@@ -211,10 +211,9 @@ pub(super) fn blocks(layout: &Layout<'_>, is_taken: &[bool]) -> Vec<Block> {
         let next = patterns
             .get(last + 1)
             .filter(|next| !lines[last + 1].follows_blank && next.len() > 1 && next[1..].contains(&Content::Number));
-        block.strays.extend(
-            next.filter(|_| !layout.mentions("tables.sums", &layout.text[lines[last + 1].range.clone()]))
-                .map(|_| lines[last + 1].range.clone()),
-        );
+        if next.is_some() && !layout.mentions("tables.sums", &layout.text[lines[last + 1].range.clone()]) {
+            block.strays.push(lines[last + 1].range.clone());
+        }
         if let Some(above) = first.checked_sub(1).filter(|above| *above >= free_from) {
             add_header(&mut block, above, pattern, layout);
         }
