@@ -133,11 +133,14 @@ fn list(linter: &Linter, path: FieldPath, shape: &Shape) -> Option<List> {
     let is_foreign = |member: &&Member| member.field.kind == FieldKind::Number && member.column.is_none();
     let is_generic = packs.has("lists.rows", &name) || members.iter().filter(is_foreign).count() > 1;
     let is_of_figures = is_generic && !has(&members, Column::Quantity) && !has(&members, Column::Name);
-    let kind = match () {
-        () if !is_flat || is_filtered => ListKind::Other,
-        () if Caption::new(&name, linter.packs).role() == Some(Role::Tax) => ListKind::Taxes,
-        () if names_items && has_money && !is_of_figures => ListKind::Items,
-        () => ListKind::Other,
+    let kind = if !is_flat || is_filtered {
+        ListKind::Other
+    } else if Caption::new(&name, linter.packs).role() == Some(Role::Tax) {
+        ListKind::Taxes
+    } else if names_items && has_money && !is_of_figures {
+        ListKind::Items
+    } else {
+        ListKind::Other
     };
     let leaves_out_discounts = says("items.discounts") && says("lists.without");
     let description = shape.description.clone().unwrap_or_default();

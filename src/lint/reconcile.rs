@@ -12,11 +12,13 @@ use super::rows::Seat;
 /// How many taxes, charges and discounts are tried between the items and the total, each with either sign.
 const MAX_ADJUSTMENTS: usize = 8;
 
-/// Why the items, with these `amounts` and `seats`, are not those of the document.
+/// Why the items, with these `amounts` and `seats`, are not those of the document. `fields` are the taxes and
+/// charges that the answer gives outside lists.
 pub(super) fn fault(
     amounts: &[Decimal],
     seats: &[Option<Seat>],
     total: Option<&Value>,
+    fields: &[Decimal],
     layout: &Layout<'_>,
 ) -> Option<String> {
     let sum = amounts.iter().copied().try_fold(Decimal::ZERO, Decimal::checked_add)?;
@@ -51,12 +53,20 @@ pub(super) fn fault(
         if adds_up && (are_items || seats.iter().any(Option::is_none)) {
             return None;
         }
-        let is_listed = |row: &Row| row.lines.clone().any(|line| lines.contains(&line));
-        let is_missing = |row: &&Row| !is_listed(row) && !row.amount.value.is_zero() && !is_charge(row);
+        // An item may take its name from a line above or below the one that the table has.
+        let seated = seats.iter().zip(amounts).filter_map(|(seat, amount)| seat.as_ref()?.numbers.get(amount));
+        let seated: FxHashSet<_> = seated.map(|amount| layout.grid().line_at(amount.start)).collect();
+        let is_listed = |row: &Row| row.lines.clone().any(|line| lines.contains(&line) || seated.contains(&line));
+        // A last row with no count may be a tax or a charge whose caption no pack knows.
+        let is_a_field =
+            |row: &Row| row.lines.end == end && row.quantity.is_none() && fields.contains(&row.amount.value);
+        let is_missing =
+            |row: &&Row| !is_listed(row) && !row.amount.value.is_zero() && !is_charge(row) && !is_a_field(row);
         if let Some(row) = table.rows.iter().find(is_missing) {
             return Some(format!("the row \"{}\" is left out", layout.joined(&row.name)));
         }
-        if adds_up {
+        let field = table.rows.last().filter(|row| !is_listed(row) && is_a_field(row));
+        if adds_up || field.is_some_and(|row| sum.checked_add(row.amount.value) == Some(table.sum)) {
             return None;
         }
     }

@@ -181,9 +181,17 @@ fn with_numbers(mut places: Vec<NamePrint>, layout: &Layout<'_>) -> Vec<Anchor> 
         let previous = index.checked_sub(1).map(|previous| &places[previous].1);
         let next = places.get(index + 1).map(|(_, next)| next);
         let zone = zone(&place, previous, next, layout);
-        let mut numbers = FxHashMap::default();
+        let mut numbers: FxHashMap<Decimal, Range<usize>> = FxHashMap::default();
+        let line_of = |place: &Range<usize>| layout.grid().line_at(place.start);
         for number in layout.numbers_in(&zone).iter().filter(|number| !place.contains(&number.range.start)) {
-            numbers.extend(number.readings.iter().map(|&value| (value, number.range.clone())));
+            for &value in &number.readings {
+                // An amount is the last print on the first line that has it. Further down it is a sum.
+                let is_final =
+                    |known: &Range<usize>| (line_of(&place)..line_of(&number.range)).contains(&line_of(known));
+                if !numbers.get(&value).is_some_and(is_final) {
+                    numbers.insert(value, number.range.clone());
+                }
+            }
         }
         Anchor { name, place, numbers }
     };

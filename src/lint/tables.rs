@@ -3,14 +3,14 @@
 use std::ops::Range;
 
 use rightshape_page::print::decimal_of;
-use rightshape_page::table::Column;
+use rightshape_page::table::{Column, Role};
 use rustc_hash::FxHashMap;
 use serde_json::Value;
 
 use super::lists::{List, ListKind};
 use super::{Linter, Subject, Violation, cells, reconcile, rows, rules};
 use crate::lists::hold;
-use crate::shape::{FieldPath, child_pointer};
+use crate::shape::{FieldInfo, FieldPath, child_pointer};
 
 /// What the document's tables say of an answer.
 #[derive(Default)]
@@ -25,9 +25,20 @@ pub(super) struct Tabled<'l> {
 impl Linter {
     pub(super) fn check_tables(&self, answer: &Value, subject: &Subject<'_>) -> Tabled<'_> {
         let mut tabled = Tabled::default();
-        // A bill's items are held to its arithmetic, which also knows a charge from an item.
-        for list in self.lists.iter().filter(|list| list.kind == ListKind::Other) {
+        for list in self.lists.iter().filter(|list| list.kind != ListKind::Taxes) {
+            // Where a bill's arithmetic has found its items, that also knows a charge from an item.
+            let is_bill = list.kind == ListKind::Items;
+            if is_bill && subject.layout.statement().table.as_ref().is_none_or(|table| table.is_confirmed()) {
+                continue;
+            }
             let Some(held) = hold(list, self, subject, answer) else { continue };
+            if is_bill {
+                if held.violations.is_empty() && held.adds_up {
+                    tabled.places.extend(held.places);
+                    tabled.lists.push(&list.path);
+                }
+                continue;
+            }
             tabled.places.extend(held.places);
             tabled.violations.extend(held.violations);
             if list.adds_up_to.is_none() && !list.is_table {
@@ -60,8 +71,15 @@ impl Linter {
         if let Some(key) = amount.filter(|_| is_given) {
             let amounts: Vec<_> = items.iter().filter_map(|(_, item)| decimal_of(item[key].as_number()?)).collect();
             let total = list.adds_up_to.as_ref().and_then(|total| answer.pointer(&total.pointer()));
+            // A subtotal or a total may equal the last row, and does not take it out of the list.
+            let is_charge = |field: &&FieldInfo| {
+                let role = self.captions_of(&field.path, subject).and_then(|own| own.role);
+                !field.in_list && matches!(role, Some(Role::Tax | Role::Service | Role::Tip | Role::Shipping))
+            };
+            let fields = self.leaves.iter().filter(is_charge).filter_map(|field| answer.pointer(&field.path.pointer()));
+            let fields: Vec<_> = fields.filter_map(Value::as_number).filter_map(decimal_of).collect();
             let is_judged = list.adds_up_to.is_some() || list.kind == ListKind::Items;
-            let fault = is_judged.then(|| reconcile::fault(&amounts, &seats, total, layout)).flatten();
+            let fault = is_judged.then(|| reconcile::fault(&amounts, &seats, total, &fields, layout)).flatten();
             violations.extend(fault.map(|message| Violation::new(rules::AGGREGATE_MISMATCH, pointer, message)));
         }
 

@@ -94,15 +94,15 @@ impl Wanted<'_> {
             let plain = named.iter().filter(|own| own.is_plain && own.source.is_some()).count();
             let sourced = (0..members.len()).filter(|&index| has_source(index)).count();
             // Any table has some column of words, so a list of plain strings needs a heading that names it.
-            let is_possible = match () {
-                () if members.len() == 1 => plain == 1 && table.grid.has_header() && !table.is_transposed,
-                () if table.is_transposed => 2 * plain > members.len(),
-                () if lacking > 0 => 2 * plain > members.len() && plain > 1,
-                () => {
-                    2 * sourced >= members.len()
-                        && sourced > 1
-                        && (table.grid.has_header() || table.grid.data_rows().count() > 1)
-                }
+            let is_possible = if members.len() == 1 {
+                plain == 1 && table.grid.has_header() && !table.is_transposed
+            } else if table.is_transposed {
+                2 * plain > members.len()
+            } else if lacking > 0 {
+                2 * plain > members.len() && plain > 1
+            } else {
+                let has_rows = table.grid.has_header() || table.grid.data_rows().count() > 1;
+                2 * sourced >= members.len() && sourced > 1 && has_rows
             };
             if !is_possible {
                 return None;

@@ -85,7 +85,8 @@ impl Wanted<'_> {
         let is_named = choice.named.iter().map(|own| own.is_plain).collect();
         let (value, places) = self.items(&cells);
         let rows: Vec<_> = rows.iter().map(|&row| table.grid.rows[row].place()).collect();
-        (!rows.is_empty()).then(|| Copied { value, places, rows, doubt: doubts.into_iter().next(), is_guess, is_named })
+        let doubt = doubts.into_iter().next();
+        (!rows.is_empty()).then_some(Copied { value, places, rows, doubt, is_guess, adds_up: add_up, is_named })
     }
 
     pub fn quoted(&self, range: &Range<usize>) -> String {

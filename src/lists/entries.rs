@@ -5,12 +5,13 @@ use std::ops::Range;
 use rightshape_page::grids::{Cell, Content, Reading, Role, Side};
 use rightshape_page::loose;
 use rightshape_page::print::json_number;
+use rightshape_page::table::Column;
 use rust_decimal::Decimal;
 use serde_json::Value;
 
 use super::Wanted;
 use super::table::{Source, Table};
-use crate::lint::Member;
+use crate::lint::{ListKind, Member};
 use crate::shape::{FieldKind, Types};
 
 #[derive(Clone, Debug, Default)]
@@ -106,6 +107,13 @@ impl Wanted<'_> {
                 return amounts.into_iter().zip(rows).map(entry).collect();
             }
             (Source::Column(column), FieldKind::Date) => self.dates(table, column),
+            (Source::Column(column), FieldKind::Text) if self.wants_no_notes(member) => {
+                let others = table.grid.columns.iter().enumerate().filter(|(other, _)| *other != column);
+                let headings: Vec<_> = others.flat_map(|(_, other)| other.heading_cell.pieces.clone()).collect();
+                rows.iter()
+                    .map(|row| self.of_words(member, &self.without_notes(&row.cells[column], &headings)))
+                    .collect()
+            }
             (Source::Column(column), _) => rows.iter().map(|row| self.of_words(member, &row.cells[column])).collect(),
         };
         if let (Source::Column(column), false) = (source, self.may_be_null(member)) {
@@ -170,6 +178,21 @@ impl Wanted<'_> {
             None => Reading::Unreadable,
         };
         Entry::of(reading, cell, |value| value)
+    }
+
+    /// Under an item's name, a bill prints notes on it.
+    fn wants_no_notes(&self, member: &Member) -> bool {
+        self.list.kind == ListKind::Items && member.column == Some(Column::Name)
+    }
+
+    /// The first line of `cell`, and those that it wraps over.
+    fn without_notes(&self, cell: &Cell, headings: &[Range<usize>]) -> Cell {
+        let wraps = |pair: &&[Range<usize>]| {
+            !self.layout.text[pair[1].clone()].contains(':') && self.layout.wraps(&pair[0], &pair[1], headings)
+        };
+        let mut name = cell.clone();
+        name.pieces.truncate(1 + cell.pieces.windows(2).take_while(wraps).count());
+        name
     }
 
     /// Whether a member is wanted without something, such as a code or a note, that the cell may have.

@@ -31,6 +31,8 @@ pub(crate) struct Held {
     pub violations: Vec<Violation>,
     /// The list with the rows that it lacks, copied from the same columns, if those are its only fault.
     pub completed: Option<Value>,
+    /// Whether each item is a row, and a column of those adds up to a figure that is printed outside them.
+    pub adds_up: bool,
 }
 
 /// A table, with the entries of each member's source.
@@ -49,7 +51,7 @@ pub(crate) fn hold(list: &List, linter: &Linter, subject: &Subject<'_>, answer: 
     let copy = copied(list, linter, subject).filter(|copy| copy.doubt.is_none());
     if let Some(copy) = copy.as_ref().filter(|copy| copy.is(given)) {
         let places = copy.places.iter().map(|(pointer, place)| (list.path.pointer() + pointer, place.clone()));
-        return Some(Held { places: places.collect(), ..Held::default() });
+        return Some(Held { places: places.collect(), adds_up: copy.adds_up, ..Held::default() });
     }
     let (tables, items) = (tables(wanted.layout), wanted.flattened(answer));
     let holders = tables.iter().filter_map(|table| wanted.holder(table, &items));
@@ -243,6 +245,7 @@ impl Wanted<'_> {
         if is_otherwise_sound && !lacking.is_empty() && lacking.len() == left_out.len() {
             held.completed = self.completed(holder, items, &paired, &lacking);
         }
+        held.adds_up = unexplained == 0 && self.adds_up(holder);
         held.violations.truncate(MAX_VIOLATIONS);
         Some(held)
     }
@@ -319,16 +322,17 @@ impl Wanted<'_> {
         unexplained: usize,
     ) -> impl Iterator<Item = &'h Range<usize>> {
         let table = holder.table;
-        let adds_up = |(member, column): (&crate::lint::Member, &Option<(Source, Vec<Entry>)>)| {
-            let Some((source, entries)) = column.as_ref().filter(|_| member.field.kind == FieldKind::Number) else {
-                return false;
-            };
-            self.sign(member, table, *source, &mut entries.clone(), &mut |_| None).add_up
-        };
-        let is_open = !table.grid.strays.is_empty()
-            && !self.is_narrowed(table)
-            && !self.list.members.iter().zip(&holder.columns).any(adds_up);
+        let is_open = !table.grid.strays.is_empty() && !self.is_narrowed(table) && !self.adds_up(holder);
         table.grid.strays.iter().skip(if is_open { unexplained } else { usize::MAX })
+    }
+
+    fn adds_up(&self, holder: &Holder<'_>) -> bool {
+        self.list.members.iter().zip(&holder.columns).any(|(member, column)| match column {
+            Some((source, entries)) if member.field.kind == FieldKind::Number => {
+                self.sign(member, holder.table, *source, &mut entries.clone(), &mut |_| None).add_up
+            }
+            _ => false,
+        })
     }
 
     /// The items with the `lacking` rows among them, in the table's order.

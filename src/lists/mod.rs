@@ -44,6 +44,8 @@ pub(crate) struct Copied {
     pub doubt: Option<String>,
     /// Whether it is no more than a guess that the list means this table, or these columns.
     pub is_guess: bool,
+    /// Whether a column adds up to a figure that is printed outside its rows.
+    pub adds_up: bool,
     /// For each member, whether a heading or the model names its column.
     pub is_named: Vec<bool>,
 }

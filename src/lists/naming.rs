@@ -22,6 +22,9 @@ const HAS_ALL_WORDS: f32 = 0.7;
 const SAME_KIND: f32 = 0.65;
 /// From this rank up, a heading plainly names a member.
 const PLAIN: f32 = 0.6;
+const UNHEADED_LABELS: f32 = 0.58;
+/// A heading of more words only mentions a name of one.
+const LONGEST_FOR_ONE_WORD: usize = 5;
 const TIE: f32 = 0.005;
 
 /// A member's source.
@@ -104,6 +107,12 @@ impl Wanted<'_> {
             return SAME_KIND;
         }
 
+        // The labels of a table's rows often have no heading, and a schema lists them first.
+        let is_first = member.field.kind == FieldKind::Text && member.key == self.list.members[0].key;
+        if is_first && source == Source::Column(0) && heading.is_empty() && table.grid.has_header() {
+            return UNHEADED_LABELS;
+        }
+
         let whole = self.canonical(&heading.join(" "));
         let lowest = heading.last().map(|lowest| self.canonical(lowest)).unwrap_or_default();
         let is_heading = |name: &Vec<String>| are_same_words(name, &whole);
@@ -136,8 +145,11 @@ impl Wanted<'_> {
             is_of_bill && member.column.is_some() && Column::named(&heading.join(" "), packs) == member.column;
         let are_amounts =
             is_amount && names.name.len() == 1 && whole.iter().any(|word| packs.has("tables.amounts", word));
-        if of_name == 1.0 {
-            HAS_ALL_WORDS + 0.25 * of_heading
+        if of_name == 1.0 && (names.name.len() > 1 || whole.len() <= LONGEST_FOR_ONE_WORD) {
+            // Between two headings that mostly say something else, the shorter is no likelier.
+            let closeness = if of_heading < 0.4 { 0.0 } else { 0.25 * of_heading };
+            let is_of_other_type = member.field.kind == FieldKind::Text && table.content(source).is_typed();
+            HAS_ALL_WORDS + closeness - if is_of_other_type { 2.0 * TIE } else { 0.0 }
         } else if is_same_kind || are_amounts {
             SAME_KIND + 0.04 * of_name
         } else {

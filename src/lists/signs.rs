@@ -1,5 +1,7 @@
 //! The signs of a statement's amounts: from their column, their marks, or the balances around them.
 
+use std::collections::BTreeMap;
+
 use rightshape_page::grids::{Content, Role, Side, phrase_in};
 use rightshape_page::loose_words;
 use rust_decimal::Decimal;
@@ -180,6 +182,9 @@ impl Wanted<'_> {
         if !has_out && !adds_up && (has_lost_sides || (!is_card && self.layout.balances().len() > 1)) {
             signs.doubt =
                 Some("the text has lost the columns that tell money in from money out, and no balance settles it");
+            for (row, side) in self.sides_by_text(table, answers) {
+                flows[row] = flows[row].map(|own| if side == Side::Out { -own } else { own });
+            }
             return (flows, true);
         }
 
@@ -193,6 +198,32 @@ impl Wanted<'_> {
             turn_plain(&mut flows);
         }
         (flows, true)
+    }
+
+    /// The side that the model gives each row, by the words that open its text. It is a guess, and settles no doubt.
+    fn sides_by_text(&self, table: &Table<'_>, answers: Answers<'_>) -> Vec<(usize, Side)> {
+        const MOST_KINDS: usize = 8;
+        const TELLING_WORDS: usize = 2;
+        let grid = &table.grid;
+        let Some(column) = grid.columns.iter().position(|column| column.content == Content::Words) else {
+            return Vec::new();
+        };
+        let mut kinds: BTreeMap<Vec<String>, Vec<usize>> = BTreeMap::new();
+        for (index, row) in grid.rows.iter().enumerate().filter(|(_, row)| row.role == Role::Data) {
+            let text = self.layout.cell_text(&row.cells[column]);
+            let words = loose_words(&text).filter(|word| !word.starts_with(char::is_numeric));
+            kinds.entry(words.take(TELLING_WORDS).collect()).or_default().push(index);
+        }
+        if kinds.len() > MOST_KINDS {
+            return Vec::new();
+        }
+        let mut sides = Vec::new();
+        for rows in kinds.values() {
+            if let Some(side) = self.ask_which_side(&[&grid.rows[rows[0]]], answers) {
+                sides.extend(rows.iter().map(|&row| (row, side)));
+            }
+        }
+        sides
     }
 
     /// The signs that lead from the first balance to the last: all the same, or the one mix of them that does.

@@ -14,8 +14,9 @@ use crate::shape::{FieldKind, Types, child_pointer};
 /// A value, and where it stands.
 pub(super) type Cell = (Value, Range<usize>);
 
-/// Ranks, as those of the other readers are: of a grid that leaves no doubt, of one that does, and of a mere guess.
+/// Ranks, as those of the other readers are: of a grid that leaves no doubt, of one that does but adds up, of any other in doubt, and of a mere guess.
 const CLEAN_GRID: f64 = 0.9;
+const SUMMED_GRID: f64 = 0.48;
 const DOUBTED_GRID: f64 = 0.45;
 const GUESSED_GRID: f64 = 0.3;
 
@@ -30,6 +31,7 @@ pub(super) fn propose(list: &List, linter: &Linter, subject: &Subject<'_>) -> Op
         let is_contested = table.is_some_and(|table| table.is_confirmed() && table.rows.len() != copy.rows.len());
         let probability = match (&copy.doubt, list.kind) {
             (None, _) if !is_contested => CLEAN_GRID,
+            (Some(_), ListKind::Items) if copy.adds_up && !copy.is_guess => SUMMED_GRID,
             (Some(_), ListKind::Other) if !copy.is_guess => DOUBTED_GRID,
             _ => GUESSED_GRID,
         };
@@ -118,12 +120,10 @@ fn items(list: &List, linter: &Linter, subject: &Subject<'_>) -> Option<Proposal
 fn certainty(table: &Table, layout: &Layout<'_>) -> f64 {
     let has_header = layout.statement().header_of(table.rows[0].lines.start).is_some();
     let has_total = layout.statement().sums().get(Role::Total).figure().is_some();
-    match () {
-        () if table.is_confirmed() && table.skipped == 0 => 0.95,
-        () if table.is_confirmed() => 0.85,
-        () if has_header && !has_total && table.skipped == 0 => 0.6,
-        () => 0.45,
+    if table.is_confirmed() {
+        return if table.skipped == 0 { 0.95 } else { 0.85 };
     }
+    if has_header && !has_total && table.skipped == 0 { 0.6 } else { 0.45 }
 }
 
 /// The cell of `member` in the grid's row that has the amount of `row`.
@@ -186,14 +186,16 @@ fn taxes(list: &List, linter: &Linter, layout: &Layout<'_>) -> Option<Proposal> 
         let base = line
             .money()
             .find(|money| money.range != amount.range && line.rate().is_none_or(|rate| rate.range != money.range));
-        let cell = |member: &Member| match () {
-            _ if member.is_called("items.bases", linter.packs) => base.map(figure_cell),
-            _ if is_rate(member, linter) => line.rate().map(figure_cell),
-            _ if matches!(member.column, Some(Column::Amount | Column::Tax)) => Some(figure_cell(amount)),
-            _ => {
-                is_read = false;
-                None
+        let cell = |member: &Member| {
+            if member.is_called("items.bases", linter.packs) {
+                return base.map(figure_cell);
             }
+            if is_rate(member, linter) {
+                return line.rate().map(figure_cell);
+            }
+            let is_amount = matches!(member.column, Some(Column::Amount | Column::Tax));
+            is_read &= is_amount;
+            is_amount.then(|| figure_cell(amount))
         };
         rows.push(list.members.iter().map(cell).collect());
     }

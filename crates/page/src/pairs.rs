@@ -109,7 +109,10 @@ impl Layout<'_> {
             let only = (below.cells.len() == 1).then(|| below.cells[0].clone());
             let Some(cell) = self.cell_in_column(&head, index).or(only) else { break };
             // A value with a caption on its left ends where the next caption stands there.
-            let has_caption = !starts_line && below.cell_at(cell.start) > 0 && !below.cells[0].is_empty();
+            // Where that has figures, it is the line of another box.
+            let left = &self.text[below.cells[0].clone()];
+            let is_caption = left.ends_with(':') || !(left.is_empty() || left.contains(char::is_numeric));
+            let has_caption = !starts_line && below.cell_at(cell.start) > 0 && is_caption;
             let piece = self.bare(cell.clone());
             if has_caption && below.cells.len() == line.cells.len()
                 || piece.is_empty()
@@ -214,5 +217,9 @@ mod tests {
         let (street, below) = (place(text, "4 Mill Yard"), layout.box_below(&place(text, "4 Mill Yard")));
         assert_eq!(layout.joined(&below), "Ludlow SY8 2PD");
         assert!(layout.hangs_under(&street, &below[0]));
+
+        let text = "From            To\n9 Quay Road     4 Mill Yard\nEly CB7 4AA     Ludlow SY8 2PD";
+        let layout = Layout::new(text, Locale::default());
+        assert_eq!(layout.joined(&layout.box_below(&place(text, "4 Mill Yard"))), "Ludlow SY8 2PD");
     }
 }

@@ -1,13 +1,15 @@
-//! Finds a text that wraps inside its column, so that other cells stand between its pieces.
+//! Texts that wrap inside their column, so that other cells stand between their pieces.
 
 use std::ops::Range;
 
-use super::Layout;
+use super::{Layout, loose_words, strict};
 
 /// A longer text is no cell of a table.
 const MAX_WORDS: usize = 60;
 /// How many prints of the first piece are tried.
 const MAX_STARTS: usize = 64;
+/// In plain text, a shorter line had room for more.
+const SHORTEST_WRAPPED: usize = 16;
 
 impl Layout<'_> {
     /// The pieces of `text`, each on its own line: at or after `from` if it can.
@@ -15,6 +17,9 @@ impl Layout<'_> {
         let words: Vec<_> = text.split_whitespace().take(MAX_WORDS + 1).collect();
         if words.len() > MAX_WORDS {
             return None;
+        }
+        if let Some(place) = self.find_beside_count(text, from) {
+            return Some(vec![place]);
         }
         for cut in (1..words.len()).rev() {
             let head = words[..cut].join(" ");
@@ -28,6 +33,49 @@ impl Layout<'_> {
             }
         }
         None
+    }
+
+    /// A name of several words that has lost the space to its row's count: `2Rye loaf`, or `Rye loaf2`.
+    fn find_beside_count(&self, name: &str, from: usize) -> Option<Range<usize>> {
+        if !name.trim().contains(' ') {
+            return None;
+        }
+        let is_count = |rest: &str| rest.len() <= 2 && rest.bytes().all(|byte| byte.is_ascii_digit());
+        let places = self.find_loosely(name).into_iter().filter(|place| {
+            let line = &self.grid().lines[self.grid().line_at(place.start)];
+            let cell = &line.cells[line.cell_at(place.start)];
+            let around = [self.text.get(cell.start..place.start), self.text.get(place.end..cell.end)];
+            strict(&self.text[place.clone()]) == strict(name) && around.iter().all(|rest| rest.is_some_and(is_count))
+        });
+        places.min_by_key(|place| place.start < from)
+    }
+
+    /// Whether `next` goes on from `last`, a line higher. On a page, it does if it has the same type and its first word
+    /// found no room before the next cell, or the next of `headings`.
+    pub fn wraps(&self, last: &Range<usize>, next: &Range<usize>, headings: &[Range<usize>]) -> bool {
+        if self.is_unfinished(last) {
+            return true;
+        }
+        let (Some(&above), Some(&below)) = (self.level_boxes(last).first(), self.level_boxes(next).first()) else {
+            return self.text[next.clone()].starts_with(char::is_lowercase) && last.len() >= SHORTEST_WRAPPED;
+        };
+        let height = above.bottom - above.top;
+        let is_same_type =
+            ((below.bottom - below.top) / height - 1.0).abs() < 0.05 && below.top - above.bottom < 0.6 * height;
+        let word = self.text[next.clone()].split_whitespace().next().unwrap_or("");
+        let needed = self.extent(&(next.start..next.start + word.len())).map_or(0.0, |word| word.end - word.start);
+        let line = self.line(self.grid().line_at(last.start));
+        let starts = line.iter().flat_map(|line| &line.cells).chain(headings).filter_map(|cell| self.extent(cell));
+        let edge = starts.map(|extent| extent.start).filter(|&start| start > above.right).fold(1.0, f32::min);
+        is_same_type && above.right + needed + 2.0 * height > edge
+    }
+
+    pub(crate) fn is_unfinished(&self, piece: &Range<usize>) -> bool {
+        let content = &self.text[piece.clone()];
+        let last = content.rsplit(' ').next().unwrap_or("");
+        let is_connective = last.starts_with(char::is_lowercase)
+            && loose_words(last).all(|word| self.packs().has("items.connectives", &word));
+        content.ends_with([',', '&', '+', '/']) || content.ends_with(" -") || is_connective
     }
 
     fn continue_below(&self, first: Range<usize>, mut rest: &[&str]) -> Option<Vec<Range<usize>>> {

@@ -155,3 +155,17 @@ fn a_payable_with_a_cell_or_a_tax_out_of_place_fails() {
         assert_eq!(broken(&triage(&Task::load("payable").unwrap(), &answer.to_string(), Some(&document))), [violation]);
     }
 }
+
+#[test]
+fn a_name_may_come_from_another_line_of_its_row_or_touch_its_count() {
+    for (table, name) in [
+        ("Iced tea\nNo sugar\n2 x 11.00\t22.00", "Iced tea"),
+        ("2Rye loaf\t22.00", "Rye loaf"),
+        ("Rye loaf2\t22.00", "Rye loaf"),
+    ] {
+        let table = format!("Design\t100.00\n{table}\nSubtotal\t122.00\nTotal\t122.00");
+        assert_eq!(broken_by(&table, 122.0, &[("Design", 100.0), (name, 22.0)]), NONE, "{table}");
+    }
+    // A code is not cut so.
+    assert_ne!(broken_by("2HX\t22.00\nTotal\t22.00", 22.0, &[("HX", 22.0)]), NONE);
+}

@@ -158,6 +158,44 @@ fn rules_tell_the_rows_of_a_table_of_words() {
 }
 
 #[test]
+fn headings_over_columns_of_words_may_wrap() {
+    let task = list_task("rooms", "", "room wheelchair_access induction_loop");
+    for head in [
+        "         Wheelchair    Induction\n         access        loop\n",
+        "         Wheelchair    Induction\n         access at     loop for\n         the door      hearing\n",
+    ] {
+        let text = format!(
+            "{head}Hall     Ramp          Fitted\nAttic    Stairs        Portable\nYard     Level         Absent\n"
+        );
+        let record = by_code(&task, &file("a.txt", &text));
+        let expected = ["Hall|Ramp|Fitted", "Attic|Stairs|Portable", "Yard|Level|Absent"];
+        assert_eq!(rows(record.answer().unwrap()), expected, "{text}");
+    }
+}
+
+#[test]
+fn a_headers_second_line_is_no_row_though_a_balance_stands_above() {
+    let text = "Opening balance   30.06.2031   in EUR      495,55\n\
+                Booking     Value       Text               Amount\n\
+                day                                        in EUR\n\
+                01.07.2031  01.07.2031  Fee                 -0,50\n\
+                02.07.2031  02.07.2031  Rent              -400,05\n\
+                04.07.2031  04.07.2031  Refund              12,00\n";
+    let record = by_code(&list_task("entries", "", "text amount:number"), &file("a.txt", text));
+    assert_eq!(rows(record.answer().unwrap()), ["Fee|-0.5", "Rent|-400.05", "Refund|12"]);
+}
+
+#[test]
+fn a_greeting_is_no_header() {
+    let task = list_task("results", "", "name remark");
+    for text in
+        ["Dear Ada,\nYour zinc is low, so eat well\nIron is fine, as before", "Hello;\nZinc low; eat\nIron fine; rest"]
+    {
+        assert_refused(&task, text, "no table");
+    }
+}
+
+#[test]
 fn a_label_may_wrap_above_its_figures_and_an_error_stand_under_them() {
     let task = list_task("lands", "", "land farms:number yield:number");
     let head = "Land                    Farms    Yield\nAlnby                     120      4.5\n";

@@ -1,5 +1,6 @@
 //! Tables of any kind: their grids, the model's questions, the copy and the check.
 
+mod arranged;
 mod check;
 mod drawn;
 mod forms;

@@ -124,7 +124,14 @@ impl Block {
             let columns = &mut self.columns[group.clone()];
             let mut above: Vec<_> = columns.iter().filter_map(|column| column.tiers[tier].clone()).collect();
             above.dedup();
-            if let [heading] = &above[..] {
+            // The first line of a heading that wraps is its own column's.
+            let reads_on = |column: &BlockColumn| {
+                let [Some(_), Some(below), _, ..] = &column.tiers[tier..] else { return false };
+                layout.text[below.clone()].starts_with(char::is_lowercase)
+            };
+            if let [heading] = &above[..]
+                && !columns.iter().any(reads_on)
+            {
                 columns.iter_mut().for_each(|column| column.tiers[tier] = Some(heading.clone()));
             }
         }

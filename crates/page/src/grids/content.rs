@@ -38,12 +38,16 @@ impl Content {
         cells.for_each(|content| counts[content as usize] += 1);
         let [_, numbers, dates, codes, words] = counts;
         let all = numbers + dates + codes + words;
-        match () {
-            () if all == 0 => Self::Blank,
-            () if 2 * numbers > all => Self::Number,
-            () if 2 * dates > all => Self::Date,
-            () if 4 * words <= all => Self::Code,
-            () => Self::Words,
+        if all == 0 {
+            Self::Blank
+        } else if 2 * numbers > all {
+            Self::Number
+        } else if 2 * dates > all {
+            Self::Date
+        } else if 4 * words <= all {
+            Self::Code
+        } else {
+            Self::Words
         }
     }
 }

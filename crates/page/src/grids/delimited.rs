@@ -43,7 +43,9 @@ fn run_from(first: usize, layout: &Layout<'_>, is_free: &dyn Fn(usize) -> bool) 
     };
     let has_figure =
         run[0].iter().any(|field| layout.content_at(field) == Content::Number) || run[0].windows(2).any(parts_digits);
-    if is_csv(mark) && (has_figure || head.contains("  ")) {
+    // A letter's greeting ends in a comma.
+    let has_headings = run[0].iter().filter(|field| !field.is_empty()).count() > 1;
+    if is_csv(mark) && (has_figure || !has_headings || head.contains("  ")) {
         return Vec::new();
     }
     let mut rows = 1;

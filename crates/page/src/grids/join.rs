@@ -6,14 +6,13 @@ use rustc_hash::FxHashMap;
 
 use super::block::{Block, BlockColumn, BlockLine};
 use super::content::Likeness;
+use super::regions::MAX_HEADER_LINES;
 use super::sheet::{overlap, union};
 use super::{Cell, Content};
 use crate::{Layout, loose};
 
 /// How many blocks back a table may have broken off: a page's foot and the next one's head may have their own.
 const MAX_BLOCKS_BETWEEN: usize = 6;
-
-const MAX_HEADER_LINES: usize = 4;
 
 /// A table so far.
 struct Open {
@@ -189,11 +188,13 @@ impl Open {
         let between = layout.text.get(self.end..first.place().start).unwrap_or_default();
         let is_new_page = block.page > self.block.page || between.lines().any(|line| layout.is_page_number(line));
         let has_place = block.columns[0].span.is_some();
-        let goes_on = match () {
+        let goes_on = if !has_types {
+            is_new_page && !is_titled && (is_aligned || !has_place)
+        } else if block.lines.len() == 1 && width < 3 {
             // A lone line with a figure may be a page's foot.
-            () if has_types && block.lines.len() == 1 && width < 3 => is_aligned && !is_titled || !has_place,
-            () if has_types => is_aligned || !has_place || is_new_page,
-            () => is_new_page && !is_titled && (is_aligned || !has_place),
+            is_aligned && !is_titled || !has_place
+        } else {
+            is_aligned || !has_place || is_new_page
         };
         if !goes_on && (block.lines.len() > 1 || is_aligned) {
             self.block.sequel.get_or_insert(first.place());

@@ -265,7 +265,9 @@ impl Ledger<'_> {
         }
         let Some(line) = above.clone().find(|&index| !headings(index).is_empty()) else {
             // In another language, the first words of the line above are most likely those over the dates.
-            let line = above.take(2).find(|&index| words(index).is_some_and(|own| own.len() > dates + 1));
+            // Of two lines, the shorter holds what the headings wrap over.
+            let lines = above.take(2).filter(|&index| words(index).is_some_and(|own| own.len() > dates + 1));
+            let line = lines.max_by_key(|&index| self.line(index).len());
             let own = line.and_then(words).filter(|_| !self.own[0].form.opens_with_words).unwrap_or_default();
             return (line, own.into_iter().take(dates).collect());
         };

@@ -16,7 +16,7 @@ const WIDE_STEP: f32 = 3.3;
 const WIDEST_STEP: f32 = 6.0;
 /// Lines that are closer than this belong together.
 const CLOSE_STEP: f32 = 2.0;
-const MAX_HEADER_LINES: usize = 7;
+pub(super) const MAX_HEADER_LINES: usize = 7;
 /// The most lines between two rows: all of them, and those that run over several columns.
 const MAX_LOOSE_LINES: usize = 40;
 const MAX_SPANNING_LINES: usize = 6;
@@ -151,6 +151,11 @@ impl<'s> Growth<'s> {
         super::columns::under(&chunk.span, &self.spans)
     }
 
+    /// Whether a line has something in the first column.
+    fn is_labelled(&self, index: usize) -> bool {
+        self.chunks(index).first().is_some_and(|chunk| self.columns_under(chunk).start == 0)
+    }
+
     fn compare(&self, index: usize) -> (Fit, Likeness) {
         let chunks = self.chunks(index);
         let (mut likeness, mut hits, mut spanning) = (Likeness::default(), 0, 0);
@@ -177,18 +182,24 @@ impl<'s> Growth<'s> {
             }
         }
         let has_types = self.contents.iter().any(|content| content.is_typed());
-        let fit = match () {
-            () if chunks.is_empty() => Fit::Absent,
-            () if chunks.len() == 1 && spanning == 0 => Fit::Loose,
-            () if chunks.len() == 1 => Fit::Spanning,
-            () if is_captioned && likeness.agreeing == 0 && has_types => Fit::Spanning,
-            () if chunks.iter().all(is_sign) => Fit::Header,
-            () if likeness.is_of_a_header() || are_headings(figures.into_iter()) => Fit::Header,
-            () if spanning > 1 => Fit::Foreign,
-            () if has_types && likeness.agreeing > 0 => Fit::Row,
-            () if spanning == 1 => Fit::Spanning,
-            () if !has_types && hits > 1 => Fit::Row,
-            () => Fit::Loose,
+        let fit = if chunks.is_empty() {
+            Fit::Absent
+        } else if chunks.len() == 1 {
+            if spanning == 0 { Fit::Loose } else { Fit::Spanning }
+        } else if is_captioned && likeness.agreeing == 0 && has_types {
+            Fit::Spanning
+        } else if chunks.iter().all(is_sign) || likeness.is_of_a_header() || are_headings(figures.into_iter()) {
+            Fit::Header
+        } else if spanning > 1 {
+            Fit::Foreign
+        } else if has_types && likeness.agreeing > 0 {
+            Fit::Row
+        } else if spanning == 1 {
+            Fit::Spanning
+        } else if !has_types && hits > 1 {
+            Fit::Row
+        } else {
+            Fit::Loose
         };
         (fit, likeness)
     }
@@ -203,8 +214,11 @@ impl<'s> Growth<'s> {
         let above = (index.saturating_sub(3)..index).rev();
         let close =
             above.take_while(|&above| lines[above + 1].y - lines[above].y < CLOSE_STEP && !self.is_claimed[above]);
-        let mut fits =
-            close.map(|above| self.compare(above).0).take_while(|fit| !matches!(fit, Fit::Spanning | Fit::Foreign));
+        // The line under a whole header is more of that, whatever stands above both.
+        let parts = |(fit, likeness): &(Fit, Likeness)| {
+            matches!(fit, Fit::Spanning | Fit::Foreign) || (*fit == Fit::Header && likeness.clashing > 2)
+        };
+        let mut fits = close.map(|above| self.compare(above)).take_while(|own| !parts(own)).map(|(fit, _)| fit);
         let is_slight = likeness.clashing + likeness.odd == 1
             || (likeness.odd > 0 && likeness.clashing == 0 && self.chunks(index).len() < self.spans.len());
         let has_few_cells = 2 * self.chunks(index).len() <= self.spans.len();
@@ -270,8 +284,9 @@ impl<'s> Growth<'s> {
         };
         let end = (last + 1..lines.len()).take(MAX_LOOSE_LINES).take_while(wraps).last().unwrap_or(last) + 1;
 
-        let header = match stop {
-            Some((lowest, Fit::Header)) => self.header(lowest, first, last),
+        let header = match (stop, self.headings_among_rows(first, last)) {
+            (Some((lowest, Fit::Header)), _) => self.header(lowest, first, last),
+            (_, Some(lowest)) => self.header(lowest, lowest + 1, last),
             _ => {
                 // On a new page, the rest of a row that was split may come first.
                 let is_rest = |index: &usize| {
@@ -289,6 +304,16 @@ impl<'s> Growth<'s> {
         Region { body: header.end..end, header, span: self.span(), bounds: self.bounds }
     }
 
+    /// Over columns of words, headings look like rows. The last of them, if several open the table with no label in the
+    /// first column, where the rows have one.
+    fn headings_among_rows(&self, first: usize, last: usize) -> Option<usize> {
+        let is_labelled = |index: &usize| self.is_labelled(*index);
+        let body = (first..=last).take(MAX_HEADER_LINES + 1).find(is_labelled)?;
+        let is_words = |index: usize| self.chunks(index).iter().all(|chunk| !chunk.content.is_typed());
+        let has_labels = 2 * (body..=last).filter(is_labelled).count() > last - body;
+        (body > first + 1 && last > body && has_labels && (first..body).all(is_words)).then(|| body - 1)
+    }
+
     /// The header that has the line `lowest`, above the rows from `first` to `last`.
     fn header(&self, lowest: usize, first: usize, last: usize) -> Range<usize> {
         let (lines, span) = (&self.sheet.lines, self.span());
@@ -300,9 +325,10 @@ impl<'s> Growth<'s> {
 
         // The lines between may be the rest of the header, or a group heading, or the start of the first row.
         let mut end = lowest + 1;
-        let opens = |index: usize| self.chunks(index).first().is_some_and(|chunk| self.columns_under(chunk).start == 0);
         let may_be_heading = |index: usize| match &self.chunks(index)[..] {
-            [only] if opens(index) => !opens(lowest) || self.layout.text[only.range()].starts_with(char::is_lowercase),
+            [only] if self.is_labelled(index) => {
+                !self.is_labelled(lowest) || self.layout.text[only.range()].starts_with(char::is_lowercase)
+            }
             [only] => {
                 self.contents.get(self.columns_under(only).start) != Some(&Content::Words)
                     || only.words.len() == 1 && !self.layout.text[only.range()].starts_with(char::is_lowercase)
@@ -354,7 +380,9 @@ impl<'s> Growth<'s> {
                     !is_ruled_off(above) && only.height < 1.25 && (!is_over_first || (is_stub && is_in_header))
                 }
                 _ => {
-                    self.compare(above).0 != Fit::Row
+                    // Over columns of words, any line fits as a row, so only its label tells one.
+                    let has_types = self.contents.iter().any(|content| content.is_typed());
+                    (self.compare(above).0 != Fit::Row || (!has_types && !self.is_labelled(above)))
                         && chunks.iter().all(|chunk| !chunk.is_prose && chunk.content != Content::Date)
                 }
             };

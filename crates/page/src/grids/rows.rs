@@ -119,6 +119,13 @@ impl Lines<'_> {
         let fullest = self.lines.iter().map(BlockLine::filled).max().unwrap_or(0);
         let has_rule = |index: usize| self.lines[index].ruled.contains(&true);
         let mut anchors: Vec<_> = (0..count).filter(|&index| self.is_anchor(index, usual, fullest)).collect();
+        // Cells that are set at the top, the middle and the foot of a tall row stand on several lines.
+        let mut staggered = Vec::new();
+        anchors.dedup_by(|next, kept| {
+            let completes = self.completes(*kept, *next);
+            staggered.extend(completes.then_some(*kept + 1..=*next));
+            completes
+        });
         // In a ruled table of words, any cells may wrap together, and only the rules tell the rows.
         let opens_band = |index: usize| has_rule(index) || self.lines[index].step == 0.0;
         let is_ragged = (0..count).any(|index| !opens_band(index) && self.lines[index].filled() < fullest);
@@ -136,11 +143,15 @@ impl Lines<'_> {
 
         let mut parts = vec![Part::Note; count];
         anchors.iter().for_each(|&anchor| parts[anchor] = Part::Anchor);
+        staggered.into_iter().for_each(|lines| parts[lines].fill(Part::Above));
         let row_step = median(anchors.iter().map(|&anchor| self.lines[anchor].step).filter(|&step| step > 0.0));
         let mut above = None;
         for below in anchors.iter().copied().map(Some).chain([None]) {
             let between = above.map_or(0, |above| above + 1)..below.unwrap_or(count);
             for index in between.clone() {
+                if parts[index] == Part::Above {
+                    continue;
+                }
                 let by_rules = is_ruled.then(|| self.by_rules(index, above, below)).flatten();
                 let previous = index.checked_sub(1).map(|previous| parts[previous]);
                 parts[index] = by_rules.unwrap_or_else(|| self.by_words(index, previous, below, row_step));
@@ -179,10 +190,29 @@ impl Lines<'_> {
         {
             return false;
         }
+        opens_row || self.is_sum(index) || 2.0 * figures > usual || (line.filled() > 1 && 2.0 * figures >= usual)
+    }
+
+    /// Whether the line `next` only gives figures that the anchor above it lacks.
+    fn completes(&self, anchor: usize, next: usize) -> bool {
+        const MOST_LINES: usize = 3;
+        let is_figure = |line: usize, column: usize| {
+            self.contents[column].is_typed() && self.layout.content_of(&self.lines[line].cells[column]).is_typed()
+        };
+        let is_apart = (anchor + 1..=next).any(|line| self.lines[line].ruled.contains(&true));
+        // One amount under `Debit`, and the next under `Credit`, are two rows.
+        next - anchor <= MOST_LINES
+            && !is_apart
+            && self.figures(anchor) > self.figures(next)
+            && self.figures(next) > 0
+            && (0..self.contents.len()).all(|column| !is_figure(anchor, column) || !is_figure(next, column))
+            && (self.lines[next].cells[0].is_empty() || self.contents[0] != Content::Words)
+            && !self.is_sum(next)
+    }
+
+    fn is_sum(&self, index: usize) -> bool {
         let label = self.text(index, self.first_column(index));
-        let is_sum =
-            ["tables.sums", "tables.balances", "tables.carried"].iter().any(|list| self.layout.mentions(list, &label));
-        opens_row || is_sum || 2.0 * figures > usual || (line.filled() > 1 && 2.0 * figures >= usual)
+        ["tables.sums", "tables.balances", "tables.carried"].iter().any(|list| self.layout.mentions(list, &label))
     }
 
     /// Whether each cell of a line reads on from the one above it.
@@ -230,28 +260,27 @@ impl Lines<'_> {
             return Part::Below;
         }
         if column > 0 {
-            return match () {
-                () if below.is_some() && !line.spans && (is_nearer_below || (is_wanted_below && !follows_row)) => {
-                    Part::Below
-                }
-                () if follows_row && text.starts_with(['(', '[']) => Part::Above,
-                () if follows_row && line.spans && !is_nearer_above && line.step > 0.0 => Part::Note,
-                () if follows_row => Part::Above,
-                () if previous.is_none() && below.is_some() && !line.spans => Part::Below,
-                () if below.is_some() && previous != Some(Part::Note) => Part::Heading,
-                () => Part::Note,
-            };
+            let may_open_row = below.is_some() && !line.spans;
+            if may_open_row && (is_nearer_below || (is_wanted_below && !follows_row) || previous.is_none()) {
+                return Part::Below;
+            }
+            if follows_row {
+                let stands_apart = line.spans && !is_nearer_above && line.step > 0.0;
+                return if stands_apart && !text.starts_with(['(', '[']) { Part::Note } else { Part::Above };
+            }
+            return if below.is_some() && previous != Some(Part::Note) { Part::Heading } else { Part::Note };
         }
         if line.filled() > 1 {
             // A second date under the first, or a row whose figures are all left empty.
             let is_second_date = self.contents[0] == Content::Date && self.mostly_has_second_lines();
             let wraps = is_nearer_above || is_second_date || starts_in_lower_case(&text);
-            return match () {
-                () if opens_below && !is_nearer_above => Part::Below,
-                () if follows_row && wraps => Part::Above,
-                () if below.is_none() && line.spans => Part::Note,
-                () => Part::Anchor,
-            };
+            if opens_below && !is_nearer_above {
+                return Part::Below;
+            }
+            if follows_row && wraps {
+                return Part::Above;
+            }
+            return if below.is_none() && line.spans { Part::Note } else { Part::Anchor };
         }
 
         let next_text = self.lines.get(index + 1).map(|_| self.text(index + 1, 0)).unwrap_or_default();
@@ -264,23 +293,30 @@ impl Lines<'_> {
             is_unfinished(before) || (starts_in_lower_case(after) && !starts_in_lower_case(before))
         };
         let lone = if below.is_some() { Part::Heading } else { Part::Note };
-        match () {
-            () if !is_of_its_column || text.ends_with(':') => lone,
-            () if follows_row && reads_on(&self.text(index - 1, 0), &text) => Part::Above,
-            () if below.is_some() && (opens_below || reads_on(&text, &next_text)) => Part::Below,
-            () if below == Some(index + 1) && self.hangs(index + 1) && self.had_no_room(index + 1, 0) => Part::Below,
-            () if !follows_row || is_nearer_below => lone,
-            () if is_nearer_above && below.is_some() => Part::Above,
-            () if is_outdented(self.lines.get(index - 1)) || is_outdented(self.lines.get(index + 1)) => lone,
-            () if self.had_no_room(index, 0) && (self.hangs(index) || !text.contains(':')) => {
-                if self.hangs(index) {
-                    Part::Above
-                } else {
-                    Part::PerhapsAbove
-                }
-            }
-            () => lone,
+        if !is_of_its_column || text.ends_with(':') {
+            return lone;
         }
+        if follows_row && reads_on(&self.text(index - 1, 0), &text) {
+            return Part::Above;
+        }
+        let is_hung_from = below == Some(index + 1) && self.hangs(index + 1) && self.had_no_room(index + 1, 0);
+        if is_hung_from || (below.is_some() && (opens_below || reads_on(&text, &next_text))) {
+            return Part::Below;
+        }
+        if !follows_row || is_nearer_below {
+            return lone;
+        }
+        if is_nearer_above && below.is_some() {
+            return Part::Above;
+        }
+        let stands_out = is_outdented(self.lines.get(index - 1)) || is_outdented(self.lines.get(index + 1));
+        if stands_out || !self.had_no_room(index, 0) {
+            return lone;
+        }
+        if self.hangs(index) {
+            return Part::Above;
+        }
+        if text.contains(':') { lone } else { Part::PerhapsAbove }
     }
 
     /// Whether a line alone is set in, as the second line of a label is. The rows under a group heading all are.

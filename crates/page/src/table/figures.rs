@@ -236,25 +236,27 @@ fn figure(layout: &Layout<'_>, number: &PrintedNumber, cell: &Range<usize>, line
     // A letter after an amount is a tax class.
     let multiplies_next = suffix.strip_prefix(['x', 'X']).is_some_and(|rest| rest.starts_with(char::is_numeric));
     let is_flagged = is_money && tail.len() <= 2 && !layout.packs().has("units.of_size", &tail);
-    let look = match () {
-        () if unit.starts_with('%') => Look::Percent,
-        () if is_times(&lead) && !is_money => Look::Count,
-        () if !is_money
-            && (is_times(unit) || unit == "@" || suffix == "@" || (multiplies_next && suffix.contains(['.', ',']))) =>
-        {
-            Look::Count
-        }
-        () if tail.is_empty()
-            && !has_currency
-            && layout.packs().has("units.of_quantity", unit)
-            && !layout.packs().has("units.of_price", unit) =>
-        {
-            Look::Count
-        }
-        () if is_money && (tail.is_empty() || is_flagged || is_currency(&tail) || tail.starts_with('/')) => Look::Money,
-        () if lead.is_empty() && tail.is_empty() && !prefix.contains('#') => Look::Bare,
-        () if lead.is_empty() && layout.packs().has("units.pieces", &tail) => Look::Count,
-        () => return None,
+    let is_multiplied = is_times(&lead)
+        || is_times(unit)
+        || unit == "@"
+        || suffix == "@"
+        || (multiplies_next && suffix.contains(['.', ',']));
+    let is_measured = tail.is_empty()
+        && !has_currency
+        && layout.packs().has("units.of_quantity", unit)
+        && !layout.packs().has("units.of_price", unit);
+    let look = if unit.starts_with('%') {
+        Look::Percent
+    } else if (is_multiplied && !is_money) || is_measured {
+        Look::Count
+    } else if is_money && (tail.is_empty() || is_flagged || is_currency(&tail) || tail.starts_with('/')) {
+        Look::Money
+    } else if lead.is_empty() && tail.is_empty() && !prefix.contains('#') {
+        Look::Bare
+    } else if lead.is_empty() && layout.packs().has("units.pieces", &tail) {
+        Look::Count
+    } else {
+        return None;
     };
 
     let is_glued = (look == Look::Percent && suffix.starts_with('%') && letter_count(suffix) > 0) || multiplies_next;

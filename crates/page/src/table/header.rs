@@ -1,7 +1,8 @@
-//! A table's header, and what its headings say of their columns.
+//! What a grid's headings say of a bill's columns.
 
 use std::ops::Range;
 
+use crate::grids::{self, Grid};
 use crate::packs::Packs;
 use crate::{Layout, loose_words};
 
@@ -59,21 +60,30 @@ pub struct Header {
 }
 
 impl Header {
-    /// The header that `line` is, if it names two kinds of column, one of them of money.
-    pub(super) fn new(layout: &Layout<'_>, line: usize) -> Option<Self> {
-        const MAX_WORDS: usize = 24;
-        let own = layout.line(line).filter(|own| (2..=MAX_WORDS).contains(&own.words.len()))?;
-        let heading =
-            |range: &Range<usize>| (range.clone(), Column::named(&layout.text[range.clone()], layout.packs()));
-        let mut headings: Vec<_> = own.cells.iter().map(heading).collect();
-        if own.cells.len() == 1 {
-            headings = layout.grid().words[own.words.clone()].iter().map(|word| heading(&word.range)).collect();
-        }
+    /// The header of `grid`, if it names two kinds of column, one of them of money, and heads items.
+    pub(super) fn of(grid: &Grid, layout: &Layout<'_>) -> Option<Self> {
+        let line_of = |piece: &Range<usize>| layout.grid().line_at(piece.start);
+        let heading = |column: &grids::Column| {
+            let pieces = &column.heading_cell.pieces;
+            // Of the lines that it wraps over, the lowest that says anything says most.
+            let named = |piece: &Range<usize>| {
+                Some((piece.clone(), Column::named(&layout.text[piece.clone()], layout.packs())?))
+            };
+            let whole = Column::named(&column.heading.join(" "), layout.packs());
+            let place =
+                pieces.iter().rev().filter_map(named).find(|(_, own)| Some(*own) == whole).map(|(place, _)| place);
+            Some((place.or(pieces.last().cloned())?, whole))
+        };
+        let mut headings: Vec<_> = grid.columns.iter().filter_map(heading).collect();
+        headings.dedup();
+        let line = headings.iter().map(|(place, _)| line_of(place)).max()?;
         let known: Vec<_> = headings.iter().filter_map(|(_, column)| *column).collect();
         let is_header = known.iter().any(|column| matches!(column, Column::Price | Column::Amount | Column::Quantity))
             && known.iter().any(|column| *column != known[0])
             && 2 * known.len() >= headings.len();
-        is_header.then_some(Self { line, headings })
+        // A block of sums, such as `Net, VAT, Total`, has neither names nor quantities.
+        let heads_items = known.iter().any(|column| matches!(column, Column::Name | Column::Quantity));
+        (is_header && heads_items).then_some(Self { line, headings })
     }
 
     pub fn position(&self, column: Column) -> Option<usize> {
@@ -88,11 +98,6 @@ impl Header {
             loose_words(&layout.text[(*heading).clone()]).all(|word| layout.packs().has("items.vague_names", &word))
         };
         names.min_by_key(is_vague)
-    }
-
-    /// Whether it heads items, and not a block of sums such as `Net, VAT, Total`.
-    pub(super) fn heads_items(&self) -> bool {
-        [Column::Name, Column::Quantity].into_iter().any(|column| self.position(column).is_some())
     }
 
     /// Whether the rows open with their number.

@@ -25,7 +25,7 @@ const AMOUNT_COLUMNS: usize = 3;
 pub struct Statement {
     /// The lines that have figures, in order.
     pub lines: Vec<FigureLine>,
-    /// A table that runs over pages repeats its header.
+    /// Those of the grids that hold items.
     headers: Vec<Header>,
     pub table: Option<Table>,
     /// The printed sums of the items' other money columns, such as the net beside the gross.
@@ -47,14 +47,13 @@ pub struct Table {
 
 impl Statement {
     pub(super) fn new(layout: &Layout<'_>) -> Self {
-        let mut statement = Self::default();
-        for index in 0..layout.grid().lines.len() {
-            let line = FigureLine::new(layout, index);
-            if line.as_ref().is_none_or(|line| line.money().next().is_none()) {
-                statement.headers.extend(Header::new(layout, index).filter(Header::heads_items));
-            }
-            statement.lines.extend(line.into_iter().flat_map(|line| line.split(layout)));
-        }
+        let lines = (0..layout.grid().lines.len()).filter_map(|index| FigureLine::new(layout, index));
+        let mut statement = Self {
+            lines: lines.flat_map(|line| line.split(layout)).collect(),
+            headers: layout.grids().iter().filter_map(|grid| Header::of(grid, layout)).collect(),
+            ..Self::default()
+        };
+        statement.headers.sort_by_key(|header| header.line);
         let columns = statement.lines.iter().map(|line| line.money().count()).max().unwrap_or(0);
         let search = |from_right: usize| {
             let (score, table) = statement.search(layout, from_right)?;

@@ -5,10 +5,9 @@ use std::ops::Range;
 use super::figures::{FigureLine, letter_count};
 use super::header::{Column, Header};
 use super::{Row, Statement};
-use crate::{Layout, loose_words, trimmed};
+use crate::{Layout, trimmed};
 
 const MAX_WRAPPED_LINES: usize = 4;
-const SHORTEST_WRAPPED: usize = 16;
 
 /// The name among the `pieces` of a line: the one under its heading, or else the one with the most words.
 pub(super) fn choose(layout: &Layout<'_>, pieces: Vec<Range<usize>>, header: Option<&Header>) -> Option<Range<usize>> {
@@ -66,12 +65,17 @@ impl Statement {
             let row = &mut rows[index];
             let first = layout.grid().line_at(row.name[0].start);
             let header = self.header_of(first);
+            let headings = header.iter().flat_map(|header| &header.headings);
+            let headings: Vec<_> = headings
+                .filter(|(_, column)| *column != Some(Column::Name))
+                .map(|(heading, _)| heading.clone())
+                .collect();
             free_from = free_from.max(header.map_or(0, |header| header.line + 1));
 
             for above in (free_from..first).rev().take(MAX_WRAPPED_LINES) {
                 let Some(piece) = self.words_in_column(layout, &row.name[0], above) else { break };
-                let opens_row = starts_in_lower_case(layout, &row.name[0]) && above == free_from;
-                if !opens_row && !is_unfinished(layout, &piece) {
+                let opens_row = layout.text[row.name[0].clone()].starts_with(char::is_lowercase) && above == free_from;
+                if !opens_row && !layout.is_unfinished(&piece) {
                     break;
                 }
                 row.name.insert(0, piece);
@@ -81,7 +85,7 @@ impl Statement {
             for below in (first + 1..free_to).take(MAX_WRAPPED_LINES) {
                 let last = &row.name[row.name.len() - 1];
                 let Some(piece) = self.words_in_column(layout, last, below) else { break };
-                if layout.line(below).is_some_and(|line| line.follows_blank) || !wraps(layout, last, &piece, header) {
+                if layout.line(below).is_some_and(|line| line.follows_blank) || !layout.wraps(last, &piece, &headings) {
                     break;
                 }
                 row.name.push(piece);
@@ -114,40 +118,4 @@ impl Statement {
         let content = &layout.text[piece.clone()];
         (!has_amount && !is_sum && !content.contains(':') && content.contains(char::is_alphabetic)).then_some(piece)
     }
-}
-
-/// Whether `next` goes on from `last`. On a page, it does if it has the same type and its first word found no room.
-fn wraps(layout: &Layout<'_>, last: &Range<usize>, next: &Range<usize>, header: Option<&Header>) -> bool {
-    if is_unfinished(layout, last) {
-        return true;
-    }
-    let (Some(&above), Some(&below)) = (layout.level_boxes(last).first(), layout.level_boxes(next).first()) else {
-        // A short name had room for more.
-        return starts_in_lower_case(layout, next) && last.len() >= SHORTEST_WRAPPED;
-    };
-    let height = above.bottom - above.top;
-    let is_same_type =
-        ((below.bottom - below.top) / height - 1.0).abs() < 0.05 && below.top - above.bottom < 0.6 * height;
-    let word = layout.text[next.clone()].split_whitespace().next().unwrap_or("");
-    let needed = layout.extent(&(next.start..next.start + word.len())).map_or(0.0, |word| word.end - word.start);
-    // The column ends where the next cell of the row, or the next heading, starts.
-    let line = layout.line(layout.grid().line_at(last.start));
-    let cells = line.iter().flat_map(|line| &line.cells);
-    let headings =
-        header.iter().flat_map(|header| &header.headings).filter(|(_, column)| *column != Some(Column::Name));
-    let starts = cells.chain(headings.map(|(heading, _)| heading)).filter_map(|cell| layout.extent(cell));
-    let edge = starts.map(|extent| extent.start).filter(|&start| start > above.right).fold(1.0, f32::min);
-    is_same_type && above.right + needed + 2.0 * height > edge
-}
-
-fn is_unfinished(layout: &Layout<'_>, piece: &Range<usize>) -> bool {
-    let content = &layout.text[piece.clone()];
-    let last = content.rsplit(' ').next().unwrap_or("");
-    let is_connective = last.starts_with(char::is_lowercase)
-        && loose_words(last).all(|word| layout.packs().has("items.connectives", &word));
-    content.ends_with([',', '&', '+', '/']) || content.ends_with(" -") || is_connective
-}
-
-fn starts_in_lower_case(layout: &Layout<'_>, piece: &Range<usize>) -> bool {
-    layout.text[piece.clone()].starts_with(char::is_lowercase)
 }

@@ -199,8 +199,7 @@ impl Statement {
         let own = layout.line(line.line).map_or(0..0, |own| own.range.clone());
         let is_remark = layout.text[row.name[0].clone()].ends_with(':');
         let is_dated = !layout.dates_in(&own).is_empty() && self.header_of(line.line).is_none();
-        let is_early =
-            self.headers.iter().find(|header| header.heads_items()).is_some_and(|first| line.line < first.line);
+        let is_early = self.headers.first().is_some_and(|first| line.line < first.line);
         let doubts = [
             (line.runs_on && !row.multiplies, 1.3),
             (is_remark && !is_full, 1.1),
