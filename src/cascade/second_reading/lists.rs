@@ -9,7 +9,7 @@ use rightshape_page::{Layout, loose, name_as_phrase};
 use rustc_hash::FxHashSet;
 use serde_json::{Value, json};
 
-use super::pointing::introduction;
+use super::question::introduction;
 use super::{Doubt, Opinion, Shown};
 use crate::cascade::Stage;
 use crate::cascade::job::Job;

@@ -2,6 +2,7 @@
 
 mod lists;
 mod pointing;
+mod question;
 
 use std::sync::Arc;
 

@@ -5,29 +5,26 @@ use std::fmt::Write;
 use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
-use rightshape_page::name_as_phrase;
 use rustc_hash::FxHashMap;
 use serde_json::value::RawValue;
 use serde_json::{Map, Value, json};
 
 use super::Shown;
+use super::question::Question;
 use crate::cascade::Stage;
 use crate::cascade::job::Job;
 use crate::cascade::verdict::Rulings;
 use crate::lint::Violation;
 use crate::model::{Asked, Completion, Request};
 use crate::parallel::lock;
-use crate::read::{Offer, Pointed, Ruling, Slot, at, offers, runs_like};
+use crate::read::{Pointed, Ruling, Slot, at, offers, runs_like};
 use crate::shape::{FieldInfo, FieldKind};
-use crate::task::Task;
 
 /// Room for a key and its value: a long address.
 const TOKENS_PER_FIELD: usize = 160;
 /// With more offers than this, the model writes freely and code looks its answer up. Servers take far fewer.
 const MOST_OFFERS: usize = 4_000;
 const MOST_OFFERS_TO_A_SERVER: usize = 200;
-/// A question repeats an enum's members, or the ticked boxes, if they are no more than this.
-const MOST_LISTED: usize = 12;
 /// How many bytes on either side of a candidate stand for a document that is too long to show.
 const SURROUNDINGS: usize = 400;
 const MOST_SURROUNDED: usize = 16;
@@ -38,17 +35,6 @@ const MOST_LEANINGS: usize = 4_096;
 #[derive(Default)]
 pub(in crate::cascade) struct Leanings(Mutex<FxHashMap<String, Pointed>>);
 
-/// One field to point at.
-struct Question<'a> {
-    field: &'a FieldInfo,
-    /// `None` for any text.
-    offers: Option<Vec<Offer>>,
-    /// Whether "none" is among them, and the question may speak of the document.
-    is_of_the_document: bool,
-    /// What the model will probably write.
-    guess: Value,
-}
-
 impl<'a> Job<'a> {
     /// What the model points at for each field that the arbiter is not sure of.
     pub fn point(&mut self, rulings: &Rulings<'a>) -> Result<Vec<(&'a FieldInfo, Pointed)>, Violation> {
@@ -58,11 +44,13 @@ impl<'a> Job<'a> {
             .iter()
             .filter(|(field, ruling)| is_open(ruling) && brief.can_be_pointed_at(field, subject))
             .collect();
+        // A paid tier reads the document again for each call, so it gets all questions in one.
+        let is_alone = self.cascade.asked() != Asked::Always;
         let question = |&&(field, ref ruling): &&(&'a FieldInfo, Ruling)| {
             let offers = offers(field, &brief.linter, &subject.layout);
             let best = ruling.best().map_or(&Value::Null, |best| &best.value);
             let print = offers.iter().flatten().find(|offer| offer.value == *best).map(|offer| &offer.written);
-            Question { field, guess: print.unwrap_or(best).clone(), offers, is_of_the_document: true }
+            Question { field, guess: print.unwrap_or(best).clone(), offers, is_of_the_document: true, is_alone }
         };
         let mut questions: Vec<_> = open.iter().map(question).collect();
         if questions.is_empty() {
@@ -79,8 +67,7 @@ impl<'a> Job<'a> {
             }
         };
 
-        // A paid tier reads the document again for each call, so it gets all questions in one.
-        if self.cascade.asked() == Asked::Always {
+        if !is_alone {
             let completion = self.ask(Stage::SecondReading, self.request(&shown, &questions))?;
             return Ok(questions.iter().filter_map(|own| Some((own.field, self.pointed(own, &completion)?))).collect());
         }
@@ -169,10 +156,10 @@ impl<'a> Job<'a> {
         let task = self.judge.task;
         let (mut asked, mut properties, mut guess) = (String::new(), Map::new(), Map::new());
         for question in questions {
-            let key = question.field.path.to_string();
-            let _ = writeln!(asked, "{}", self.wording(question));
-            properties.insert(key.clone(), self.allowed(question));
-            guess.insert(key, question.guess.clone());
+            let _ = writeln!(asked, "{}", question.wording(task, &self.judge.subject.layout));
+            properties.extend(question.quote_key().map(|key| (key, Question::quote_schema())));
+            properties.insert(question.key(), question.allowed(self.most_offers()));
+            guess.insert(question.key(), question.guess.clone());
         }
         let keys: Vec<_> = properties.keys().cloned().collect();
         let _ =
@@ -194,64 +181,18 @@ impl<'a> Job<'a> {
         request
     }
 
-    fn wording(&self, question: &Question<'_>) -> String {
-        let (field, task) = (question.field, self.judge.task);
-        let mut wording = format!("What is {}?", introduction(task, field));
-        if !matches!(field.kind, FieldKind::Choice | FieldKind::Boolean) {
-            return wording;
-        }
-        // A member that the question names twice is the one that a small model answers. The field list has said it all.
-        let shape = &task.outline()[field.shape];
-        let description = shape.description.as_deref().unwrap_or("").to_lowercase();
-        if shape.choices().filter_map(Value::as_str).any(|member| description.contains(&member.to_lowercase())) {
-            wording = format!("What is the {}?", name_as_phrase(&field.path.0.join(" ")));
-        }
-        let members: Vec<_> = question.offers.iter().flatten().map(|offer| offer.written.to_string()).collect();
-        if members.len() <= MOST_LISTED {
-            let _ = write!(wording, " Is it {}?", members.join(" or "));
-        }
-        // A small model loses track of which box belongs to which label.
-        let layout = &self.judge.subject.layout;
-        let ticked: Vec<_> =
-            layout.marks().into_iter().filter(|mark| mark.is_ticked && question.is_of_the_document).collect();
-        if (1..=MOST_LISTED).contains(&ticked.len()) {
-            let label = |mark: &rightshape_page::Mark| {
-                Value::from(layout.joined(&mark.question.iter().chain([&mark.label]).cloned().collect::<Vec<_>>()))
-                    .to_string()
-            };
-            let _ = write!(
-                wording,
-                " Only these boxes are ticked: {}.",
-                ticked.iter().map(label).collect::<Vec<_>>().join(", ")
-            );
-        }
-        wording
-    }
-
-    /// The schema of one answer.
-    fn allowed(&self, question: &Question<'_>) -> Value {
-        let is_member = matches!(question.field.kind, FieldKind::Choice | FieldKind::Boolean);
-        let Some(offers) = question.offers.as_ref().filter(|offers| is_member || offers.len() <= self.most_offers())
-        else {
-            return json!({"type": ["string", "null"]});
-        };
-        let mut seen = rustc_hash::FxHashSet::default();
-        let written = offers.iter().map(|offer| offer.written.clone()).filter(|own| seen.insert(own.to_string()));
-        let none = question.is_of_the_document.then_some(Value::Null);
-        let kind = if question.field.kind == FieldKind::Boolean { "boolean" } else { "string" };
-        json!({"type": [kind, "null"], "enum": written.chain(none).collect::<Vec<_>>()})
-    }
-
     /// `None` if the answer does not have the field.
     fn pointed(&self, question: &Question<'_>, completion: &Completion) -> Option<Pointed> {
         let text = &completion.text;
         let object = text.get(text.find('{')?..=text.rfind('}')?)?;
         let members: BTreeMap<String, &RawValue> = serde_json::from_str(object).ok()?;
-        let json = members.get(&question.field.path.to_string())?.get();
+        let json = members.get(&question.key())?.get();
         let start = text.as_bytes().element_offset(json.as_bytes().first()?)?;
         let written: Value = serde_json::from_str(json).ok()?;
         let offers = question.offers.clone().unwrap_or_default();
         let mut pointed = Pointed::new(&written, &(start..start + json.len()), text, &completion.scores, offers);
+        let quote = question.quote_key().and_then(|key| serde_json::from_str::<String>(members.get(&key)?.get()).ok());
+        pointed.quote = quote.map(|quote| self.judge.subject.layout.find_loosely(&quote));
         if pointed.value.is_none() {
             // What was written freely is normalised as a draft's value is.
             let mut answer = json!({});
@@ -261,16 +202,6 @@ impl<'a> Job<'a> {
             pointed.value = Some(at(&answer, &question.field.path).clone());
         }
         Some(pointed)
-    }
-}
-
-/// `the due date (when it must be paid)`.
-pub(super) fn introduction(task: &Task, field: &FieldInfo) -> String {
-    let shape = &task.outline()[field.shape];
-    let name = name_as_phrase(&field.path.0.join(" "));
-    match shape.description.as_ref().or(shape.title.as_ref()) {
-        Some(description) => format!("the {name} ({})", description.trim()),
-        None => format!("the {name}"),
     }
 }
 

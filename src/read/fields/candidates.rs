@@ -5,6 +5,7 @@ use std::ops::Range;
 use rightshape_page::print::decimal_of;
 use serde_json::Value;
 
+use super::features::is_code_in;
 use super::{Candidate, Case, offers};
 use crate::read::is_alike;
 use crate::shape::{FieldKind, Types};
@@ -42,6 +43,7 @@ impl Case<'_> {
             // Two sources can cut a name or an address short at the same place.
             let given: Vec<_> = all.iter().filter_map(|candidate| candidate.place.clone()).collect();
             given.iter().for_each(|place| self.add_other_cuts(&mut all, place));
+            given.iter().for_each(|place| self.add_without_others(&mut all, place));
         }
         for offer in self.testimony.pointed.iter().flat_map(|pointed| pointed.likely_offers(LEAST_POINTED)) {
             self.add(&mut all, offer.value.clone(), offer.place.clone());
@@ -101,6 +103,28 @@ impl Case<'_> {
         for piece in layout.box_below(&pieces[0]).into_iter().take_while(|piece| piece.len() <= LONGEST_CELL) {
             pieces.push(piece);
             self.add_text(all, &pieces);
+        }
+    }
+
+    /// What is left of `place` before and after a code that the draft gives to another field.
+    fn add_without_others(&self, all: &mut Vec<Candidate>, place: &Range<usize>) {
+        let Some(drafted) = self.testimony.drafted else { return };
+        let layout = &self.subject.layout;
+        let own = Value::from(&layout.text[place.clone()]);
+        let others = self.brief.linter.leaves.iter().filter(|other| !other.in_list && other.path != self.field.path);
+        let values = others.filter_map(|other| drafted.answer.pointer(&other.path.pointer()));
+        for code in values.filter(|other| is_code_in(other, &own)).filter_map(Value::as_str) {
+            let Some(inside) =
+                layout.find_text(code, place.start).filter(|own| place.start <= own.start && own.end <= place.end)
+            else {
+                continue;
+            };
+            for rest in [place.start..inside.start, inside.end..place.end] {
+                let is_between = |c: char| c.is_whitespace() || "()/,:-".contains(c);
+                let content = layout.text[rest.clone()].trim_start_matches(is_between);
+                let start = rest.end - content.len();
+                self.add_text(all, std::slice::from_ref(&(start..start + content.trim_end_matches(is_between).len())));
+            }
         }
     }
 

@@ -1,16 +1,20 @@
 //! What speaks for and against each candidate. No feature names a domain or a language.
 
+use std::ops::Range;
+
 use rightshape_page::loose;
 use serde_json::Value;
 
 use super::arbiter::{Features, Hearing};
-use super::{Candidate, Case};
+use super::{Candidate, Case, Pointed};
 use crate::lint::captions::Topic;
 use crate::read::{Grade, is_alike};
 use crate::shape::FieldKind;
 
 /// A draft with no probabilities is taken to be this sure of each value: about the median of the default model's.
 const UNSCORED: f64 = 0.95;
+/// What pointing counts for if its evidence is not on the page. It is then right about half the time.
+const UNFOUNDED: f64 = 0.3;
 /// Probabilities closer than this to 0 or 1 say no more.
 const FLOOR: f64 = 1e-4;
 
@@ -34,6 +38,7 @@ impl Case<'_> {
     /// Also moves each candidate's place to its best-captioned print.
     pub(super) fn hearing(&self, candidates: &mut [Candidate]) -> Hearing {
         let mut all: Vec<_> = candidates.iter_mut().map(|candidate| self.of_the_page(candidate)).collect();
+        self.add_quote(candidates, &mut all);
         let values: Vec<_> = candidates.iter().map(|candidate| &candidate.value).collect();
         let mut otherwise = vec![("otherwise", 1.0)];
         self.add_captions(&values, &mut all);
@@ -110,6 +115,7 @@ impl Case<'_> {
         for (value, features) in values.iter().zip(all) {
             let is_taken = !value.is_null() && !self.is_choice() && taken.iter().any(|other| is_alike(other, value));
             flag(features, "drafted_for_another", is_taken);
+            flag(features, "holds_another", !is_taken && taken.iter().any(|other| is_code_in(other, value)));
             let Some(own) = drafted.value else { continue };
             if is_alike(own, value) {
                 features.push(("drafted", 1.0));
@@ -122,6 +128,20 @@ impl Case<'_> {
         }
     }
 
+    /// A member counts for more if the words that the model gave for it stand on the page. They are then its place.
+    fn add_quote(&self, candidates: &mut [Candidate], all: &mut [Features]) {
+        let Some(Pointed { value: Some(value), quote: Some(places), .. }) = self.testimony.pointed else { return };
+        let Some(index) = candidates.iter().position(|own| is_alike(&own.value, value) && !value.is_null()) else {
+            return;
+        };
+        let box_of = |place: &Range<usize>| self.marks().iter().find(|mark| mark.label.contains(&place.start));
+        let is_empty_box = |place: &Range<usize>| box_of(place).is_some_and(|mark| !mark.is_ticked);
+        // An empty box is evidence for `false`, and against any other member.
+        let shown = places.iter().find(|place| *value == false || !is_empty_box(place));
+        all[index].push((if shown.is_some() { "quoted" } else { "unquoted" }, 1.0));
+        candidates[index].place = candidates[index].place.take().or(shown.cloned());
+    }
+
     fn add_pointing(&self, values: &[&Value], all: &mut [Features], otherwise: &mut Features) {
         let Some(pointed) = self.testimony.pointed else { return };
         let shares = pointed.shares(values);
@@ -129,15 +149,24 @@ impl Case<'_> {
         otherwise.push(("pointed_elsewhere", log_share(1.0 - shares.iter().sum::<f64>())));
         otherwise.push(("masked", 1.0 - log_share(pointed.allowed)));
         let drafted = self.testimony.drafted.and_then(|drafted| drafted.value);
+        // Once it has written its evidence, a model is sure of what follows from that, printed or not.
+        let is_unfounded = pointed.quote.as_ref().is_some_and(Vec::is_empty) && pointed.value != Some(Value::Null);
+        let credit = if is_unfounded { UNFOUNDED } else { 1.0 };
         for (index, (value, features)) in values.iter().zip(all).enumerate() {
-            features.push(("pointed_share", log_share(shares[index])));
+            features.push(("pointed_share", credit * log_share(shares[index])));
             if pointed.value.as_ref().is_some_and(|own| is_alike(own, value)) {
                 features.push(("pointed", 1.0));
-                features.push(("pointed_odds", log_odds(shares[index])));
+                features.push(("pointed_odds", credit * log_odds(shares[index])));
                 flag(features, "pointed_null", value.is_null());
-                flag(features, "drafted_and_pointed", drafted.is_some_and(|own| is_alike(own, value)));
+                let is_drafted = drafted.is_some_and(|own| is_alike(own, value));
+                flag(features, "drafted_and_pointed", is_drafted);
+                flag(features, "pointed_further", !is_drafted && drafted.is_some_and(|own| is_part(own, value)));
+            } else if value.is_null() {
+                flag(features, "null_unsaid", drafted.is_none_or(|own| !own.is_null()));
             }
-            if let Some(leanings) = leanings.as_ref().filter(|_| !value.is_null()) {
+            if let Some(leanings) = &leanings
+                && !value.is_null()
+            {
                 // Among the members alone: with no document, "none" takes nearly all.
                 let members = values.iter().zip(leanings).filter(|(own, _)| !own.is_null());
                 let (count, total) =
@@ -153,7 +182,7 @@ impl Case<'_> {
         let (path, trust, likeness) = (&self.field.path, learned.trust(&self.field.path), learned.likeness());
         if let Some(shares) = learned.shares(path, values, self.subject) {
             otherwise.push(("learned_elsewhere", trust * log_share(1.0 - shares.iter().sum::<f64>())));
-            let best = learned.proposal(path);
+            let best = learned.proposal(path).filter(|best| !learned.contradicts(path, &best.value));
             for ((value, features), share) in values.iter().zip(&mut *all).zip(shares) {
                 features.push(("learned", trust * log_share(share)));
                 if let Some(best) = best.filter(|best| is_alike(&best.value, value)) {
@@ -174,4 +203,11 @@ impl Case<'_> {
 
 fn is_part(part: &Value, whole: &Value) -> bool {
     part.as_str().zip(whole.as_str()).is_some_and(|(part, whole)| loose(whole).contains(&loose(part)))
+}
+
+/// Whether `text` has another field's value in it, and that is too particular to stand there by chance.
+pub(super) fn is_code_in(other: &Value, text: &Value) -> bool {
+    const SHORTEST_CODE: usize = 6;
+    let is_code = other.as_str().is_some_and(|code| code.len() >= SHORTEST_CODE && code.contains(char::is_numeric));
+    is_code && is_part(other, text)
 }

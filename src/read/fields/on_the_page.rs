@@ -42,7 +42,10 @@ impl Case<'_> {
             features.push(("illegible", 1.0 - self.subject.layout.legibility(place)));
         }
         match (self.field.kind, &candidate.place) {
-            (FieldKind::Number, _) => self.add_equations(&candidate.value, &mut features),
+            (FieldKind::Number, place) => {
+                self.add_equations(&candidate.value, &mut features);
+                place.iter().for_each(|place| self.add_looks(place, &mut features));
+            }
             (FieldKind::Date, _) => {
                 let mut dates = self.subject.layout.dates().iter().filter(|date| !date.is_compact);
                 let is_this = |day: &jiff::civil::Date| candidate.value == day.to_string();
@@ -77,13 +80,16 @@ impl Case<'_> {
         }
         let read = self.hints.iter().filter(|(_, own)| own.as_ref().is_some_and(|own| own.grade > Grade::Guess));
         let read = if self.captioned().is_some() { 0.0 } else { read.count() as f64 / self.hints.len() as f64 };
-        vec![
+        // Examples know how often this very field is absent, and so take the place of these general signs.
+        let weight = 1.0 - self.learned.map_or(0.0, |learned| learned.trust(&self.field.path));
+        let signs = [
             ("null", 1.0),
             ("null_though_named", filled),
             ("null_after_caption", blank),
             ("null_among_captioned", read),
             ("null_with_nothing_left", 1.0 / (1.0 + self.unexplained() as f64)),
-        ]
+        ];
+        signs.map(|(name, size)| (name, weight * size)).into()
     }
 
     /// Whether a pack knows the field's captions, and a page that captions many other fields has none of them.
@@ -170,9 +176,22 @@ impl Case<'_> {
         flag(features, "last_sum", is_sum && !is_term);
         flag(features, "factor", equations.factors.contains(&size));
         flag(features, "zero", size.is_zero());
+        flag(features, "negative", value.as_f64().is_some_and(|own| own < 0.0));
     }
 
-    fn marks(&self) -> &[Mark] {
+    /// A rate, an account or a postcode is seldom the number that a field asks for.
+    fn add_looks(&self, place: &Range<usize>, features: &mut Features) {
+        const LEAST_DIGITS_OF_A_CODE: usize = 7;
+        let text = self.subject.layout.text;
+        let print = &text[place.clone()];
+        let is_padded = print.len() > 1 && print.starts_with('0');
+        let is_code =
+            print.bytes().all(|byte| byte.is_ascii_digit()) && (print.len() >= LEAST_DIGITS_OF_A_CODE || is_padded);
+        flag(features, "looks_like_code", is_code);
+        flag(features, "percent", text[place.end..].trim_start_matches(' ').starts_with('%'));
+    }
+
+    pub(super) fn marks(&self) -> &[Mark] {
         self.survey.marks.get_or_init(|| self.subject.layout.marks())
     }
 

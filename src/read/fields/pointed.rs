@@ -28,6 +28,8 @@ pub(crate) struct Pointed {
     pub(super) allowed: f64,
     /// Whether the model gave probabilities.
     pub is_scored: bool,
+    /// Where the words stand that it gave as its evidence for a member, if it gave any.
+    pub quote: Option<Vec<Range<usize>>>,
     /// The same question's answer with no document: the model's leaning to a member's place and wording.
     pub prior: Option<Box<Pointed>>,
 }
@@ -109,7 +111,7 @@ impl Pointed {
         let offered = offers.iter().find(|offer| offer.written == *written);
         let offered = offered.or_else(|| offers.iter().find(|offer| is_alike(&offer.value, written)));
         let value = if written.is_null() { Some(Value::Null) } else { offered.map(|offer| offer.value.clone()) };
-        Self { value, offers, branches, allowed, is_scored: !scores.is_empty(), prior: None }
+        Self { value, offers, branches, allowed, is_scored: !scores.is_empty(), quote: None, prior: None }
     }
 
     /// The probability of each of `values`. A branch's is shared equally by the offers, or the texts, that lie on it.

@@ -53,6 +53,18 @@ fn the_mask_has_only_the_pages_own_values_and_none() {
 }
 
 #[test]
+fn a_member_counts_for_more_with_a_printed_word_as_its_evidence() {
+    let read = |word: &str| {
+        let own = server(Reply::text(r#"{"deal": "x"}"#), json!({"word": word, "deal": "sale"}));
+        let record = extract(&own, &task(json!({"deal": {"enum": ["sale", "gift"]}})), "Beleg 7\nVerkauf an Pell");
+        record.fields["/deal"].clone()
+    };
+    let (printed, invented) = (read("Verkauf"), read("Vente"));
+    assert_eq!((printed.span, invented.span), (Some([8, 15]), None));
+    assert!(printed.confidence > invented.confidence, "{printed:?} {invented:?}");
+}
+
+#[test]
 fn a_misspelt_text_is_asked_for_again_among_the_pages_words() {
     let answers = ["Mira Tel", "Mira Tel", "Mira Tell"].map(|name| Reply::text(json!({"guest": name})));
     let own = Mock::scripted(Api::Compatible, answers);

@@ -1,8 +1,12 @@
 //! Against real servers that have SmolLM2-135M and a context of 2,048 tokens. `docs/tiers.md` starts them.
 
+use std::sync::Arc;
+
+use rightshape::cascade::Stage;
 use rightshape::model::{Catalog, Finish, Model, ModelEntry, ModelError, RemoteEntry};
 use rightshape::remote::RemoteModel;
-use serde_json::json;
+use rightshape::{Cascade, Document, Task};
+use serde_json::{Value, json};
 
 use super::{request, request_under};
 
@@ -20,7 +24,29 @@ fn a_real_ollama_follows_the_schema_and_its_silent_cuts_are_found() {
     check(&entry);
 }
 
+/// Each kind of question goes through the server's own grammar, and comes back as something that the page offers.
+fn check_pointing(entry: &RemoteEntry) {
+    let fields = json!({
+        "due": {"type": "string", "format": "date"}, "fee": {"type": "number"}, "host": {"type": "string"},
+        "meal": {"enum": ["lunch", "supper"]},
+    });
+    let task = Task::from_schema("own", json!({"type": "object", "properties": fields})).unwrap();
+    let text = "Odo Penn asks 40.00 for 2 evenings, by 20 May 2031. He wrote on 14 May 2031.";
+    let cascade = Cascade::new(Arc::new(RemoteModel::new("own", entry).unwrap()));
+    let record = cascade.extract(&task, &Document::new("test", text));
+
+    let questions = record.attempts.iter().filter(|attempt| attempt.stage == Stage::SecondReading);
+    let answers: Vec<Value> = questions.map(|attempt| attempt.output.parse().expect(&attempt.output)).collect();
+    let dates = ["20 May 2031", "2031-05-20", "14 May 2031", "2031-05-14"];
+    for (key, offers) in [("due", json!(dates)), ("fee", json!(["40.00", "2"])), ("meal", json!(["lunch", "supper"]))] {
+        let answer = answers.iter().find_map(|answer| answer.get(key)).unwrap_or_else(|| panic!("{key}: {record:?}"));
+        assert!(answer.is_null() || offers.as_array().unwrap().contains(answer), "{key}: {answer}");
+    }
+    assert!(answers.iter().any(|answer| answer["word"].is_string() && answer.get("meal").is_some()), "{answers:?}");
+}
+
 fn check(entry: &RemoteEntry) {
+    check_pointing(entry);
     let model = RemoteModel::new("own", entry).unwrap();
     assert!(model.is_own_server() && !model.is_off_site());
 
