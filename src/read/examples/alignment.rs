@@ -16,6 +16,8 @@ pub(super) struct Skeleton {
     forms: Vec<u64>,
     /// Each pair of neighbours, once.
     pairs: FxHashSet<(u64, u64)>,
+    /// Each form, once.
+    pub words: FxHashSet<u64>,
 }
 
 /// For each word of an example, the words of a document that stand in its place.
@@ -44,7 +46,8 @@ impl Skeleton {
         }
         forms.truncate(MAX_WORDS);
         places.truncate(MAX_WORDS);
-        Self { pairs: forms.windows(2).map(|pair| (pair[0], pair[1])).collect(), places, forms }
+        let pairs = forms.windows(2).map(|pair| (pair[0], pair[1])).collect();
+        Self { pairs, words: forms.iter().copied().collect(), places, forms }
     }
 
     /// Dice's coefficient of their pairs of words, from 0 to 1.

@@ -10,6 +10,7 @@ use super::page::{Kind, Page};
 use super::reading::Carried;
 use super::{Covered, Method};
 use crate::read::number;
+use crate::shape::FieldPath;
 
 /// So many examples are aligned with a document.
 const MOST_ALIGNED: usize = 3;
@@ -17,6 +18,9 @@ const MOST_ALIGNED: usize = 3;
 const LEAST_LIKENESS: f64 = 0.15;
 /// Votes go by this power of likeness, so that the closest example has most of the say.
 const SHARPNESS: i32 = 6;
+/// A word goes with a member if only that member's examples have it: at least so many, and such a share of them.
+const LEAST_TELLING: usize = 2;
+const TELLING_SHARE: f64 = 0.3;
 /// So many prints of one label are carried over.
 const MAX_PRINTS: usize = 4;
 
@@ -37,30 +41,46 @@ impl Template {
     }
 }
 
-/// The likeness of the closest of `examples`, and what the closest few propose.
+/// What the examples that are most like a document say of it.
+pub(super) struct Alike {
+    /// That of the closest example, from 0 to 1.
+    pub likeness: f64,
+    pub carried: Vec<Carried>,
+    /// The members of the closest example that the document's words speak against.
+    pub contradicted: Vec<(FieldPath, Value)>,
+}
+
 pub(super) fn carry<'e>(
     examples: impl Iterator<Item = (&'e Template, &'e Vec<Option<Value>>)>,
     fields: &[Covered],
     layout: &Layout<'_>,
-) -> (f64, Vec<Carried>) {
+) -> Alike {
     let own = Skeleton::new(layout);
     let mut ranked: Vec<_> =
         examples.map(|(example, labels)| (example.skeleton.likeness(&own), example, labels)).collect();
     ranked.sort_by(|(one, ..), (other, ..)| other.total_cmp(one));
     let closest = ranked.first().map_or(0.0, |(likeness, ..)| *likeness);
-    ranked.retain(|(likeness, ..)| *likeness >= LEAST_LIKENESS);
 
-    let mut carried = Vec::new();
+    let (mut carried, mut contradicted) = (Vec::new(), Vec::new());
     for (index, field) in
         fields.iter().enumerate().filter(|(_, field)| matches!(field.method, Method::Field(Kind::Choice(_))))
     {
+        let members: Vec<_> = ranked
+            .iter()
+            .filter_map(|(_, example, labels)| Some((&example.skeleton, labels[index].as_ref()?)))
+            .collect();
+        if differs_in_a_telling_word(&own, &members) {
+            contradicted.push((field.path.clone(), members[0].1.clone()));
+        }
         // A member has no place. An example speaks for it by how much closer it is than one with another member.
-        let mut labelled = ranked.iter().filter_map(|(likeness, _, labels)| Some((likeness, labels[index].as_ref()?)));
+        let alike = ranked.iter().take_while(|(likeness, ..)| *likeness >= LEAST_LIKENESS);
+        let mut labelled = alike.filter_map(|(likeness, _, labels)| Some((likeness, labels[index].as_ref()?)));
         let Some((likeness, member)) = labelled.next() else { continue };
         let Some((rival, _)) = labelled.find(|(_, other)| *other != member) else { continue };
         carried.push(Carried { path: field.path.clone(), value: member.clone(), place: None, vote: likeness - rival });
     }
 
+    ranked.retain(|(likeness, ..)| *likeness >= LEAST_LIKENESS);
     ranked.truncate(MOST_ALIGNED);
     let total: f64 = ranked.iter().map(|(likeness, ..)| likeness.powi(SHARPNESS)).sum();
     for (likeness, example, labels) in ranked {
@@ -77,7 +97,26 @@ pub(super) fn carry<'e>(
             carried.extend(found.into_iter().map(with_vote));
         }
     }
-    (closest, carried)
+    Alike { likeness: closest, carried, contradicted }
+}
+
+/// Whether a document lacks a word that goes with the closest example's member, or adds one that goes with another.
+/// One layout may serve for all members, and then one word tells them apart. `examples` has the closest first.
+fn differs_in_a_telling_word(document: &Skeleton, examples: &[(&Skeleton, &Value)]) -> bool {
+    let Some((closest, member)) = examples.first() else { return false };
+    let told_by = |word: &u64| {
+        let mut members = examples.iter().filter(|(example, _)| example.words.contains(word)).map(|(_, own)| *own);
+        let (told, mut count) = (members.next()?, 1);
+        let is_pure = members.all(|other| {
+            count += 1;
+            other == told
+        });
+        let all = examples.iter().filter(|(_, own)| *own == told).count();
+        (is_pure && count >= LEAST_TELLING && count as f64 >= TELLING_SHARE * all as f64 && all < examples.len())
+            .then_some(told)
+    };
+    closest.words.difference(&document.words).filter_map(told_by).any(|told| told == *member)
+        || document.words.difference(&closest.words).filter_map(told_by).any(|told| told != *member)
 }
 
 /// The value of a kind that `words` hold, if it reads one way.

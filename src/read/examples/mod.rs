@@ -275,10 +275,10 @@ impl Examples {
 
         let others: Vec<_> = (0..self.documents.len()).filter(|&index| Some(self.folds[index]) != fold).collect();
         let aligned = others.iter().map(|&index| (&self.templates[index], &self.labels[index]));
-        let (likeness, carried) = alike::carry(aligned, &self.fields, layout);
+        let alike = alike::carry(aligned, &self.fields, layout);
         let worth = |&index: &usize| if self.documents[index].is_model_labelled { MODEL_LABELLED } else { 1.0 };
         let corrected = if fold.is_some() && !subject.is_scored { self.labels_of(layout.text) } else { None };
-        let mut reading = Reading { page, fields, count: others.iter().map(worth).sum(), likeness, carried, corrected };
+        let mut reading = Reading { page, fields, count: others.iter().map(worth).sum(), alike, corrected };
         reading.tie_units(layout);
         reading
     }

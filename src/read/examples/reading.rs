@@ -5,6 +5,7 @@ use std::ops::Range;
 use rightshape_page::{Layout, loose, loose_words, name_as_phrase};
 use serde_json::Value;
 
+use super::alike::Alike;
 use super::page::{Kind, Page};
 use super::scorer::Scores;
 use super::spans;
@@ -15,15 +16,15 @@ use crate::shape::FieldPath;
 
 /// With this many examples, the fitted models count half as much as they ever do.
 const HALF_TRUSTED: f64 = 10.0;
+/// What is left of a member's probability where the document's words speak against it.
+const CONTRADICTED: f64 = 0.05;
 
 pub(crate) struct Reading {
     pub(super) page: Page,
     pub(super) fields: Vec<FieldReading>,
     /// How many examples there are. One that a model labelled counts for less.
     pub(super) count: f64,
-    /// That of the most alike example, from 0 to 1.
-    pub(super) likeness: f64,
-    pub(super) carried: Vec<Carried>,
+    pub(super) alike: Alike,
     /// The labels of the example that is this very document.
     pub(super) corrected: Option<Value>,
 }
@@ -94,7 +95,7 @@ impl Reading {
     }
 
     pub fn likeness(&self) -> f64 {
-        self.likeness
+        self.alike.likeness
     }
 
     /// What a person gave for this very document, if it is among the examples.
@@ -110,7 +111,7 @@ impl Reading {
             return Some(Proposal { places, ..Proposal::new(EXAMPLES, rows.clone(), 1.0) });
         }
         let taught = self.proposal(path)?;
-        let probability = taught.probability * self.trust(path).max(self.likeness * self.likeness);
+        let probability = taught.probability * self.trust(path).max(self.likeness() * self.likeness());
         let is_sure = probability > Proposal::LIKELY;
         match by_code {
             Some(own) if agree(&own.value, &taught.value) => Some(Proposal {
@@ -132,13 +133,23 @@ impl Reading {
     /// The values that the examples propose for a field, with their places.
     pub fn values_for(&self, path: &FieldPath) -> Vec<(Value, Option<Range<usize>>)> {
         let best = self.proposal(path).map(|own| (own.value.clone(), own.places.first().map(|(_, at)| at.clone())));
-        let carried = self.carried.iter().filter(|own| own.path == *path);
+        let carried = self.alike.carried.iter().filter(|own| own.path == *path);
         best.into_iter().chain(carried.map(|own| (own.value.clone(), own.place.clone()))).collect()
     }
 
     /// The votes of the alike examples for `value`.
     pub fn carried(&self, path: &FieldPath, value: &Value) -> f64 {
-        self.carried.iter().filter(|own| own.path == *path && is_alike(&own.value, value)).map(|own| own.vote).sum()
+        self.alike
+            .carried
+            .iter()
+            .filter(|own| own.path == *path && is_alike(&own.value, value))
+            .map(|own| own.vote)
+            .sum()
+    }
+
+    /// Whether `value` is the closest example's member, and the document's words speak against it.
+    pub fn contradicts(&self, path: &FieldPath, value: &Value) -> bool {
+        self.alike.contradicted.iter().any(|(own, member)| own == path && member == value)
     }
 
     /// The fitted model's probability of each of `values`. `None` if the examples do not cover the field.
@@ -146,7 +157,9 @@ impl Reading {
         let (kind, scores) = self.field(path)?.scores.as_ref()?;
         let total = scores.contenders().1;
         let share = |value: &&Value| {
-            spans::weigh_against(total, (*value).clone(), kind, scores, &self.page, &subject.layout).probability
+            let fitted = spans::weigh_against(total, (*value).clone(), kind, scores, &self.page, &subject.layout);
+            // The fitted model mostly knows the layout, which says nothing of such a member.
+            fitted.probability * if self.contradicts(path, value) { CONTRADICTED } else { 1.0 }
         };
         Some(values.iter().map(share).collect())
     }

@@ -66,3 +66,27 @@ fn the_ticked_option_is_the_answer() {
         assert_eq!(read(&task(), &text).answer().unwrap()["cover"], "full", "{boxes}");
     }
 }
+
+#[test]
+fn a_like_layout_does_not_vouch_for_a_member_that_one_word_changes() {
+    // No member is printed. `Ruim` goes with full cover and `Sober` with basic, in two insurers' layouts.
+    let policy = |is_ossel: bool, number: u32, word: &str, cover: &str| {
+        let (mut text, mut right) = foreign("Mira Tell", 100 + number, word);
+        if !is_ossel {
+            text = format!("Wren Polissen\n{word} voor Mira Tell\nBedrag {}.00\nDank u wel", 100 + number);
+        }
+        right["cover"] = cover.into();
+        (text, right)
+    };
+    let mut examples: Vec<_> = (0..6).map(|number| policy(true, number, "Ruim", "full")).collect();
+    examples.extend((6..9).map(|number| policy(false, number, "Sober", "basic")));
+    let cover = |word: &str| {
+        let record = read(&taught(&examples), &policy(true, 50, word, "").0);
+        let is_doubted = record.violations.iter().any(|violation| violation.field == "/cover");
+        (record.answer().unwrap()["cover"].clone(), is_doubted)
+    };
+    assert_eq!(cover("Ruim"), (json!("full"), false));
+    for word in ["Sober", "Anders"] {
+        assert_ne!(cover(word), (json!("full"), false), "{word}");
+    }
+}
