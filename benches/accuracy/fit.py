@@ -20,8 +20,8 @@ Row = dict[str, Any]
 Array = Any
 
 # The variance of each context's prior. Weights in the narrower contexts only correct those in `all`.
-VARIANCES = {"all": 6.0, "code": 1.0, "drafted": 0.5, "pointed": 0.5, "taught": 1.0}
-KIND_VARIANCE = 0.3
+VARIANCES = {"all": 1.5, "code": 1.0, "drafted": 0.1, "pointed": 0.1, "taught": 1.0}
+KIND_VARIANCE = 0.05
 # Each set counts as at most so many fields for each way of reading, so that no large set decides alone.
 MOST_FIELDS = 300
 # Photographs of the same receipts are left out with them.

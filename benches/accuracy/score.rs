@@ -7,6 +7,9 @@ use rightshape::Record;
 use rightshape::cascade::Status;
 use serde_json::Value;
 
+/// The confidence from which a model is not asked about a field.
+const SURE: f64 = 0.95;
+
 #[derive(Default)]
 pub struct Score {
     documents: usize,
@@ -25,6 +28,9 @@ pub struct Score {
     unnamed: usize,
     unnamed_wrong: usize,
     pub true_answers_passed: usize,
+    /// The accepted documents of which code is so sure that no model is asked, and the wrong ones among them.
+    sure: usize,
+    sure_wrong: usize,
     output_tokens: u64,
     paths: BTreeMap<String, usize>,
 }
@@ -58,6 +64,11 @@ impl Score {
                 self.accepted_values += all;
             }
         }
+        let is_sure = is_accepted
+            && record.attempts.is_empty()
+            && record.fields.values().all(|field| field.confidence.is_none_or(|own| own >= SURE));
+        self.sure += usize::from(is_sure);
+        self.sure_wrong += usize::from(is_sure && !mistakes.is_empty());
         self.documents += 1;
         self.accepted += usize::from(is_accepted);
         self.accepted_wrong += usize::from(is_accepted && !mistakes.is_empty());
@@ -152,6 +163,7 @@ impl fmt::Display for Score {
         let unnamed = (percent(self.unnamed, fields), percent(self.unnamed_wrong, self.unnamed));
         write!(formatter, "; fields not in doubt {:.1}%, of which wrong {:.1}%", unnamed.0, unnamed.1)?;
         write!(formatter, "; true answers that pass {}", self.true_answers_passed)?;
+        write!(formatter, "; sure without a model {}, of which wrong {}", self.sure, self.sure_wrong)?;
         write!(formatter, "; {} output tokens; {:?}", self.output_tokens, self.paths)
     }
 }
