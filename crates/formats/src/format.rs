@@ -9,8 +9,8 @@ use serde::{Deserialize, Serialize};
 
 use super::Limits;
 use super::guard::Clock;
-use super::limits::too_large;
-use super::structure::{Member, Sheet};
+use super::limits::{check_pages, too_large};
+use super::structure::{Member, PassedOver, Sheet};
 use crate::Unreadable;
 
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
@@ -35,6 +35,7 @@ pub struct Parsed {
     pub text: String,
     pub page_starts: Vec<usize>,
     pub notes: Vec<String>,
+    pub passed_over: Vec<PassedOver>,
     /// Part of it could not be read, for a cause that a later run may not have.
     pub has_gap: bool,
     pub words: Vec<PlacedWord>,
@@ -58,22 +59,27 @@ pub enum Format {
     Html,
     Mail,
     Mailbox,
-    Outlook,
+    /// DOC, XLS or Outlook's MSG.
+    Compound,
+    Rtf,
     Pdf,
-    /// DOCX, XLSX or an archive.
+    /// DOCX, XLSX, PPTX, ODT, ODS or an archive.
     Zip,
     Image,
     Heic,
     EInvoice,
 }
 
-const SUPPORTED: &str = "save it as PDF, DOCX, XLSX, HTML, EML, text, PNG, JPEG or TIFF";
+const SUPPORTED: &str = "save it as PDF, DOCX, XLSX, PPTX, HTML, EML, text, PNG, JPEG or TIFF";
 /// Office's older container. It also wraps a DOCX that has a password.
 const COMPOUND_FILE: &[u8] = b"\xd0\xcf\x11\xe0";
 const IMAGE_SIGNATURES: [&[u8]; 4] = [b"\x89PNG\r\n\x1a\n", b"\xff\xd8\xff", b"II*\0", b"MM\0*"];
 const HEIC_BRANDS: [&[u8]; 6] = [b"ftypheic", b"ftypheix", b"ftyphevc", b"ftypheim", b"ftypheis", b"ftypmif1"];
 const E_INVOICE_MARKS: [&str; 4] =
     ["CrossIndustryInvoice", "CrossIndustryDocument", "xsd:Invoice-2", "xsd:CreditNote-2"];
+/// A whole office file as one XML file, with its hidden text as plain as the rest.
+const OFFICE_XML_MARKS: [&[u8]; 3] =
+    [b"<?mso-application", b"schemas-microsoft-com:office:spreadsheet", b"<office:document"];
 /// A licence may stand in a comment before the root.
 const XML_HEAD_BYTES: usize = 64 << 10;
 
@@ -100,21 +106,16 @@ impl Format {
             _ if start.starts_with(b"%PDF-") => Ok(Self::Pdf),
             _ if IMAGE_SIGNATURES.iter().any(|signature| head.starts_with(signature)) => Ok(Self::Image),
             _ if HEIC_BRANDS.iter().any(|brand| head.get(4..12) == Some(brand)) => Ok(Self::Heic),
-            "docx" | "docm" if head.starts_with(COMPOUND_FILE) => Err(Unreadable::encrypted(
-                "the file is encrypted, or is an old .doc; save it as DOCX without a password",
-            )),
-            "xlsx" | "xlsm" if head.starts_with(COMPOUND_FILE) => Err(Unreadable::encrypted(
-                "the file is encrypted, or is an old .xls; save it as XLSX without a password",
-            )),
-            "doc" | "xls" | "ppt" if head.starts_with(COMPOUND_FILE) => unsupported(&format!(".{extension}")),
-            "pptx" | "odt" | "ods" | "odp" | "epub" | "pages" => unsupported(&format!(".{extension}")),
-            _ if head.starts_with(COMPOUND_FILE) => Ok(Self::Outlook),
+            "epub" | "pages" | "numbers" | "key" => unsupported(&format!(".{extension}")),
+            _ if head.starts_with(COMPOUND_FILE) => Ok(Self::Compound),
             _ if head.starts_with(b"PK\x03\x04") => Ok(Self::Zip),
-            _ if start.starts_with(b"{\\rtf") => unsupported("RTF"),
+            _ if start.starts_with(b"{\\rtf") => Ok(Self::Rtf),
             "pdf" if holds(b"%PDF-") => Ok(Self::Pdf),
             "pdf" => damaged("a PDF"),
             "docx" | "docm" => damaged("a DOCX"),
             "xlsx" | "xlsm" => damaged("an XLSX"),
+            "pptx" | "pptm" => damaged("a PPTX"),
+            "odt" | "ods" => damaged("an OpenDocument file"),
             "zip" => damaged("a ZIP archive with files in it"),
             "heic" | "heif" => damaged("a HEIC image"),
             "mbox" | "mbx" => Ok(Self::Mailbox),
@@ -124,6 +125,11 @@ impl Format {
             _ if head.contains(&0) && encoding_rs::Encoding::for_bom(head).is_none() => unsupported("binary data"),
             "txt" | "md" | "markdown" => Ok(Self::Text),
             _ if start.starts_with(b"<") && (holds(b"<!doctype html") || holds(b"<html")) => Ok(Self::Html),
+            // Web applications export their tables and letters so.
+            "xls" | "doc" if start.starts_with(b"<") && !start.starts_with(b"<?xml") => Ok(Self::Html),
+            _ if OFFICE_XML_MARKS.iter().any(|mark| start.starts_with(b"<") && holds(mark)) => {
+                unsupported("office XML")
+            }
             _ if is_e_invoice(bytes) => Ok(Self::EInvoice),
             _ if start.starts_with(b"From ")
                 && start.splitn(2, |&byte| byte == b'\n').nth(1).is_some_and(starts_with_header) =>
@@ -182,5 +188,6 @@ pub fn plain_text(bytes: &[u8], options: &Options) -> Result<Parsed, Unreadable>
         let feeds = text.trim_end().chars().zip(1..).filter(|&(character, _)| character == '\x0c');
         page_starts = [0].into_iter().chain(feeds.map(|(_, next)| next)).collect();
     }
+    check_pages(page_starts.len(), limits)?;
     Ok(Parsed { text, page_starts, ..Parsed::default() })
 }

@@ -20,7 +20,7 @@ pub struct Limits {
     pub text_bytes: usize,
     /// The most pages of one file.
     pub pages: usize,
-    /// The depth of elements in HTML and DOCX.
+    /// The depth of elements in HTML, RTF and the XML of office files.
     pub nesting: usize,
     /// The time to parse a file. OCR has four times as much for each reading of a page.
     pub time: Duration,
@@ -45,6 +45,16 @@ impl Default for Limits {
 /// The error for something that is larger than `limit` bytes.
 pub fn too_large(what: &str, limit: u64) -> Unreadable {
     Unreadable::too_large(format!("{what} is too large: the limit is {}; split it into smaller documents", size(limit)))
+}
+
+pub(crate) fn check_pages(pages: usize, limits: &Limits) -> Result<(), Unreadable> {
+    if pages > limits.pages {
+        return Err(Unreadable::too_large(format!(
+            "it has too many pages: the limit is {}; split it into smaller documents",
+            limits.pages
+        )));
+    }
+    Ok(())
 }
 
 pub fn size(bytes: u64) -> String {

@@ -1,21 +1,23 @@
-//! Paragraphs and tables to text, for HTML and DOCX: a row on one line, a tab between cells.
+//! Paragraphs and tables to text, for every format that has no fixed layout: a row on one line, a tab between cells.
 
 use std::mem;
 
 use rightshape_page::grids::Markup;
 
+use super::ink::{Ink, Omissions, is_invisible};
 use super::tables::Tables;
 use super::{Parsed, is_value, mark_before_cents, names_two_sides};
 
 const MAX_SPAN: usize = 64;
+/// The height of a line of usual text.
+const LINE_POINTS: f32 = 13.0;
 
 #[derive(Default)]
 pub(super) struct Flow {
     text: String,
     /// The strongest break since the last character. It is written only if more text follows.
     pending: Break,
-    /// The cells so far of each open row.
-    rows: Vec<Vec<String>>,
+    rows: Vec<OpenRow>,
     /// The text around each open cell.
     outer: Vec<(String, Break)>,
     /// In a table of debits and credits: for each column, how many more rows a cell above still fills.
@@ -23,7 +25,15 @@ pub(super) struct Flow {
     /// The columns and rows that the open cell spans. With no rows, it goes on with the cell above.
     span: Option<(usize, usize)>,
     tables: Tables,
-    pub has_struck: bool,
+    /// How much further down a picture or a shape reaches behind the text, in points.
+    pub backdrop: f32,
+    pub omissions: Omissions,
+}
+
+struct OpenRow {
+    cells: Vec<String>,
+    /// Otherwise it only sets boxes side by side.
+    is_of_table: bool,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -43,6 +53,9 @@ impl Flow {
 
     /// A break that the author typed: two in a row leave a blank line.
     pub fn new_line(&mut self) {
+        if self.rows.is_empty() {
+            self.backdrop -= LINE_POINTS;
+        }
         self.add_break(if self.pending >= Break::Line { Break::Paragraph } else { Break::Line });
     }
 
@@ -50,26 +63,31 @@ impl Flow {
     pub fn add(&mut self, text: &str) {
         for character in text.chars() {
             match character {
-                '\u{ad}' | '\u{34f}' | '\u{200b}' | '\u{200e}' | '\u{200f}' | '\u{2060}' | '\u{feff}' => {}
+                _ if is_invisible(character) => {}
                 _ if character.is_whitespace() => self.add_break(Break::Space),
+                _ if character.is_control() => {}
                 _ => self.write(character.encode_utf8(&mut [0; 4])),
             }
         }
     }
 
-    /// Raised digits must not become more digits of the number before: they are its cents, a power or a footnote's mark.
-    pub fn add_raised(&mut self, text: &str) {
+    /// Adds what is seen of a run.
+    pub fn add_run(&mut self, text: &str, ink: &Ink) {
+        let ground = if self.backdrop > 0.0 && ink.ground == Ink::default().ground { None } else { ink.ground };
+        let text = self.omissions.read(text, &Ink { ground, ..*ink });
+        // Raised digits must not become more digits of the number before: they are its cents, a power or a footnote's mark.
         let is_digit = |character: char| character.is_ascii_digit();
-        if self.pending == Break::None && self.text.ends_with(is_digit) && text.starts_with(is_digit) {
-            self.text.push_str(mark_before_cents(&self.text, text).unwrap_or("^"));
+        if ink.is_raised && self.pending == Break::None && self.text.ends_with(is_digit) && text.starts_with(is_digit) {
+            self.text.push_str(mark_before_cents(&self.text, &text).unwrap_or("^"));
         }
-        self.add(text);
+        self.add(&text);
     }
 
-    pub fn strike(&mut self, text: &str) {
-        self.has_struck |= !text.trim().is_empty();
-        if text.contains(char::is_whitespace) {
-            self.add_break(Break::Space);
+    /// Adds a run of a format that writes its tabs as characters.
+    pub fn add_tabbed_run(&mut self, text: &str, ink: &Ink) {
+        for (index, part) in text.split('\t').enumerate() {
+            self.add_break(if index > 0 { Break::Tab } else { Break::None });
+            self.add_run(part, ink);
         }
     }
 
@@ -93,7 +111,7 @@ impl Flow {
     pub fn skip_columns(&mut self, columns: usize) {
         self.tables.skip_columns(columns.min(MAX_SPAN));
         if let (Some(row), Some(_)) = (self.rows.last_mut(), &self.sides) {
-            row.resize(row.len() + columns.min(MAX_SPAN), String::new());
+            row.cells.resize(row.cells.len() + columns.min(MAX_SPAN), String::new());
         }
     }
 
@@ -106,7 +124,12 @@ impl Flow {
     }
 
     pub fn start_row(&mut self) {
-        self.rows.push(Vec::new());
+        self.rows.push(OpenRow { cells: Vec::new(), is_of_table: true });
+    }
+
+    /// Starts a row of boxes that stand side by side, and are no table's cells.
+    pub fn start_boxes(&mut self) {
+        self.rows.push(OpenRow { cells: Vec::new(), is_of_table: false });
     }
 
     pub fn start_cell(&mut self) {
@@ -121,7 +144,7 @@ impl Flow {
         if self.is_in_table_row() {
             self.tables.add_cell(&cell, columns, rows);
         }
-        let Some(row) = self.rows.last_mut() else { return self.add_block(&cell, Break::Line) };
+        let Some(OpenRow { cells: row, .. }) = self.rows.last_mut() else { return self.add_block(&cell, Break::Line) };
         let Some(filled) = &mut self.sides else { return row.push(cell) };
         while filled.get(row.len()).is_some_and(|&rows| rows > 0) {
             row.push(String::new());
@@ -132,16 +155,16 @@ impl Flow {
         filled.iter_mut().take(row.len()).skip(start).for_each(|filled| *filled = rows);
     }
 
-    /// A row of flexible boxes within a cell is none of the table's.
     fn is_in_table_row(&self) -> bool {
-        self.rows.len() == self.tables.depth()
+        self.rows.last().is_some_and(|row| row.is_of_table)
     }
 
     pub fn end_row(&mut self) {
         if self.is_in_table_row() {
             self.tables.end_row();
         }
-        let cells = self.rows.pop().unwrap_or_default();
+        let cells = self.rows.pop().map(|row| row.cells).unwrap_or_default();
+        self.backdrop -= LINE_POINTS;
         self.sides.iter_mut().flatten().for_each(|rows| *rows = rows.saturating_sub(1));
         if self.sides.is_none() && names_two_sides(cells.iter().map(String::as_str)) {
             self.sides = Some(vec![0; cells.len()]);
@@ -187,8 +210,14 @@ impl Flow {
         }
     }
 
+    /// The text so far, for a format whose cells are put together elsewhere.
+    pub fn take_text(&mut self) -> String {
+        self.pending = Break::None;
+        mem::take(&mut self.text)
+    }
+
     pub fn finish(self) -> Parsed {
         let markup = Markup { tables: self.tables.find_in(&self.text), ..Markup::default() };
-        Parsed { markup, ..self.text.into() }
+        Parsed { markup, notes: self.omissions.notes(), ..self.text.into() }
     }
 }

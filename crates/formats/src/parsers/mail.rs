@@ -8,13 +8,15 @@ use mail_parser::mailbox::mbox::MessageIterator;
 use mail_parser::{Addr, Encoding, Message, MessageParser, MessagePart, MimeHeaders, PartType};
 use rightshape_page::grids::Markup;
 
-use super::{Format, Job, Member, Pages, Parsed, check_nesting, format, html};
+use super::{Format, Job, Member, Pages, Parsed, check_entries, format, html};
 use crate::Unreadable;
+use crate::structure::{PassedOver, Reason};
 
-/// Messages inside messages.
-pub(super) const MAX_DEPTH: usize = 16;
-/// Formats that may well be the invoice.
-const MUST_BE_READ: [&str; 8] = ["pdf", "docx", "docm", "xlsx", "eml", "msg", "zip", "heic"];
+/// The endings of files that are no document: cards and invitations, signatures and keys, icons and drawings, sound and film, fonts, and what
+/// Outlook adds to a body.
+const NO_DOCUMENTS: &str =
+    "vcf ics p7s sig asc pgp cer crt ico svg emf emz wmf wmz mp3 m4a wav ogg mp4 mov avi ttf otf woff woff2 mso thmx";
+const NO_DOCUMENT_TYPES: [&str; 5] = ["audio/", "video/", "font/", "-signature", "pgp-keys"];
 /// A picture in the body that is smaller than this is taken for a logo or an icon.
 const LOGO_BYTES: usize = 20_000;
 
@@ -30,7 +32,9 @@ pub(super) fn parse(bytes: &[u8], job: &mut Job) -> Result<Parsed, Unreadable> {
 pub(super) fn parse_mailbox(bytes: &[u8], job: &mut Job) -> Result<Parsed, Unreadable> {
     let mut pages = Pages::default();
     let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
-    for (message, number) in MessageIterator::new(bytes).flatten().zip(1..) {
+    check_entries(MessageIterator::new(bytes).count(), "messages", job.limits())?;
+    for (message, number) in MessageIterator::new(bytes).zip(1..) {
+        let message = message.map_err(|_| Unreadable::damaged("the mailbox is damaged; export it again"))?;
         let clock = job.clock;
         let parsed = clock.apart(|| job.parse(Format::Mail, message.unwrap_contents()));
         pages.push_entry(&format!("#{number}"), parsed, job.limits())?;
@@ -69,11 +73,10 @@ impl Letter {
         let placed = |message: &str| format!("{place}{}", message.trim_start_matches(&place));
         let mut parsed = match attached.map_err(|error| Unreadable::new(error.kind, placed(&error.message)))? {
             Attached::Read(parsed) => parsed.with_members(),
-            Attached::LeftOut(reason) => {
-                let notes = vec![format!("attachment {name} was not read: {reason}")];
-                return self
-                    .pages
-                    .push(Parsed { notes, ..format!("Attachment: {name} (not read)").into() }, job.limits());
+            Attached::PassedOver(reason) => {
+                let mut mention = Parsed::from(format!("Attachment: {name} (not read)"));
+                mention.pass_over(PassedOver::new(format!("attachment {name}"), reason));
+                return self.pages.push(mention, job.limits());
             }
         };
         let title = format!("Attachment: {name}\n");
@@ -81,18 +84,20 @@ impl Letter {
         parsed.page_starts.iter_mut().for_each(|start| *start += title.chars().count());
         parsed.words.iter_mut().for_each(|word| shift(&mut word.range));
         parsed.markup.tables.iter_mut().flat_map(|table| &mut table.cells).for_each(|cell| shift(&mut cell.range));
+        let mut no_documents = Vec::new();
         for member in &mut parsed.members {
             shift(&mut member.range);
             // The files of an attached archive are attachments like any other.
             if let (Some(entry), Some(error)) = (member.entry.take(), member.error.take()) {
-                if MUST_BE_READ.contains(&format::extension(&entry).as_str()) {
+                if !is_no_document(&entry, "") {
                     return Err(Unreadable::new(error.kind, placed(&format!("{entry}: {error}"))));
                 }
-                parsed.notes.push(format!("{entry} was not read: {error}"));
+                no_documents.push(PassedOver::new(entry, Reason::NoDocument));
             }
         }
+        no_documents.into_iter().for_each(|part| parsed.pass_over(part));
         parsed.text.insert_str(0, &title);
-        parsed.notes.iter_mut().for_each(|note| *note = placed(note));
+        parsed.within(&format!("attachment {name}"));
         self.pages.push(parsed, job.limits())
     }
 
@@ -105,8 +110,13 @@ impl Letter {
 }
 
 fn read(message: &Message, job: &mut Job) -> Result<Parsed, Unreadable> {
-    job.depth += 1;
-    check_nesting(job.depth, MAX_DEPTH)?;
+    job.nested(|job| read_parts(message, job))
+}
+
+fn read_parts(message: &Message, job: &mut Job) -> Result<Parsed, Unreadable> {
+    if is_cut_off(message) {
+        return Err(Unreadable::damaged("the e-mail is damaged or cut off: its last part has no end; get a new copy"));
+    }
     if message.parts.iter().any(|part| part.is_encoding_problem) {
         return Err(Unreadable::damaged(
             "the e-mail is damaged or cut off: one of its parts cannot be decoded; get a new copy",
@@ -127,8 +137,15 @@ fn read(message: &Message, job: &mut Job) -> Result<Parsed, Unreadable> {
         let attached = attachment(part, name, message, job);
         letter.attach(name, attached, job)?;
     }
-    job.depth -= 1;
     Ok(letter.finish())
+}
+
+/// Whether the line that closes its parts is missing, so that more of them may have followed.
+fn is_cut_off(message: &Message) -> bool {
+    let boundary =
+        message.content_type().filter(|own| own.ctype() == "multipart").and_then(|own| own.attribute("boundary"));
+    let Some(end) = boundary.map(|boundary| format!("--{boundary}--")) else { return false };
+    !message.raw_message.rsplit(|&byte| byte == b'\n').any(|line| line.starts_with(end.as_bytes()))
 }
 
 fn is_smime(message: &Message) -> bool {
@@ -164,7 +181,8 @@ fn is_mislabelled(part: &MessagePart, message: &Message) -> bool {
         _ if !part.is_text() => false,
         Ok(Format::Html | Format::Mail) => !part.is_text_html() && !name.is_empty(),
         Ok(format) => !matches!(format, Format::Text | Format::Mailbox),
-        Err(_) => MUST_BE_READ.contains(&format::extension(name).as_str()),
+        Err(_) => !["", "txt", "csv", "tsv", "xml", "json", "ics", "vcf", "htm", "html"]
+            .contains(&format::extension(name).as_str()),
     }
 }
 
@@ -178,7 +196,11 @@ fn text_part(part: &MessagePart, message: &Message, job: &Job) -> Option<Result<
     let parsed = if part.is_text_html() {
         html::parse(text, job.limits())
     } else {
-        format::plain_text(text.as_bytes(), job.options)
+        let says = |name, value| {
+            part.content_type().and_then(|own| own.attribute(name)).is_some_and(|own| own.eq_ignore_ascii_case(value))
+        };
+        let joined = says("format", "flowed").then(|| unflowed(text, says("delsp", "yes")));
+        format::plain_text(joined.as_deref().unwrap_or(text).as_bytes(), job.options)
     };
     Some(parsed.map(|mut parsed| {
         let remedy =
@@ -188,9 +210,31 @@ fn text_part(part: &MessagePart, message: &Message, job: &Job) -> Option<Result<
     }))
 }
 
+/// Joins the lines that the sender's program wrapped, after RFC 3676: each ends in a space.
+fn unflowed(text: &str, deletes_space: bool) -> String {
+    let mut joined = String::new();
+    // The depth of quotation of a line that goes on.
+    let mut open = None;
+    for line in text.lines() {
+        let content = line.trim_start_matches('>');
+        let depth = line.len() - content.len();
+        let content = content.strip_prefix(' ').unwrap_or(content);
+        if open != Some(depth) {
+            joined.extend(open.map(|_| '\n'));
+            joined.push_str(&line[..depth]);
+            joined.extend((depth > 0).then_some(' '));
+        }
+        let goes_on = content.ends_with(' ') && content != "-- ";
+        joined.push_str(&content[..content.len() - usize::from(goes_on && deletes_space)]);
+        joined.extend((!goes_on).then_some('\n'));
+        open = goes_on.then_some(depth);
+    }
+    joined
+}
+
 pub(super) enum Attached {
     Read(Parsed),
-    LeftOut(Unreadable),
+    PassedOver(Reason),
 }
 
 fn attachment(part: &MessagePart, name: &str, message: &Message, job: &mut Job) -> Result<Attached, Unreadable> {
@@ -204,13 +248,18 @@ fn attachment(part: &MessagePart, name: &str, message: &Message, job: &mut Job) 
         return parsed.map(Attached::Read);
     }
     let is_attached = part.content_disposition().is_some_and(|disposition| disposition.is_attachment());
-    let media_type = if part.is_content_type("application", "pdf") { "application/pdf" } else { "" };
-    Attached::file(name, part.contents(), media_type, !is_attached && part.content_id().is_some(), job)
+    let media_type = part.content_type().map(|own| format!("{}/{}", own.ctype(), own.subtype().unwrap_or_default()));
+    Attached::file(
+        name,
+        part.contents(),
+        &media_type.unwrap_or_default(),
+        !is_attached && part.content_id().is_some(),
+        job,
+    )
 }
 
 impl Attached {
-    /// A format that we do not read is left out with a note. One that we do read and cannot fails the message, since it
-    /// may well be the invoice.
+    /// A file that cannot be read fails its message, since it may be the invoice, unless it is known to be no document.
     pub fn file(
         name: &str,
         bytes: &[u8],
@@ -218,21 +267,23 @@ impl Attached {
         is_in_body: bool,
         job: &mut Job,
     ) -> Result<Self, Unreadable> {
-        let must_be_read = MUST_BE_READ.contains(&format::extension(name).as_str()) || media_type == "application/pdf";
-        let outcome = match Format::detect(name, bytes) {
-            Ok(Format::Image) if is_in_body && bytes.len() < LOGO_BYTES => {
-                Err(Unreadable::invalid("it is a small picture in the body"))
-            }
-            Ok(format)
-                if matches!(format, Format::Text | Format::Outlook) && !must_be_read
-                    || (format == Format::Image && is_in_body) =>
-            {
-                job.parse(format, bytes.into())
-            }
-            Ok(format) => Ok(job.parse(format, bytes.into())?),
-            Err(message) if must_be_read => return Err(message),
-            Err(message) => Err(message),
+        let (format, is_small) = (Format::detect(name, bytes), bytes.len() < LOGO_BYTES);
+        let is_decoration = match &format {
+            Ok(format) => *format == Format::Image && is_in_body && is_small,
+            // A picture in a format that no scanner writes, such as GIF, must be large and attached to be a document.
+            Err(_) => (media_type.starts_with("image/") || bytes.starts_with(b"GIF8")) && (is_in_body || is_small),
         };
-        Ok(outcome.map_or_else(Self::LeftOut, Self::Read))
+        if is_decoration || (bytes.is_empty() && !name.contains('.')) {
+            return Ok(Self::PassedOver(Reason::NoDocument));
+        }
+        match format.and_then(|format| job.parse(format, bytes.into())) {
+            Err(_) if is_no_document(name, media_type) => Ok(Self::PassedOver(Reason::NoDocument)),
+            outcome => outcome.map(Self::Read),
+        }
     }
+}
+
+fn is_no_document(name: &str, media_type: &str) -> bool {
+    let extension = format::extension(name);
+    NO_DOCUMENTS.split(' ').any(|own| own == extension) || NO_DOCUMENT_TYPES.iter().any(|own| media_type.contains(own))
 }

@@ -3,6 +3,8 @@
 mod archive;
 mod bidi;
 mod columns;
+mod compound;
+mod doc;
 mod docx;
 mod drawing;
 mod e_invoice;
@@ -11,29 +13,37 @@ mod forms;
 mod gaps;
 mod glyphs;
 mod html;
+mod ink;
 mod layout;
 mod mail;
 mod ocr;
+mod odf;
 mod outlook;
+mod package;
 mod paint;
 mod pdf;
 mod picture;
+mod pptx;
 mod program;
+mod rtf;
 mod rules;
-mod styles;
+mod symbols;
 mod tables;
-mod xlsx;
+mod workbook;
+mod xml;
 
 use rightshape_page::packs::Packs;
 
 use super::Limits;
 use super::format::{self, Format, Options, Parsed};
 use super::guard::Clock;
-use super::limits::too_large;
-use super::structure::{Member, Sheet};
+use super::limits::{check_pages, too_large};
+use super::structure::{Member, PassedOver, Sheet};
 use crate::Unreadable;
 
 const STRUCK_OUT: &str = "text that is struck out was left out";
+/// Messages inside messages, and files that other files import.
+const MAX_DEPTH: usize = 16;
 
 /// The reading of one file, with everything inside it.
 struct Job<'a> {
@@ -70,7 +80,8 @@ impl Job<'_> {
             Format::Html => html::parse(&html::decode(&bytes, self.options.encoding())?, self.limits()),
             Format::Mail => mail::parse(&bytes, self),
             Format::Mailbox => mail::parse_mailbox(&bytes, self),
-            Format::Outlook => outlook::parse(&bytes, self),
+            Format::Compound => compound::parse(&bytes, self),
+            Format::Rtf => rtf::parse(&bytes, self),
             Format::Pdf => pdf::parse(bytes, self),
             Format::Zip => archive::parse(&bytes, self),
             Format::Image => ocr::parse(&bytes, self),
@@ -91,16 +102,39 @@ impl Job<'_> {
     fn limits(&self) -> &Limits {
         &self.options.limits
     }
+
+    /// Reads something that lies one level deeper: a message, or a file inside a document.
+    fn nested<T>(&mut self, read: impl FnOnce(&mut Self) -> Result<T, Unreadable>) -> Result<T, Unreadable> {
+        if self.depth >= MAX_DEPTH {
+            return Err(Unreadable::too_large(format!(
+                "it is nested too deeply: the limit is {MAX_DEPTH} messages or files in each other; save the inner one"
+            )));
+        }
+        self.depth += 1;
+        let outcome = read(self);
+        self.depth -= 1;
+        outcome
+    }
+
+    fn count_unpacked(&mut self, bytes: u64) -> Result<(), Unreadable> {
+        let (limit, total) = (self.limits().unpacked_bytes, self.unpacked_bytes.saturating_add(bytes));
+        if total > limit {
+            return Err(too_large("the unpacked content", limit));
+        }
+        self.unpacked_bytes = total;
+        Ok(())
+    }
 }
 
 fn check_text(bytes: usize, limits: &Limits) -> Result<(), Unreadable> {
     if bytes > limits.text_bytes { Err(too_large("the text", limits.text_bytes as u64)) } else { Ok(()) }
 }
 
-fn check_pages(pages: usize, limits: &Limits) -> Result<(), Unreadable> {
-    if pages > limits.pages {
+/// Each file of an archive and each message of a mailbox takes a page at least.
+fn check_entries(entries: usize, kind: &str, limits: &Limits) -> Result<(), Unreadable> {
+    if entries > limits.pages {
         return Err(Unreadable::too_large(format!(
-            "it has too many pages: the limit is {}; split it into smaller documents",
+            "it holds too many {kind}: the limit is {}; save them to a folder, and read that",
             limits.pages
         )));
     }
@@ -157,9 +191,28 @@ struct Pages {
 }
 
 impl Pages {
+    /// The headers, the body, the notes and the footers of a document that has no fixed pages.
+    fn of_stories(stories: impl IntoIterator<Item = Parsed>, limits: &Limits) -> Result<Self, Unreadable> {
+        let (mut whole, mut texts) = (Self::default(), std::collections::HashSet::new());
+        for mut story in stories {
+            story.notes.retain(|note| !whole.parsed.notes.contains(note));
+            // First, even and odd pages often repeat one header.
+            if !texts.insert(story.text.clone()) {
+                story = Parsed { notes: story.notes, ..Parsed::default() };
+            }
+            whole.push(story, limits)?;
+            whole.parsed.page_starts.clear();
+        }
+        Ok(whole)
+    }
+
+    fn without_pages(self) -> Parsed {
+        Parsed { page_starts: Vec::new(), members: Vec::new(), sheets: Vec::new(), ..self.parsed }
+    }
+
     /// Adds one page, or several.
     fn push(&mut self, part: Parsed, limits: &Limits) -> Result<(), Unreadable> {
-        let Parsed { text, page_starts, notes, words, markup, members, sheets, .. } = &mut self.parsed;
+        let Parsed { text, page_starts, notes, passed_over, words, markup, members, sheets, .. } = &mut self.parsed;
         if !text.is_empty() && !part.text.is_empty() {
             text.push_str("\n\n");
             self.characters += 2;
@@ -179,6 +232,7 @@ impl Pages {
         text.push_str(&part.text);
         self.characters += part.text.chars().count();
         notes.extend(part.notes);
+        passed_over.extend(part.passed_over);
         check_pages(page_starts.len(), limits)?;
         check_text(text.len(), limits)
     }
@@ -196,16 +250,28 @@ impl Pages {
         };
         if parsed.members[0].entry.is_none() {
             parsed.members[0].notes.clone_from(&parsed.notes);
+            parsed.members[0].passed_over.clone_from(&parsed.passed_over);
         }
         for member in &mut parsed.members {
             member.entry = Some(member.entry.take().map_or(name.into(), |inner| format!("{name}/{inner}")));
         }
-        parsed.notes.iter_mut().for_each(|note| *note = format!("{name}: {note}"));
+        parsed.within(name);
         self.push(parsed, limits)
     }
 }
 
 impl Parsed {
+    fn pass_over(&mut self, part: PassedOver) {
+        self.notes.push(part.to_string());
+        self.passed_over.push(part);
+    }
+
+    /// Says where its notes and the parts that were passed over are.
+    fn within(&mut self, place: &str) {
+        let parts = self.passed_over.iter_mut().map(|own| &mut own.part);
+        self.notes.iter_mut().chain(parts).for_each(|text| *text = format!("{place}: {text}"));
+    }
+
     fn with_members(mut self) -> Self {
         if self.members.is_empty() {
             self.members.push(Member { range: 0..self.text.len(), ..Member::default() });

@@ -1,4 +1,4 @@
-//! Notes the real tables of HTML and DOCX while their text is written, and finds their cells in that text afterwards.
+//! Notes the real tables of a flow while their text is written, and finds their cells in that text afterwards.
 
 use std::ops::Range;
 
@@ -33,10 +33,6 @@ impl Tables {
             outer.has_inner = true;
         }
         self.open.push(Noted { from, ..Noted::default() });
-    }
-
-    pub fn depth(&self) -> usize {
-        self.open.len()
     }
 
     pub fn end_table(&mut self) {
