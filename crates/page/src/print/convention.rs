@@ -1,6 +1,6 @@
 //! Whether a document's amounts are whole, so that `16.500` and `16,500` are both sixteen thousand five hundred.
 
-use super::number::{digit_runs, readings};
+use super::digits::{digit_runs, readings};
 use super::{Locale, currency, is_letter};
 use crate::packs::Packs;
 

@@ -4,18 +4,23 @@ mod calendar;
 mod convention;
 pub mod currency;
 mod date;
+mod digits;
 mod locale;
 mod number;
+mod sign;
 mod spelled;
+mod surroundings;
+pub(crate) mod typed;
 
 use std::cell::RefCell;
 
 pub use date::{PrintedDate, find_dates, parse_date};
+pub(crate) use digits::digit_runs;
 pub use locale::{DateOrder, DecimalMark, Locale, UnknownLocale};
-pub(crate) use number::digit_runs;
 pub use number::{PrintedNumber, decimal_of, find_numbers, json_number, parse_number};
 use rustc_hash::{FxHashMap, FxHashSet};
 pub use spelled::{SpelledNumber, find_spelled};
+pub use surroundings::Marking;
 
 /// Why printed text gave no value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

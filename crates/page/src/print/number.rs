@@ -1,4 +1,4 @@
-//! Printed numbers: digit grouping, decimal marks, signs and currencies.
+//! Printed numbers: where they stand as whole tokens, and their values.
 
 use std::ops::Range;
 
@@ -6,16 +6,14 @@ use rust_decimal::Decimal;
 use serde_json::Number;
 use smallvec::SmallVec;
 
-use super::{DecimalMark, Locale, Misprint, currency, digit, is_digit, is_letter};
+use super::digits::{Readings, digit_runs, read_with, readings, with_leading_point};
+use super::sign::{MINUS, Sign, TRIANGLES, money_sign, past_currency, side_mark, sign, strip_currency_suffix};
+use super::surroundings::{Marking, Surroundings};
+use super::{DecimalMark, Locale, Misprint, currency, is_digit, is_letter};
 use crate::packs::Packs;
 
-const MINUS: [char; 5] = ['-', '−', '–', '‑', '－'];
-/// Japanese accounts mark a negative amount so.
-const TRIANGLES: [char; 2] = ['▲', '△'];
 /// More groups than any amount has; it keeps a long row of figures linear.
 const MAX_SPACED_GROUPS: usize = 6;
-
-type Readings = SmallVec<[Decimal; 2]>;
 
 /// A number that stands in a text as a whole token.
 #[derive(Clone, Debug)]
@@ -24,6 +22,8 @@ pub struct PrintedNumber {
     pub range: Range<usize>,
     /// The values that the print allows: one, unless grouping or sign is in doubt.
     pub readings: Readings,
+    /// What stands beside it that its readings do not settle.
+    pub marking: Marking,
 }
 
 /// Reads a text that is one number, perhaps with a sign, a currency or a percent sign.
@@ -100,7 +100,11 @@ pub fn find_numbers(text: &str, locale: Locale) -> Vec<PrintedNumber> {
         if !readings(&text[run.clone()], Locale::default()).is_empty() {
             found.extend(in_context(text, run.clone(), locale));
         } else if let Some(value) = with_one_mark(&text[run.clone()]) {
-            found.push(PrintedNumber { range: run.clone(), readings: SmallVec::from_slice(&[value]) });
+            found.push(PrintedNumber {
+                range: run.clone(),
+                readings: SmallVec::from_slice(&[value]),
+                marking: Marking::None,
+            });
         } else if text[run.clone()].split(',').all(|listed| readings(listed, Locale::default()).len() == 1) {
             let mut start = run.start;
             for listed in text[run.clone()].split(',') {
@@ -162,102 +166,6 @@ pub fn json_number(literal: &str) -> Option<Number> {
     (significant(&number.to_string()) == significant(literal)).then_some(number)
 }
 
-/// Maps a separator between digits to one of `.`, `,`, `'` and a space.
-fn separator(c: char) -> Option<char> {
-    match c {
-        '.' | '．' | '٫' => Some('.'),
-        ',' | '，' | '٬' => Some(','),
-        '\'' | '’' | '´' => Some('\''),
-        '\u{a0}' | '\u{202f}' | '\u{2009}' | '\u{2007}' => Some(' '),
-        _ => None,
-    }
-}
-
-/// The longest stretches of digits with single separators between them.
-pub(crate) fn digit_runs(text: &str) -> impl Iterator<Item = Range<usize>> {
-    let mut end = 0;
-    std::iter::from_fn(move || {
-        let first = end + text[end..].find(is_digit)?;
-        loop {
-            end = end.max(first);
-            end += text[end..].find(|c| !is_digit(c)).unwrap_or(text.len() - end);
-            let mut rest = text[end..].chars();
-            let Some(mark) = rest.next() else { break };
-            let digits = rest.take(4).take_while(|&c| is_digit(c)).count();
-            match separator(mark) {
-                Some(' ') if digits == 3 => end += mark.len_utf8(),
-                Some('.' | ',' | '\'') if digits > 0 => end += mark.len_utf8(),
-                _ => break,
-            }
-        }
-        Some(with_leading_point(text, first)..end)
-    })
-}
-
-/// Takes in the mark of `.50` and `,50`, but not that of `No.50` or of a row of dots.
-fn with_leading_point(text: &str, first_digit: usize) -> usize {
-    let is_cents = text[first_digit..].chars().take(3).take_while(|&c| is_digit(c)).count() == 2;
-    let opens_cell = |before: &str| {
-        let before = before.strip_suffix(MINUS).unwrap_or(before);
-        before.is_empty()
-            || before.ends_with(['\t', '\n', '€'])
-            || [": ", "  ", "€ ", "EUR "].iter().any(|end| before.ends_with(end))
-            || (before.ends_with(' ')
-                && past_currency(&text[first_digit + 2..])
-                    .chars()
-                    .next()
-                    .is_none_or(|next| next == '\n' || next == '\t')
-                && before.trim_end().ends_with(is_letter))
-    };
-    if is_cents
-        && text.is_char_boundary(first_digit + 2)
-        && text[..first_digit].strip_suffix(',').is_some_and(opens_cell)
-    {
-        return first_digit - 1;
-    }
-    match text[..first_digit].strip_suffix('.') {
-        Some(before) if !before.ends_with(|c: char| c.is_alphanumeric() || c == '.' || c == ')') => first_digit - 1,
-        _ => first_digit,
-    }
-}
-
-pub(super) fn readings(run: &str, locale: Locale) -> Readings {
-    match (read_with(run, DecimalMark::Point), read_with(run, DecimalMark::Comma), locale.decimal_mark) {
-        (Some(point), Some(comma), _) if locale.has_whole_amounts => SmallVec::from_slice(&[point.max(comma)]),
-        (Some(point), Some(comma), None) if point != comma => SmallVec::from_buf([point, comma]),
-        (_, Some(comma), Some(DecimalMark::Comma)) => SmallVec::from_slice(&[comma]),
-        (point, comma, _) => point.or(comma).into_iter().collect(),
-    }
-}
-
-fn read_with(run: &str, mark: DecimalMark) -> Option<Decimal> {
-    let mark = if mark == DecimalMark::Point { '.' } else { ',' };
-    let mut mantissa: i128 = 0;
-    let mut groups: SmallVec<[u32; 8]> = SmallVec::from_slice(&[0]);
-    let (mut grouping, mut scale) = (None, None);
-    for c in run.chars() {
-        if let Some(value) = digit(c) {
-            mantissa = mantissa.checked_mul(10)?.checked_add(value.into())?;
-            *scale.as_mut().or(groups.last_mut())? += 1;
-            continue;
-        }
-        match separator(c).or((c == ' ').then_some(' '))? {
-            _ if scale.is_some() => return None,
-            c if c == mark => scale = Some(0),
-            c if *grouping.get_or_insert(c) == c => groups.push(0),
-            _ => return None,
-        }
-    }
-    if let [first, middle @ .., last] = groups.as_slice() {
-        let western = (1..=3).contains(first) && middle.iter().all(|&size| size == 3);
-        let indian = grouping == Some(',') && (1..=2).contains(first) && middle.iter().all(|&size| size == 2);
-        if *last != 3 || !(western || indian) || run.starts_with(|c| digit(c) == Some(0)) {
-            return None;
-        }
-    }
-    Decimal::try_from_i128_with_scale(mantissa, scale.unwrap_or(0)).ok()
-}
-
 /// Reads the digits at `range` with what surrounds them; `None` if they are a piece of a code, date or time.
 fn in_context(text: &str, range: Range<usize>, locale: Locale, has_debits: bool) -> Option<PrintedNumber> {
     let (before, after) = (&text[..range.start], &text[range.end..]);
@@ -266,18 +174,12 @@ fn in_context(text: &str, range: Range<usize>, locale: Locale, has_debits: bool)
     if let Some((cents, length)) =
         cents_after(before, after).filter(|_| is_plain_integer && !is_part_of_code(before, ""))
     {
-        let value = *readings.first()? + cents;
-        let readings = match sign(before, strip_currency_suffix(before), &after[length..]) {
-            Sign::Plus => vec![value],
-            Sign::Minus => vec![-value],
-            Sign::Either => vec![value, -value],
-        };
-        return Some(PrintedNumber { range: range.start..range.end + length, readings: readings.into() });
+        let readings = SmallVec::from_slice(&[*readings.first()? + cents]);
+        return Some(signed(text, range.start..range.end + length, readings, locale, has_debits));
     }
     if readings.is_empty() || is_scaled(after, locale.packs) || (is_plain_integer && is_part_of_code(before, after)) {
         return None;
     }
-    let lead = strip_currency_suffix(before);
     if readings.len() == 2 {
         let sign = currency::beside(text, &range);
         if sign.is_some_and(currency::has_mills) && text[range.clone()].contains('.') {
@@ -290,14 +192,29 @@ fn in_context(text: &str, range: Range<usize>, locale: Locale, has_debits: bool)
             readings.retain(|value| value.scale() == 0);
         }
     }
+    Some(signed(text, range, readings, locale, has_debits))
+}
+
+/// The number at `range`, with the sign that all its marks give to `readings`.
+fn signed(text: &str, range: Range<usize>, mut readings: Readings, locale: Locale, has_debits: bool) -> PrintedNumber {
+    let (before, after) = (&text[..range.start], &text[range.end..]);
+    let lead = strip_currency_suffix(before);
     let is_money = readings.iter().any(|value| value.scale() >= 2) || currency::beside(text, &range).is_some();
     let marked = is_money.then(|| money_sign(before, lead, after, has_debits)).flatten();
-    match marked.unwrap_or_else(|| sign(before, lead, after)) {
+    let in_cell = marked.unwrap_or_else(|| sign(before, lead, after));
+    // Zero has no sign to doubt.
+    let is_settled = in_cell == Sign::Minus || readings.iter().all(Decimal::is_zero);
+    let (sign, marking) = if is_settled {
+        (in_cell, Marking::None)
+    } else {
+        Surroundings::of(text, &range, is_money).sign(in_cell, locale.packs)
+    };
+    match sign {
         Sign::Plus => {}
         Sign::Minus => readings.iter_mut().for_each(|value| *value = -*value),
         Sign::Either => readings.extend(readings.clone().into_iter().map(|value| -value)),
     }
-    Some(PrintedNumber { range, readings })
+    PrintedNumber { range, readings, marking }
 }
 
 /// The cents of `$49⁹⁵` or `49€95`, and their length in `after`.
@@ -332,14 +249,6 @@ fn is_part_of_code(before: &str, after: &str) -> bool {
         || (!suffix.is_empty() && rest.starts_with(is_digit) && !is_harmless(suffix))
 }
 
-/// What precedes the currency that ends `before`.
-fn strip_currency_suffix(before: &str) -> Option<&str> {
-    let before = before.trim_end_matches([' ', '\u{a0}']);
-    let before = before.strip_suffix('.').unwrap_or(before);
-    let lead = before.trim_end_matches(currency::is_sign_char);
-    currency::is_code_or_sign(&before[lead.len()..]).then_some(lead)
-}
-
 /// Money has no three decimals, so `€ 1.250` is grouped. Unit prices and a few currencies do have them.
 fn is_grouped_amount(text: &str, range: &Range<usize>, packs: &Packs) -> bool {
     let after = &text[range.end..];
@@ -358,91 +267,6 @@ fn is_scaled(after: &str, packs: &Packs) -> bool {
         || after.chars().take(2).filter(|&c| "⁰¹²³⁴⁵⁶⁷⁸⁹".contains(c)).count() == 2
         || after.strip_prefix(['e', 'E', '€']).is_some_and(|rest| rest.starts_with(is_digit))
         || ((word.len() > 1 || spaced.len() == after.len()) && packs.has("numbers.multipliers", word))
-}
-
-enum Sign {
-    Plus,
-    Minus,
-    /// A dash that may only separate, or brackets that may only remark.
-    Either,
-}
-
-const SPACES: [char; 3] = [' ', '\u{a0}', '\u{202f}'];
-
-/// What follows an amount and its currency.
-fn past_currency(after: &str) -> &str {
-    let spaced = after.strip_prefix(SPACES).unwrap_or(after);
-    let rest = spaced.trim_start_matches(currency::is_sign_char);
-    if currency::is_code_or_sign(&spaced[..spaced.len() - rest.len()]) { rest } else { after }
-}
-
-/// `CR` or `DR` after an amount and its currency.
-fn side_mark(after: &str) -> Option<&'static str> {
-    let after = past_currency(after).trim_start_matches([' ', '\t', '(']);
-    let word = &after[..after.len() - after.trim_start_matches(char::is_alphanumeric).len()];
-    ["CR", "DR"].into_iter().find(|mark| word.eq_ignore_ascii_case(mark))
-}
-
-/// The signs that only an amount of money has. With `has_debits`, the text is an account, whose credits may be either.
-fn money_sign(before: &str, before_currency: Option<&str>, after: &str, has_debits: bool) -> Option<Sign> {
-    let line = before[before.floor_char_boundary(before.len().saturating_sub(120))..].rsplit('\n').next()?;
-    let starts_cell = |rest: &str| rest.ends_with(['\t', '|']) || [": ", "| "].iter().any(|end| rest.ends_with(end));
-    let lead = before_currency.unwrap_or(before);
-    let leading_mark = lead.strip_suffix("CR ").is_some_and(starts_cell).then_some("CR");
-    match side_mark(after).or(leading_mark) {
-        Some("CR") if !has_debits && !line.to_lowercase().contains("balance") => return Some(Sign::Minus),
-        Some("CR") if line.to_lowercase().contains("due") => return Some(Sign::Minus),
-        Some(_) => return Some(Sign::Either),
-        None => {}
-    }
-
-    // A dash that is one space from its amount and alone with it in a cell is no dash between words.
-    let undashed = |lead: &str| Some(lead.strip_suffix(SPACES)?.strip_suffix(MINUS)?.len());
-    let leads = match undashed(before) {
-        Some(end) => {
-            starts_cell(&before[..end])
-                || before[..end].ends_with("  ")
-                || strip_currency_suffix(&before[..end]).is_some()
-        }
-        // `Total   - £5.00` may be aligned prose.
-        None => undashed(lead).is_some_and(|end| starts_cell(&lead[..end])),
-    };
-    let rest = past_currency(after);
-    let gap = rest.len() - rest.trim_start_matches(SPACES).len();
-    let ends_cell = |rest: &str| {
-        let rest = past_currency(rest);
-        rest.starts_with("  ")
-            || rest.trim_start_matches(' ').chars().next().is_none_or(|next| "\n\t\x0c|".contains(next))
-    };
-    let trails = rest[gap..].strip_prefix(MINUS).is_some_and(ends_cell);
-    let runs_on =
-        || rest[gap..].trim_start_matches(MINUS).trim_start_matches([' ', '\n']).starts_with(char::is_lowercase);
-    match (leads, trails) {
-        // It may stand for an empty cell, or in a sentence that wraps.
-        (false, true) if rest[..gap].chars().count() > 1 || (gap > 0 && runs_on()) => Some(Sign::Either),
-        _ => (leads || trails).then_some(Sign::Minus),
-    }
-}
-
-fn sign(before: &str, before_currency: Option<&str>, after: &str) -> Sign {
-    let ends_token = |rest: &str| !rest.starts_with(|c: char| c.is_alphanumeric() || MINUS.contains(&c));
-    let lead = before_currency.unwrap_or(before);
-    let after_currency = after.trim_start_matches([' ', '€']);
-    if [before, lead].iter().any(|lead| lead.trim_end_matches([' ', '\u{3000}']).ends_with(TRIANGLES)) {
-        // In a table of changes, it points up.
-        return if after.starts_with('%') { Sign::Either } else { Sign::Minus };
-    }
-    match before.strip_suffix(MINUS).or(lead.strip_suffix(MINUS)) {
-        Some(rest) if rest.ends_with(|c: char| is_digit(c) || MINUS.contains(&c)) => Sign::Plus,
-        Some(rest) if rest.ends_with(is_letter) && strip_currency_suffix(rest).is_none() => Sign::Either,
-        Some(_) => Sign::Minus,
-        None if after.strip_prefix(['-', '−']).is_some_and(ends_token) => Sign::Minus,
-        None if lead.trim_end_matches(' ').ends_with(MINUS) => Sign::Either,
-        // Accounts give the closing bracket a cell of its own, so that the digits stay aligned.
-        None if (lead.ends_with('(') || before.ends_with('(')) && after.starts_with("\t)") => Sign::Minus,
-        None if (lead.ends_with('(') || before.ends_with('(')) && after_currency.starts_with(')') => Sign::Either,
-        None => Sign::Plus,
-    }
 }
 
 #[cfg(test)]
@@ -510,7 +334,7 @@ mod tests {
     #[test]
     fn signs_and_cents_are_read_as_they_are_printed() {
         assert_eq!(found("A\t- 238,00 €\nB: € - 5,00\nC\t90,75 -\nD 1,00 € -\n"), "-238 -5 -90.75 -1");
-        assert_eq!(found("Tea - 2.50\n3.00 - 4.00\nCake\t-\t5.00"), "2.5 -2.5 3 4 -4 5");
+        assert_eq!(found("Tea - 2.50\n3.00 - 4.00\nCake\t-\t5.00"), "2.5 -2.5 3 4 -4 5 -5");
         assert_eq!(found("Amount due $64.20 CR, ▲13,200円"), "-64.2 -13200");
         assert_eq!(found("5.00 USD CR\nA\tCR $6.00\n7,00 CHF – \n£1.245"), "-5 -6 -7 1.245");
         assert_eq!(found("$49⁹⁵ or 12€50, not 10¹²"), "49.95 12.5");
