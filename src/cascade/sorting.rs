@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use rightshape_page::kinds::Kind;
 use rightshape_page::packs::Packs;
+use rightshape_page::print::Locale;
 use rightshape_page::table::{Column, FigureLine, Role};
 use rightshape_page::{Layout, loose, loose_words, name_as_phrase};
 use rust_decimal::Decimal;
@@ -11,7 +12,7 @@ use serde_json::Value;
 
 use super::verdict::{Judge, Verdict};
 use super::{Field, cover_note};
-use crate::document::{Document, Piece, is_paid_at_a_till};
+use crate::document::{Document, PassedOver, Piece, Reason, is_paid_at_a_till};
 use crate::lint::captions::roles::Basis;
 use crate::lint::{Violation, rules};
 use crate::shape::FieldKind;
@@ -30,6 +31,8 @@ pub(super) struct Sorted {
     note: Option<String>,
     /// What a message above the bill asks for, and the bill does not print.
     other_amounts: Vec<Decimal>,
+    /// The other documents of the file.
+    passed_over: Vec<PassedOver>,
 }
 
 /// A task with no total and no `kinds`, such as one for letters, reads any file whole.
@@ -37,6 +40,9 @@ pub(super) fn sort(task: &Task, document: &Document) -> Result<Sorted, Violation
     let entries = document.entries().len();
     if entries > 1 {
         return Err(several(format!("the file holds {entries} files or messages; send them one by one")));
+    }
+    if let Some(fault) = document.fault() {
+        return Err(Violation::new(rules::BAD_INPUT, "", &fault.message));
     }
     if !task.reads_business_documents() || document.text.is_empty() {
         return Ok(Sorted::default());
@@ -51,7 +57,7 @@ pub(super) fn sort(task: &Task, document: &Document) -> Result<Sorted, Violation
     }
     let (mut taken, others): (Vec<_>, Vec<_>) = pieces.into_iter().partition(|piece| takes(task, piece));
     if taken.len() > 1 {
-        taken.retain(|piece| !piece.is_cover);
+        taken.retain(|piece| !piece.is_cover || document.is_bill_of_its_own(piece, packs));
     }
     let piece = match (&taken[..], others.first()) {
         ([piece], _) => piece,
@@ -63,7 +69,7 @@ pub(super) fn sort(task: &Task, document: &Document) -> Result<Sorted, Violation
             return Err(Violation::new(rules::WRONG_KIND, "", message));
         }
         // An e-invoice may come with its print beside it.
-        ([first, rest @ ..], _) if rest.iter().all(|other| is_same(first, other)) => {
+        ([first, rest @ ..], _) if rest.iter().all(|other| is_same(first, other, document, packs)) => {
             taken.iter().find(|piece| document.e_invoice_in(&piece.range).is_some()).unwrap_or(first)
         }
         _ => {
@@ -76,7 +82,17 @@ pub(super) fn sort(task: &Task, document: &Document) -> Result<Sorted, Violation
         }
     };
     let is_credit = piece.title.as_ref().is_some_and(|title| title.kind == Kind::CreditNote) && !can_mark_credit(task);
-    let whole = Sorted { is_credit, other_amounts: other_amounts(task, document, piece), ..Sorted::default() };
+    let mut whole = Sorted { is_credit, other_amounts: other_amounts(task, document, piece), ..Sorted::default() };
+    if piece.range != (0..document.text.len()) {
+        for other in document.pieces(packs).iter().filter(|other| !other.is_cover && other.range != piece.range) {
+            let reason = match &other.title {
+                None => Reason::Enclosure,
+                Some(_) if takes(task, other) => Reason::Copy,
+                Some(_) => Reason::OtherKind,
+            };
+            whole.passed_over.push(PassedOver::new(document.name_of(other), reason));
+        }
+    }
     if piece.is_cover {
         let cover = document.parts(std::slice::from_ref(&piece.range), true).remove(0);
         return Ok(Sorted { part: Some((cover.without_mail_date(packs).unwrap_or(cover), 0)), ..whole });
@@ -116,9 +132,22 @@ fn takes(task: &Task, piece: &Piece) -> bool {
     task.kinds().is_empty() || piece.title.as_ref().is_none_or(|title| task.kinds().contains(&title.kind))
 }
 
-fn is_same(one: &Piece, other: &Piece) -> bool {
+/// Whether two attachments are one document: they have one kind and one number, and ask for the same sum.
+fn is_same(one: &Piece, other: &Piece, document: &Document, packs: &'static Packs) -> bool {
     let name = |piece: &Piece| piece.title.as_ref().and_then(|title| Some((title.kind, loose(title.number.as_ref()?))));
-    name(one).is_some() && name(one) == name(other) && one.member != other.member
+    if name(one).is_none() || name(one) != name(other) || one.member == other.member {
+        return false;
+    }
+    let [totals, others] = [one, other].map(|piece| document.total_of(piece, packs));
+    if !totals.is_empty() && !others.is_empty() {
+        return totals.iter().any(|total| others.contains(total));
+    }
+    // With no caption to go by, the largest amount stands for the total.
+    let largest = |piece: &Piece| {
+        let layout = Layout::new(&document.text[piece.range.clone()], Locale::of(packs));
+        layout.statement().lines.iter().flat_map(FigureLine::money).map(|figure| figure.value.abs()).max()
+    };
+    largest(one) == largest(other)
 }
 
 fn describe(piece: &Piece) -> String {
@@ -168,6 +197,7 @@ impl Sorted {
             spans.for_each(|offset| *offset += start);
         }
         verdict.notes.extend(self.note.clone());
+        verdict.passed_over.clone_from(&self.passed_over);
         let conflict = verdict.value.as_ref().and_then(|value| cover_note::conflict(task, value, &self.other_amounts));
         verdict.violations.extend(conflict);
         if let Some(value) =

@@ -1,5 +1,7 @@
 //! Files to text.
 
+mod boundaries;
+mod entries;
 mod error;
 mod header;
 mod ids;
@@ -15,11 +17,12 @@ mod walk;
 
 use std::collections::BTreeMap;
 
+pub(crate) use boundaries::is_paid_at_a_till;
 pub use error::ReadError;
 pub(crate) use ids::Origin;
 pub(crate) use ids::fingerprint;
 pub(crate) use lines::{Line, Lines};
-pub(crate) use pieces::{Piece, is_paid_at_a_till};
+pub(crate) use pieces::Piece;
 #[cfg(feature = "cli")]
 pub(crate) use placement::Placement;
 pub use reader::Reader;
@@ -29,6 +32,7 @@ pub(crate) use reader::holds_rows;
 pub use rightshape_formats::guard::parse_for_parent;
 pub use rightshape_formats::limits::Limits;
 pub(crate) use rightshape_formats::structure::{EInvoice, EItem};
+pub use rightshape_formats::structure::{PassedOver, Reason};
 pub use rightshape_page::PageBox;
 #[cfg(feature = "cli")]
 pub(crate) use rows::read_context;
@@ -76,6 +80,11 @@ impl Document {
     /// The page, counted from 1, that holds the character at `offset`.
     pub fn page_of(&self, offset: usize) -> Option<usize> {
         Some(self.page_starts.partition_point(|&start| start <= offset)).filter(|&page| page > 0)
+    }
+
+    /// The parts of its file that were not read, such as a logo in an e-mail or a hidden sheet.
+    pub fn passed_over(&self) -> &[PassedOver] {
+        &self.placement.passed_over
     }
 
     /// Changes whenever something that could change the answer does.

@@ -3,14 +3,18 @@
 use std::ops::Range;
 
 use rightshape_formats::Unreadable;
-use rightshape_formats::structure::Member;
+use rightshape_formats::structure::{Member, PassedOver, Reason};
 use rightshape_page::kinds::{Kind, Title};
 use rightshape_page::packs::Packs;
-use rightshape_page::print::{Locale, find_dates};
-use rightshape_page::table::{Caption, Role};
-use rightshape_page::{Layout, loose, loose_words};
+use rightshape_page::print::Locale;
+use rightshape_page::{Layout, loose};
+
+use rust_decimal::Decimal;
 
 use super::Document;
+use super::boundaries::{
+    bills_another_sum, cuts_at_pages, cuts_at_titles, has_date, is_paid_at_a_till, join_pages, total_of,
+};
 
 /// One document among those of a file.
 #[derive(Clone, Debug)]
@@ -41,9 +45,7 @@ impl Document {
                 pieces.push(Piece { range: range.clone(), title, is_cover: *is_cover, member });
                 continue;
             }
-            let inside = starts.partition_point(|&start| start <= range.start)
-                ..starts.partition_point(|&start| start < range.end);
-            let mut cuts: Vec<usize> = starts[inside].iter().map(|start| start - range.start).collect();
+            let mut cuts = cuts_at_pages(&starts, range);
             if cuts.is_empty() {
                 cuts = cuts_at_titles(text, packs);
             }
@@ -65,20 +67,89 @@ impl Document {
     pub(crate) fn business_pieces(&self, packs: &'static Packs) -> Vec<Piece> {
         let mut pieces = self.pieces(packs);
         if pieces.len() > 1 {
-            let has_titled = pieces.iter().any(|piece| piece.title.is_some() && !piece.is_cover);
+            let is_titled = |piece: &&Piece| piece.title.is_some() && !piece.is_cover;
+            let titled: Vec<_> = pieces.iter().filter(is_titled).map(|piece| &self.text[piece.range.clone()]).collect();
             pieces.retain(|piece| {
                 let text = &self.text[piece.range.clone()];
                 match (piece.is_cover, piece.title.is_some()) {
                     (true, has_title) => has_title && total_of(text, packs).is_some(),
                     (false, true) => true,
+                    (false, false) if bills_another_sum(text, &titled, packs) => true,
                     // Beside an invoice, a sheet of hours has a total too.
-                    (false, false) if has_titled => is_paid_at_a_till(text, packs),
+                    (false, false) if !titled.is_empty() => is_paid_at_a_till(text, packs),
                     (false, false) => total_of(text, packs).is_some(),
                 }
             });
             pieces.sort_by_key(|piece| piece.is_cover);
         }
         pieces
+    }
+
+    /// Whether an e-mail's own text is a bill beside those attached to it, and no summary of one of them.
+    pub(crate) fn is_bill_of_its_own(&self, cover: &Piece, packs: &'static Packs) -> bool {
+        let (own, rest) = (&self.text[cover.range.clone()], &self.text[cover.range.end..]);
+        let number = cover.title.as_ref().filter(|title| title.stands_alone).and_then(|title| title.number.as_ref());
+        let Some((number, total)) = number.and_then(|number| Some((number, total_of(own, packs)?))) else {
+            return false;
+        };
+        !loose(rest).contains(&loose(number)) && Layout::new(rest, Locale::of(packs)).places_of(total).is_empty()
+    }
+
+    /// What to call a piece: by its attachment, or else by its place.
+    pub(crate) fn name_of(&self, piece: &Piece) -> String {
+        let above = self.text[..piece.range.start].lines().next_back().unwrap_or_default();
+        let characters = || self.text[..piece.range.start].chars().count();
+        match (above.strip_prefix("Attachment: "), self.page_of(characters())) {
+            (Some(name), _) => format!("attachment {name}"),
+            (None, Some(page)) => format!("the document on page {page}"),
+            (None, None) => format!("the document at character {}", characters()),
+        }
+    }
+
+    /// What a piece asks to be paid, whatever its sign, if its XML or a caption says so.
+    pub(crate) fn total_of(&self, piece: &Piece, packs: &'static Packs) -> Vec<Decimal> {
+        let Some(invoice) = self.e_invoice_in(&piece.range) else {
+            return total_of(&self.text[piece.range.clone()], packs).map(|total| total.abs()).into_iter().collect();
+        };
+        let totals = [&invoice.total, &invoice.amount_due].into_iter().flatten();
+        totals.filter_map(|total| Some(total.parse::<Decimal>().ok()?.abs())).collect()
+    }
+
+    /// Gives the XML in a PDF only to the pages of its own invoice, if others follow or precede them.
+    pub(super) fn with_e_invoices_placed(mut self) -> Self {
+        let has_print = |member: &Member| member.e_invoice.as_ref().is_some_and(|invoice| invoice.has_print);
+        if !self.members().iter().any(has_print) {
+            return self;
+        }
+        let (packs, starts) = (Packs::ready(), self.page_offsets());
+        let mut members = Vec::new();
+        for member in std::mem::take(&mut self.placement.members) {
+            let cuts = if has_print(&member) { cuts_at_pages(&starts, &member.range) } else { Vec::new() };
+            let pieces =
+                if cuts.is_empty() { Vec::new() } else { join_pages(&self.text[member.range.clone()], &cuts, packs) };
+            let bill_number = |title: &Option<Title>| {
+                let title = title.as_ref().filter(|own| [Kind::Invoice, Kind::CreditNote].contains(&own.kind))?;
+                title.number.as_deref().map(loose)
+            };
+            let bills: Vec<_> =
+                pieces.iter().filter_map(|(range, title)| Some((range.start, bill_number(title)?))).collect();
+            if bills.iter().all(|(_, number)| *number == bills[0].1) {
+                members.push(member);
+                continue;
+            }
+            let number = member.e_invoice.as_ref().and_then(|invoice| invoice.number.as_deref()).map(loose);
+            let own = bills.iter().position(|(_, printed)| Some(printed) == number.as_ref()).unwrap_or(0);
+            // Each bill keeps its enclosures, and the first one also its covering letter.
+            let edges: Vec<_> = bills.iter().skip(1).map(|(start, _)| member.range.start + start).collect();
+            let ranges =
+                [member.range.start].into_iter().chain(edges.clone()).zip(edges.into_iter().chain([member.range.end]));
+            for (index, (start, end)) in ranges.enumerate() {
+                let e_invoice = if index == own { member.e_invoice.clone() } else { None };
+                members.push(Member { range: start..end, e_invoice, ..member.clone() });
+            }
+        }
+        self.placement.members = members;
+        self
     }
 
     /// The byte at which an e-mail's own text ends.
@@ -102,186 +173,39 @@ impl Document {
         // Files are split before a task is chosen for them.
         let packs = Packs::ready();
         let mut pieces = self.pieces(packs);
-        pieces.retain(|piece| !piece.is_cover);
-        let all = pieces.len();
-        if all > 1 && !self.business_pieces(packs).is_empty() {
+        pieces.retain(|piece| !piece.is_cover || self.is_bill_of_its_own(piece, packs));
+        let mut passed_over = self.passed_over().to_vec();
+        if pieces.len() > 1 && !self.business_pieces(packs).is_empty() {
             let has_amounts = |text| {
                 Layout::new(text, Locale::of(packs)).statement().lines.iter().any(|line| line.money().next().is_some())
             };
-            pieces.retain(|piece| piece.title.is_some() || has_amounts(&self.text[piece.range.clone()]));
+            let is_enclosure =
+                |piece: &mut Piece| piece.title.is_none() && !has_amounts(&self.text[piece.range.clone()]);
+            let enclosures = pieces.extract_if(.., is_enclosure);
+            passed_over.extend(enclosures.map(|piece| PassedOver::new(self.name_of(&piece), Reason::Enclosure)));
         }
         if pieces.len() < 2 {
             return vec![self];
         }
-        let left_out =
-            (pieces.len() < all).then(|| "an attachment with no title and no amount was left out".to_owned());
+        let left_out = passed_over[self.passed_over().len()..].iter().map(PassedOver::to_string);
         let notes: Vec<_> = self.notes.iter().cloned().chain(left_out).collect();
         let ranges: Vec<_> = pieces.into_iter().map(|piece| piece.range).collect();
-        self.parts(&ranges, true).into_iter().map(|part| Self { notes: notes.clone(), ..part }).collect()
+        let mut parts: Vec<_> =
+            self.parts(&ranges, true).into_iter().map(|part| Self { notes: notes.clone(), ..part }).collect();
+        // Each is counted once.
+        parts[0].placement.passed_over = passed_over;
+        parts
     }
 
     /// The name of each entry of a collection, with its document or why it has none. Empty for any other file.
     pub(super) fn unpacked(&self) -> Vec<(String, Result<Self, Unreadable>)> {
         let entries = self.entries();
         let ranges: Vec<_> = entries.iter().map(|own| own[0].range.start..own[own.len() - 1].range.end).collect();
-        let named = |(entry, part): (&&[Member], Self)| {
-            let Member { entry, error, notes, .. } = &entry[0];
+        let named = |(entry, mut part): (&&[Member], Self)| {
+            let Member { entry, error, notes, passed_over, .. } = &entry[0];
+            part.placement.passed_over.clone_from(passed_over);
             (entry.clone().unwrap_or_default(), error.clone().map_or(Ok(Self { notes: notes.clone(), ..part }), Err))
         };
         entries.iter().zip(self.parts(&ranges, false)).map(named).collect()
     }
-}
-
-/// The text of one page, and what it says of itself.
-struct Page<'a> {
-    text: &'a str,
-    title: Option<Title>,
-    packs: &'static Packs,
-}
-
-fn join_pages(text: &str, cuts: &[usize], packs: &'static Packs) -> Vec<(Range<usize>, Option<Title>)> {
-    let mut pieces: Vec<(Range<usize>, Option<Title>)> = Vec::new();
-    let (mut opening, mut previous) = ("", "");
-    let ends = cuts.iter().copied().chain([text.len()]);
-    for (start, end) in std::iter::once(0).chain(cuts.iter().copied()).zip(ends) {
-        let page = Page { text: &text[start..end], title: Title::of(&text[start..end], packs), packs };
-        match pieces.last_mut() {
-            Some((range, title)) if !page.starts_anew(title.as_ref(), opening, previous) => {
-                range.end = end;
-                if title.as_ref().is_none_or(|title| title.number.is_none()) && page.title.is_some() {
-                    *title = title
-                        .take()
-                        .filter(|own| page.title.as_ref().is_some_and(|new| new.kind != own.kind))
-                        .or(page.title);
-                }
-            }
-            _ => {
-                opening = page.text;
-                pieces.push((start..end, page.title));
-            }
-        }
-        if !page.text.trim().is_empty() {
-            previous = page.text;
-        }
-    }
-    pieces
-}
-
-impl Page<'_> {
-    /// Whether it starts another document than the one that has `title`, the first page `opening`, and ends in `previous`.
-    fn starts_anew(&self, title: Option<&Title>, opening: &str, previous: &str) -> bool {
-        let packs = self.packs;
-        let numbers =
-            title.and_then(|title| title.number.as_ref()).zip(self.title.as_ref().and_then(|own| own.number.as_ref()));
-        // A pile that was printed in one go may number its pages through.
-        let is_renumbered = numbers.is_some_and(|(one, other)| loose(one) != loose(other));
-        if self.text.trim().is_empty() || (is_continued(self.text, packs) && !is_renumbered) {
-            return false;
-        }
-        let have_own_totals =
-            || total_of(previous, packs).zip(total_of(self.text, packs)).is_some_and(|(one, other)| one != other);
-        let is_another = || {
-            let has_other_date = !has_date_of(opening, self.text, packs);
-            let first_line = self.text.lines().map(loose).find(|line| !line.is_empty()).unwrap_or_default();
-            let has_other_issuer = !first_line.contains(char::is_numeric) && !loose(opening).contains(&first_line);
-            let has_other_head = has_other_issuer || (numbers.is_none() && !have_one_head(opening, self.text));
-            (has_other_date || (has_date(self.text, packs) && has_other_head)) && have_own_totals()
-        };
-        match (title, &self.title) {
-            (Some(title), Some(own)) if own.stands_alone => is_renumbered || own.kind != title.kind || is_another(),
-            (Some(_), Some(_)) => {
-                is_renumbered
-                    && (have_own_totals() || (total_of(previous, packs).is_some() && has_date(self.text, packs)))
-            }
-            (None, Some(own)) => own.stands_alone && is_till_receipt(previous, packs),
-            (title, None) => {
-                title.is_none_or(|title| title.kind == Kind::Receipt)
-                    && is_till_receipt(previous, packs)
-                    && is_till_receipt(self.text, packs)
-            }
-        }
-    }
-}
-
-/// Whether the first date of `page`, if it has one, is among those of `opening`.
-fn has_date_of(opening: &str, page: &str, packs: &'static Packs) -> bool {
-    let [dates, own] = [opening, page].map(|page| find_dates(page, Locale::of(packs)));
-    own.first().is_none_or(|first| dates.iter().any(|date| date.readings == first.readings))
-}
-
-fn have_one_head(one: &str, other: &str) -> bool {
-    const HEAD_WORDS: usize = 30;
-    let [own, others] = [one, other].map(|page| loose_words(page).take(HEAD_WORDS).collect::<Vec<_>>());
-    2 * others.iter().filter(|word| own.contains(word)).count() > others.len()
-}
-
-/// Whether the page says that it is not the first: `Page 2`, `Seite 3 von 4`, `continued`.
-fn is_continued(page: &str, packs: &'static Packs) -> bool {
-    let words: Vec<String> = loose_words(page).collect();
-    let number = |pair: &[String]| packs.has("pages.page", &pair[0]).then(|| pair[1].parse::<u32>().ok())?;
-    match words.windows(2).find_map(number) {
-        Some(number) => number > 1,
-        None => words.iter().take(30).any(|word| packs.has("pages.continued", word)),
-    }
-}
-
-fn has_date(page: &str, packs: &'static Packs) -> bool {
-    !find_dates(page, Locale::of(packs)).is_empty()
-}
-
-/// The last amount that is captioned as the total.
-fn total_of(page: &str, packs: &'static Packs) -> Option<rust_decimal::Decimal> {
-    let layout = Layout::new(page, Locale::of(packs));
-    let totals = layout.statement().lines.iter().filter(|line| matches!(line.role, Some(Role::Total | Role::Due)));
-    totals.filter_map(|line| line.money().next_back()).map(|figure| figure.value).next_back()
-}
-
-pub(crate) fn is_paid_at_a_till(page: &str, packs: &'static Packs) -> bool {
-    let has = |list| packs.words(list).occur_in(page);
-    has("payments.at_a_till") && !has("payments.by_transfer") && is_till_receipt(page, packs)
-}
-
-/// Short and narrow, with a date and a total of its own, and nothing that is carried over.
-fn is_till_receipt(page: &str, packs: &'static Packs) -> bool {
-    const MAX_LINES: usize = 90;
-    const MAX_WORDS: usize = 12;
-    let is_narrow =
-        page.lines().count() <= MAX_LINES && page.lines().all(|line| line.split_whitespace().count() <= MAX_WORDS);
-    let is_carried =
-        || Layout::new(page, Locale::of(packs)).statement().lines.iter().any(|line| line.role == Some(Role::Carried));
-    is_narrow && has_date(page, packs) && total_of(page, packs).is_some() && !is_carried()
-}
-
-/// Where documents may start in a text with no pages: at each later title, with the letterhead above it.
-fn cuts_at_titles(text: &str, packs: &Packs) -> Vec<usize> {
-    if text.lines().filter(|line| Title::is_heading(line, packs)).nth(1).is_none() {
-        return Vec::new();
-    }
-    let (mut cuts, mut has_title, mut offset) = (Vec::new(), false, 0);
-    // With no number, date or amount after it, a title is only a word in a footer.
-    let last_digit = text.rfind(char::is_numeric).unwrap_or(0);
-    // Since the latest title: where the last total ends, and the last two blocks of lines after it start.
-    let (mut after_total, mut blocks, mut follows_blank) = (None, [None, None], false);
-    for line in text.split_inclusive('\n') {
-        if line.trim().is_empty() {
-            follows_blank = true;
-        } else if std::mem::take(&mut follows_blank) {
-            blocks = [blocks[1], Some(offset)];
-        }
-        if offset < last_digit && Title::is_heading(line, packs) {
-            let [above, own] = std::mem::take(&mut blocks);
-            if let Some(after_total) = after_total.take().filter(|_| has_title) {
-                cuts.push(
-                    above.filter(|_| own == Some(offset)).or(own.filter(|&own| own < offset)).unwrap_or(after_total),
-                );
-            }
-            has_title = true;
-        } else if line.contains(char::is_numeric)
-            && matches!(Caption::new(line, packs).role(), Some(Role::Total | Role::Due))
-        {
-            (after_total, blocks) = (Some(offset + line.len()), [None, None]);
-        }
-        offset += line.len();
-    }
-    cuts
 }

@@ -3,7 +3,8 @@
 use std::hash::BuildHasher;
 use std::ops::Range;
 
-use rightshape_formats::structure::{EInvoice, Member, Sheet};
+use rightshape_formats::Unreadable;
+use rightshape_formats::structure::{EInvoice, Member, PassedOver, Sheet};
 use rightshape_page::grids::Markup;
 use rightshape_page::print::Locale;
 use rightshape_page::{Layout, PlacedWord};
@@ -19,7 +20,9 @@ pub(crate) struct Placement {
     words: Vec<PlacedWord>,
     #[serde(default)]
     markup: Markup,
-    members: Vec<Member>,
+    pub(super) members: Vec<Member>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(super) passed_over: Vec<PassedOver>,
     #[serde(skip)]
     sheets: Vec<Sheet>,
 }
@@ -32,7 +35,7 @@ impl Placement {
         members: Vec<Member>,
         sheets: Vec<Sheet>,
     ) -> Self {
-        let placement = Self { text_hash: 0, words, markup, members, sheets };
+        let placement = Self { text_hash: 0, words, markup, members, passed_over: Vec::new(), sheets };
         if placement == Self::default() {
             placement
         } else {
@@ -78,6 +81,52 @@ impl Document {
             .collect()
     }
 
+    /// Why no answer can be accepted from it, though it has a text.
+    pub(crate) fn fault(&self) -> Option<&Unreadable> {
+        self.members().iter().find_map(|member| member.fault.as_ref())
+    }
+
+    /// A chat's messages, which hold the text of each of `files` in turn. What stands around those is a covering note.
+    #[cfg(feature = "cli")]
+    pub(crate) fn around(text: String, files: &[Self]) -> Self {
+        let (mut words, mut markup, mut members, mut page_starts) =
+            (Vec::new(), Markup::default(), Vec::new(), Vec::new());
+        let cover = |range: Range<usize>| {
+            (!text[range.clone()].trim().is_empty()).then(|| Member { range, is_cover: true, ..Member::default() })
+        };
+        let mut end = 0;
+        for file in files {
+            let Some(start) = text[end..].find(&file.text).map(|at| end + at) else { continue };
+            let shifted = |own: &Range<usize>| start + own.start..start + own.end;
+            let (pages, characters) = (page_starts.len(), text[..start].chars().count());
+            words.extend(file.placed_words().iter().map(|word| PlacedWord {
+                range: shifted(&word.range),
+                area: word.area.on_page(word.area.page + pages),
+                ..*word
+            }));
+            markup.append(file.markup().clone(), start, pages);
+            page_starts.extend(file.page_starts.iter().map(|own| characters + own));
+            members.extend(cover(end..start));
+            let whole = [Member { range: 0..file.text.len(), ..Member::default() }];
+            let own = if file.members().is_empty() { &whole } else { file.members() };
+            members.extend(own.iter().map(|member| Member { range: shifted(&member.range), ..member.clone() }));
+            end = start + file.text.len();
+        }
+        if end > 0 {
+            members.extend(cover(end..text.len()));
+        }
+        let mut placement = Placement::new(&text, words, markup, members, Vec::new());
+        placement.passed_over = files.iter().flat_map(Self::passed_over).cloned().collect();
+        let mut document = Self { page_starts, placement, ..Self::new("", text) };
+        // If the bill is in the message itself, the files only go with it, and all is read as one.
+        let pieces = document.business_pieces(rightshape_page::packs::Packs::ready());
+        if !files.is_empty() && pieces.iter().all(|piece| piece.is_cover) && document.entries().len() < 2 {
+            let whole = Member { range: 0..document.text.len(), fault: document.fault().cloned(), ..Member::default() };
+            document.placement.members = vec![whole];
+        }
+        document
+    }
+
     pub(crate) fn e_invoice_in(&self, range: &Range<usize>) -> Option<&EInvoice> {
         let mut inside =
             self.members().iter().filter(|own| range.start <= own.range.start && own.range.end <= range.end);
@@ -109,10 +158,16 @@ impl Document {
                 let area = word.area.on_page(word.area.page.saturating_sub(dropped));
                 PlacedWord { range: shifted(&word.range), area, ..*word }
             });
-            let members = members[members.partition_point(|member| member.range.start < range.start)..].iter();
-            let members =
-                members.take_while(|member| member.range.end <= range.end).filter(|member| !member.range.is_empty());
-            let members = members.map(|member| Member { range: shifted(&member.range), entry: None, ..member.clone() });
+            // A fault holds for every part of its member.
+            let is_kept = |own: &&Member| {
+                let is_inside = range.start <= own.range.start && own.range.end <= range.end;
+                !own.range.is_empty() && (is_inside || own.fault.is_some())
+            };
+            let members = members[members.partition_point(|member| member.range.end <= range.start)..].iter();
+            let members = members.take_while(|member| member.range.start < range.end).filter(is_kept).map(|member| {
+                let inside = member.range.start.max(range.start)..member.range.end.min(range.end);
+                Member { range: shifted(&inside), entry: None, ..member.clone() }
+            });
             let placement = Placement::new(text, words.collect(), markup, members.collect(), sheets);
             Self {
                 page_starts,

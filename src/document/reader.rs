@@ -20,7 +20,7 @@ use super::placement::Placement;
 use super::rows::{self, Content, Row, Rows, Source};
 use super::table::{self, Stream};
 use super::walk::Walk;
-use super::{Document, Limits, ReadError, Unparsed};
+use super::{Document, Limits, ReadError, Unparsed, entries};
 
 /// Reads files, folders and rows as documents.
 ///
@@ -52,7 +52,7 @@ pub(crate) struct ReaderSettings {
     split: bool,
 }
 
-type Traced = (Origin, Result<Document, ReadError>);
+pub(super) type Traced = (Origin, Result<Document, ReadError>);
 type Documents = Box<dyn Iterator<Item = Traced> + Send>;
 
 enum Opened {
@@ -198,9 +198,9 @@ impl Reader {
                 Box::new(iter::once((Origin { is_away: true, ..Origin::file(&path) }, Err(error))))
             }
         });
-        let splits = self.splits;
-        let documents =
-            documents.flat_map(unpack).flat_map(move |traced| if splits { split(traced) } else { vec![traced] });
+        let (splits, options) = (self.splits, self.options.clone());
+        let documents = documents.flat_map(move |traced| entries::unpack(traced, &options));
+        let documents = documents.flat_map(move |traced| if splits { split(traced) } else { vec![traced] });
         documents.map(move |(origin, mut outcome)| {
             match &mut outcome {
                 Ok(document) => document.notes.extend(ids.claim(&mut document.id)),
@@ -363,14 +363,16 @@ impl Reader {
                 "the document is empty: no text was found in it; check that it is the right file",
             ));
         }
-        let placement = Placement::new(&parsed.text, parsed.words, parsed.markup, parsed.members, parsed.sheets);
-        Ok(Document {
+        let mut placement = Placement::new(&parsed.text, parsed.words, parsed.markup, parsed.members, parsed.sheets);
+        placement.passed_over = parsed.passed_over;
+        let document = Document {
             text: parsed.text,
             page_starts: parsed.page_starts,
             notes: parsed.notes,
             placement,
             ..Document::default()
-        })
+        };
+        Ok(document.with_e_invoices_placed())
     }
 
     /// Takes the reading of a scan from where it is kept, if it is.
@@ -392,25 +394,6 @@ impl Reader {
             None => guard::parse_in_thread(format, bytes.to_vec(), options.clone()),
         }
     }
-}
-
-/// The files of an archive, as `a.zip/b.pdf`, and the messages of a mailbox, as `a.mbox#2`.
-fn unpack((origin, outcome): Traced) -> Vec<Traced> {
-    let entries = outcome.as_ref().map(Document::unpacked).unwrap_or_default();
-    let Some(whole) = outcome.as_ref().ok().filter(|_| !entries.is_empty()) else { return vec![(origin, outcome)] };
-    let labels = whole.expected.as_ref().filter(|_| entries.len() == 1);
-    let traced = |(name, entry): (String, Result<Document, Unreadable>)| {
-        let suffix = if name.starts_with('#') { name } else { format!("/{name}") };
-        let id = format!("{}{suffix}", whole.id);
-        let entry = match entry {
-            Ok(document) => {
-                Ok(Document { id, expected: labels.cloned(), is_model_labelled: whole.is_model_labelled, ..document })
-            }
-            Err(cause) => Err(ReadError::new(id, cause)),
-        };
-        (origin.inside(&suffix), entry)
-    };
-    entries.into_iter().map(traced).collect()
 }
 
 fn split((origin, outcome): Traced) -> Vec<Traced> {
@@ -436,7 +419,7 @@ pub(crate) fn holds_rows(path: &Path) -> bool {
     rows_format(path).is_some()
 }
 
-fn rows_format(path: &Path) -> Option<fn(Stream, &Options) -> io::Result<Rows>> {
+pub(super) fn rows_format(path: &Path) -> Option<fn(Stream, &Options) -> io::Result<Rows>> {
     match format::extension(&path.to_string_lossy()).as_str() {
         "jsonl" | "ndjson" => Some(rows::json_lines),
         "csv" | "tsv" => Some(rows::csv),

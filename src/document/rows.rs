@@ -7,6 +7,7 @@ use std::iter;
 use rightshape_formats::Unreadable;
 use rightshape_formats::format::Options;
 use rightshape_formats::limits::too_large;
+use rightshape_page::packs::Packs;
 use serde_json::{Map, Value};
 
 use super::table::{self, Header, Stream, Table, same_name};
@@ -156,10 +157,27 @@ pub(super) fn csv(input: Stream, options: &Options) -> io::Result<Rows> {
     }
     let table = Table::new(input, header, &options.limits)?;
     let columns = table.columns.clone();
-    Ok(Box::new(table.map(move |row| match row {
-        Ok(row) => Row::new(row.line, csv_fields(&columns, row.cells)),
-        Err(message) => Row::failed(message),
+    Ok(Box::new(table.enumerate().filter_map(move |(index, row)| match row {
+        Ok(row) if is_about_columns(&columns, &row.cells, index == 0) => None,
+        Ok(row) => Some(Row::new(row.line, csv_fields(&columns, row.cells))),
+        Err(message) => Some(Row::failed(message)),
     })))
+}
+
+/// Whether a row of a labelled table only gives the columns' units or their sums, as people add them in a spreadsheet.
+fn is_about_columns(columns: &[String], cells: &[String], is_first: bool) -> bool {
+    let is_source = |column: &str| TEXT.iter().chain(&FILE).any(|name| same_name(column, name));
+    let is_label = |column: &str| same_name(column.split('.').next().unwrap_or(column), "expected");
+    let filled = || columns.iter().zip(cells).filter(|(_, cell)| !cell.is_empty());
+    if !columns.iter().any(|column| is_label(column)) {
+        return false;
+    }
+    let is_sum = |cell: &str| Packs::ready().has("tables.sums", cell.trim_end_matches(':'));
+    let has_document = filled().any(|(column, cell)| is_source(column) && !is_sum(cell));
+    let gives_sums = filled().next().is_some_and(|(_, cell)| is_sum(cell));
+    let gives_units =
+        is_first && filled().all(|(column, cell)| !same_name(column, "id") && !cell.contains(char::is_numeric));
+    !has_document && (gives_sums || gives_units)
 }
 
 /// The cells of a row, in the shape of a JSON line.

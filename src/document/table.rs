@@ -179,6 +179,10 @@ impl Table {
             )));
         }
         self.has_ended = false;
+        // The reader runs ahead of the row, so its own limit has some room.
+        if record.as_slice().len() as u64 > self.row_bytes {
+            return Err(too_large("the row", self.row_bytes).within(format!("line {line}")));
+        }
         let Some(last_filled) = record.iter().rposition(|cell| !cell.trim_ascii().is_empty()) else { return Ok(None) };
         if last_filled >= self.columns.len() {
             let (found, expected) = (last_filled + 1, self.columns.len());

@@ -1,11 +1,12 @@
-//! The answer that an e-invoice's XML gives, and whether its print agrees.
+//! The answer that an e-invoice's XML gives.
+
+mod print;
 
 use std::collections::BTreeMap;
 
 use rightshape_page::name_as_phrase;
 use rightshape_page::packs::FieldRole;
 use rightshape_page::print::json_number;
-use rightshape_page::table::Column;
 use serde_json::{Map, Value, json};
 
 use super::verdict::{Judge, Verdict};
@@ -15,18 +16,26 @@ use crate::lint::{ListKind, Violation, ViolationClass, rules};
 use crate::shape::{Answer, FieldPath, ShapeId, Types};
 use crate::task::Task;
 
-/// What identifies an invoice must stand in its print. A print may leave out the rest.
-const ALWAYS_PRINTED: [&str; 3] = ["invoice_number", "issue_date", "total"];
-
 /// `None` if the XML cannot answer the task, so that the text is read as any other.
 pub(super) fn verdict(judge: &Judge<'_>) -> Option<Verdict> {
     let Judge { task, document, .. } = *judge;
-    let declares_roles = task.linter().fields.values().any(|rules| rules.role.is_some());
-    if task.kinds().is_empty() && !declares_roles {
-        return None;
-    }
     let invoice = document.e_invoice_in(&(0..document.text.len()))?;
-    let mut answer = Answer { value: answer(task, invoice)?, ..Answer::default() };
+    let declares_roles = task.linter().fields.values().any(|rules| rules.role.is_some());
+    let faults = invoice.faults.iter().map(|fault| Violation {
+        class: ViolationClass::Final,
+        ..Violation::new(
+            rules::CONFLICTING_VALUES,
+            "",
+            format!("the e-invoice cannot be trusted: {fault}; ask its issuer"),
+        )
+    });
+    let value = if task.kinds().is_empty() && !declares_roles { None } else { answer(task, invoice) };
+    let Some(value) = value else {
+        // The text of a bare file is made from its XML, and so has the same faults.
+        let is_faulty = !invoice.has_print && !invoice.faults.is_empty();
+        return is_faulty.then(|| Verdict { violations: faults.collect(), ..Verdict::default() });
+    };
+    let mut answer = Answer { value, ..Answer::default() };
     let mut lacks_rows =
         invoice.items.is_empty() && task.linter().lists.iter().any(|list| list.kind == ListKind::Items);
     if lacks_rows && invoice.has_print {
@@ -37,7 +46,10 @@ pub(super) fn verdict(judge: &Judge<'_>) -> Option<Verdict> {
     // The XML is its own evidence, so nothing has to be grounded in it.
     let no_text = Document { context: document.context.clone(), ..Document::new(&document.id, "") };
     let mut verdict = Judge::new(task, &no_text, false).answer(&answer, |_| None);
-    let conflicts = if invoice.has_print { conflicts(judge, &answer.value, &in_print) } else { Vec::new() };
+    let mut conflicts: Vec<_> = faults.collect();
+    if invoice.has_print {
+        conflicts.extend(print::conflicts(judge, invoice, &answer.value, &in_print));
+    }
     if conflicts.is_empty() && (verdict.breaks(rules::HOLLOW_FIELD) || (lacks_rows && invoice.has_print)) {
         return None;
     }
@@ -122,50 +134,4 @@ fn narrowed(task: &Task, path: &FieldPath, shape: ShapeId, all: &Value) -> Optio
         }
         scalar => Some(scalar.clone()),
     }
-}
-
-fn conflicts(judge: &Judge<'_>, answer: &Value, in_print: &Verdict) -> Vec<Violation> {
-    let (evidence, mut conflicts) = (judge.evidence(), Vec::new());
-    let printed = evidence.answer();
-    let conflict = |pointer: &str, given: String, printed: Option<String>| {
-        let printed = printed.map_or("does not have it".into(), |printed| format!("gives {printed}"));
-        Violation::new(rules::CONFLICTING_VALUES, pointer, format!("the XML gives {given}, and the print {printed}"))
-    };
-    let is_missed = |fault: &&Violation| [rules::UNGROUNDED, rules::UNCUED].contains(&fault.rule.as_str());
-    let linter = judge.task.linter();
-    for fault in in_print.violations.iter().filter(is_missed) {
-        let Some(field) = linter.leaves.iter().find(|field| !field.in_list && field.path.pointer() == fault.field)
-        else {
-            continue;
-        };
-        let is_always_printed = key_of(judge.task, &field.path).is_some_and(|key| ALWAYS_PRINTED.contains(&key));
-        let [given, other] =
-            [answer, &printed].map(|value| value.pointer(&fault.field).filter(|value| !value.is_null()));
-        if is_always_printed || (other.is_some() && evidence.is_sure_of(&fault.field)) {
-            conflicts.push(conflict(
-                &fault.field,
-                given.unwrap_or(&Value::Null).to_string(),
-                other.map(Value::to_string),
-            ));
-        }
-    }
-
-    let items = linter.lists.iter().find(|list| list.kind == ListKind::Items);
-    let Some((items, amount)) = items.and_then(|list| Some((list.path.pointer(), list.member(Column::Amount)?))) else {
-        return conflicts;
-    };
-    let amounts = |value: &Value| -> Vec<f64> {
-        let cells = amount.field.path.select(value, "").into_iter();
-        cells.filter_map(|(_, cell)| cell.as_f64()).map(f64::abs).filter(|amount| *amount > 0.0).collect()
-    };
-    let (given, other) = (amounts(answer), amounts(&printed));
-    let is_absent = |amount: &f64| judge.subject.layout.find(&json!(amount), 0).is_err() && !other.contains(amount);
-    // A print for consumers gives every row with its tax.
-    let is_alike = given.len() == other.len()
-        && (given.iter().any(|amount| other.contains(amount))
-            || (given.iter().sum::<f64>() - other.iter().sum::<f64>()).abs() < 0.005);
-    if is_alike && evidence.is_sure_of(&items) && given.iter().any(is_absent) {
-        conflicts.push(conflict(&items, format!("the amounts {given:?}"), Some(format!("{other:?}"))));
-    }
-    conflicts
 }
