@@ -63,6 +63,9 @@ pub struct Record {
     /// What the reader passed over or changed, such as an attachment that it cannot read.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub notes: Vec<String>,
+    /// The parts of its file that no record was made from, each with its reason.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub passed_over: Vec<crate::document::PassedOver>,
     /// A person's decision, which gave the record its status and value.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub review: Option<Review>,

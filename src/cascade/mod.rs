@@ -12,11 +12,13 @@ mod merge;
 mod outage;
 mod parts;
 mod passages;
+mod quoted;
 mod resume;
 mod ruling;
 mod second_reading;
 #[cfg(feature = "cli")]
 mod shared;
+mod signs;
 mod sorting;
 mod tables;
 #[cfg(all(feature = "local", feature = "remote"))]

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::sorting::{negate, sort, total};
 use super::{Attempt, Field, Path, Record, Status};
-use crate::document::Document;
+use crate::document::{Document, PassedOver};
 use crate::lint::{Findings, Subject, Violation, rules};
 use crate::model::{Completion, Finish};
 use crate::read::{Drafted, Evidence, Hearing, Ruling, Testimony, at};
@@ -29,6 +29,7 @@ pub(super) struct Verdict {
     pub is_in_doubt: bool,
     pub notes: Vec<String>,
     pub hearings: Vec<Hearing>,
+    pub passed_over: Vec<PassedOver>,
 }
 
 /// The arbiter's ruling on each field outside lists.
@@ -156,6 +157,11 @@ impl<'a> Judge<'a> {
             answer
         });
         let mut findings = self.task.check(as_printed.as_ref().unwrap_or(answer), self.document, &self.subject);
+        findings.violations.extend(super::quoted::outdated(self, &findings));
+        // A credit note's title gives its amounts their sign.
+        if !self.is_credit {
+            findings.violations.extend(super::signs::in_doubt(self, &findings));
+        }
         self.task.restore_order(&mut findings.value);
         findings
     }
@@ -208,6 +214,7 @@ impl<'a> Judge<'a> {
             violations: findings.violations,
             is_in_doubt: false,
             notes: answer.notes.clone(),
+            passed_over: Vec::new(),
             hearings: if is_studied {
                 rulings.iter().map(|(_, ruling)| ruling.hearing.clone()).collect()
             } else {
@@ -296,6 +303,7 @@ impl Verdict {
             confidence: self.confidence,
             setup: None,
             notes: document.notes.iter().cloned().chain(unused_sets).chain(self.notes).collect(),
+            passed_over: document.passed_over().iter().cloned().chain(self.passed_over).collect(),
             review: None,
             hearings: self.hearings,
         }

@@ -205,7 +205,8 @@ impl Normaliser<'_> {
             return Ok(choice.clone());
         }
         if shape.has_format("date") {
-            match parse_date(text, self.context.locale) {
+            let typed = self.page.as_ref().and_then(|page| page.typed_date(text));
+            match typed.map_or_else(|| parse_date(text, self.context.locale), Ok) {
                 Ok(date) => return Ok(date.to_string().into()),
                 Err(Misprint::TwoReadings) => return Err(Snag::DateReadsTwoWays),
                 Err(Misprint::Unreadable) => {}
@@ -237,7 +238,8 @@ impl Normaliser<'_> {
     }
 
     fn printed_number(&mut self, text: &str, shape: &Shape) -> Result<Value, Snag> {
-        let decimal = match parse_number(text, self.context.locale) {
+        let typed = self.page.as_ref().and_then(|page| page.typed_number(text));
+        let decimal = match typed.map_or_else(|| parse_number(text, self.context.locale), Ok) {
             Ok(decimal) => decimal,
             Err(Misprint::TwoReadings) => {
                 let readings = self.page.iter().flat_map(|page| page.readings_of(text));

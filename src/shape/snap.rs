@@ -35,6 +35,16 @@ impl<'a> Page<'a> {
         readings
     }
 
+    /// The value of the spreadsheet's cell that is shown as `print`.
+    pub fn typed_number(&self, print: &str) -> Option<Decimal> {
+        self.layout.typed_value(print)?.parse().ok()
+    }
+
+    /// The same, for a date.
+    pub fn typed_date(&self, print: &str) -> Option<Date> {
+        self.layout.typed_value(print).filter(|value| value.get(4..5) == Some("-"))?.parse().ok()
+    }
+
     /// Whether `text` fills a cell, or all that follows a caption, as in `Allergies: None`.
     pub fn prints_as_value(&self, text: &str) -> bool {
         const EDGES: [char; 7] = ['\n', '\r', '\t', ':', '|', ';', ','];

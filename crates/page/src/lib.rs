@@ -71,6 +71,7 @@ pub struct Layout<'a> {
     statement: OnceCell<Statement>,
     countries: OnceCell<Vec<&'static Country>>,
     char_starts: OnceCell<Vec<usize>>,
+    thread: OnceCell<reply::Thread>,
 }
 
 /// Why a text does not support a value.
@@ -100,6 +101,7 @@ impl<'a> Layout<'a> {
             spelled: OnceCell::new(),
             dates: OnceCell::new(),
             char_starts: OnceCell::new(),
+            thread: OnceCell::new(),
         }
     }
 
@@ -156,6 +158,7 @@ impl<'a> Layout<'a> {
         self.numbers.get_or_init(|| {
             let mut numbers = find_numbers(self.text, self.locale);
             numbers.retain(|number| !self.is_in_date(number.range.start));
+            print::typed::set_numbers(&mut numbers, self.text, self.markup);
             numbers
         })
     }
@@ -167,7 +170,7 @@ impl<'a> Layout<'a> {
     }
 
     pub fn dates(&self) -> &[PrintedDate] {
-        self.dates.get_or_init(|| find_dates(self.text, self.locale))
+        self.dates.get_or_init(|| print::typed::with_dates(find_dates(self.text, self.locale), self.markup))
     }
 
     /// Where a scalar stands: at or after `from` if it can, so that the rows of a list get their own spans.

@@ -302,6 +302,14 @@ impl CaptionSet {
             let strength = if is_plain || strength == Strength::Against { strength } else { Strength::Doubtful };
             values.extend(print.map(|print| Captioned { print, strength, rank }));
         }
+        // A reply's value takes the place of one that the quoted mail gives under no better caption.
+        if layout.quote_start().is_some() {
+            let places: Vec<_> = values.iter().map(|own| (own.print.range.start, own.strength)).collect();
+            values.retain(|own| {
+                let replaces = |&(at, strength)| strength >= own.strength && layout.is_newer(at, own.print.range.start);
+                own.strength == Strength::Against || !places.iter().any(replaces)
+            });
+        }
         values
     }
 }

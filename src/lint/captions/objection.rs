@@ -74,6 +74,12 @@ impl Captions {
         if is_claimed(field, value, &values, layout) {
             return Err(Objection::IsOther("follows the label of another field in the document"));
         }
+        // A reply needs no caption to change what it quotes.
+        let is_older =
+            |own: &&Captioned| layout.find(value, 0).is_ok_and(|at| layout.is_newer(at.start, own.print.range.start));
+        if !likeliest.is_empty() && likeliest.iter().all(is_older) {
+            return Ok(());
+        }
         // Free text is often copied longer or shorter than its cell.
         let is_exact = !matches!(field.wanted, Wanted::Text | Wanted::Party);
         let least = if field.is_known { Strength::Weak } else { Strength::Strong };
