@@ -129,7 +129,7 @@ impl Plan {
             let document = match (&turns[..], &content.files[..]) {
                 // The file keeps its layout.
                 ([turn], [file]) if is_order_to_read(turn, file) => file.clone(),
-                _ => Document::new("", joined(turns)),
+                (_, files) => Document::around(joined(turns), files),
             };
             let also = schema.map(jsonschema::validator_for).transpose().map_err(ApiError::malformed)?;
             Ok::<_, ApiError>(Check {

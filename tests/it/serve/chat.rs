@@ -173,6 +173,22 @@ fn bad_requests_name_their_parameter_and_reach_no_model() {
 }
 
 #[test]
+fn a_file_keeps_its_checks_whatever_the_message_says() {
+    use base64::Engine;
+
+    let small = Mock::start(Api::Compatible, |_| Reply::text(ANSWER));
+    let served = Served::on(&small, "");
+    let archive = crate::documents::markup::archive(&[("a.txt", RECEIPT), ("b.txt", "Total 5.00")]);
+    let data = base64::engine::general_purpose::STANDARD.encode(archive);
+    let file = json!({"type": "file", "file": {"filename": "a.zip", "file_data": data}});
+    for text in ["Extract the fields.", "Extract the 5 fields."] {
+        let messages = json!([{"role": "user", "content": [{"type": "text", "text": text}, file]}]);
+        let reply = served.chat("", json!({"model": "receipt", "messages": messages}));
+        assert!(reply.status == 422 && reply.text.contains("several_documents"), "{text}: {}", reply.text);
+    }
+}
+
+#[test]
 fn under_a_task_a_file_stands_alone_only_beside_an_order_to_read_it() {
     let small = Mock::start(Api::Compatible, |_| Reply::text(ANSWER));
     let served = Served::on(&small, "");
