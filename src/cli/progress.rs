@@ -18,6 +18,8 @@ pub(super) struct Progress {
     spent: f64,
     /// For each outage or cap, how many documents it stopped and what it said of the first.
     stopped: BTreeMap<String, (u64, String)>,
+    /// For each reason, how many parts of files were passed over.
+    passed_over: BTreeMap<crate::document::Reason, u64>,
 }
 
 impl Progress {
@@ -30,7 +32,15 @@ impl Progress {
         if !bar.is_hidden() {
             bar.enable_steady_tick(Duration::from_millis(500));
         }
-        Self { bar, accepted: BTreeMap::new(), failed: 0, done_before: 0, spent: 0.0, stopped: BTreeMap::new() }
+        Self {
+            bar,
+            accepted: BTreeMap::new(),
+            failed: 0,
+            done_before: 0,
+            spent: 0.0,
+            stopped: BTreeMap::new(),
+            passed_over: BTreeMap::new(),
+        }
     }
 
     pub fn alert_printer(&self) -> impl Fn(&Alert) + Send + Sync + 'static {
@@ -53,6 +63,7 @@ impl Progress {
         if let Some(stop) = record.violations.iter().find(|violation| violation.is_retryable()) {
             self.stopped.entry(stop.rule.clone()).or_insert_with(|| (0, stop.message.clone())).0 += 1;
         }
+        record.passed_over.iter().for_each(|part| *self.passed_over.entry(part.reason).or_default() += 1);
         match record.is_accepted() {
             true => *self.accepted.entry(record.path).or_default() += 1,
             false => self.failed += 1,
@@ -90,6 +101,11 @@ impl Progress {
                     _ => "",
                 };
                 eprintln!("{count} stopped as {rule}: {message}{remedy}");
+            }
+            if !self.passed_over.is_empty() {
+                let counts: Vec<_> =
+                    self.passed_over.iter().map(|(reason, count)| format!("{count} as {reason}")).collect();
+                eprintln!("parts of files passed over: {}; see `passed_over` in the records", counts.join(", "));
             }
             let before =
                 if self.done_before > 0 { format!(" ({} done before)", self.done_before) } else { String::new() };
