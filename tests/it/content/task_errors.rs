@@ -58,7 +58,7 @@ fn errors_have_kinds() {
     let kind = |toml| task_in(&tempfile::tempdir().unwrap(), &schema(), toml).unwrap_err().kind();
     assert_eq!((kind("format = 99"), kind("[fields.totl]")), (ErrorKind::NewerFormat, ErrorKind::Invalid));
     let read = |name, bytes: &[u8]| rightshape::document::Reader::new().read_bytes(name, bytes).unwrap_err().kind();
-    assert_eq!((read("a.txt", b""), read("a.rtf", br"{\rtf1 a}")), (ErrorKind::Damaged, ErrorKind::Unsupported));
+    assert_eq!((read("a.txt", b""), read("a.epub", b"PK")), (ErrorKind::Damaged, ErrorKind::Unsupported));
 }
 
 #[test]

@@ -30,6 +30,11 @@ fn each_file_is_read_as_it_is_printed() {
         for cells in list(&case["same_line"]) {
             assert!(document.text.lines().any(|line| list(cells).all(|cell| holds(line, cell))), "{about}");
         }
+        if let Some(expected) = case.get("expected") {
+            let record = super::by_code(&Task::from_schema("case", case["schema"].clone()).unwrap(), &document);
+            let may_refuse = case["may_refuse"] == true && !record.is_accepted();
+            assert!(may_refuse || record.value == *expected, "{about}\n{}\n{:?}", record.value, record.violations);
+        }
         for (key, is_right) in [("accept", true), ("reject", false)] {
             for answer in list(&case[key]) {
                 let task =

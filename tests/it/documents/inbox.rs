@@ -7,7 +7,7 @@ use super::read;
 use crate::cascade::command::Desk;
 use crate::remote::mock::{Api, Mock, Reply};
 
-fn paper(title: &str, number: &str, net: u32) -> String {
+pub fn paper(title: &str, number: &str, net: u32) -> String {
     format!(
         "Ossel Tools Ltd\n4 Mill Yard\n\n{title}\n{title} no: {number}\nDate: 14 March 2031\n\nDescription\tAmount\nSaw\t{net}.00\n\
          File\t10.00\nTotal GBP\t{}.00\n",
@@ -25,13 +25,13 @@ fn outcome(record: &Record) -> String {
     format!("{} {outcome}", record.id)
 }
 
-fn outcomes(text: &str, flags: &str) -> Vec<String> {
+pub fn outcomes(text: &str, flags: &str) -> Vec<String> {
     let desk = Desk::new(&[]);
     desk.write("a", text);
     extract(&desk, &format!("--task invoice a{flags}")).iter().map(outcome).collect()
 }
 
-fn mail(attachments: &[&str]) -> String {
+pub fn mail(attachments: &[&str]) -> String {
     let part =
         |text| format!("--B\nContent-Type: text/plain\nContent-Disposition: attachment; filename=a.txt\n\n{text}\n");
     let parts: String = attachments.iter().map(part).collect();
@@ -212,18 +212,26 @@ fn an_e_invoice_needs_no_model_and_is_text_for_another_schema() {
 
 /// The print of invoice A-1, with `xml` inside.
 fn hybrid(xml: &str) -> Vec<u8> {
-    let text = paper("Invoice", "A-1", 20);
-    let lines = text.lines().zip(0..).flat_map(|(line, row)| {
-        line.split('\t').zip(0..).map(move |(cell, column)| (50 + 200 * column, 100 + 14 * row, cell))
-    });
-    let print = super::pdf::with_character_map(&super::pdf::draw(&lines.collect::<Vec<_>>()), xml);
+    with_xml(&[paper("Invoice", "A-1", 20)], xml)
+}
+
+/// A PDF with a page for each text, and `xml` inside.
+pub fn with_xml(pages: &[String], xml: &str) -> Vec<u8> {
+    let page = |text: &String| {
+        let lines = text.lines().zip(0..).flat_map(|(line, row)| {
+            line.split('\t').zip(0..).map(move |(cell, column)| (50 + 200 * column, 100 + 14 * row, cell))
+        });
+        super::pdf::deflate(super::pdf::draw(&lines.collect::<Vec<_>>()).as_bytes())
+    };
+    let print = super::pdf::build(&pages.iter().map(page).collect::<Vec<_>>(), "", "", Some(xml));
+    let last = 4 + 2 * pages.len();
     // The helper's last object, meant for a font, holds the XML.
     let swap = |file: Vec<u8>, old: &[u8], new: &[u8]| {
         let at = file.windows(old.len()).position(|window| window == old).unwrap();
         [&file[..at], new, &file[at + old.len()..]].concat()
     };
-    let files = b"/Type/Catalog/Names<</EmbeddedFiles<</Names[(a)<</F(factur-x.xml)/EF<</F 6 0 R>>>>]>>>>";
-    swap(swap(print, b"/ToUnicode 6 0 R", b""), b"/Type/Catalog", files)
+    let files = format!("/Type/Catalog/Names<</EmbeddedFiles<</Names[(a)<</F(factur-x.xml)/EF<</F {last} 0 R>>>>]>>>>");
+    swap(swap(print, format!("/ToUnicode {last} 0 R").as_bytes(), b""), b"/Type/Catalog", files.as_bytes())
 }
 
 #[test]

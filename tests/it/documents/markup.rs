@@ -44,11 +44,11 @@ fn deep_html_is_refused() {
     }
 }
 
-pub fn archive(parts: &[(&str, &str)]) -> Vec<u8> {
+pub fn archive(parts: &[(&str, impl AsRef<[u8]>)]) -> Vec<u8> {
     let mut writer = zip::ZipWriter::new(Cursor::new(Vec::new()));
     for (name, content) in parts {
         writer.start_file(*name, SimpleFileOptions::default()).unwrap();
-        writer.write_all(content.as_bytes()).unwrap();
+        writer.write_all(content.as_ref()).unwrap();
     }
     writer.finish().unwrap().into_inner()
 }
@@ -75,7 +75,7 @@ fn docx_gives_headers_tables_text_boxes_and_footers() {
     );
     let (header, footer) = (paragraph("North Ltd"), paragraph("IBAN XX00"));
     let file = archive(&[
-        ("word/footer1.xml", &footer),
+        ("word/footer1.xml", footer.as_str()),
         ("word/document.xml", &body),
         ("word/header1.xml", &header),
         ("word/header2.xml", &header),
@@ -83,7 +83,7 @@ fn docx_gives_headers_tables_text_boxes_and_footers() {
     ]);
     let document = read("a.docx", file);
     assert_eq!(document.text, "North Ltd\n\nNuts & bolts €\nItem\tSum\nDesk\t200.00\n\nPaid\n\nIBAN XX00");
-    assert_eq!(document.notes, ["the embedded object word/embeddings/sheet.xlsx was not read"]);
+    assert_eq!(document.notes, ["word/embeddings/sheet.xlsx is embedded, and was not read"]);
 }
 
 #[test]

@@ -3,21 +3,34 @@
 mod batch;
 #[cfg(feature = "cli")]
 mod cases;
+#[cfg(feature = "cli")]
+mod containers;
+#[cfg(feature = "cli")]
+mod e_invoices;
 mod export;
+mod formats;
 #[cfg(feature = "cli")]
 mod inbox;
 mod mail;
 pub mod markup;
 mod ocr;
 mod office;
+mod outlook;
 pub mod pdf;
 mod print;
+mod replies;
 mod rows;
 mod run_file;
+mod seen;
+mod sheets;
+mod signs;
 
 use std::path::{Path, PathBuf};
 
 use rightshape::document::{Document, Limits, Reader};
+use rightshape::model::NoModel;
+use rightshape::{Cascade, Record, Task};
+use serde_json::{Value, json};
 
 pub fn fixture(name: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/data/documents").join(name)
@@ -25,6 +38,20 @@ pub fn fixture(name: &str) -> PathBuf {
 
 fn read(name: &str, bytes: impl AsRef<[u8]>) -> Document {
     Reader::new().read_bytes(name, bytes.as_ref()).unwrap()
+}
+
+/// What code alone makes of a document.
+fn by_code(task: &Task, document: &Document) -> Record {
+    Cascade::new(std::sync::Arc::new(NoModel)).extract(task, document)
+}
+
+/// A task with one required field.
+fn task_for(name: &str, schema: Value) -> Task {
+    Task::from_schema("own", json!({"type": "object", "properties": {name: schema}, "required": [name]})).unwrap()
+}
+
+fn pick<T: Copy>(random: &mut fastrand::Rng, choices: &[T]) -> T {
+    choices[random.usize(..choices.len())]
 }
 
 fn limited(change: impl FnOnce(&mut Limits)) -> Reader {

@@ -1,15 +1,12 @@
-//! Workbooks, photos from phones, Outlook, archives, mailboxes, and text in other encodings.
-
-use std::io::{Cursor, Write};
+//! Workbooks, photos from phones, archives, mailboxes, and text in other encodings.
 
 use rightshape::Document;
 use rightshape::document::{ReadError, Reader};
 
 use super::markup::archive;
-use super::pdf::{draw, pdf};
 use super::{assert_fails, fixture, limited, read};
 
-fn read_file(reader: &Reader, name: &str, bytes: impl AsRef<[u8]>) -> Vec<Result<Document, ReadError>> {
+pub fn read_file(reader: &Reader, name: &str, bytes: impl AsRef<[u8]>) -> Vec<Result<Document, ReadError>> {
     let folder = tempfile::tempdir().unwrap();
     std::fs::write(folder.path().join(name), bytes).unwrap();
     reader.read(&[folder.path().join(name)]).collect()
@@ -45,30 +42,6 @@ fn a_heic_photo_goes_through_ocr() {
         assert!(text.contains("Oak desk\t2\t400.00"), "{text}");
         assert_fails(&Reader::new(), "a.heic", &bytes[..200], "cannot be decoded");
     }
-}
-
-#[test]
-fn an_outlook_message_gives_its_body_and_attachments() {
-    let mut file = cfb::CompoundFile::create_with_version(cfb::Version::V3, Cursor::new(Vec::new())).unwrap();
-    let attachment = "/__attach_version1.0_#00000000";
-    file.create_storage(attachment).unwrap();
-    let unicode = |text: &str| text.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>();
-    for (folder, property, bytes) in [
-        ("", "0037001F", unicode("Rechnung für Mai")),
-        ("", "1000001F", unicode("Anbei.\r\nGrüße")),
-        ("", "0C1A001F", unicode("Ossel Tools")),
-        (attachment, "3707001F", unicode("bill.pdf")),
-        (attachment, "37010102", pdf(&[&draw(&[(50, 100, "Total 5.00")])])),
-    ] {
-        file.create_stream(format!("{folder}/__substg1.0_{property}")).unwrap().write_all(&bytes).unwrap();
-    }
-    let bytes = file.into_inner().into_inner();
-    let text = read("a.msg", &bytes).text;
-    assert_eq!(
-        text,
-        "From: Ossel Tools\nSubject: Rechnung für Mai\n\nAnbei.\nGrüße\n\nAttachment: bill.pdf\nTotal 5.00"
-    );
-    assert_fails(&Reader::new(), "a.msg", &bytes[..600], "damaged");
 }
 
 #[test]

@@ -27,7 +27,7 @@ pub fn assemble(streams: &[Vec<u8>], in_page: &str, in_trailer: &str) -> Vec<u8>
     build(streams, in_page, in_trailer, None)
 }
 
-fn build(streams: &[Vec<u8>], in_page: &str, in_trailer: &str, map: Option<&str>) -> Vec<u8> {
+pub fn build(streams: &[Vec<u8>], in_page: &str, in_trailer: &str, map: Option<&str>) -> Vec<u8> {
     let to_unicode = map.map(|_| format!("/ToUnicode {} 0 R", 4 + 2 * streams.len())).unwrap_or_default();
     let kids: String = (0..streams.len()).map(|page| format!("{} 0 R ", 4 + 2 * page)).collect();
     let mut objects: Vec<Vec<u8>> = vec![

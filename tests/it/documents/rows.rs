@@ -129,3 +129,23 @@ fn csv_that_would_lose_text_says_where() {
     assert!(rows("r.csv", "id, text\n1, \"two\nlines\"")[0].contains("line 2: a space stands before an opening quote"));
     assert_eq!(rows("r.csv", "id,text\n"), ["r.csv: the file is empty: it has no rows"]);
 }
+
+#[test]
+fn a_labelled_table_may_have_a_row_of_units_and_one_of_sums() {
+    let texts = |content: &str| -> Vec<_> {
+        rows_with(&Reader::new(), "a.csv", content).into_iter().map(|row| row.map(|own| own.text).ok()).collect()
+    };
+    let both = [Some("one".to_owned()), Some("two".into())];
+    assert_eq!(texts("id,text,expected.total\n,,EUR\na,one,1\nb,two,2\nTotal,,3\n"), both);
+    assert_eq!(texts("text;expected.total\none;1\ntwo;2\nSumme:;3\n"), both);
+    // A row that lost its text is still told.
+    assert_eq!(texts("id,text,expected.total\na,,1\n,,2\n"), [None, None]);
+}
+
+#[test]
+fn a_cell_just_past_the_limit_fails_its_row() {
+    let rows =
+        rows_with(&limited(|limits| limits.text_bytes = 100), "a.csv", format!("text\n{}\nshort\n", "a".repeat(101)));
+    assert!(rows[0].as_ref().unwrap_err().message.contains("line 2: the row is too large"), "{rows:?}");
+    assert_eq!(rows[1].as_ref().unwrap().text, "short");
+}
