@@ -22,7 +22,7 @@ fn struck_out_text_is_left_out_with_a_note() {
         ),
         read(
             "a.html",
-            "<style>p .a.b{text-decoration:line-through} .c{display:none} .c.d{display:block}</style><p>Total <b class='a b'>120.00</b> <i class='c d'>96.00</i><i class=c>7</i>",
+            "<style>p .a.b{text-decoration:line-through} .c{display:none} .c.d{display:inline}</style><p>Total <b class='a b'>120.00</b> <i class='c d'>96.00</i><i class=c>7</i>",
         ),
         read("a.docx", docx(struck_run)),
         read("a.pdf", pdf(&[&line])),
