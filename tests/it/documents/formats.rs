@@ -53,6 +53,7 @@ fn a_deck_gives_a_page_for_each_slide() {
 fn rtf_is_read_in_its_code_pages() {
     let file = r"{\rtf1\ansi\ansicpg1251{\fonttbl{\f0 Arial;}{\f1\fcharset128 Mincho;}}\'c8\'f2\'ee\'e3\'ee {\f1\'89\'7e} \u8364? \uc0\u-10179\u-8704\endash 5}";
     assert_eq!(read("a.doc", file).text, "Итого 円 € 😀–5");
+    assert_eq!(read("a.rtf", r"{\rtf1\ansi Gr\'fc\'dfe –5 €}").text, "Grüße –5 €");
 }
 
 #[test]

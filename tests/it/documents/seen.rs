@@ -251,6 +251,35 @@ fn xlsx_counts_as_excel_draws_it() {
 }
 
 #[test]
+fn odt_counts_as_libreoffice_draws_it() {
+    let looks = [
+        ("color='#ffffff'", false),
+        ("display='none'", false),
+        ("font-size='5%'", false),
+        ("color='#000000' opacity='0%'", false),
+        ("text-line-through-type='single'", false),
+        ("color='#000080' background-color='#000080'", false),
+        ("use-window-font-color='true' opacity='0%'", true),
+        ("color='#ffffff' background-color='#000080'", true),
+        ("text-line-through-style='none'", true),
+        ("font-size='6pt'", true),
+    ];
+    for seed in 0..CASES / 2 {
+        let random = &mut Rng::with_seed(seed);
+        let ((look, is_seen), name) = (pick(random, &looks), pick(random, &["Base", "Derived"]));
+        let (family, tag) = pick(random, &[("paragraph", "h"), ("text", "span")]);
+        let styles =
+            format!("<a><styles><style name='Base' family='{family}'><text-properties {look}/></style></styles></a>");
+        let content = format!(
+            "<a><automatic-styles><style name='Derived' family='{family}' parent-style-name='Base'/></automatic-styles>\
+             <body><text><p>Printed</p><{tag} style-name='{name}'>Probe</{tag}></text></body></a>"
+        );
+        let file = archive(&[("mimetype", ""), ("styles.xml", &*styles), ("content.xml", &*content)]);
+        assert_seen("a.odt", file, is_seen, &format!("{styles} {content}"));
+    }
+}
+
+#[test]
 fn rtf_counts_as_word_draws_it() {
     for (look, is_seen) in [
         (r"\v", false),

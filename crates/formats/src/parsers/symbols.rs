@@ -23,7 +23,7 @@ pub(super) enum Font {
 
 impl Font {
     pub fn named(name: &str) -> Self {
-        match name.to_lowercase().replace([' ', '\'', '"'], "").as_str() {
+        match name.to_lowercase().replace(|c: char| !c.is_alphanumeric(), "").as_str() {
             "symbol" | "symbolmt" => Self::Symbol,
             "wingdings" => Self::Wingdings,
             "wingdings2" => Self::Wingdings2,

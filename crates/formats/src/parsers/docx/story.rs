@@ -161,7 +161,7 @@ impl<'a> Story<'a> {
         } else {
             let colour = shape.get("fillcolor").unwrap_or("white".into());
             let colour = colour.split(' ').next().and_then(Colour::css);
-            Some(colour.filter(|_| shape.at("fill").is_none()).map_or(Fill::Varied, Fill::Plain))
+            Some(if shape.at("fill").is_some() { Fill::Varied } else { colour.map_or(Fill::Varied, Fill::Plain) })
         };
         fill.inspect(|fill| fill.paint(&mut ink));
         if shape.get("style").is_some_and(|style| style.replace(' ', "").contains("visibility:hidden")) {

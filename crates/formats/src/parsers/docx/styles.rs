@@ -44,7 +44,7 @@ impl<'a> Styles<'a> {
         let mut ink = Ink::default();
         if let Some(background) = document.at("background") {
             let is_plain = background.children().next().is_none();
-            ink.ground = self.colour(background, "color", "themeColor").filter(|_| is_plain);
+            ink.ground = if is_plain { self.colour(background, "color", "themeColor") } else { None };
         }
         self.defaults.inspect(|properties| self.apply_run(properties, &mut ink));
         ink

@@ -137,7 +137,10 @@ impl Writer<'_> {
         let around = match display {
             "inline" | "contents" => Break::None,
             _ if is_among(PARAGRAPHS, tag) => Break::Paragraph,
-            _ if is_among(LINES, tag) || display == "block" => Break::Line,
+            _ if is_among(LINES, tag) => Break::Line,
+            // A value that floats stays on the line of its caption.
+            _ if ["left", "right"].contains(&declared.get("float")) => Break::Tab,
+            "block" => Break::Line,
             _ if is_among(CONTROLS, tag) => Break::Space,
             _ => Break::None,
         };

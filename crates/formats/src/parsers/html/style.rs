@@ -323,7 +323,7 @@ fn parts(value: &str) -> Vec<&str> {
 fn with_variables(value: &str, variables: &HashMap<String, String>) -> String {
     let mut value = value.to_owned();
     for _ in 0..MAX_VARIABLES_IN_A_VALUE {
-        let Some(start) = value.rfind("var(").filter(|_| value.len() <= MAX_VALUE_BYTES) else { break };
+        let (Some(start), true) = (value.rfind("var("), value.len() <= MAX_VALUE_BYTES) else { break };
         let mut depth = 0;
         let closes = |character: char| {
             depth += i32::from(character == '(') - i32::from(character == ')');

@@ -59,7 +59,9 @@ impl<'a> Styles<'a> {
         let fill = boxes().find_map(|own| own.get("fill"));
         let colour = boxes()
             .find_map(|own| own.get(if fill.as_deref() == Some("solid") { "fill-color" } else { "background-color" }));
-        if let Some(colour) = colour.filter(|_| fill.as_deref() != Some("none")).and_then(|own| Colour::css(&own)) {
+        if fill.as_deref() != Some("none")
+            && let Some(colour) = colour.and_then(|own| Colour::css(&own))
+        {
             ink.fill(colour);
         }
         let has_picture = boxes().any(|own| own.at("background-image").is_some_and(|own| own.get("href").is_some()));
@@ -75,7 +77,10 @@ impl<'a> Styles<'a> {
             |own: &&Element| own.get("color").is_some() || own.flag("use-window-font-color") == Some(true);
         if let Some(own) = texts().find(sets_colour) {
             let is_automatic = own.flag("use-window-font-color") == Some(true);
-            ink.colour = if is_automatic { None } else { own.get("color").and_then(|own| Colour::css(&own)) };
+            // LibreOffice writes an opacity of 0 beside the automatic colour, and ignores it there.
+            let percent = own.get("opacity").and_then(|own| own.strip_suffix('%')?.parse().ok()).unwrap_or(100.0_f32);
+            let colour = own.get("color").and_then(|own| Colour::css(&own)).map(|own| own.faded(percent / 100.0));
+            ink.colour = if is_automatic { None } else { colour };
         }
         if let Some(colour) = get("background-color").and_then(|own| Colour::css(&own)) {
             ink.fill(colour);
@@ -83,9 +88,6 @@ impl<'a> Styles<'a> {
         if let Some(size) = get("font-size") {
             let share = size.strip_suffix('%').and_then(|own| own.parse::<f32>().ok());
             ink.points = share.map(|share| ink.points * share / 100.0).or(points(&size)).unwrap_or(ink.points);
-        }
-        if let Some(opacity) = get("opacity").and_then(|own| own.strip_suffix('%')?.parse::<f32>().ok()) {
-            ink.opacity = opacity / 100.0;
         }
         // A font that is declared twice gets a number after its name.
         let font = get("font-family").or_else(|| get("font-name"));

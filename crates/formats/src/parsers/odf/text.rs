@@ -79,9 +79,10 @@ impl<'a> Writer<'a> {
             "hidden-text" if is_hidden(element) => {}
             "section" if element.is("display", "none") || is_hidden(element) => {}
             "section" => self.children(element, self.styles.of(element, "section", ink)),
+            "note" if ink.is_hidden => {}
             "note" => {
                 self.flow.add_break(Break::Space);
-                self.notes.extend(element.at("note-body").filter(|_| !ink.is_hidden));
+                self.notes.extend(element.at("note-body"));
             }
             "table" => {
                 self.flow.start_table();

@@ -89,12 +89,19 @@ pub(super) fn read(mut rtf: &[u8], limits: &Limits, visit: impl FnMut(Event)) ->
     let group = Group { font: 0, substitutes: 1, is_font_table: false };
     let (faces, bytes, units) = Default::default();
     let mut decoder = Decoder { visit, encoding: WINDOWS_1252, faces, usual_font: 0, group, bytes, units, to_skip: 0 };
+    // RTF escapes all but ASCII. A program that fills a template may put in UTF-8 as it is.
+    let is_utf8 = str::from_utf8(rtf).is_ok();
     let mut outer = Vec::new();
     loop {
         let (rest, token) = read_token(rtf).map_err(|_| damaged("its RTF ends early"))?;
         rtf = rest;
         match token {
             Token::Newline(_) => {}
+            Token::Text(bytes) if is_utf8 && !bytes.is_ascii() => {
+                decoder.flush();
+                let text = String::from_utf8_lossy(&bytes);
+                decoder.units.extend(text.encode_utf16().skip(std::mem::take(&mut decoder.to_skip)));
+            }
             Token::Text(bytes) => decoder.add_bytes(&bytes),
             Token::ControlWord { name, arg: Some(byte) } if name == "'" => decoder.add_bytes(&[byte as u8]),
             Token::ControlWord { name, arg } => decoder.word(&name, arg),

@@ -1,11 +1,13 @@
 //! Rich Text Format: a file of its own, or the body of an Outlook message.
 
 mod events;
+mod story;
 mod wrapped_html;
 
 use self::events::Event;
+use self::story::{CellFormat, Place, Story};
 pub(super) use self::wrapped_html::wrapped_html;
-use super::flow::{Break, Flow};
+use super::flow::Break;
 use super::ink::{Colour, Ink};
 use super::package::add_picture;
 use super::symbols::{Font, check_box};
@@ -31,8 +33,10 @@ pub(super) fn parse(bytes: &[u8], job: &mut Job) -> Result<Parsed, Unreadable> {
     stories.sort_by_key(|(place, _)| *place);
     let mut whole = Pages::of_stories(stories.into_iter().map(|(_, story)| story), job.limits())?;
     // A file with no text is a pasted scan.
-    for (picture, number) in reader.pictures.into_iter().zip(1..).filter(|_| !has_text) {
-        add_picture(&mut whole, &format!("picture {number}"), picture, job)?;
+    if !has_text {
+        for (picture, number) in reader.pictures.into_iter().zip(1..) {
+            add_picture(&mut whole, &format!("picture {number}"), picture, job)?;
+        }
     }
     (1..=reader.objects)
         .for_each(|number| whole.parsed.pass_over(PassedOver::new(format!("object {number}"), Reason::Embedded)));
@@ -51,16 +55,6 @@ enum Content {
     Choice,
 }
 
-/// In the order of reading.
-#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
-enum Place {
-    Header,
-    #[default]
-    Body,
-    Apart,
-    Footer,
-}
-
 #[derive(Clone, Copy, Default)]
 struct Group {
     content: Content,
@@ -73,85 +67,6 @@ struct Group {
     is_in_table: bool,
     /// `\*` opened it, so that it is skipped unless its first word is known.
     is_optional: bool,
-}
-
-#[derive(Clone, Copy, Default)]
-struct CellFormat {
-    right_edge: i32,
-    fill: Option<Colour>,
-    continues_above: bool,
-}
-
-/// The body, a header, a footer, a footnote or a text box.
-#[derive(Default)]
-struct Story {
-    place: Place,
-    flow: Flow,
-    /// The cells of the current row, and the one that is being defined.
-    cells: Vec<CellFormat>,
-    next_cell: CellFormat,
-    /// The right edges in the row of the open table that has most cells. `None` outside a table.
-    edges: Option<Vec<i32>>,
-    /// How many cells of the open row have ended. `None` between rows.
-    column: Option<usize>,
-    is_in_cell: bool,
-}
-
-impl Story {
-    /// RTF marks no table's start, so it is where the first text of a cell is.
-    fn enter_cell(&mut self) {
-        if self.edges.is_none() {
-            self.flow.start_table();
-            self.edges = Some(Vec::new());
-        }
-        if self.column.is_none() {
-            self.flow.start_row();
-            self.column = Some(0);
-        }
-        if !std::mem::replace(&mut self.is_in_cell, true) {
-            self.flow.start_cell();
-        }
-    }
-
-    fn end_cell(&mut self) {
-        self.enter_cell();
-        let (column, edges) = (self.column.unwrap_or(0), self.edges.get_or_insert_default());
-        if self.cells.len() >= edges.len() {
-            *edges = self.cells.iter().map(|cell| cell.right_edge).collect();
-        }
-        if let Some(cell) = self.cells.get(column) {
-            // A cell that spans columns is only wider.
-            let left = column.checked_sub(1).map_or(i32::MIN, |before| self.cells[before].right_edge);
-            self.flow.span_cell(edges.iter().filter(|&&edge| left < edge && edge <= cell.right_edge).count().max(1), 1);
-            if cell.continues_above {
-                self.flow.merge_with_cell_above();
-            }
-        }
-        self.flow.end_cell();
-        (self.column, self.is_in_cell) = (Some(column + 1), false);
-    }
-
-    fn end_row(&mut self) {
-        if self.is_in_cell {
-            self.end_cell();
-        }
-        if self.column.take().is_some() {
-            self.flow.end_row();
-        }
-    }
-
-    fn leave_table(&mut self) {
-        self.end_row();
-        if self.edges.take().is_some() {
-            self.flow.end_table();
-            self.flow.add_break(Break::Paragraph);
-        }
-    }
-
-    fn finish(mut self) -> (Place, Parsed) {
-        self.leave_table();
-        (self.place, self.flow.finish())
-    }
 }
 
 /// A field, such as a form's check box, while its definition is read.
@@ -286,7 +201,7 @@ impl Reader {
             "fs" if value > 0 => group.ink.points = value as f32 / 2.0,
             "cf" => group.ink.colour = colour,
             "cb" | "chcbpat" => group.highlight = colour,
-            "highlight" => group.highlight = colour.filter(|_| is_on),
+            "highlight" => group.highlight = if is_on { colour } else { None },
             "cbpat" => group.shading = colour,
 
             "trowd" => {

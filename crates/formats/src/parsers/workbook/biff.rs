@@ -32,7 +32,7 @@ impl Record<'_> {
     }
 
     pub fn u32(self, at: usize) -> u32 {
-        u32::from(self.u16(at)) | u32::from(self.u16(at + 2)) << 16
+        u32::from(self.u16(at)) | (u32::from(self.u16(at + 2)) << 16)
     }
 
     /// The `length` characters at `at`, which from Excel 97 on follow a byte that gives their width.

@@ -69,7 +69,9 @@ impl<'a> Reader<'a> {
                     if is_hidden && has_content {
                         self.sheet.hidden_rows.extend(rows);
                     } else if has_content {
-                        rows.into_iter().try_for_each(|row| self.cells(line, row))?;
+                        for row in rows {
+                            self.cells(line, row)?;
+                        }
                     }
                 }
                 name if GROUPS.contains(&name) => self.lines(line)?,
@@ -85,7 +87,9 @@ impl<'a> Reader<'a> {
             let columns = first..(first + count(cell, "number-columns-repeated", MAX_COLUMNS)).min(MAX_COLUMNS);
             first = columns.end;
             if cell.name == "table-cell" && !is_empty(cell) {
-                columns.into_iter().try_for_each(|column| self.cell(cell, line, (row, column)))?;
+                for column in columns {
+                    self.cell(cell, line, (row, column))?;
+                }
             }
         }
         Ok(())
