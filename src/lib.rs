@@ -55,6 +55,7 @@ pub mod cascade;
 pub mod cli;
 pub mod document;
 pub mod eval;
+mod export;
 pub mod lint;
 mod lists;
 #[cfg(feature = "local")]

@@ -12,7 +12,7 @@ use super::{Attempt, Stage, for_each};
 use crate::lint::{Violation, rules};
 use crate::model::{Completion, Finish, Model, Request, Usage};
 use crate::policy::spending::{Charged, prompt_tokens};
-use crate::store::journal::{Answers, Room};
+use crate::store::{Answers, Room};
 
 /// With less room than this, no answer could be complete.
 const LEAST_ANSWER_TOKENS: u64 = 16;
@@ -203,7 +203,7 @@ impl Job<'_> {
         if let (Ok(Completion { text, finish, usage, .. }), Some(journal)) = (&outcome, self.journal()) {
             let received = Received { text: text.clone(), finish: finish.clone(), usage: *usage, cost: Some(cost) };
             // If it outgrew its room on a full disk, appending the record says so; the answer is still good.
-            let _ = journal.remember(&key, &json!(received).to_string());
+            let _ = journal.remember(&key, &json!(received).to_string(), cost > 0.0);
         }
         Called { request_hash: outcome.is_ok().then_some(key), outcome, cost }
     }

@@ -1,7 +1,6 @@
 //! The way of one document: readers, draft, repair, reshape, check, and at most one escalation.
 
 mod calls;
-#[cfg(feature = "cli")]
 mod correction;
 mod cover_note;
 mod e_invoice;
@@ -27,7 +26,6 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::time::Duration;
 
-#[cfg(feature = "cli")]
 pub(crate) use correction::{Correction, Spans};
 pub use resume::Step;
 pub(crate) use sorting::best_task;
@@ -49,7 +47,7 @@ use crate::policy::budget::Budget;
 use crate::policy::ledger::Need;
 use crate::policy::off_site::OffSite;
 use crate::policy::spending::Spending;
-pub use crate::record::{Attempt, Decision, Field, Path, Record, Review, Setup, Source, Stage, Status};
+pub use crate::record::{Attempt, Decision, Field, Path, Record, Review, Settled, Setup, Source, Stage, Status};
 use crate::store::Answers;
 pub use crate::store::{Records, RunFile};
 use crate::task::{Gate, GateError, Task};
@@ -174,8 +172,8 @@ impl Cascade {
     }
 
     pub(crate) fn journal_of(self, run: &RunFile) -> Self {
-        let Some(journal) = run.journal() else { return self };
-        Self { spending: Arc::new(Spending::in_store(journal.clone())), journal: Some(journal.clone()), ..self }
+        let Some(payments) = run.payments() else { return self };
+        Self { spending: Arc::new(Spending::in_store(payments.clone())), journal: Some(payments.clone()), ..self }
     }
 
     /// Receives the alerts that are otherwise logged through `tracing`.
@@ -307,6 +305,7 @@ impl Cascade {
             model: self.first.name().to_owned(),
             model_hash: self.first.fingerprint(),
             examples_hash: task.examples().map(|examples| examples.hash().to_owned()),
+            learned_hash: None,
             gate_hash: task.gate().map(Gate::hash),
             second_reading: self.can_read_twice(task).then_some(!self.single_reading),
             revision: Some(crate::read::REVISION),

@@ -297,6 +297,8 @@ impl Verdict {
             setup: None,
             notes: document.notes.iter().cloned().chain(unused_sets).chain(self.notes).collect(),
             review: None,
+            settled: BTreeMap::new(),
+            withdrawn: false,
             hearings: self.hearings,
         }
     }

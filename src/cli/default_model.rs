@@ -2,8 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::cascade::RunFile;
 use crate::model::{Catalog, Model, ModelEntry, NoModel};
+use crate::store::Store;
 use crate::task::Gate;
 
 /// The model that a gate or the run names, with a note, if that is not the default.
@@ -35,5 +35,5 @@ fn latest_model(run: &Path) -> Option<String> {
     if !run.is_file() || run.starts_with("/dev") {
         return None;
     }
-    RunFile::read(run).ok()?.latest_first().find_map(|record| Some(record.ok()?.setup?.model))
+    Store::join(run).ok()?.read(|db| db.latest_model()).ok()?
 }

@@ -90,7 +90,7 @@ enum Command {
     Fleet(Box<worker::FleetArgs>),
     /// Print the text that the model will see
     Text(files::TextArgs),
-    /// Write a run's current records as CSV
+    /// Write a run's current records as CSV, XLSX, JSON Lines or SQLite
     Export(files::ExportArgs),
     /// Print a shell's completion script
     Completions { shell: clap_complete::Shell },

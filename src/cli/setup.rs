@@ -11,8 +11,8 @@ use crate::cascade::{Tier, Tiers};
 use crate::document::{Document, Reader};
 use crate::model::{Catalog, LocalEntry, ModelEntry};
 use crate::read::examples::{label_faults, labels};
-use crate::run::Kept;
 use crate::shape::{DateOrder, Locale};
+use crate::store::{READER, Store};
 use crate::task::{Disclosure, Examples, Gate, Task};
 
 #[derive(Clone, clap::Args)]
@@ -286,12 +286,11 @@ impl ReaderArgs {
         Ok(if self.split { reader.split() } else { reader })
     }
 
-    /// Reads as the batch that made `run` did, unless a flag says otherwise.
-    pub fn reader_of(&self, run: &Path) -> anyhow::Result<Reader> {
-        let kept = Kept::beside(run);
-        let reader = kept.with_scans(&self.reader()?);
+    /// Reads as the batch that made the run did, unless a flag says otherwise.
+    pub fn reader_of(&self, store: &Store) -> anyhow::Result<Reader> {
+        let reader = store.with_scans(&self.reader()?);
         let has_flags = self.ocr_language != "eng" || self.encoding.is_some() || self.split;
-        Ok(kept.reader_settings()?.filter(|_| !has_flags).into_iter().fold(reader, Reader::with_settings))
+        Ok(store.read(|db| db.note(READER))?.filter(|_| !has_flags).into_iter().fold(reader, Reader::with_settings))
     }
 }
 

@@ -5,10 +5,6 @@ use std::io::{self, BufRead, Read};
 pub(crate) struct Line {
     /// Counted from 1.
     pub number: u64,
-    /// The offset of its first byte.
-    pub start: u64,
-    /// The offset of the next line.
-    pub end: u64,
     /// With its line end, if it has one.
     pub bytes: Vec<u8>,
     /// The line was longer than the limit, and `bytes` is only its start.
@@ -20,33 +16,31 @@ pub(crate) struct Lines<R> {
     input: R,
     limit: u64,
     number: u64,
-    offset: u64,
     has_failed: bool,
 }
 
 impl<R: BufRead> Lines<R> {
     pub fn new(input: R, limit: usize) -> Self {
-        Self { input, limit: limit as u64, number: 0, offset: 0, has_failed: false }
+        Self { input, limit: limit as u64, number: 0, has_failed: false }
     }
 
     fn read(&mut self) -> io::Result<Option<Line>> {
         loop {
-            let (start, mut bytes) = (self.offset, Vec::new());
+            let mut bytes = Vec::new();
             let length = self.input.by_ref().take(self.limit.saturating_add(1)).read_until(b'\n', &mut bytes)? as u64;
             if length == 0 {
                 return Ok(None);
             }
             self.number += 1;
-            self.offset += length;
             let is_cut = length > self.limit && !bytes.ends_with(b"\n");
             if is_cut {
-                self.offset += self.input.skip_until(b'\n')? as u64;
+                self.input.skip_until(b'\n')?;
             }
             if bytes.starts_with("\u{feff}".as_bytes()) {
                 bytes.drain(.."\u{feff}".len());
             }
             if is_cut || !bytes.trim_ascii().is_empty() {
-                return Ok(Some(Line { number: self.number, start, end: self.offset, bytes, is_cut }));
+                return Ok(Some(Line { number: self.number, bytes, is_cut }));
             }
         }
     }

@@ -16,15 +16,11 @@ mod walk;
 use std::collections::BTreeMap;
 
 pub use error::ReadError;
-pub(crate) use ids::Origin;
-pub(crate) use ids::fingerprint;
+pub(crate) use ids::{Origin, file_named, fingerprint, name_of};
 pub(crate) use lines::{Line, Lines};
 pub(crate) use pieces::{Piece, is_paid_at_a_till};
-#[cfg(feature = "cli")]
 pub(crate) use placement::Placement;
 pub use reader::Reader;
-#[cfg(feature = "cli")]
-pub(crate) use reader::ReaderSettings;
 pub(crate) use reader::holds_rows;
 pub use rightshape_formats::guard::parse_for_parent;
 pub use rightshape_formats::limits::Limits;

@@ -236,20 +236,6 @@ impl Reader {
         Walk::new(inputs, &self.excluded).map(count).sum()
     }
 
-    /// The place and the hash of each row that has no id and names no file. `None` if `path` cannot be read twice.
-    pub(crate) fn unnamed_rows(&self, path: &Path) -> Option<impl Iterator<Item = (u64, String)> + use<>> {
-        let Some(Ok(Opened::Rows(rows))) = (!is_stream(path)).then(|| self.open(path)) else { return None };
-        let hash = |(row, place): (Row, u64)| match row.content {
-            _ if row.id.is_some() => None,
-            Ok(Content { source: Source::File(_), .. }) => None,
-            Ok(Content { source: Source::Text(text), context, .. }) => {
-                Some((place, Document { context, ..Document::new("", text) }.hash()))
-            }
-            Err(_) => Some((place, Document::default().hash())),
-        };
-        Some(rows.zip(1..).filter_map(hash))
-    }
-
     fn open(&self, path: &Path) -> io::Result<Opened> {
         let limits = &self.options.limits;
         let mut input: Stream = if path == Path::new("-") {

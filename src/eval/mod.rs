@@ -2,9 +2,9 @@
 
 #[cfg(feature = "cli")]
 pub(crate) mod bucket;
-mod export;
 #[cfg_attr(not(feature = "cli"), allow(dead_code, reason = "only the command prints these figures"))]
 pub(crate) mod measure;
 
-pub use export::{CsvFormat, export_csv, export_csv_as, rows};
 pub use measure::{Accuracy, Calibration, CalibrationError, Score, Share};
+
+pub use crate::export::{CsvFormat, export_csv, export_csv_as, rows};

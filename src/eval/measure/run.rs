@@ -12,6 +12,8 @@ pub(crate) fn answer(
     cases: &[Case],
     mut on_record: impl FnMut(&Record, bool),
 ) -> Result<Vec<Record>, BatchError> {
+    // Each case is scored on what was read in it, and on nothing that a person gave.
+    let batch = &batch.clone().allowing_duplicates().without_learning();
     let ids = batch.ids(&cases.iter().map(|case| &case.document).collect::<Vec<_>>())?;
     let work =
         |(case, id): (&Case, String)| batch.process(Ok(Document { id, expected: None, ..case.document.clone() }));
