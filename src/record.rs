@@ -12,6 +12,11 @@ use crate::model::Finish;
 use crate::read::Hearing;
 use crate::task::TaskId;
 
+/// Whether the JSON Pointer `inner` is `outer`, or leads on from it.
+pub(crate) fn is_within(inner: &str, outer: &str) -> bool {
+    inner.strip_prefix(outer).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+}
+
 /// What became of one document: its answer or its faults, the evidence, and the cost. `docs/runs.md` gives its JSON.
 #[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
 #[non_exhaustive]
@@ -66,6 +71,12 @@ pub struct Record {
     /// A person's decision, which gave the record its status and value.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub review: Option<Review>,
+    /// The values that a person gave or confirmed one by one, by JSON Pointer. No later reading changes them.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub settled: BTreeMap<String, Settled>,
+    /// Whether it turned out to stand for no document, as the failure of a folder that came late does.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub withdrawn: bool,
     /// What a studied arbiter was told.
     #[doc(hidden)]
     #[serde(skip)]
@@ -85,6 +96,18 @@ pub struct Review {
     /// The rules that the accepted answer breaks.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub overruled: Vec<Violation>,
+}
+
+/// Who decided on one field, and when.
+#[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Settled {
+    /// The name that the person gave.
+    pub by: String,
+    /// When the decision was saved.
+    pub time: Timestamp,
+    /// What had been read there.
+    pub was: Value,
 }
 
 /// What a person made of a record.
@@ -160,6 +183,9 @@ pub struct Setup {
     /// The hash of the examples, if there were any.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub examples_hash: Option<String>,
+    /// The hash of the run's own reviewed documents, if it learned from any.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub learned_hash: Option<String>,
     /// The hash of the gate, if there was one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub gate_hash: Option<String>,
@@ -273,6 +299,24 @@ impl Record {
             Some(_) if document_hash == Document::default().hash() => false,
             _ => self.document_hash == document_hash,
         }
+    }
+
+    /// Whether a person who saw `other` has seen all that a decision on this record rests on.
+    pub(crate) fn says_the_same_as(&self, other: &Self) -> bool {
+        (&self.document_hash, &self.value, &self.candidate, &self.violations)
+            == (&other.document_hash, &other.value, &other.candidate, &other.violations)
+            && (&self.review, &self.settled, self.withdrawn) == (&other.review, &other.settled, other.withdrawn)
+    }
+
+    /// The JSON Pointers that its violations name. An empty one puts the whole answer in doubt.
+    pub(crate) fn in_doubt(&self) -> Vec<&str> {
+        // An outage or a cap beside other faults only says why those were not mended.
+        let is_own_fault = self.violations.iter().any(|violation| !violation.is_retryable());
+        let faults = self.violations.iter().filter(|violation| !(is_own_fault && violation.is_retryable()));
+        let mut pointers: Vec<_> = faults.map(|violation| violation.field.as_str()).collect();
+        pointers.sort_unstable();
+        pointers.dedup();
+        pointers
     }
 
     /// Whether a person had to correct, overrule or turn down what the cascade gave.

@@ -77,7 +77,8 @@ impl Cascade {
     }
 
     fn continues(&self, task: &Task, earlier: &Setup, any_first_tier: bool) -> bool {
-        let mut now = self.setup(task);
+        // What a run has learned since is no reason to read an accepted document again.
+        let mut now = Setup { learned_hash: earlier.learned_hash.clone(), ..self.setup(task) };
         if task.examples().is_some_and(|examples| earlier.examples_hash.as_deref() == Some(examples.former_hash())) {
             now.examples_hash.clone_from(&earlier.examples_hash);
         }

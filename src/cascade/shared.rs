@@ -32,6 +32,11 @@ impl Cascade {
         self
     }
 
+    /// Counts what is spent in `store`.
+    pub(crate) fn spending_in(self, store: Arc<dyn LedgerStore>) -> Self {
+        Self { spending: Arc::new(Spending::in_store(store)), ..self }
+    }
+
     /// Puts this cascade's calls under one spending cap with those of `other`.
     pub(crate) fn spending_with(self, other: &Self) -> Self {
         Self { spending: other.spending.clone(), ..self }

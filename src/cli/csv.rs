@@ -1,24 +1,23 @@
-//! Writes a run as CSV, over nothing that the user would miss.
+//! The options of an export, and an export that follows its run.
 
 use std::fs::File;
 use std::io::{BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
 use std::sync::mpsc::{self, RecvTimeoutError};
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, bail, ensure};
 use rightshape_base::files;
-use serde::{Deserialize, Serialize};
 
-use crate::cascade::RunFile;
-use crate::eval::{CsvFormat, export_csv_as};
-use crate::run::{Kept, relative};
+use crate::document::Reader;
+use crate::eval::CsvFormat;
+use crate::export::{self, Format, Written};
 use crate::shape::{DecimalMark, Locale};
+use crate::store::Store;
 
 const HEADER_BYTES: u64 = 4 << 20;
 /// The pause between two looks at a growing run, unless writing its CSV takes more than a tenth of that.
 const PAUSE: Duration = Duration::from_millis(300);
-const NOTE: &str = "csv.json";
 
 #[derive(Clone, clap::Args)]
 #[command(next_help_heading = "CSV")]
@@ -38,6 +37,9 @@ pub(super) struct SheetArgs {
     /// One row for each document, with each list in one cell
     #[arg(long)]
     row_per_document: bool,
+    /// Give a failed document the values that are not in doubt, and name the others in a column `in_doubt`
+    #[arg(long)]
+    sure_fields: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -65,7 +67,13 @@ impl SheetArgs {
             separator: self.separator.unwrap_or(if has_semicolons { b';' } else { b',' }),
             decimal_comma,
             row_per_document: self.row_per_document,
+            sure_fields: self.sure_fields,
         }
+    }
+
+    /// That of `--csv FILE`, which is CSV unless the ending names another format.
+    pub fn format_of(&self, file: &Path) -> Format {
+        Format::of_file(file, self.format()).unwrap_or(Format::Csv(self.format()))
     }
 }
 
@@ -77,16 +85,6 @@ fn separator(text: &str) -> Result<u8, &'static str> {
         "\t" | "\\t" | "tab" => Ok(b'\t'),
         _ => Err("use `,`, `;`, `|` or `tab`"),
     }
-}
-
-/// The CSV that a run was last written to, so that decisions reach it.
-#[derive(Deserialize, Serialize)]
-struct Note {
-    /// From the run's folder.
-    file: PathBuf,
-    format: CsvFormat,
-    /// Its length and time then.
-    stamp: (u64, SystemTime),
 }
 
 /// Refuses a `csv` that is the run, a file that the run reads, or a file in one of its folders that is no export.
@@ -103,9 +101,11 @@ pub(super) fn ensure_harmless<'a>(
     }
     ensure!(target != resolved(run), "{name}: the CSV would overwrite the run; name another file");
     let is_foreign = csv.metadata().is_ok_and(|file| file.len() > 0) && !is_an_export(csv);
+    let format = Format::of_file(csv, CsvFormat::default());
+    // Only the store knows a workbook for our own, and an export never replaces any other.
+    let is_foreign = is_foreign && matches!(format, None | Some(Format::Csv(_)));
     // A row may name any file as its document.
-    let is_table =
-        csv.extension().is_some_and(|end| end.eq_ignore_ascii_case("csv") || end.eq_ignore_ascii_case("tsv"));
+    let is_table = format.is_some() || csv.extension().is_some_and(|end| end.eq_ignore_ascii_case("tsv"));
     ensure!(!is_foreign || is_table, "{name}: the CSV would overwrite a file that is no CSV; name another file");
     for input in read {
         let place = resolved(if input.as_os_str() == "-" { Path::new("/dev/stdin") } else { input });
@@ -125,97 +125,63 @@ fn is_an_export(path: &Path) -> bool {
     header.starts_with("id,status,") && header.ends_with(",path,model,violations")
 }
 
-pub(super) fn write(run: &Path, csv: &Path, format: &CsvFormat) -> anyhow::Result<()> {
-    run.metadata().with_context(|| format!("cannot read {}", run.display()))?;
-    let mut sources = Vec::new();
-    if run.is_file() && csv.is_file() && !is_an_export(csv) {
-        let folder = run.canonicalize()?.with_file_name("");
-        for record in RunFile::read(run)? {
-            let source = record?.source.map(|source| folder.join(source.file));
-            sources.extend(source.filter(|path| path.file_name() == csv.file_name() && sources.last() != Some(path)));
-        }
-    }
-    ensure_harmless(csv, run, &sources)?;
-    let written = if files::is_stream(csv) {
-        File::create(csv).and_then(|stream| export_csv_as(run, stream, format))
-    } else {
-        files::replace(csv, |file| export_csv_as(run, file, format))
-    };
-    written.with_context(|| format!("cannot write {}", csv.display()))
+/// `reader`, leaving out the run's own files.
+pub(super) fn without_own(reader: Reader, out: Option<&PathBuf>, csv: Option<&PathBuf>) -> Reader {
+    let beside = csv.into_iter().flat_map(|csv| export::names_beside(csv));
+    out.into_iter().chain(csv).cloned().chain(beside).fold(reader, Reader::exclude)
 }
 
-/// [`write`], to a file that later decisions are written to as well.
-pub(super) fn write_and_follow(run: &Path, csv: &Path, format: &CsvFormat) -> anyhow::Result<()> {
-    if files::is_stream(run) || files::is_stream(csv) {
-        return write(run, csv, format);
+/// Writes `--csv`, to a file that later decisions are written to as well.
+pub(super) fn write_and_follow(store: Option<&Store>, csv: &Path, format: &Format) -> anyhow::Result<()> {
+    let store = store.context("--csv needs an --out that is a file, not a pipe")?;
+    if files::is_stream(csv) {
+        let written = File::create(csv).and_then(|stream| export::write(store, format, stream));
+        return written.with_context(|| format!("cannot write {}", csv.display()));
     }
-    let kept = Kept::beside(run);
-    let _turn = take_turn(&kept);
-    write_and_note(run, csv, *format, &kept)
-}
-
-fn write_and_note(run: &Path, csv: &Path, format: CsvFormat, kept: &Kept) -> anyhow::Result<()> {
-    write(run, csv, &format)?;
-    let file = relative(&files::place(csv), &run.canonicalize()?.with_file_name(""));
-    // Without the note, only decisions miss the file until the next export.
-    let _ = kept.write(NOTE, &Note { file, format, stamp: stamp(csv)? });
+    tell(&export::follow(store, csv, format)?);
     Ok(())
 }
 
-/// Writes the run's CSV again, if it has one that nobody else has changed.
-pub(super) fn refresh(run: &Path) -> anyhow::Result<()> {
-    let kept = Kept::beside(run);
-    let _turn = take_turn(&kept);
-    let Some(note) = kept.read::<Note>(NOTE)? else { return Ok(()) };
-    let csv = run.canonicalize()?.with_file_name("").join(&note.file);
-    match stamp(&csv) {
-        Ok(stamp) if stamp == note.stamp => write_and_note(run, &csv, note.format, &kept),
-        Ok(_) => bail!(
-            "{} was changed by another program, so it stays as it is; `rightshape export` writes a new one",
-            csv.display()
-        ),
-        Err(_) => Ok(()),
+pub(super) fn tell(written: &Written) {
+    if let Some(remark) = written.remark() {
+        tracing::warn!("warning: {remark}");
     }
 }
 
-/// Runs `work`, and meanwhile calls `write` each time that `run` has grown. A failed write is tried again.
+/// Runs `work`, and meanwhile keeps the run's export current. It is whole once this returns.
+///
+/// `on_remark` is told what a person should know of the export whenever that changes: where it went, or why it failed.
 pub(super) fn while_following<T>(
-    run: &Path,
-    write: impl Fn() -> anyhow::Result<()> + Send,
+    store: &Store,
+    mut on_remark: impl FnMut(Option<String>) + Send,
     work: impl FnOnce() -> T,
 ) -> T {
     let (working, done) = mpsc::channel::<()>();
-    let mut written = stamp(run).ok();
     std::thread::scope(|scope| {
         scope.spawn(move || {
-            let (mut pause, mut has_failed, mut is_last) = (PAUSE, false, false);
+            let (mut pause, mut written, mut remark, mut is_last) = (PAUSE, None, None, false);
             while !is_last {
                 is_last = done.recv_timeout(pause) != Err(RecvTimeoutError::Timeout);
-                let (now, started) = (stamp(run).ok(), Instant::now());
+                let (now, started) = (store.read(|db| db.last_record()).ok(), Instant::now());
                 if now == written {
                     continue;
                 }
-                let outcome = write();
-                match &outcome {
-                    Ok(()) => written = now,
-                    Err(error) if !has_failed => tracing::warn!("warning: {error:#}"),
-                    Err(_) => {}
+                // A failed write is tried again.
+                let latest = match export::refresh(store) {
+                    Ok(export) => {
+                        written = now;
+                        export.and_then(|export| export.remark())
+                    }
+                    Err(error) => Some(error.to_string()),
+                };
+                if latest != remark {
+                    latest.iter().for_each(|latest| tracing::warn!("warning: {latest}"));
+                    on_remark(latest.clone());
                 }
-                (pause, has_failed) = (PAUSE.max(10 * started.elapsed()), outcome.is_err());
+                (pause, remark) = (PAUSE.max(10 * started.elapsed()), latest);
             }
         });
         let _working = working;
         work()
     })
-}
-
-/// Keeps a slower writer from putting an older export over a newer one.
-fn take_turn(kept: &Kept) -> Option<File> {
-    let file = File::options().append(true).create(true).open(kept.path("csv.lock")).ok()?;
-    file.lock().ok().and(Some(file))
-}
-
-fn stamp(path: &Path) -> std::io::Result<(u64, SystemTime)> {
-    let metadata = path.metadata()?;
-    Ok((metadata.len(), metadata.modified()?))
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::io::{self, IsTerminal, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::sync::Arc;
 use std::time::Duration;
@@ -13,9 +13,11 @@ use rightshape_base::files;
 use super::progress::Progress;
 use super::setup::{EvidenceArgs, ModelArgs, ReaderArgs, TaskArgs, ensure_an_input_exists, files_by_task};
 use super::{csv, exit_status, signal, table};
-use crate::cascade::RunFile;
+use crate::cascade::{Cascade, RunFile};
 use crate::document::Reader;
-use crate::run::Batch;
+use crate::export;
+use crate::run::{Batch, Repeats};
+use crate::store::{DailyLedger, Store};
 use crate::task::Task;
 
 #[derive(clap::Args)]
@@ -26,7 +28,7 @@ pub(super) struct Args {
     /// Append records to this file. Run again with the same file to do only what is left
     #[arg(long, value_name = "FILE")]
     out: Option<PathBuf>,
-    /// Also write the run's records as CSV
+    /// Also write the run's records as CSV, or as the XLSX or SQLite that its ending names. Decisions reach it too
     #[arg(long, value_name = "FILE", requires = "out")]
     csv: Option<PathBuf>,
     /// Keep taking new files until stopped. It refuses repeats, and keeps --csv current
@@ -35,9 +37,11 @@ pub(super) struct Args {
     /// How long a watched file must be unchanged to count as whole
     #[arg(long, value_name = "SECONDS", default_value = "2", value_parser = seconds)]
     settle: Duration,
-    /// Fail a document that repeats an earlier one's text, or its values in the task's `key_fields`
+    #[command(flatten)]
+    repeats: RepeatArgs,
+    /// Do not learn from the run's own reviewed documents
     #[arg(long)]
-    duplicates: bool,
+    no_learn: bool,
     /// Send nothing off site, and print each request that would go there, in place of the records
     #[arg(long, conflicts_with_all = ["out", "watch"])]
     dry_run: bool,
@@ -63,6 +67,48 @@ pub(super) struct Args {
     sheet: csv::SheetArgs,
 }
 
+#[derive(clap::Args)]
+pub(super) struct RepeatArgs {
+    /// Fail a document that repeats an earlier one's text. A task with `key_fields` does so unasked, and by those too
+    #[arg(long)]
+    duplicates: bool,
+    /// Accept repeats, also under --watch or a task with `key_fields`
+    #[arg(long, conflicts_with = "duplicates")]
+    allow_duplicates: bool,
+}
+
+impl RepeatArgs {
+    pub fn rule(&self) -> Repeats {
+        match (self.duplicates, self.allow_duplicates) {
+            (true, _) => Repeats::Refused,
+            (_, true) => Repeats::Allowed,
+            _ => Repeats::ByTask,
+        }
+    }
+}
+
+/// `cascade`, keeping its answers and its spending in `run`. With no run, the day's spending still outlasts it.
+pub(super) fn accounted<'a>(
+    cascade: Cascade,
+    run: Option<&RunFile>,
+    mut tasks: impl Iterator<Item = &'a Task>,
+) -> io::Result<Cascade> {
+    Ok(match run.filter(|run| run.store().is_some()) {
+        Some(run) => cascade.journal_of(run),
+        None if tasks.any(|task| task.policy().max_daily_spend.is_some()) => {
+            cascade.spending_in(Arc::new(DailyLedger::open()?))
+        }
+        None => cascade,
+    })
+}
+
+/// Opens a run for a batch.
+pub(super) fn open_run(path: &Path) -> io::Result<RunFile> {
+    let run = RunFile::open(path)?;
+    run.store().into_iter().try_for_each(|store| export::adopt_earlier_csv(store))?;
+    Ok(run)
+}
+
 fn seconds(text: &str) -> Result<Duration, &'static str> {
     text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok()).ok_or("give seconds, such as 2")
 }
@@ -86,7 +132,7 @@ pub(super) fn run(mut args: Args) -> anyhow::Result<ExitCode> {
     }
     args.models.settle_default(gates.values(), args.out.as_deref())?;
     let tiers = args.models.tiers()?;
-    let reader = args.out.iter().chain(&args.csv).fold(args.reading.reader()?, |reader, own| reader.exclude(own));
+    let reader = csv::without_own(args.reading.reader()?, args.out.as_ref(), args.csv.as_ref());
     let prepare = |task: Task| {
         let evidence = EvidenceArgs { examples: examples.remove(&task.id().name), gate: gates.remove(&task.id().name) };
         args.models.govern(evidence.apply(task, args.models.first_tier_name(), &reader)?, &tiers)
@@ -97,33 +143,32 @@ pub(super) fn run(mut args: Args) -> anyhow::Result<ExitCode> {
     // Watching needs a run file to know what it has seen, also where the records are printed.
     let scratch = (args.watch && args.out.is_none()).then(tempfile::tempdir).transpose()?;
     let run = args.out.clone().or(scratch.as_ref().map(|folder| folder.path().join("run.jsonl")));
-    let run = run.map(RunFile::open).transpose()?.map(Arc::new);
+    let run = run.as_deref().map(open_run).transpose()?;
+    let store = run.as_ref().and_then(RunFile::store).map(Arc::as_ref);
     // A resumed run may have nothing left for the first tier, so that is loaded only on demand.
     if !is_resumed {
         tasks.iter().try_for_each(|task| tiers.cascade().ready_to_start(task))?;
     }
     let total = if args.watch { None } else { reader.count(&args.inputs) };
     let mut progress = Progress::new(total);
-    let mut cascade = run
-        .clone()
-        .into_iter()
-        .fold(tiers.cascade(), |cascade, run| cascade.journal_in(run))
-        .on_alert(progress.alert_printer());
+    let lasting = run.as_ref().filter(|_| scratch.is_none());
+    let mut cascade = accounted(tiers.cascade(), lasting, tasks.iter())?.on_alert(progress.alert_printer());
     if args.dry_run {
         cascade = cascade.dry_run(|request| drop(writeln!(io::stdout(), "{request}")));
     }
 
     let batch = tasks[1..].iter().fold(Batch::new(&cascade, &tasks[0]), Batch::or_task);
-    let mut batch = run.as_deref().into_iter().fold(batch, Batch::kept_in);
+    let mut batch = run.iter().fold(batch, Batch::kept_in);
     if args.models.model.is_none() {
         batch = batch.after_any_first_tier();
     }
-    if args.duplicates {
-        batch = batch.refusing_duplicates();
+    if args.no_learn {
+        batch = batch.without_learning();
     }
+    batch.repeats = args.repeats.rule();
     let batch = batch.with_outage_wait(Duration::from_secs(args.outage_wait));
-    if let Some(run) = run.as_deref().filter(|_| args.watch) {
-        watch(&args, &batch, &reader, &mut progress)?;
+    if let Some(run) = run.as_ref().filter(|_| args.watch) {
+        watch(&args, store, &batch, &reader, &mut progress)?;
         run.finish()?;
         progress.finish(true);
         return Ok(ExitCode::SUCCESS);
@@ -149,14 +194,20 @@ pub(super) fn run(mut args: Args) -> anyhow::Result<ExitCode> {
     if let Some(run) = &run {
         run.finish()?;
     }
-    if let Some((out, csv)) = args.out.as_ref().zip(args.csv.as_ref()) {
-        csv::write_and_follow(out, csv, &args.sheet.format())?;
+    if let Some(csv) = &args.csv {
+        csv::write_and_follow(store, csv, &args.sheet.format_of(csv))?;
     }
     ensure!(progress.documents() > 0, "the inputs hold no documents");
     Ok(exit_status(progress.finish(!as_table) || args.dry_run))
 }
 
-fn watch(args: &Args, batch: &Batch<'_>, reader: &Reader, progress: &mut Progress) -> anyhow::Result<()> {
+fn watch(
+    args: &Args,
+    store: Option<&Store>,
+    batch: &Batch<'_>,
+    reader: &Reader,
+    progress: &mut Progress,
+) -> anyhow::Result<()> {
     let runtime = signal::runtime()?;
     let stop = signal::stop_flag(&runtime)?;
     let mut watch = || {
@@ -170,8 +221,7 @@ fn watch(args: &Args, batch: &Batch<'_>, reader: &Reader, progress: &mut Progres
             anyhow::Ok(())
         })
     };
-    let Some((out, csv)) = args.out.as_ref().zip(args.csv.as_ref()) else { return watch() };
-    let write = || csv::write_and_follow(out, csv, &args.sheet.format());
-    write()?;
-    csv::while_following(out, write, watch)
+    let Some((store, csv)) = store.zip(args.csv.as_ref()) else { return watch() };
+    csv::write_and_follow(Some(store), csv, &args.sheet.format_of(csv))?;
+    csv::while_following(store, drop, watch)
 }

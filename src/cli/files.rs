@@ -4,10 +4,14 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use super::exit_status;
+use anyhow::Context;
+use rightshape_base::files;
+
 use super::setup::{NamesArgs, ReaderArgs, catalog, ensure_an_input_exists};
-use crate::eval::export_csv_as;
+use super::{csv, exit_status};
+use crate::export::{self, Format};
 use crate::redact::{Names, Redaction};
+use crate::store::Store;
 use crate::task::Task;
 
 #[derive(clap::Args)]
@@ -75,7 +79,7 @@ pub(super) struct ExportArgs {
     /// The records of a run
     #[arg(value_name = "RUN.jsonl")]
     run: PathBuf,
-    /// The CSV file to write [default: standard output]
+    /// The file to write, whose ending picks the format: .csv, .xlsx, .jsonl, .sqlite or .db [default: CSV on standard output]
     #[arg(long, value_name = "FILE")]
     out: Option<PathBuf>,
     #[command(flatten)]
@@ -83,9 +87,24 @@ pub(super) struct ExportArgs {
 }
 
 pub(super) fn export(args: &ExportArgs) -> anyhow::Result<ExitCode> {
-    match &args.out {
-        Some(csv) => super::csv::write(&args.run, csv, &args.sheet.format())?,
-        None => export_csv_as(&args.run, io::stdout().lock(), &args.sheet.format())?,
+    let (run, sheet) = (&args.run, args.sheet.format());
+    let Some(out) = &args.out else {
+        export::write(&Store::view(run)?, &Format::Csv(sheet), io::BufWriter::new(io::stdout()))?;
+        return Ok(ExitCode::SUCCESS);
+    };
+    csv::ensure_harmless(out, run, [])?;
+    if files::is_stream(out) {
+        export::write(&Store::view(run)?, &args.sheet.format_of(out), std::fs::File::create(out)?)?;
+        return Ok(ExitCode::SUCCESS);
     }
+    let format = Format::of_file(out, sheet).with_context(|| {
+        format!("{}: its ending names no format; use .csv, .xlsx, .jsonl, .sqlite or .db", out.display())
+    })?;
+    // The store notes what was written. A run that cannot have one can still be exported to a new file.
+    let store = if run.is_file() { Store::join(run).or_else(|_| Store::view(run)) } else { Store::view(run) }?;
+    let is_input = store.read(|db| db.has_read_from(&export::name_in(&store, out)))?;
+    anyhow::ensure!(!is_input, "{}: the export would overwrite an input; name another file", out.display());
+    export::adopt_earlier_csv(&store)?;
+    csv::tell(&export::to_file(&store, out, &format)?);
     Ok(ExitCode::SUCCESS)
 }

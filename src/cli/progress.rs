@@ -7,7 +7,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 
 use crate::cascade::{Alert, Path, Record};
 use crate::lint::rules;
-use crate::run::Outcome;
+use crate::run::{Namesake, Outcome};
 
 pub(super) struct Progress {
     /// It hides itself unless standard error is a terminal.
@@ -18,6 +18,8 @@ pub(super) struct Progress {
     spent: f64,
     /// For each outage or cap, how many documents it stopped and what it said of the first.
     stopped: BTreeMap<String, (u64, String)>,
+    /// How many documents came under a known name, and the id of the first.
+    namesakes: BTreeMap<Namesake, (u64, String)>,
 }
 
 impl Progress {
@@ -30,7 +32,8 @@ impl Progress {
         if !bar.is_hidden() {
             bar.enable_steady_tick(Duration::from_millis(500));
         }
-        Self { bar, accepted: BTreeMap::new(), failed: 0, done_before: 0, spent: 0.0, stopped: BTreeMap::new() }
+        let (accepted, stopped, namesakes) = Default::default();
+        Self { bar, accepted, failed: 0, done_before: 0, spent: 0.0, stopped, namesakes }
     }
 
     pub fn alert_printer(&self) -> impl Fn(&Alert) + Send + Sync + 'static {
@@ -41,6 +44,9 @@ impl Progress {
     pub fn count_outcome(&mut self, outcome: &Outcome) {
         if let Some(warning) = &outcome.warning {
             self.suspend(|| eprintln!("warning: {warning}"));
+        }
+        if let Some(namesake) = outcome.namesake {
+            self.namesakes.entry(namesake).or_insert_with(|| (0, outcome.record.id.clone())).0 += 1;
         }
         self.add(&outcome.record, outcome.is_new, outcome.cost_usd);
     }
@@ -64,7 +70,9 @@ impl Progress {
             self.done_before += 1;
             self.bar.reset_eta();
         }
-        self.bar.set_message(self.tally());
+        if !self.bar.is_hidden() {
+            self.bar.set_message(self.tally());
+        }
     }
 
     pub fn documents(&self) -> u64 {
@@ -82,6 +90,13 @@ impl Progress {
     /// Says whether every document was accepted.
     pub fn finish(self, with_count: bool) -> bool {
         self.bar.finish_and_clear();
+        for (namesake, (count, id)) in &self.namesakes {
+            let (id, more) = (id.replace(char::is_control, " "), if *count > 1 { ", …" } else { "" });
+            match namesake {
+                Namesake::Replaced => eprintln!("{count} replaced an earlier version: {id}{more}"),
+                Namesake::Kept => eprintln!("{count} new under a known name, whose earlier record stays: {id}{more}"),
+            }
+        }
         if with_count {
             for (rule, (count, message)) in &self.stopped {
                 let remedy = match rule.as_str() {

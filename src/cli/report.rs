@@ -12,7 +12,7 @@ use super::setup::{ReaderArgs, ensure_an_input_exists};
 use crate::cascade::{Record, RunFile};
 use crate::document::Document;
 use crate::eval::measure::{self, Exhibit, Page, Rates, Report};
-use crate::run::Kept;
+use crate::store::Store;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -125,7 +125,7 @@ pub(super) fn run(args: &Args) -> anyhow::Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-/// Calls `found` with each record whose text is among `inputs`, under any name. Returns how many are not.
+/// Calls `found` with each record whose text is in the store, or among `inputs` under any name. Returns how many are not.
 fn find_documents<'a>(
     run: Option<&Path>,
     reading: &ReaderArgs,
@@ -134,10 +134,16 @@ fn find_documents<'a>(
     mut found: impl FnMut(&Record, &Document) -> io::Result<()>,
 ) -> anyhow::Result<usize> {
     let mut wanted: FxHashMap<&str, Vec<&Record>> = FxHashMap::default();
-    records.for_each(|record| wanted.entry(&record.document_hash).or_default().push(record));
-    let reader = run.map_or_else(|| reading.reader(), |run| reading.reader_of(run))?;
-    // A watched file may have been written over since.
-    let copies = run.map(|run| Kept::beside(run).path("files")).filter(|copies| copies.is_dir());
+    let store = run.filter(|run| run.is_file()).map(Store::view).transpose()?;
+    for record in records {
+        match store.as_ref().map(|store| store.read(|db| db.text(&record.id))).transpose()?.flatten() {
+            Some(kept) if kept.document.hash() == record.document_hash => found(record, &kept.document)?,
+            _ => wanted.entry(&record.document_hash).or_default().push(record),
+        }
+    }
+    let reader = store.as_ref().map_or_else(|| reading.reader(), |store| reading.reader_of(store))?;
+    // An earlier release kept no text, but copies of watched files.
+    let copies = store.map(|store| store.kept("files")).filter(|copies| copies.is_dir());
     let mut documents = reader.read(&[inputs, copies.as_slice()].concat());
     while !wanted.is_empty()
         && let Some(document) = documents.next()
@@ -157,8 +163,8 @@ pub(super) struct ExamplesArgs {
     /// The records of a run
     #[arg(value_name = "RUN.jsonl")]
     run: PathBuf,
-    /// The run's inputs, for their text
-    #[arg(value_name = "INPUT", required = true)]
+    /// The run's inputs, for a run that does not keep their text
+    #[arg(value_name = "INPUT")]
     inputs: Vec<PathBuf>,
     #[command(flatten)]
     reading: ReaderArgs,

@@ -3,6 +3,7 @@
 use std::io::{self, Read, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
+use std::sync::{Arc, Mutex};
 
 use anyhow::Context;
 use serde_json::Value;
@@ -11,8 +12,11 @@ use super::serve::AccessArgs;
 use super::setup::{ReaderArgs, TaskArgs, ensure_an_input_exists};
 use super::{csv, signal};
 use crate::cascade::Record;
-use crate::run::{Action, Documents, Reviewer, State};
+use crate::export;
+use crate::parallel::lock;
+use crate::run::{Action, Documents, Reviewer};
 use crate::serve::ReviewServer;
+use crate::store::{Listing, State, Store};
 
 const MAX_ANSWER_BYTES: u64 = 20_000_000;
 
@@ -34,8 +38,10 @@ struct RunArgs {
 
 impl RunArgs {
     fn reviewer(&self, inputs: &[PathBuf]) -> anyhow::Result<Reviewer> {
-        let documents = Documents::new(&self.run, &self.reading.reader_of(&self.run)?, inputs);
-        Ok(Reviewer::open(&self.run, self.task.load_all()?, documents)?)
+        let (given, store) = (self.task.load_all()?, Arc::new(Store::join(&self.run)?));
+        export::adopt_earlier_csv(&store)?;
+        let documents = Documents::new(&store, &self.reading.reader_of(&store)?, inputs);
+        Ok(Reviewer::new(store, given, documents))
     }
 
     fn by(&self) -> String {
@@ -59,20 +65,16 @@ pub(super) fn run(args: &Args) -> anyhow::Result<ExitCode> {
     let (key, run) = (args.access.key()?, &args.run.run);
     ensure_an_input_exists(&args.inputs)?;
     let reviewer = args.run.reviewer(&args.inputs)?;
-    let (first, failed, all) = reviewer.with_queue(|queue| {
-        let list = queue.list();
-        (
-            list.first().map(|first| first.id.clone()),
-            list.iter().filter(|item| item.state == State::Failed).count(),
-            list.len(),
-        )
-    })?;
-    if let Some(id) = first {
-        reviewer.task(&reviewer.record(&id)?)?;
+    let store = reviewer.store.clone();
+    let (first, counts) = store.read(|db| Ok((db.list(&Listing { limit: 1, ..Listing::default() })?, db.counts()?)))?;
+    if let Some(first) = first.first() {
+        reviewer.task(&reviewer.current(&first.id)?.record)?;
     }
+    let (failed, all) = (counts.get(&State::Failed).unwrap_or(&0), counts.values().sum::<i64>());
     let listener = args.access.bind()?;
     let name = run.file_name().unwrap_or_default().to_string_lossy().into_owned();
-    let server = ReviewServer { reviewer, name, by: args.run.by(), key };
+    let export_remark = Arc::new(Mutex::new(None));
+    let server = ReviewServer { reviewer, name, by: args.run.by(), key, export_remark: export_remark.clone() };
     let serve = async {
         let stop = signal::stop_request()?;
         tracing::info!("{failed} of {all} documents wait for a decision");
@@ -80,7 +82,7 @@ pub(super) fn run(args: &Args) -> anyhow::Result<ExitCode> {
         server.serve(listener, stop).await
     };
     let runtime = signal::runtime()?;
-    csv::while_following(run, || csv::refresh(run), || runtime.block_on(serve))?;
+    csv::while_following(&store, |remark| *lock(&export_remark) = remark, || runtime.block_on(serve))?;
     Ok(ExitCode::SUCCESS)
 }
 
@@ -92,8 +94,14 @@ pub(super) struct ResolveArgs {
     #[arg(value_name = "ID", help_heading = None)]
     id: String,
     /// A file with the right answer, or `-` for standard input
-    #[arg(value_name = "ANSWER.json", required_unless_present_any = ["reject", "undo"], help_heading = None)]
+    #[arg(value_name = "ANSWER.json", required_unless_present_any = ["set", "reject", "undo"], help_heading = None)]
     answer: Option<PathBuf>,
+    /// Accept it with this field changed and the others as they are, such as /total=42.5 or /items/0/name=Desk; repeatable
+    #[arg(long, value_name = "POINTER=JSON", value_parser = assignment, conflicts_with_all = ["answer", "reject", "undo"], help_heading = None)]
+    set: Vec<(String, Value)>,
+    /// Take an answer even if it lacks values that the record has
+    #[arg(long, requires = "answer", help_heading = None)]
+    replace: bool,
     /// Turn the document down, for this reason
     #[arg(long, value_name = "REASON", conflicts_with = "answer", help_heading = None)]
     reject: Option<String>,
@@ -102,21 +110,38 @@ pub(super) struct ResolveArgs {
     undo: bool,
 }
 
+/// Text needs no quotes, unless it would read as other JSON.
+fn assignment(text: &str) -> Result<(String, Value), String> {
+    let (pointer, value) = text.split_once('=').ok_or("write a field and its value, such as /total=42.5")?;
+    match serde_json::from_str(value) {
+        Ok(json) => Ok((pointer.into(), json)),
+        Err(error) if value.starts_with(['{', '[', '"']) => Err(format!("the value is not JSON: {error}")),
+        Err(_) => Ok((pointer.into(), value.into())),
+    }
+}
+
 pub(super) fn resolve(args: &ResolveArgs) -> anyhow::Result<ExitCode> {
     let answer =
         args.answer.as_ref().map(|path| read_answer(path).with_context(|| path.display().to_string())).transpose()?;
     let reviewer = args.run.reviewer(&[])?;
     let action = match (&answer, &args.reject) {
-        (Some(answer), _) => Action::Accept(answer, None),
+        (Some(answer), _) => Action::Accept { answer, spans: None, may_drop: args.replace },
         (None, Some(reason)) => Action::Reject(reason),
-        (None, None) => Action::Undo,
+        (None, None) if args.undo => Action::Undo,
+        (None, None) => Action::Set(&args.set),
     };
-    let record = reviewer.decide(&args.id, None, &args.run.by(), action)?;
-    if let Some(answer) = &answer {
-        explain(&reviewer, &record, answer)?;
+    let record = reviewer.decide(&args.id, None, &args.run.by(), action)?.record;
+    if args.undo {
+        let repeat = record.violations.iter().find(|violation| violation.rule == crate::lint::rules::DUPLICATE);
+        repeat.into_iter().for_each(|repeat| eprintln!("note: it waits as a repeat: {}", repeat.message));
+    } else if args.reject.is_none() {
+        let whole = answer.and_then(|answer| serde_json::from_str::<Value>(&answer).ok()).unwrap_or_default();
+        let set = |pointer: &str| args.set.iter().rfind(|(own, _)| own == pointer).map(|(_, value)| value);
+        explain(&reviewer, &record, |pointer| set(pointer).or(whole.pointer(pointer)))?;
     }
-    if let Err(error) = csv::refresh(&args.run.run) {
-        eprintln!("warning: {error:#}");
+    match export::refresh(&reviewer.store) {
+        Ok(written) => written.iter().for_each(csv::tell),
+        Err(error) => eprintln!("warning: {error}"),
     }
     writeln!(io::stdout(), "{}", serde_json::to_string(&record)?)?;
     Ok(ExitCode::SUCCESS)
@@ -132,7 +157,7 @@ fn read_answer(path: &PathBuf) -> anyhow::Result<String> {
 }
 
 /// Says what the page would have shown before saving.
-fn explain(reviewer: &Reviewer, record: &Record, answer: &str) -> anyhow::Result<()> {
+fn explain<'a>(reviewer: &Reviewer, record: &Record, given: impl Fn(&str) -> Option<&'a Value>) -> anyhow::Result<()> {
     if reviewer.documents.find(record).is_none() {
         eprintln!("note: the document is not at hand, so the values were not looked for in it");
     }
@@ -144,10 +169,10 @@ fn explain(reviewer: &Reviewer, record: &Record, answer: &str) -> anyhow::Result
             violation.message.replace(char::is_control, " ")
         );
     }
-    let (task, given) = (reviewer.task(record)?, serde_json::from_str::<Value>(answer).unwrap_or_default());
+    let task = reviewer.task(record)?;
     for computed in &task.linter().computed {
         for (pointer, saved) in computed.path().select(&record.value, "") {
-            if given.pointer(&pointer).is_some_and(|given| given != saved && given.as_f64() != saved.as_f64()) {
+            if given(&pointer).is_some_and(|given| given != saved && given.as_f64() != saved.as_f64()) {
                 eprintln!("note: {pointer} is computed from other fields, and was saved as {saved}");
             }
         }

@@ -12,11 +12,11 @@ use anyhow::{Context, ensure};
 use serde_json::json;
 
 use super::setup::{EvidenceArgs, ModelArgs, ReaderArgs, files_by_task};
-use super::signal;
-use crate::cascade::{Cascade, RunFile, Tiers};
+use super::{extract, signal};
+use crate::cascade::{RunFile, Tiers};
 use crate::document::{Document, Reader};
 use crate::eval::bucket::Forecaster;
-use crate::serve::{Config, Keeper, Limits, Server, Tasks};
+use crate::serve::{Config, Corrections, Keeper, Limits, Server, Tasks};
 use crate::shape::{DateOrder, Locale};
 use crate::task::Task;
 
@@ -33,7 +33,10 @@ pub(super) struct Args {
     /// Append each record to this file, and learn from it at the next start
     #[arg(long, value_name = "FILE")]
     out: Option<PathBuf>,
-    /// Where the page saves labelled examples, as TASK.jsonl
+    /// Do not learn from corrections and reviewed documents
+    #[arg(long)]
+    no_learn: bool,
+    /// Where corrections are written as labelled rows, TASK.jsonl. Without --out, it also holds their store
     #[arg(long, value_name = "FOLDER", default_value = "corrections")]
     corrections: PathBuf,
 
@@ -121,17 +124,19 @@ pub(super) fn run(mut args: Args) -> anyhow::Result<ExitCode> {
     let (tiers, reader) = (args.models.tiers()?, args.reading.reader()?);
     let tasks = args.tasks(&tiers, &reader)?;
     let named = tasks.named.clone();
-    let run = args.out.as_ref().map(RunFile::open).transpose()?;
+    let run = args.out.as_deref().map(extract::open_run).transpose()?;
+    let store = run.as_ref().and_then(RunFile::store).cloned();
+    let corrections = Corrections::open(&args.corrections, store, &tasks.named, !args.no_learn)?;
     let server = Arc::new(Server::new(Config {
-        cascade: run.iter().fold(tiers.cascade(), Cascade::journal_of),
+        cascade: extract::accounted(tiers.cascade(), run.as_ref(), tasks.all())?,
         forecaster: args.forecaster(&tasks.named, &reader)?,
+        keeper: run.map(|run| Keeper::new(run, &reader)).transpose()?,
         tasks,
         reader,
-        keeper: run.map(Keeper::new),
         key,
         grounds_chats: args.grounded,
         aliases: args.alias.clone(),
-        corrections: args.corrections.clone(),
+        corrections,
         limits: Limits {
             queue: args.queue.into(),
             body_bytes: usize::try_from(args.max_body.get().saturating_mul(1_000_000)).unwrap_or(usize::MAX),

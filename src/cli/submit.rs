@@ -11,10 +11,10 @@ use anyhow::ensure;
 
 use super::progress::Progress;
 use super::setup::{ReaderArgs, TaskArgs, ensure_an_input_exists};
-use super::{csv, exit_status, signal};
+use super::{csv, exit_status, extract, signal};
 use crate::cascade::RunFile;
 use crate::queue::{Address, Broker, Submission};
-use crate::run::{Kept, Outcome};
+use crate::run::Outcome;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -34,6 +34,8 @@ pub(super) struct Args {
     #[arg(long, value_name = "N", default_value = "1000")]
     ahead: NonZeroU16,
     #[command(flatten)]
+    repeats: extract::RepeatArgs,
+    #[command(flatten)]
     address: Address,
     #[command(flatten)]
     task: TaskArgs,
@@ -49,29 +51,21 @@ pub(super) fn run(args: &Args) -> anyhow::Result<ExitCode> {
     if let Some((out, csv)) = args.out.as_ref().zip(args.csv.as_ref()) {
         csv::ensure_harmless(csv, out, args.inputs.iter().chain(args.task.files()))?;
     }
-    let reader = args.out.iter().chain(&args.csv).fold(args.reading.reader()?, |reader, own| reader.exclude(own));
+    let reader = csv::without_own(args.reading.reader()?, args.out.as_ref(), args.csv.as_ref());
     let runtime = signal::runtime()?;
     let broker = runtime.block_on(Broker::connect(&args.address))?;
-    let run = args.out.as_ref().map(RunFile::open).transpose()?.map(Arc::new);
-    let reader = match run.as_deref().and_then(RunFile::path).map(Kept::beside) {
-        Some(kept) => {
-            kept.keep_setup(&[&task], Some(&reader));
-            kept.with_scans(&reader)
-        }
-        None => reader,
-    };
-    let submission = Submission::new(broker, task, reader.clone(), run.clone())?;
+    let run = args.out.as_deref().map(extract::open_run).transpose()?.map(Arc::new);
+    let submission = Submission::new(broker, task, reader.clone(), run.clone(), args.repeats.rule())?;
 
     let mut progress = Progress::new(reader.count(&args.inputs));
     let (mut early, mut printed) = (BTreeMap::new(), 0);
     let sink = |index, outcome: Outcome| {
         progress.count_outcome(&outcome);
-        let Outcome { record, is_new, .. } = outcome;
-        if let Some(run) = &run {
-            return if is_new { Ok(run.append(&record)?) } else { Ok(()) };
+        if run.is_some() {
+            return Ok(());
         }
         // Standard output keeps the order of the inputs.
-        early.insert(index, serde_json::to_string(&record)?);
+        early.insert(index, serde_json::to_string(&outcome.record)?);
         while let Some(line) = early.remove(&printed) {
             progress.suspend(|| writeln!(io::stdout(), "{line}"))?;
             printed += 1;
@@ -79,13 +73,14 @@ pub(super) fn run(args: &Args) -> anyhow::Result<ExitCode> {
         Ok(())
     };
     let ahead = (!args.no_wait).then_some(args.ahead.get().into());
-    let due = runtime.block_on(submission.run(reader.deferring().trace(&args.inputs), ahead, sink));
+    let due = runtime.block_on(submission.run(&args.inputs, ahead, sink));
     // After an error, the reading thread may still be waiting for standard input.
     runtime.shutdown_background();
     let due = due?;
     ensure!(progress.documents() > 0 || due > 0, "the inputs hold no documents");
-    if let Some((out, csv)) = args.out.as_ref().zip(args.csv.as_ref()) {
-        csv::write_and_follow(out, csv, &args.sheet.format())?;
+    if let Some(csv) = &args.csv {
+        let store = run.as_deref().and_then(RunFile::store).map(Arc::as_ref);
+        csv::write_and_follow(store, csv, &args.sheet.format_of(csv))?;
     }
     let all_went_well = progress.finish(due == 0);
     if due > 0 {

@@ -17,6 +17,8 @@ pub(crate) struct Origin {
     /// As typed; `-` for standard input.
     pub path: PathBuf,
     pub row: Option<RowOrigin>,
+    /// It is one of the documents in an archive, a mailbox or a pile.
+    pub is_part: bool,
     /// It could not be opened, as when a share is away.
     pub is_away: bool,
     /// The file that holds the document itself, which a row may name, and the hash of its bytes.
@@ -41,11 +43,11 @@ impl Origin {
             Some(RowOrigin { number, id }) => (*number, id.clone().unwrap_or_else(|| format!("#{number}"))),
             None => (0, String::new()),
         };
-        Self { row: Some(RowOrigin { number, id: Some(id + suffix) }), ..self.clone() }
+        Self { row: Some(RowOrigin { number, id: Some(id + suffix) }), is_part: true, ..self.clone() }
     }
 
     pub(super) fn file(path: &Path) -> Self {
-        Self { path: path.into(), row: None, is_away: false, file: None }
+        Self { path: path.into(), row: None, is_part: false, is_away: false, file: None }
     }
 }
 
@@ -56,7 +58,36 @@ pub(super) fn of_path(path: &Path) -> String {
     }
     let plain: PathBuf = path.components().filter(|part| *part != Component::CurDir).collect();
     let plain = if plain.as_os_str().is_empty() { path } else { &plain };
-    plain.to_string_lossy().replace(MAIN_SEPARATOR, "/")
+    name_of(plain)
+}
+
+/// A path as text, with `/` between its parts. A byte that is not UTF-8 is written as in a URL, so that `M%FCller` and
+/// `M%F6ller` stay two names.
+pub(crate) fn name_of(path: &Path) -> String {
+    let mut name = String::new();
+    for chunk in path.as_os_str().as_encoded_bytes().utf8_chunks() {
+        name += chunk.valid();
+        name.extend(chunk.invalid().iter().map(|byte| format!("%{byte:02X}")));
+    }
+    name.replace(MAIN_SEPARATOR, "/")
+}
+
+/// The file that [`name_of`] gave `name` for, seen from `folder`.
+pub(crate) fn file_named(folder: &Path, name: &str) -> PathBuf {
+    let literal = folder.join(name);
+    #[cfg(unix)]
+    if name.contains('%') && !literal.exists() {
+        let mut pieces = name.split('%');
+        let mut bytes = Vec::from(pieces.next().unwrap_or_default());
+        for piece in pieces {
+            match piece.get(..2).and_then(|digits| u8::from_str_radix(digits, 16).ok()) {
+                Some(byte) if !byte.is_ascii() => bytes.extend([byte].into_iter().chain(piece.bytes().skip(2))),
+                _ => bytes.extend([b'%'].into_iter().chain(piece.bytes())),
+            }
+        }
+        return folder.join(<std::ffi::OsString as std::os::unix::ffi::OsStringExt>::from_vec(bytes));
+    }
+    literal
 }
 
 #[derive(Default)]

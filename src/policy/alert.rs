@@ -24,8 +24,12 @@ pub struct Alert {
 impl Alert {
     #[cfg(feature = "remote")]
     pub(crate) fn post(&self, url: &str) -> Result<(), String> {
-        let client = reqwest::blocking::Client::builder().timeout(std::time::Duration::from_secs(5)).build();
-        let response = client.and_then(|client| client.post(url).json(self).send()?.error_for_status());
+        let mut client = reqwest::blocking::Client::builder().timeout(std::time::Duration::from_secs(5));
+        // A proxy's loopback is not ours.
+        if reqwest::Url::parse(url).is_ok_and(|url| url.host_str().is_some_and(crate::model::server::is_loopback)) {
+            client = client.no_proxy();
+        }
+        let response = client.build().and_then(|client| client.post(url).json(self).send()?.error_for_status());
         // A webhook's URL is often its secret.
         response.map(drop).map_err(|error| error.without_url().to_string())
     }

@@ -77,13 +77,13 @@ impl Window {
 
     pub(crate) fn enter(&mut self, need: Need, max_share: f64, size: usize) -> Admission {
         let asks = need != Need::None;
-        let allows_none = max_share == 0.0;
         // Against rounding in sums such as 0.1 + 0.2.
         let max_share = max_share + 1e-9;
         let was_full = self.recent.len() >= size;
         self.recent.drain(..(self.recent.len() + 1).saturating_sub(size));
         let sent = self.recent.iter().filter(|(_, went)| *went).count();
-        let goes_up = asks && !allows_none && (!was_full || (sent + 1) as f64 / size as f64 <= max_share);
+        // The share is of the whole window, so a window that is still filling allows as many as a full one.
+        let goes_up = asks && (sent + 1) as f64 / size as f64 <= max_share;
         self.recent.push_back((need == Need::Failure, goes_up));
 
         let asking_share = self.asking_share();

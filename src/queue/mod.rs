@@ -8,6 +8,7 @@ mod fleet;
 mod job;
 mod room;
 mod submit;
+mod terms;
 mod tries;
 mod worker;
 

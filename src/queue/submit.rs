@@ -1,6 +1,7 @@
 //! Puts a run's documents on the queue, and collects one record for each.
 
 use std::collections::HashMap;
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -12,13 +13,14 @@ use tokio::runtime::Handle;
 use tokio::sync::mpsc;
 use tokio::time::Instant;
 
+use super::terms::Terms;
 use super::worker::consumer_name;
 use super::{Broker, job};
 use crate::cascade::{Record, RunFile};
 use crate::document::{Document, Origin, ReadError, Reader};
 use crate::lint::rules;
-use crate::run::{Identities, Input, Outcome};
-use crate::store::QUEUE_RUN;
+use crate::run::{Collector, Identities, Input, Next, Outcome, Repeats};
+use crate::store::{Flush, QUEUE_RUN};
 use crate::task::Task;
 
 /// Jobs stay in memory until their records come, in case the broker loses them.
@@ -36,13 +38,14 @@ pub(crate) struct Submission {
     task: Task,
     reader: Reader,
     out: Option<Arc<RunFile>>,
+    collector: Collector,
     run: String,
     is_resumed: bool,
 }
 
 struct Job {
-    /// Without its text.
     input: Input,
+    /// Its record in the run.
     previous: Option<Record>,
     /// The run, a dot and the hash of the document.
     key: String,
@@ -61,25 +64,37 @@ type Collected = (Record, Option<String>);
 type Leftover = (String, Option<String>);
 
 impl Submission {
-    pub fn new(broker: Broker, task: Task, reader: Reader, out: Option<Arc<RunFile>>) -> anyhow::Result<Arc<Self>> {
-        let earlier = out.as_ref().map(|out| out.recall(QUEUE_RUN)).transpose()?.flatten();
-        let run = earlier.clone().unwrap_or_else(|| format!("{:016x}{BY_SOURCE}", fastrand::u64(..)));
-        out.iter().filter(|_| earlier.is_none()).try_for_each(|out| out.remember(QUEUE_RUN, &run))?;
-        Ok(Arc::new(Self { broker, task, reader, out, run, is_resumed: earlier.is_some() }))
+    pub fn new(
+        broker: Broker,
+        task: Task,
+        mut reader: Reader,
+        out: Option<Arc<RunFile>>,
+        repeats: Repeats,
+    ) -> anyhow::Result<Arc<Self>> {
+        let (mut run, mut is_resumed) = (format!("{:016x}{BY_SOURCE}", fastrand::u64(..)), false);
+        if let Some(store) = out.as_deref().and_then(RunFile::store) {
+            let earlier = store.read(|db| db.note(QUEUE_RUN))?;
+            is_resumed = earlier.is_some();
+            run = earlier.unwrap_or(run);
+            store.write_notes(Flush::Now, |db| db.set_note(QUEUE_RUN, &run))?;
+            reader = store.with_scans(&reader);
+        }
+        let collector = Collector::new(task.clone(), reader.clone(), out.clone(), repeats)?;
+        Ok(Arc::new(Self { broker, task, reader, out, collector, run, is_resumed }))
     }
 
     /// Gives `sink` each record as it comes, with its document's index, and keeps up to `ahead` jobs on the queue.
     /// With `None`, it queues them all, waits for none, and returns how many are still due.
     pub async fn run(
         self: &Arc<Self>,
-        documents: impl Iterator<Item = Traced> + Send + 'static,
+        inputs: &[PathBuf],
         ahead: Option<usize>,
         mut sink: impl FnMut(usize, Outcome) -> anyhow::Result<()>,
     ) -> anyhow::Result<usize> {
         let (broker, waits) = (&self.broker, ahead.is_some());
         let prefix = format!("{}.stored.", broker.name);
         let mut announced = broker.context.client().subscribe(format!("{prefix}{}.*", self.run)).await?;
-        let mut items = self.clone().sort_in_background(documents);
+        let mut items = self.clone().sort_in_background(self.reader.clone().deferring().trace(inputs));
         let (mut pending, mut bytes) = (HashMap::<String, (usize, Arc<Job>)>::new(), 0);
         let (mut offers, mut leftovers) = (FuturesUnordered::new(), Vec::new());
         let offer = |job: Arc<Job>, is_again| async move { (job.key.clone(), self.offer(&job, is_again, waits).await) };
@@ -136,7 +151,7 @@ impl Submission {
                 (heard, bytes) = (Instant::now(), bytes - job.payload.len());
                 left_due += usize::from(collected.is_none());
                 if let Some((record, object)) = collected {
-                    sink(index, job.outcome(record))?;
+                    sink(index, self.outcome(&job, record)?)?;
                     leftovers.push((key, object));
                 }
             }
@@ -162,8 +177,8 @@ impl Submission {
             || (broker.find(&broker.stores.jobs, &jobs).await.is_none()
                 && broker.find(&broker.stores.records, &broker.record_subject(&all)).await.is_none());
         let Some(out) = &self.out else { return Ok(()) };
-        if let Some(journal) = out.journal().filter(|_| is_all_collected) {
-            journal.forget([QUEUE_RUN]);
+        if let Some(store) = out.store().filter(|_| is_all_collected) {
+            store.write_notes(Flush::Soon, |db| db.drop_note(QUEUE_RUN))?;
         }
         Ok(out.finish()?)
     }
@@ -255,19 +270,20 @@ impl Submission {
         let (sender, items) = mpsc::channel(4);
         tokio::task::spawn_blocking(move || {
             let sort_all = || {
-                let (mut identities, mut index) =
-                    (self.out.as_deref().map(|out| Identities::of(out, &self.reader)).transpose()?, 0);
+                let store = self.out.as_deref().and_then(RunFile::store);
+                let (mut identities, mut index) = (store.map(|store| Identities::of(store, &self.reader)), 0);
                 for (origin, read) in documents {
                     let input = match &mut identities {
-                        Some(identities) => identities.assign(&origin, read, |document| self.hash(document))?,
+                        Some(identities) => identities.assign(&origin, read)?,
                         None => Some(Input::by_id(read)),
                     };
                     let Some(input) = input else { continue };
                     if sender.blocking_send(Ok((index, self.sort(input)?))).is_err() {
-                        break;
+                        return Ok(());
                     }
                     index += 1;
                 }
+                identities.iter_mut().try_for_each(Identities::end_pass)?;
                 anyhow::Ok(())
             };
             sort_all().or_else(|error| sender.blocking_send(Err(error))).ok()
@@ -275,63 +291,54 @@ impl Submission {
         items
     }
 
-    /// That of its text, for which a file has to be parsed.
-    fn hash(&self, document: &Document) -> String {
-        self.reader.finish(document.clone()).unwrap_or_default().hash()
-    }
-
     /// Whether a document needs a worker, or has its record already. Blocks.
-    fn sort(&self, mut input: Input) -> anyhow::Result<Item> {
-        let previous = self.out.as_ref().map(|out| out.current(&input.id)).transpose()?.flatten();
+    fn sort(&self, input: Input) -> anyhow::Result<Item> {
         let known = |outcome, key| Ok(Item::Known(Box::new(outcome), key));
-        if let Some(decided) = previous.as_ref().filter(|previous| input.is_decided_in(previous)) {
-            return known(Outcome::known(decided.clone()), None);
-        }
-        let document = match &mut input.read {
-            Ok(document) => std::mem::take(document),
-            Err(error) => return known(Outcome::unread(&self.task, &error.clone(), &input, previous), None),
+        let (previous, next) = self.collector.next(&input)?;
+        let (resumed, document) = match (next, &input.read) {
+            (Next::Done(outcome), _) => return known(*outcome, None),
+            (Next::Resume, Ok(document)) => (previous.as_ref(), document),
+            (Next::Read, Ok(document)) => (None, document),
+            (_, Err(error)) => return Err(error.clone().into()),
         };
-        let mut payload = job::encode(&document, None)?;
         let name = match input.name().filter(|_| self.run.ends_with(BY_SOURCE)) {
             Some(name) => {
                 let bytes = document.unparsed.as_ref().map(|file| sha256(&file.bytes));
                 serde_json::json!([name, document.hash(), bytes]).to_string()
             }
-            None => sha256(&payload),
+            None => sha256(job::encode(document, None, None)?),
         };
         let key = format!("{}.{}", self.run, &sha256([&self.task.id().hash, &*name].concat())[..32]);
-        let previous = previous.filter(|previous| self.task.had_hash(&previous.task.hash));
-        if let Some(previous) = &previous {
-            // A record that this very run collected needs no parsing to show that it is current.
+        let mut unfinished = None;
+        if let Some(previous) = resumed {
+            // The broker's copy of a record that this very run collected is still to be deleted.
             let is_same = |(stored, _): Collected| is_same_record(&stored, previous);
             if self.is_resumed && Handle::current().block_on(self.stored(&key))?.is_some_and(is_same) {
                 return known(Outcome::known(previous.clone()), Some(key));
             }
-            let is_internal = previous.violations.iter().any(|violation| violation.rule == rules::INTERNAL_ERROR);
-            if previous.is_retryable() || is_internal {
-                // Its answers are known by the id that it had then.
-                payload = job::encode(&Document { id: previous.id.clone(), ..document }, Some(previous.clone()))?;
-            } else if self.reader.finish(document.clone()).is_ok_and(|parsed| parsed.hash() == previous.document_hash) {
+            if !previous.is_retryable() && !previous.breaks(rules::INTERNAL_ERROR) {
                 return known(Outcome::known(previous.clone()), None);
             }
+            unfinished = Some(previous.clone());
         }
+        // Its answers are known by the id that it had then.
+        let id = unfinished.as_ref().map_or(&document.id, |previous| &previous.id).clone();
+        let payload = job::encode(&Document { id, ..document.clone() }, unfinished, Terms::of(self.task.policy()))?;
         let room = self.broker.room_for_jobs() / 2;
         if payload.len() as u64 > room {
             let message =
                 format!("it is over the {room} bytes that the broker has for one job; give that a larger store");
             let record = Record::bad_input(&self.task, &input.id, &message);
-            return known(Outcome::made(record, &input, None), None);
+            return known(self.collector.collect(&input, previous.as_ref(), record)?, None);
         }
         Ok(Item::Due(Arc::new(Job { input, previous, key, payload })))
     }
-}
 
-impl Job {
-    fn outcome(&self, record: Record) -> Outcome {
-        match &self.previous {
+    fn outcome(&self, job: &Job, record: Record) -> anyhow::Result<Outcome> {
+        Ok(match &job.previous {
             Some(previous) if is_same_record(&record, previous) => Outcome::known(previous.clone()),
-            previous => Outcome::made(record, &self.input, previous.as_ref()),
-        }
+            previous => self.collector.collect(&job.input, previous.as_ref(), record)?,
+        })
     }
 }
 

@@ -75,7 +75,7 @@ impl Answers for History {
         Ok(self.tries().answers.remove(key))
     }
 
-    fn remember(&self, key: &str, text: &str) -> io::Result<()> {
+    fn remember(&self, key: &str, text: &str, _is_paid: bool) -> io::Result<()> {
         self.runtime.block_on(self.note(|tries| drop(tries.answers.insert(key.into(), text.into()))));
         Ok(())
     }

@@ -204,7 +204,7 @@ impl Worker {
     }
 
     fn record(&self, job: &[u8], history: Arc<History>, is_given_up: bool) -> Record {
-        let (document, previous) = match job::decode(job) {
+        let (document, previous, terms) = match job::decode(job) {
             Ok(job) => job,
             Err(error) => return self.failure("", &format!("the job cannot be read: {error}")),
         };
@@ -214,6 +214,10 @@ impl Worker {
             tracing::warn!(document = document.id, "{message}");
             return Record { document_hash: document.hash(), ..self.failure(&document.id, &message) };
         }
+        let task = match terms.map(|terms| terms.applied_to(&self.task, &self.cascade)).transpose() {
+            Ok(task) => task,
+            Err(cause) => return self.failure(&document.id, &cause),
+        };
         let mut options = Options::default();
         // Keeping an answer takes two trips to the broker, which a free one is not worth.
         let mut tiers = std::iter::once(self.cascade.first_tier()).chain(self.cascade.upper_tier());
@@ -221,7 +225,9 @@ impl Worker {
             options.journal = Some(history);
         }
         // An outage is not waited out here, since another worker's tier may be up.
-        let batch = Batch::new(&self.cascade, &self.task).with_options(options).with_outage_wait(Duration::ZERO);
+        let batch = Batch::new(&self.cascade, task.as_ref().unwrap_or(&self.task))
+            .with_options(options)
+            .with_outage_wait(Duration::ZERO);
         let input = Input::by_id(self.reader.finish(document));
         batch
             .resume(&input, previous)

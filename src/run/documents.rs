@@ -1,14 +1,14 @@
 //! Finds the document that a record was made from, reading no more than it has to.
 
 use std::collections::{BTreeMap, HashMap};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use rightshape_base::files;
 
-use super::Kept;
 use crate::cascade::Record;
-use crate::document::{Document, Origin, ReadError, Reader, fingerprint};
+use crate::document::{Document, Origin, ReadError, Reader, file_named, fingerprint};
+use crate::store::{self, Store};
 
 /// A reviewer checks one document at each key press, and several may be at work.
 const RECENT: usize = 16;
@@ -16,14 +16,12 @@ const RECENT: usize = 16;
 pub(crate) struct Found {
     pub document: Document,
     /// What its pages are drawn from.
-    file: Option<PathBuf>,
+    pub file: Option<PathBuf>,
 }
 
 pub(crate) struct Documents {
     reader: Reader,
-    kept: Kept,
-    /// The run's.
-    folder: PathBuf,
+    store: Arc<Store>,
     /// If any are given, nothing outside them is read.
     inputs: Vec<PathBuf>,
     recent: Mutex<Vec<(String, Arc<Found>)>>,
@@ -45,27 +43,42 @@ struct Place {
 }
 
 impl Documents {
-    pub fn new(run: &Path, reader: &Reader, inputs: &[PathBuf]) -> Self {
-        let kept = Kept::beside(run);
-        let reader = kept.with_scans(reader).exclude(run);
-        let search = Search { rest: Box::new(reader.trace(inputs)), passed: HashMap::new() };
-        let folder = kept.path("").parent().map(Path::to_owned).unwrap_or_default();
+    pub fn new(store: &Arc<Store>, reader: &Reader, inputs: &[PathBuf]) -> Self {
+        let reader = store.with_scans(reader).exclude(store.path());
+        let search = Mutex::new(Search { rest: Box::new(reader.trace(inputs)), passed: HashMap::new() });
         let inputs =
             inputs.iter().flat_map(|input| [files::place(input), input.canonicalize().unwrap_or(input.clone())]);
-        Self { reader, kept, folder, inputs: inputs.collect(), recent: Mutex::default(), search: Mutex::new(search) }
+        Self { reader, store: store.clone(), inputs: inputs.collect(), recent: Mutex::default(), search }
     }
 
+    /// From the store if that has all there is to show, or else from its file. The store's text is the last resort.
     pub fn find(&self, record: &Record) -> Option<Arc<Found>> {
         let recent = || self.recent.lock().unwrap_or_else(PoisonError::into_inner);
         let key = format!("{} {:?}", record.document_hash, record.file_hash);
         if let Some((_, found)) = recent().iter().find(|(known, _)| *known == key) {
             return Some(found.clone());
         }
-        let found = Arc::new(self.at_its_source(record).or_else(|| self.read(&self.search(record)?, record))?);
-        let mut recent = recent();
+        let kept = self.store.read(|db| db.text(&record.id)).ok()?;
+        let kept = kept.filter(|kept| kept.document.hash() == record.document_hash);
+        let found = match kept {
+            Some(kept) if !kept.has_more => Found { document: kept.document, file: None },
+            Some(kept) => self.in_its_file(record).unwrap_or(Found { document: kept.document, file: None }),
+            None => self.in_its_file(record).or_else(|| self.read(&self.search(record)?, record))?,
+        };
+        let (found, mut recent) = (Arc::new(found), recent());
         recent.insert(0, (key, found.clone()));
         recent.truncate(RECENT);
         Some(found)
+    }
+
+    /// The file that held the document, even one that nothing could be read from: the run's copy, or else the file
+    /// itself while it has the same bytes.
+    #[allow(dead_code, reason = "the page is to show a file that could not be read")]
+    pub fn file(&self, record: &Record) -> Option<PathBuf> {
+        let place = self.place(record);
+        let has_the_bytes =
+            |path: &PathBuf| std::fs::read(path).ok().map(rightshape_base::text::sha256) == place.file_hash;
+        self.files(record, &place).into_iter().find(has_the_bytes)
     }
 
     /// Page `page` of the document, as a JPEG.
@@ -75,14 +88,23 @@ impl Documents {
         self.reader.draw(file, sheet).map_err(|error| error.message)
     }
 
-    fn at_its_source(&self, record: &Record) -> Option<Found> {
-        let named =
-            record.source.as_ref().map_or(Path::new(&record.id).to_owned(), |source| self.folder.join(&source.file));
-        let place = files::place(&named);
-        let is_given = self.inputs.is_empty() || self.inputs.iter().any(|input| place.starts_with(input));
-        let copy = record.file_hash.as_ref().map(|hash| self.kept.copy_of(&named, hash));
-        let paths = copy.into_iter().chain(is_given.then_some(named)).filter(|path| path.is_file());
-        paths.into_iter().find_map(|path| self.read(&Place { path, context: None }, record))
+    fn in_its_file(&self, record: &Record) -> Option<Found> {
+        let files = self.files(record, &self.place(record));
+        files.into_iter().find_map(|path| self.read(&Place { path, context: None }, record))
+    }
+
+    /// Where it was last seen, which may be later than its record says.
+    fn place(&self, record: &Record) -> store::Place {
+        let entry = self.store.read(|db| db.entry(&record.id)).ok().flatten();
+        entry.map_or_else(|| store::Place::of(record), |entry| entry.place)
+    }
+
+    fn files(&self, record: &Record, place: &store::Place) -> Vec<PathBuf> {
+        let named = place.file.as_ref().map_or(record.id.clone().into(), |file| file_named(self.store.folder(), file));
+        let is_given =
+            self.inputs.is_empty() || self.inputs.iter().any(|input| files::place(&named).starts_with(input));
+        let copy = place.file_hash.as_ref().and_then(|hash| self.store.copy_with(&named, hash));
+        copy.into_iter().chain(is_given.then_some(named)).filter(|path| path.is_file()).collect()
     }
 
     fn read(&self, place: &Place, record: &Record) -> Option<Found> {

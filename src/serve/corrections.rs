@@ -1,25 +1,19 @@
-//! `/v1/check` and `/v1/examples`: check a person's answer, and keep it as a labelled example.
-
-use std::fs::{self, File};
-use std::io::{self, BufRead, BufReader, Write};
-use std::path::Path;
+//! `/v1/check` and `/v1/examples`: check a person's answer, and keep it as a decision that is learned from.
 
 use axum::Json;
 use axum::body::Body;
 use axum::extract::State;
-use rightshape_base::files;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::error::{ApiError, Result};
+use super::saved::Saved;
 use super::turn::{Turn, parse_json};
 use super::{Server, Shared};
 use crate::cascade::{Correction, Spans};
 use crate::document::{Document, read_context};
 use crate::lint::rules;
 use crate::task::Task;
-
-const MAX_FILE_BYTES: u64 = 200_000_000;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -58,54 +52,16 @@ pub(super) async fn check(State(server): Shared, body: Body) -> Result<Json<Corr
 pub(super) async fn save(State(server): Shared, body: Body) -> Result<Json<Value>> {
     let (turn, body) = Turn::begin(&server, body).await?;
     turn.prepare(move |server| {
-        let (task, document, Correction { value: expected, faults, warnings, .. }) = checked(server, &body)?;
-        if !faults.is_empty() {
-            return Err(ApiError::failed(&faults));
+        let (task, document, correction) = checked(server, &body)?;
+        if !correction.faults.is_empty() {
+            return Err(ApiError::failed(&correction.faults));
         }
-        let id = &document.id;
-        let mut row = json!({"id": id, "text": document.text, "expected": expected});
-        if !document.context.is_empty() {
-            row["context"] = json!(document.context);
-        }
-        let name = task.id().name.replace(|c: char| !c.is_alphanumeric() && !"-_".contains(c), "_");
-        let path = server.config.corrections.join(format!("{name}.jsonl"));
-        let (examples, replaced) = put(&path, &row).map_err(|error| {
-            ApiError::internal(format!("{}: {error}; name another folder with --corrections", path.display()))
+        let (expected, warnings) = (correction.value.clone(), correction.warnings.clone());
+        let Saved { file, examples, replaced } = server.config.corrections.save(task, &document, correction).map_err(|error| {
+            ApiError::internal(format!("{error}; name another folder with --corrections"))
         })?;
-        let file = path.display().to_string();
+        let file = file.display().to_string();
         Ok(Json(json!({"file": file, "examples": examples, "replaced": replaced, "expected": expected, "warnings": warnings})))
     })
     .await
-}
-
-/// Adds `row` in place of any earlier one with its text, all or nothing. Returns the number of rows, and
-/// whether one was replaced.
-fn put(path: &Path, row: &Value) -> io::Result<(usize, bool)> {
-    fs::create_dir_all(path.parent().unwrap_or(Path::new(".")))?;
-    // Other threads and other servers save here too. The file itself is replaced, so it cannot hold the lock.
-    let name = path.file_name().unwrap_or_default().display();
-    let lock = File::options().append(true).create(true).open(path.with_file_name(format!(".{name}.lock")))?;
-    lock.lock()?;
-    let rows = files::replace(path, |copy| {
-        let (mut rows, mut has_replaced) = (1, false);
-        if let Ok(metadata) = path.metadata() {
-            if metadata.len() > MAX_FILE_BYTES {
-                return Err(io::Error::other("the file is over the limit of 200 MB"));
-            }
-            for line in BufReader::new(File::open(path)?).lines() {
-                let line = line?;
-                let is_replaced = serde_json::from_str::<Value>(&line).is_ok_and(|old| old["text"] == row["text"]);
-                has_replaced |= is_replaced;
-                if !is_replaced && !line.trim().is_empty() {
-                    writeln!(copy, "{line}")?;
-                    rows += 1;
-                }
-            }
-        }
-        writeln!(copy, "{row}")?;
-        Ok((rows, has_replaced))
-    });
-    // Closing alone would leave the lock with a parser that another thread is just starting.
-    lock.unlock()?;
-    rows
 }

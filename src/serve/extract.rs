@@ -76,7 +76,7 @@ pub(super) async fn extract(State(server): Shared, request: Request) -> Result<J
         }
         Err(error) => {
             turn.prepare(move |server| {
-                let record = server.keep(Record::bad_input(&task, &error.id, &error.message), named)?;
+                let record = server.keep(Record::bad_input(&task, &error.id, &error.message), &task, None, named)?;
                 Ok(Json(Extracted { record, text: None }))
             })
             .await

@@ -1,11 +1,15 @@
 //! The records of `serve --out`: no request's record takes the place of a better one, or of another document's.
 
+use std::collections::HashSet;
 use std::io;
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 use rightshape_base::text::sha256;
 
 use crate::cascade::{Attempt, Record, RunFile};
+use crate::document::{Document, Reader};
+use crate::parallel::lock;
+use crate::store::{Db, Flush, READER};
 use crate::task::Task;
 
 /// Who chose a document's id.
@@ -19,43 +23,83 @@ pub(super) enum Named {
 
 pub(crate) struct Keeper {
     pub(super) run: RunFile,
-    /// Choosing an id and taking it are one step.
-    turn: Mutex<()>,
+    /// The hashes of the tasks that this process has put into the store.
+    tasks: Mutex<HashSet<String>>,
 }
 
 impl Keeper {
-    pub fn new(run: RunFile) -> Self {
-        Self { run, turn: Mutex::new(()) }
+    pub fn new(run: RunFile, reader: &Reader) -> io::Result<Self> {
+        if let Some(store) = run.store() {
+            store.guard_texts()?;
+            store.write_notes(Flush::Soon, |db| db.set_note(READER, &reader.settings()))?;
+        }
+        Ok(Self { run, tasks: Mutex::default() })
     }
 
     /// The calls that were made for this document before an outage, a cap or a hang-up stopped it.
     pub(super) fn unfinished(&self, id: &str, named: Named, hash: &str, task: &Task) -> io::Result<Vec<Attempt>> {
-        let (_, earlier) = self.place(id, named, hash, &task.id().name)?;
+        let Some(store) = self.run.store() else { return Ok(Vec::new()) };
+        let (_, earlier) = store.read(|db| place(db, id, named, hash, &task.id().name))?;
         Ok(earlier.filter(Record::is_retryable).map(|record| record.attempts).unwrap_or_default())
     }
 
     /// Gives `record` the id under which it is kept.
-    pub(super) fn keep(&self, record: &mut Record, named: Named) -> io::Result<()> {
-        let _turn = self.turn.lock().unwrap_or_else(PoisonError::into_inner);
-        let (id, earlier) = self.place(&record.id, named, &record.document_hash, &record.task.name)?;
-        record.id = id;
-        let is_better = |earlier: Record| {
-            let is_same_job = earlier.task == record.task && earlier.setup == record.setup;
-            earlier.document_hash == record.document_hash
-                && ((record.is_retryable() && !earlier.is_retryable())
-                    || (is_same_job && earlier.is_accepted() && !record.is_accepted()))
-        };
-        if earlier.is_some_and(is_better) { Ok(()) } else { self.run.append(record) }
-    }
-
-    fn place(&self, id: &str, named: Named, hash: &str, task: &str) -> io::Result<(String, Option<Record>)> {
-        let earlier = self.run.current(id)?;
-        let is_own = |earlier: &Record| earlier.document_hash == hash && earlier.task.name == task;
-        if named == Named::ByClient || earlier.as_ref().is_none_or(is_own) {
-            return Ok((id.to_owned(), earlier));
+    pub(super) fn keep(
+        &self,
+        record: &mut Record,
+        task: &Task,
+        document: Option<&Document>,
+        named: Named,
+    ) -> io::Result<()> {
+        let is_known = task.is_chat() || lock(&self.tasks).contains(&task.id().hash);
+        let id = self.run.write(record, |db| {
+            if !is_known {
+                db.keep_task(task)?;
+            }
+            let (id, earlier) = place(db, &record.id, named, &record.document_hash, &record.task.name)?;
+            if !earlier.is_some_and(|earlier| is_better(&earlier, record)) {
+                let number = db.put(&Record { id: id.clone(), ..record.clone() }, None)?;
+                // A chat is its caller's conversation, and nobody reviews it.
+                if let Some(document) = document.filter(|_| !task.is_chat()) {
+                    db.keep_text(number, document, !record.is_accepted())?;
+                }
+            }
+            Ok(id)
+        })?;
+        if !is_known {
+            lock(&self.tasks).insert(task.id().hash.clone());
         }
-        let id = format!("{id}#{}", &sha256([hash, task].concat())[..16]);
-        let earlier = self.run.current(&id)?;
-        Ok((id, earlier))
+        record.id = id.unwrap_or(std::mem::take(&mut record.id));
+        Ok(())
     }
+}
+
+fn is_better(earlier: &Record, record: &Record) -> bool {
+    if earlier.document_hash != record.document_hash {
+        // An upload that could not be read is no next version of one that was.
+        return record.document_hash == crate::store::no_text();
+    }
+    let is_same_job = earlier.task == record.task && earlier.setup == record.setup;
+    earlier.review.is_some()
+        || !earlier.settled.is_empty()
+        || (record.is_retryable() && !earlier.is_retryable())
+        || (is_same_job && earlier.is_accepted() && !record.is_accepted())
+}
+
+/// The id in the run for a document, and the record that it has now.
+pub(super) fn place(
+    db: Db<'_>,
+    id: &str,
+    named: Named,
+    hash: &str,
+    task: &str,
+) -> io::Result<(String, Option<Record>)> {
+    let earlier = db.current(id)?;
+    let is_own = |earlier: &Record| earlier.document_hash == hash && earlier.task.name == task;
+    if named == Named::ByClient || earlier.as_ref().is_none_or(is_own) {
+        return Ok((id.to_owned(), earlier));
+    }
+    let id = format!("{id}#{}", &sha256([hash, task].concat())[..16]);
+    let earlier = db.current(&id)?;
+    Ok((id, earlier))
 }

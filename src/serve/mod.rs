@@ -10,11 +10,11 @@ mod log;
 mod metrics;
 mod pages;
 mod review;
+mod saved;
 mod tasks;
 mod turn;
 
 use std::io;
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
@@ -27,6 +27,7 @@ use axum::{Json, Router, middleware};
 use futures_util::FutureExt;
 pub(crate) use keep::Keeper;
 pub(crate) use review::ReviewServer;
+pub(crate) use saved::Corrections;
 use serde_json::{Value, json};
 pub(crate) use tasks::Tasks;
 
@@ -56,7 +57,7 @@ pub(crate) struct Config {
     /// Every structured chat is grounded, whatever it asks.
     pub grounds_chats: bool,
     pub aliases: Vec<String>,
-    pub corrections: PathBuf,
+    pub corrections: Corrections,
     pub limits: Limits,
 }
 
@@ -149,17 +150,24 @@ impl Server {
         if let Some(keeper) = &self.config.keeper {
             options.earlier = keeper.unfinished(&document.id, named, &document.hash(), task).map_err(not_kept)?;
         }
-        self.keep(self.config.forecaster.extract(&self.config.cascade, task, document, options), named)
+        let Config { forecaster, cascade, corrections, .. } = &self.config;
+        let lesson = corrections.lesson(task).map_err(not_kept)?;
+        let taught = lesson.as_ref().and_then(|lesson| Some((lesson, lesson.applied_to(task)?)));
+        let mut record = forecaster.extract(cascade, taught.map_or(task, |(_, taught)| taught), document, options);
+        if let Some((lesson, _)) = taught {
+            lesson.mark(task, &mut record);
+        }
+        self.keep(record, task, Some(document), named)
     }
 
-    fn keep(&self, mut record: Record, named: Named) -> Result<Record> {
+    fn keep(&self, mut record: Record, task: &Task, document: Option<&Document>, named: Named) -> Result<Record> {
         self.metrics.count_record(&record);
         log::record(&record);
         if let Some(full) = record.violations.iter().find(|violation| violation.rule == rules::DISK_FULL) {
             return Err(not_kept(&full.message));
         }
         if let Some(keeper) = &self.config.keeper {
-            keeper.keep(&mut record, named).map_err(not_kept)?;
+            keeper.keep(&mut record, task, document, named).map_err(not_kept)?;
         }
         Ok(record)
     }

@@ -1,8 +1,7 @@
 //! The review page's server. It loads no model, and its routes serve only that page.
 
-use std::collections::BTreeMap;
 use std::io;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use axum::body::Bytes;
@@ -20,11 +19,13 @@ use super::turn::parse_json;
 use super::{access, pages};
 use crate::cascade::{Correction, Spans};
 use crate::document::Document;
-use crate::run::{self, Action, ReviewError, Reviewer, revision};
+use crate::parallel::lock;
+use crate::run::{Action, Current, ReviewError, Reviewer};
+use crate::store::{self, Listing, Order};
 
 const MAX_BODY_BYTES: usize = 20_000_000;
 /// Of each state. Decided documents make room for more.
-const MAX_LISTED: usize = 1_000;
+const MAX_LISTED: u32 = 1_000;
 const LAST_REQUESTS: Duration = Duration::from_secs(3);
 
 pub(crate) struct ReviewServer {
@@ -34,6 +35,8 @@ pub(crate) struct ReviewServer {
     /// The name that the page offers for decisions.
     pub by: String,
     pub key: Option<String>,
+    /// What a person should know of the export that follows the run.
+    pub export_remark: Arc<Mutex<Option<String>>>,
 }
 
 type Shared = State<Arc<ReviewServer>>;
@@ -45,14 +48,32 @@ struct Place {
     page: usize,
 }
 
-/// A decision is one of `answer`, `reject` and `undo`.
+/// A page of the run's documents.
+#[derive(Deserialize)]
+struct Wanted {
+    state: Option<store::State>,
+    task: Option<String>,
+    search: Option<String>,
+    search_in: Option<String>,
+    /// `arrival`, `id` or a field's JSON Pointer.
+    sort: Option<String>,
+    #[serde(default)]
+    descending: bool,
+    #[serde(default)]
+    offset: u32,
+    limit: Option<u32>,
+}
+
+/// A decision is one of `answer`, `fields`, `reject` and `undo`.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Posted {
     id: String,
-    revision: Option<String>,
+    revision: Option<i64>,
     by: Option<String>,
     answer: Option<Value>,
+    /// Single values, by JSON Pointer.
+    fields: Option<serde_json::Map<String, Value>>,
     spans: Option<Spans>,
     reject: Option<String>,
     #[serde(default)]
@@ -68,6 +89,7 @@ impl ReviewServer {
         listener.set_nonblocking(true)?;
         let routes = pages::routes(pages::REVIEW)
             .route("/review/queue", get(queue))
+            .route("/review/documents", get(documents))
             .route("/review/document", get(document))
             .route("/review/page", get(page))
             .route("/review/check", post(check))
@@ -92,7 +114,7 @@ impl From<ReviewError> for ApiError {
             ReviewError::UnknownId(_) | ReviewError::NoTask(_) => Self::new(StatusCode::NOT_FOUND, "not_found", error),
             ReviewError::Unfit(faults) => Self::failed(faults),
             ReviewError::Changed(_) => Self::new(StatusCode::CONFLICT, "changed", error),
-            ReviewError::Incomplete(_) => Self::malformed(error),
+            ReviewError::Drops(_) | ReviewError::Incomplete(_) => Self::malformed(error),
         }
     }
 }
@@ -104,11 +126,35 @@ async fn off_thread<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send +
 
 async fn queue(State(server): Shared) -> Result<Json<Value>> {
     off_thread(move || {
-        let listed = server.reviewer.with_queue(|queue| {
-            let (mut counts, mut items) = (BTreeMap::<run::State, usize>::new(), queue.list());
-            items.retain(|item| *counts.entry(item.state).and_modify(|count| *count += 1).or_insert(1) <= MAX_LISTED);
-            json!({"run": server.name, "by": server.by, "counts": counts, "items": items})
+        let listed = server.reviewer.store.read(|db| {
+            let (counts, mut items) = (db.counts()?, Vec::new());
+            for &state in counts.keys() {
+                let listed = db.list(&Listing { states: vec![state], limit: MAX_LISTED, ..Listing::default() })?;
+                items.extend(
+                    listed.into_iter().map(|item| json!({"id": item.id, "state": item.state, "rule": item.rule})),
+                );
+            }
+            let remark = lock(&server.export_remark).clone();
+            Ok(json!({"run": server.name, "by": server.by, "counts": counts, "items": items, "export_remark": remark}))
         });
+        Ok(Json(listed.map_err(ReviewError::from)?))
+    })
+    .await
+}
+
+async fn documents(State(server): Shared, Query(wanted): Query<Wanted>) -> Result<Json<Value>> {
+    let Wanted { state, task, search, search_in, sort, descending, offset, limit } = wanted;
+    let order = match sort {
+        None => Order::Queue,
+        Some(name) if name == "arrival" => Order::Arrival,
+        Some(name) if name == "id" => Order::Id,
+        Some(pointer) => Order::Field(pointer),
+    };
+    let (states, limit) = (Vec::from_iter(state), limit.unwrap_or(MAX_LISTED).min(MAX_LISTED));
+    let listing = Listing { states, task, search, search_in, order, is_descending: descending, offset, limit };
+    off_thread(move || {
+        let listed =
+            server.reviewer.store.read(|db| Ok(json!({"total": db.count(&listing)?, "items": db.list(&listing)?})));
         Ok(Json(listed.map_err(ReviewError::from)?))
     })
     .await
@@ -116,10 +162,9 @@ async fn queue(State(server): Shared) -> Result<Json<Value>> {
 
 async fn document(State(server): Shared, Query(Place { id, .. }): Query<Place>) -> Result<Json<Value>> {
     off_thread(move || {
-        let record = server.reviewer.record(&id)?;
+        let Current { record, revision, state } = server.reviewer.current(&id)?;
         let (task, found) = (server.reviewer.task(&record)?, server.reviewer.documents.find(&record));
         let document = found.map(|found| shown(&found.document));
-        let (revision, state) = (revision(&record), run::State::of(&record));
         Ok(Json(
             json!({"record": record, "revision": revision, "state": state, "form": task.form(), "document": document}),
         ))
@@ -140,7 +185,7 @@ fn shown(document: &Document) -> Value {
 
 async fn page(State(server): Shared, Query(Place { id, page }): Query<Place>) -> Result<impl IntoResponse> {
     off_thread(move || {
-        let (record, documents) = (server.reviewer.record(&id)?, &server.reviewer.documents);
+        let (record, documents) = (server.reviewer.current(&id)?.record, &server.reviewer.documents);
         let picture = documents
             .find(&record)
             .ok_or("the document is not at hand".into())
@@ -154,7 +199,7 @@ async fn page(State(server): Shared, Query(Place { id, page }): Query<Place>) ->
 async fn check(State(server): Shared, body: Bytes) -> Result<Json<Correction>> {
     off_thread(move || {
         let Posted { id, answer, spans, .. } = parse_json(&body)?;
-        let record = server.reviewer.record(&id)?;
+        let record = server.reviewer.current(&id)?.record;
         Ok(Json(server.reviewer.check(&record, &answer.unwrap_or_default().to_string(), spans.as_ref())?))
     })
     .await
@@ -164,15 +209,18 @@ async fn decide(State(server): Shared, body: Bytes) -> Result<Json<Value>> {
     off_thread(move || {
         let posted: Posted = parse_json(&body)?;
         let answer = posted.answer.as_ref().map(Value::to_string);
-        let action = match (&answer, &posted.reject, posted.undo) {
-            (Some(answer), None, false) => Action::Accept(answer, posted.spans.as_ref()),
-            (None, Some(reason), false) => Action::Reject(reason),
-            (None, None, true) => Action::Undo,
-            _ => return Err(ApiError::malformed("give one of `answer`, `reject` and `undo`")),
+        let (spans, fields) = (posted.spans.as_ref(), posted.fields.map(Vec::from_iter));
+        let action = match (&answer, &fields, &posted.reject, posted.undo) {
+            // The page shows every value, so one that is missing was removed.
+            (Some(answer), None, None, false) => Action::Accept { answer, spans, may_drop: true },
+            (None, Some(fields), None, false) => Action::Settle(fields, spans),
+            (None, None, Some(reason), false) => Action::Reject(reason),
+            (None, None, None, true) => Action::Undo,
+            _ => return Err(ApiError::malformed("give one of `answer`, `fields`, `reject` and `undo`")),
         };
         let by = posted.by.as_ref().unwrap_or(&server.by);
-        let record = server.reviewer.decide(&posted.id, posted.revision.as_deref(), by, action)?;
-        Ok(Json(json!({"revision": revision(&record), "state": run::State::of(&record)})))
+        let Current { revision, state, .. } = server.reviewer.decide(&posted.id, posted.revision, by, action)?;
+        Ok(Json(json!({"revision": revision, "state": state})))
     })
     .await
 }

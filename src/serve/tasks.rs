@@ -26,7 +26,7 @@ impl Tasks {
         self.named.iter().map(|task| task.id().name.as_str())
     }
 
-    pub(super) fn all(&self) -> impl Iterator<Item = &Task> {
+    pub fn all(&self) -> impl Iterator<Item = &Task> {
         self.named.iter().chain([&self.inline, &self.chat])
     }
 

@@ -1,22 +1,26 @@
 //! One version of a watched file, from its copy to its records.
 
-use std::fs;
 use std::path::PathBuf;
-use std::sync::mpsc::Sender;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex, Weak};
+use std::{fs, io};
 
 use serde::{Deserialize, Serialize};
 
 use super::TICK;
-use crate::cascade::Record;
-use crate::document::{Document, Origin, ReadError, Reader};
-use crate::lint::rules;
-use crate::run::Kept;
+use crate::document::Reader;
+use crate::parallel::lock;
+use crate::run::{Identities, Input};
+use crate::store::{Flush, Store};
 
-/// One version of a file, as a restart finds it beside its copy.
+/// The folder of the copies, and that of their notes in the store.
+pub(super) const WAITING: &str = "waiting";
+
+/// One version of a file, as a restart finds it.
 #[derive(Clone, Deserialize, Serialize)]
 pub(super) struct Version {
     /// As typed, and then from the root.
+    #[serde(with = "paths")]
     pub path: [PathBuf; 2],
     /// `None` if the file is over the limit of size.
     pub hash: Option<String>,
@@ -24,103 +28,103 @@ pub(super) struct Version {
     pub name: Option<String>,
 }
 
-/// A version that an outage or a cap stopped, and how often it was tried before.
-pub(super) type Retry = (Version, u32);
+/// A name need not be UTF-8.
+mod paths {
+    use std::path::{Path, PathBuf};
 
-/// A version on its way through the batch. Dropping it settles what becomes of its copy.
-pub(super) struct Arrival {
-    pub number: u64,
-    /// The hash of an earlier version that was only the start of this one.
-    pub completes: Option<String>,
-    pub version: Version,
-    /// The same file's earlier version, whose records must be written first.
-    pub earlier: Weak<Self>,
-    pub tries: u32,
-    pub kept: Kept,
-    pub retries: Sender<Retry>,
-    pub progress: Mutex<Progress>,
+    use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+    use crate::document::{file_named, name_of};
+
+    pub fn serialize<S: Serializer>(paths: &[PathBuf; 2], serializer: S) -> Result<S::Ok, S::Error> {
+        paths.each_ref().map(|path| name_of(path)).serialize(serializer)
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<[PathBuf; 2], D::Error> {
+        Ok(<[String; 2]>::deserialize(deserializer)?.map(|name| file_named(Path::new(""), &name)))
+    }
 }
 
-#[derive(Default)]
-pub(super) struct Progress {
-    /// Documents that were read and have no record yet.
-    open: usize,
-    is_read: bool,
-    is_stopped: bool,
-    /// A reviewer will want to see it, or its name is one that gets written over.
-    is_needed: bool,
+/// A version on its way through the batch. Its copy goes once each of its documents has a record.
+pub(super) struct Arrival {
+    version: Version,
+    /// The same file's earlier version, whose records must be written first.
+    earlier: Weak<Self>,
+    store: Arc<Store>,
+    /// Documents that have no record yet, and one more until the file is read to its end.
+    open: AtomicUsize,
 }
 
 impl Version {
-    pub fn discard(&self, kept: &Kept) {
-        for name in self.name.iter().flat_map(|name| [format!("{name}.json"), name.clone()]) {
-            // What is left over is read again after a restart, and found to be done.
-            let _ = fs::remove_file(kept.path(name));
-        }
+    /// After a restart in another folder, the path as typed means another file.
+    pub fn path(&self) -> &PathBuf {
+        let [typed, whole] = &self.path;
+        if std::path::absolute(typed).is_ok_and(|path| path == *whole) { typed } else { whole }
+    }
+
+    pub fn discard(&self, store: &Store) -> io::Result<()> {
+        let Some(name) = &self.name else { return Ok(()) };
+        // The records must be on the disk before the copy is gone.
+        store.write_notes(Flush::Now, |db| db.drop_note(name))?;
+        let _ = fs::remove_file(store.kept(name));
+        Ok(())
     }
 }
 
 impl Arrival {
+    pub fn new(version: Version, earlier: Weak<Self>, store: &Arc<Store>) -> Arc<Self> {
+        Arc::new(Self { version, earlier, store: store.clone(), open: AtomicUsize::new(1) })
+    }
+
     /// Its documents, each of which must be [counted](Self::count) for the file to be done.
-    pub fn read(
+    pub fn read<'a, 'b>(
         self: Arc<Self>,
         reader: &Reader,
-    ) -> impl Iterator<Item = (Arc<Self>, Origin, Result<Document, ReadError>)> + use<> {
-        while self.completes.is_some() && self.earlier.strong_count() > 0 {
-            std::thread::sleep(TICK);
+        identities: &'a Mutex<&'b mut Identities>,
+    ) -> impl Iterator<Item = io::Result<(Arc<Self>, Input)>> + Send + use<'a, 'b> {
+        // Whether it is the next version of a document, or the whole of one, shows only against the earlier records.
+        while self.earlier.strong_count() > 0 {
+            std::thread::sleep(TICK / 10);
         }
-        // After a restart in another folder, the path as typed means another file.
-        let [typed, whole] = &self.version.path;
-        let path = if std::path::absolute(typed).is_ok_and(|path| path == *whole) { typed } else { whole };
-        let reader = match &self.version.name {
-            Some(name) => reader.clone().with_copy(path, &self.kept.path(name)),
-            None => reader.clone(),
-        };
+        let (path, copy) = (self.version.path(), self.version.name.as_ref().map(|name| self.store.kept(name)));
+        let reader = copy.iter().fold(reader.clone(), |reader, copy| reader.with_copy(path, copy));
         let mut documents = reader.trace(std::slice::from_ref(path));
+        lock(identities).begin_pass(copy);
         let mut arrival = Some(self);
         std::iter::from_fn(move || {
-            let Some((origin, read)) = documents.next() else {
-                arrival.take()?.progress().is_read = true;
-                return None;
+            let mut identities = lock(identities);
+            let Some(input) = documents.find_map(|(origin, read)| identities.assign(&origin, read).transpose()) else {
+                arrival.take()?.count();
+                return identities.end_pass().err().map(Err);
             };
             let arrival = arrival.clone()?;
-            arrival.progress().open += 1;
-            Some((arrival, origin, read))
+            arrival.open.fetch_add(1, Ordering::Relaxed);
+            Some(input.map(|input| (arrival, input)))
         })
     }
 
-    pub fn count(&self, record: &Record, is_name_reused: bool) {
-        let mut progress = self.progress();
-        progress.open -= 1;
-        // Another try would send it up past the rolling cap.
-        progress.is_stopped |= record.is_retryable() && !record.breaks(rules::ESCALATION_CAPPED);
-        progress.is_needed |= is_name_reused || !record.is_accepted();
-    }
-
-    fn progress(&self) -> MutexGuard<'_, Progress> {
-        self.progress.lock().unwrap_or_else(PoisonError::into_inner)
+    pub fn count(&self) {
+        self.open.fetch_sub(1, Ordering::Relaxed);
     }
 }
 
 impl Drop for Arrival {
     fn drop(&mut self) {
-        let Progress { open, is_read, is_stopped, is_needed } = *self.progress();
-        if open > 0 || !is_read {
-            return;
-        }
-        let Version { path: [path, _], hash, name } = &self.version;
-        if let Some((name, hash)) = name.as_ref().zip(hash.as_ref()).filter(|_| is_needed) {
-            let place = self.kept.copy_of(path, hash);
-            let copied =
-                fs::create_dir_all(place.with_file_name("")).and_then(|()| fs::copy(self.kept.path(name), &place));
-            if copied.is_err() {
-                return;
-            }
-        }
-        if is_stopped {
-            let _ = self.retries.send((self.version.clone(), self.tries));
-        } else {
-            self.version.discard(&self.kept);
+        if *self.open.get_mut() == 0 {
+            // What is left over is read again after a restart, and found to be done.
+            let _ = self.version.discard(&self.store);
         }
     }
+}
+
+/// `versions` in order, each waiting for the one before it at its path.
+pub(super) fn in_turn(versions: Vec<Version>, store: &Arc<Store>) -> Vec<(Version, Arc<Arrival>)> {
+    let mut arrivals: Vec<(Version, Arc<Arrival>)> = Vec::new();
+    let mut latest = std::collections::HashMap::new();
+    for version in versions {
+        let arrival = Arrival::new(version.clone(), latest.remove(&version.path[1]).unwrap_or_default(), store);
+        latest.insert(version.path[1].clone(), Arc::downgrade(&arrival));
+        arrivals.push((version, arrival));
+    }
+    arrivals
 }

@@ -47,8 +47,9 @@ fn a_folder_is_the_same_by_any_path() {
     desk.write("inbox/a.txt", &order(4));
     desk.write("inbox/rows.csv", &format!("text\n{}\n{}\n", order(5), order(3)));
     extract(&desk, &absolute);
-    assert_eq!(accepted(&desk), [3, 4, 5]);
-    assert_eq!(ids(&desk), ["inbox/a.txt", "inbox/rows.csv#1", "inbox/rows.csv#2"]);
+    assert_eq!(accepted(&desk), [1, 2, 3, 4, 5]);
+    extract(&desk, "inbox");
+    assert_eq!((ids(&desk).len(), small.requests().len()), (5, 5));
 }
 
 #[test]
@@ -64,7 +65,7 @@ fn records_without_a_source_are_found_by_any_path_too() {
 }
 
 #[test]
-fn a_file_that_has_moved_is_still_replaced_when_it_is_edited() {
+fn a_file_that_has_moved_keeps_its_record_and_other_content_gets_its_own() {
     let small = always_right();
     let desk = desk(&small, "");
     let from = |folder| {
@@ -77,9 +78,10 @@ fn a_file_that_has_moved_is_still_replaced_when_it_is_edited() {
     fs::rename(desk.path().join("old"), desk.path().join("new")).unwrap();
     assert_eq!((from("new"), small.requests().len()), (vec![1], 1));
     desk.write("new/a.txt", &order(2));
-    assert_eq!(from("new"), [2]);
+    assert_eq!(from("new"), [1, 2]);
     desk.write("other/a.txt", &order(3));
-    assert_eq!(from("other"), [2, 3]);
+    assert_eq!(from("other"), [1, 2, 3]);
+    assert_eq!(desk.current()[0].source.as_ref().unwrap().file, "new/a.txt");
 }
 
 #[test]
@@ -97,7 +99,8 @@ fn a_run_file_that_has_moved_still_knows_its_documents() {
     write(4);
     desk.run("extract --schema order.json --model small inbox --out out/run.jsonl");
     desk.write("run.jsonl", &desk.read("out/run.jsonl"));
-    assert_eq!(accepted(&desk), [4, 5, 6]);
+    // Only the row with an id of its own has a next version.
+    assert_eq!(accepted(&desk), [1, 3, 4, 5, 6]);
 }
 
 #[test]
@@ -131,15 +134,11 @@ fn rows_without_ids_keep_their_records_when_others_come_and_go() {
     for (rows, current, calls) in [
         (vec![1, 2, 2, 3, 4], vec![1, 2, 2, 3, 4], 5),
         (vec![2, 2, 3, 4], vec![1, 2, 2, 3, 4], 5),
-        // An edit below a deleted row.
-        (vec![2, 2, 5, 4], vec![1, 2, 2, 4, 5], 6),
-        // New rows take the place of deleted ones, and are edited in turn.
-        (vec![2, 6, 7, 2, 5, 4], vec![2, 2, 4, 5, 6, 7], 8),
-        (vec![4, 5, 2, 7, 6, 2], vec![2, 2, 4, 5, 6, 7], 8),
-        (vec![4, 5, 2, 8, 6, 2], vec![2, 2, 4, 5, 6, 8], 9),
-        (vec![4, 5, 2, 7, 6, 2], vec![2, 2, 4, 5, 6, 7], 10),
-        (vec![9, 4, 5, 2, 7, 6, 2], vec![2, 2, 4, 5, 6, 7, 9], 11),
-        (vec![10, 4, 11, 2, 7, 6, 2], vec![2, 2, 4, 6, 7, 10, 11], 13),
+        // An edited row is another document.
+        (vec![2, 2, 5, 4], vec![1, 2, 2, 3, 4, 5], 6),
+        (vec![2, 6, 2, 5, 4], vec![1, 2, 2, 3, 4, 5, 6], 7),
+        (vec![4, 5, 2, 6, 2], vec![1, 2, 2, 3, 4, 5, 6], 7),
+        (vec![3, 2, 2, 2, 1], vec![1, 2, 2, 2, 3, 4, 5, 6], 8),
     ] {
         write_rows(&desk, rows.clone());
         extract(&desk, "rows.csv");
@@ -203,19 +202,19 @@ fn records_stay_while_their_share_is_away() {
     assert_eq!(small.requests().len(), 4);
 
     desk.write("share/3.txt", "");
-    assert_eq!((desk.run(&format!("{EXTRACT} {inputs}")).status, accepted(&desk)), (1, vec![1, 2, 5]));
+    assert_eq!((desk.run(&format!("{EXTRACT} {inputs}")).status, accepted(&desk)), (1, vec![1, 2, 3, 5]));
 }
 
 #[test]
-fn a_scan_keeps_its_record_on_a_machine_without_ocr() {
+fn a_scan_that_needs_a_missing_program_takes_no_records_place() {
     let small = always_right();
     let desk = desk(&small, "");
     desk.write("scan", &order(1));
     extract(&desk, "scan");
     fs::write(desk.path().join("scan"), include_bytes!("../../data/documents/scan.png")).unwrap();
     let ran = finish(desk.command(&format!("{EXTRACT} scan")).env("PATH", ""));
-    assert!(ran.err.contains("tesseract") && ran.err.contains("Its earlier record stays"), "{}", ran.err);
-    assert_eq!(accepted(&desk), [1]);
+    assert_eq!((ran.status, ids(&desk)), (1, vec!["scan".into(), "scan#2".into()]), "{}", ran.err);
+    assert_eq!(desk.current()[0].value["number"], 1);
 }
 
 #[test]

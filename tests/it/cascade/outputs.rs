@@ -43,7 +43,7 @@ fn a_csv_that_cannot_be_written_leaves_the_earlier_one() {
 }
 
 #[test]
-fn an_editor_that_saves_over_the_run_stops_it_and_costs_nothing() {
+fn an_editor_that_saves_over_the_run_file_costs_nothing() {
     for saves_in_place in [false, true] {
         let folder = Arc::new(OnceLock::<std::path::PathBuf>::new());
         let known = folder.clone();
@@ -58,9 +58,8 @@ fn an_editor_that_saves_over_the_run_stops_it_and_costs_nothing() {
         let desk = desk(&small, "concurrency = 1");
         folder.set(desk.path().into()).unwrap();
         write_rows(&desk, 0..6);
-        let ran = desk.run(&format!("{EXTRACT} rows.csv"));
-        assert!(ran.status == 2 && ran.err.contains("another program changed"), "{}", ran.err);
         assert_eq!(desk.run(&format!("{EXTRACT} rows.csv")).status, 0);
+        assert_eq!(desk.read("run.jsonl").lines().count(), 6);
         assert_eq!((accepted(&desk), small.requests().len()), ((0..6).collect(), 6));
     }
 }
@@ -74,7 +73,7 @@ fn no_call_is_made_without_room_for_its_answer() {
     let desk = desk(&small, "");
     write_rows(&desk, 0..40);
     let line = format!("{EXTRACT} rows.csv");
-    for (blocks, calls) in [(2, 0..=0), (48, 1..=39)] {
+    for (blocks, calls) in [(2, 0..=0), (600, 1..=39)] {
         let ran = finish(&mut on_a_small_disk(&desk.command(&line), blocks));
         assert!(ran.status == 2 && ran.err.contains("free some space"), "{}", ran.err);
         assert!(calls.contains(&small.requests().len()), "{}", small.requests().len());

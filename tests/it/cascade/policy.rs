@@ -53,7 +53,7 @@ fn a_redacted_webhook_gets_no_name() {
 }
 
 #[test]
-fn the_cap_counts_once_its_window_is_full_and_alerts_once() {
+fn the_cap_holds_from_the_first_document_and_alerts_once_a_window() {
     let (url, posted) = webhook();
     let task = task(|policy| (policy.window, policy.webhook) = (10, Some(url)));
     let (first, upper) = (answering(&[&[INVENTED; 14][..], &[GOOD; 5], &[INVENTED]].concat()), answering(&[GOOD]));
@@ -62,21 +62,31 @@ fn the_cap_counts_once_its_window_is_full_and_alerts_once() {
     let cascade = two_tiers(&first, &upper).on_alert(move |alert| log.lock().unwrap().push(alert.kind));
 
     let signs: String = (0..21).map(|_| sign(&cascade.extract(&task, &receipt()))).collect();
-    assert_eq!((signs.as_str(), upper.requests().len()), ("EEEEEEEEEEcccc.....EE", 12));
-    assert_eq!(*alerts.lock().unwrap(), ["escalation_capped"]);
+    assert_eq!((signs.as_str(), upper.requests().len()), ("EEccccccccEEcc.....cE", 5));
+    // The webhook takes only one request.
+    assert_eq!(*alerts.lock().unwrap(), ["escalation_capped", "escalation_capped", "webhook_failed"]);
     let posted = posted.join().unwrap();
     assert_eq!((posted["kind"].as_str(), posted["share"].as_f64()), (Some("escalation_capped"), Some(1.0)));
+}
+
+#[test]
+fn a_run_that_is_shorter_than_the_window_sends_no_more_than_a_window_allows() {
+    let (first, upper, task) = (answering(&[INVENTED]), answering(&[GOOD]), task(|_| {}));
+    let cascade = two_tiers(&first, &upper).on_alert(|_| {});
+    let signs: String = (0..200).map(|_| sign(&cascade.extract(&task, &receipt()))).collect();
+    assert_eq!((signs, upper.requests().len()), ("E".repeat(100) + &"c".repeat(100), 100));
 }
 
 #[test]
 fn the_kill_switch_survives_a_restart_until_it_is_reset() {
     let folder = tempfile::tempdir().unwrap();
     let switch = folder.path().join("tripped");
-    let task = task(|policy| (policy.window, policy.kill_switch) = (4, Some(switch.clone())));
+    let task =
+        task(|policy| (policy.window, policy.max_share, policy.kill_switch) = (4, Some(0.25), Some(switch.clone())));
     let (first, upper) = (answering(&[INVENTED]), answering(&[GOOD]));
     let cascade = two_tiers(&first, &upper).on_alert(|_| {});
     let signs: String = (0..10).map(|_| sign(&cascade.extract(&task, &receipt()))).collect();
-    assert_eq!((signs.as_str(), first.requests().len()), ("EEEEccccEE", 8));
+    assert_eq!((signs.as_str(), first.requests().len()), ("EcccEcccEE", 8));
 
     let restarted = two_tiers(&first, &upper);
     assert_eq!(restarted.extract(&task, &receipt()).attempts.len(), 1);

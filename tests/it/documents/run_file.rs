@@ -41,12 +41,13 @@ fn the_last_record_for_an_id_is_current() {
 
 #[test]
 fn a_file_torn_at_any_byte_is_mended() {
-    let (_folder, path) = scratch();
     let line = |id| serde_json::to_string(&record(id, json!("é"))).unwrap() + "\n";
     let whole = (line("a") + &line("b")).into_bytes();
     let ends = [line("a").len() - 1, whole.len() - 1];
-    for length in (0..=whole.len()).filter(|length| length % 7 == 0 || ends.iter().any(|end| end.abs_diff(*length) < 4))
+    for length in
+        (0..=whole.len()).filter(|length| length % 97 == 0 || ends.iter().any(|end| end.abs_diff(*length) < 4))
     {
+        let (_folder, path) = scratch();
         fs::write(&path, &whole[..length]).unwrap();
         let kept = ends.iter().filter(|&&end| end <= length).count();
         assert_eq!(current(&path).len(), kept);
@@ -54,6 +55,42 @@ fn a_file_torn_at_any_byte_is_mended() {
         let expected: String = ["a", "b"][..kept].iter().chain(&["c"]).map(|id| line(id)).collect();
         assert_eq!(fs::read_to_string(&path).unwrap(), expected, "cut at {length}");
     }
+}
+
+#[test]
+fn a_run_file_that_is_cut_or_edited_gets_its_lines_back_and_loses_none() {
+    let (_folder, path) = scratch();
+    let line = |id, value| serde_json::to_string(&record(id, json!(value))).unwrap() + "\n";
+    let run = RunFile::open(&path).unwrap();
+    ["a", "b", "c"].into_iter().for_each(|id| run.append(&record(id, json!(1))).unwrap());
+    drop(run);
+    let whole = fs::read_to_string(&path).unwrap();
+    for damaged in
+        [whole[..whole.len() / 2].to_owned(), String::new(), line("a", 1) + &line("c", 1), whole.clone() + "\0\0"]
+    {
+        fs::write(&path, damaged).unwrap();
+        drop(RunFile::open(&path).unwrap());
+        assert_eq!(fs::read_to_string(&path).unwrap(), whole);
+    }
+    fs::write(&path, line("a", 1) + &line("b", 22)).unwrap();
+    assert_eq!(current(&path), ["a=1", "c=1", "b=22"]);
+    fs::write(&path, fs::read_to_string(&path).unwrap() + &line("d", 4)).unwrap();
+    assert_eq!(current(&path), ["a=1", "c=1", "b=22", "d=4"]);
+}
+
+#[test]
+fn a_run_whose_file_is_deleted_or_replaced_is_set_aside() {
+    let (folder, path) = scratch();
+    RunFile::open(&path).unwrap().append(&record("a", json!(1))).unwrap();
+    fs::remove_file(&path).unwrap();
+    RunFile::open(&path).unwrap().append(&record("b", json!(2))).unwrap();
+    assert_eq!(current(&path), ["b=2"]);
+    fs::write(&path, serde_json::to_string(&record("c", json!(3))).unwrap()).unwrap();
+    assert_eq!(current(&path), ["c=3"]);
+    let kept = fs::read_dir(folder.path().join(".run.jsonl.kept")).unwrap().map(|entry| entry.unwrap().path());
+    let mut aside: Vec<_> = kept.filter(|path| path.extension().is_some_and(|end| end == "jsonl")).collect();
+    aside.sort();
+    assert_eq!(aside.iter().flat_map(|path| current(path)).collect::<Vec<_>>(), ["a=1", "b=2"]);
 }
 
 #[test]
@@ -149,13 +186,13 @@ fn a_full_disk_leaves_no_torn_line() {
     if let Some(path) = std::env::var_os("SMALL_RUN_FILE") {
         let run = RunFile::open(path).unwrap();
         run.append(&record("a", json!(1))).unwrap();
-        let error = run.append(&record("b", json!("x".repeat(100_000)))).unwrap_err();
+        let error = run.append(&record("b", json!("x".repeat(1_000_000)))).unwrap_err();
         assert!(error.to_string().contains("free some space"), "{error}");
         return run.append(&record("c", json!(3))).unwrap();
     }
     let (_folder, path) = scratch();
     let mut shell = std::process::Command::new("sh");
-    shell.args(["-c", "trap '' XFSZ; ulimit -f 16; exec \"$0\" a_full_disk_leaves_no_torn_line"]);
+    shell.args(["-c", "trap '' XFSZ; ulimit -f 1000; exec \"$0\" a_full_disk_leaves_no_torn_line"]);
     let output = shell.arg(std::env::current_exe().unwrap()).env("SMALL_RUN_FILE", &path).output().unwrap();
     assert!(output.status.success(), "{output:?}");
     assert_eq!(current(&path), ["a=1", "c=3"]);

@@ -35,7 +35,8 @@ fn a_submit_leaves_the_records_of_an_earlier_one_that_did_not_wait() {
         );
     }
     assert_eq!((accepted(&site.desk), small.requests().len()), (vec![1, 2], 2));
-    assert!(!site.desk.path().join(".run.jsonl.journal").exists());
+    let count = "SELECT count(*) FROM notes WHERE name = 'queue run'";
+    assert_eq!(crate::review::store(&site.desk).query_row(count, (), |row| row.get::<_, i32>(0)).unwrap(), 0);
 }
 
 #[test]

@@ -33,13 +33,13 @@ fn a_decision_reaches_the_csv_and_the_examples_and_outlasts_another_model() {
     assert_eq!(corrected.fields["/total"].span, Some([50, 54]));
     let csv = desk.read("run.csv");
     assert!(
-        csv.contains("x1.txt,accepted,Pell Dairy,2018-12-25,4 Mill Yard,9.0,") && csv.contains("rejected: private"),
+        csv.contains("x1.txt,accepted,Pell Dairy,4 Mill Yard,2018-12-25,9.0,") && csv.contains("rejected: private"),
         "{csv}"
     );
     let example: Value = serde_json::from_str(&desk.run("examples run.jsonl inbox").out).unwrap();
     assert_eq!((&example["provenance"], &example["expected"]), (&json!("reviewed"), &corrected.value));
 
-    desk.run(&format!("{} --escalate-to small --locale en-GB", EXTRACT.replace("small", "other")));
+    desk.run(&format!("{} --escalate-to small --locale en-GB --no-learn", EXTRACT.replace("small", "other")));
     assert_eq!((other.requests().len(), small.requests().len()), (1, 3));
     assert_eq!(record(&desk, "inbox/x1.txt"), corrected);
     assert_eq!(desk.run("resolve run.jsonl inbox/x2.txt --undo").status, 0);
@@ -51,7 +51,7 @@ fn a_decision_reaches_the_csv_and_the_examples_and_outlasts_another_model() {
     assert!(desk.run("resolve run.jsonl inbox/x2.txt --reject again").err.contains("was changed by another program"));
     assert!(desk.read("run.csv").ends_with("my own remark\n"));
     desk.run(EXTRACT);
-    assert_eq!(record(&desk, "inbox/x1.txt").review, None);
+    assert_eq!((record(&desk, "inbox/x1.txt"), record(&desk, "inbox/x1.txt#2").review), (corrected, None));
 }
 
 #[test]
@@ -101,8 +101,8 @@ fn a_run_keeps_its_task_and_a_released_one_is_given_it() {
     let ran = desk.run("resolve run.jsonl a.txt answer.json");
     assert!(ran.err.contains("overruled: unknown_reference /sku: \"B2\" is not in the source set"), "{}", ran.err);
     assert_eq!(ran.records()[0].value["price"], 1250);
-    let kept = std::fs::read_dir(desk.path().join(".run.jsonl.kept/tasks")).unwrap().next().unwrap().unwrap();
-    assert!(!std::fs::read_to_string(kept.path()).unwrap().contains("SECRET"));
+    let task: String = super::store(&desk).query_row("SELECT body FROM tasks", (), |row| row.get(0)).unwrap();
+    assert!(task.contains("A1") && !task.contains("SECRET"), "{task}");
     assert!(desk.run("resolve released.jsonl a.txt answer.json").err.contains("give it with --task or --schema"));
     assert_eq!(desk.run("resolve released.jsonl a.txt answer.json --task moved --locale de").status, 0);
 }
@@ -114,7 +114,7 @@ fn format_1_of_a_decision_and_of_a_kept_task_opens() {
     desk.write(".run.jsonl.kept/tasks/0a1b.json", include_str!("../../data/formats/kept-task-1.json"));
     assert_eq!(record(&desk, "a.txt").review.unwrap().overruled[0].rule, "ungrounded");
     desk.write("answer.json", r#"{"sku": "A1", "price": "1.250"}"#);
-    assert_eq!(desk.run("resolve run.jsonl a.txt answer.json").records()[0].value["price"], 1250);
+    assert_eq!(desk.run("resolve run.jsonl a.txt answer.json --replace").records()[0].value["price"], 1250);
 }
 
 #[test]

@@ -1,4 +1,4 @@
-//! `--duplicates`.
+//! Repeats.
 
 use super::{clerk, endings, invoice, record};
 use crate::cascade::command::Desk;
@@ -40,15 +40,16 @@ fn a_repeat_fails_names_the_first_in_the_order_of_the_inputs_and_never_goes_up()
 }
 
 #[test]
-fn repeats_pass_without_the_flag_and_are_found_in_an_earlier_run() {
+fn repeats_pass_only_with_the_flag_and_are_found_in_an_earlier_run() {
     let small = clerk();
     let desk = Desk::new(&[("small", &small)]);
     for (name, remark) in [("a", "slow"), ("b", "slow"), ("c", "reminder")] {
         desk.write(&format!("inbox/{name}"), &invoice("R-7", remark));
     }
-    assert_eq!(desk.run(EXTRACT).status, 0);
-    desk.run(&format!("{EXTRACT} --duplicates"));
+    assert_eq!(desk.run(&format!("{EXTRACT} --allow-duplicates")).status, 0);
+    desk.run(EXTRACT);
     assert_eq!(endings(&desk), ["inbox/a ok", "inbox/b duplicate", "inbox/c duplicate"]);
+    assert_eq!(desk.run(&format!("{EXTRACT} --allow-duplicates")).status, 0);
     assert_eq!(small.requests().len(), 3);
 }
 

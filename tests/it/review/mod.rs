@@ -48,3 +48,8 @@ fn endings(desk: &Desk) -> Vec<String> {
     endings.sort();
     endings
 }
+
+/// The store of `run.jsonl`.
+pub fn store(desk: &Desk) -> rusqlite::Connection {
+    rusqlite::Connection::open(desk.path().join(".run.jsonl.kept/store.sqlite")).unwrap()
+}

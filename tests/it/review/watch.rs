@@ -68,8 +68,8 @@ fn a_file_that_is_written_over_before_its_turn_outlasts_a_kill() {
     desk.write("models.toml", &(desk.read("models.toml") + "concurrency = 1\n"));
     let daemon = watch(&desk, "receipt");
     let notes = || {
-        let waiting = std::fs::read_dir(desk.path().join(".run.jsonl.kept/waiting")).into_iter().flatten().flatten();
-        waiting.filter(|entry| entry.path().extension().is_some_and(|end| end == "json")).count()
+        let count = "SELECT count(*) FROM notes WHERE name LIKE 'waiting/%'";
+        super::store(&desk).query_row(count, (), |row| row.get::<_, i32>(0)).unwrap()
     };
     for number in 1..=3 {
         desk.write("inbox/scan.txt", &receipt(&number.to_string()));

@@ -18,6 +18,8 @@ use crate::cascade::command::Desk;
 use crate::orders::{SCHEMA, accepted, order};
 
 const ORDERS: Range<u64> = 1..9;
+/// In blocks. On less, the store cannot even be opened, and a server does not start.
+const SMALLEST_DISK: u32 = 300;
 const ROUNDS_WITH_FAULTS: usize = 4;
 
 /// What is wrong during one go at the documents, besides the provider's faults.
@@ -85,7 +87,7 @@ fn draw(random: &mut Rng, provider: &Provider) -> Round {
     };
     provider.books().faults = (0..8).map(fault).collect();
     Round {
-        disk: (random.u32(..4) == 0).then(|| random.u32(1..40)),
+        disk: (random.u32(..4) == 0).then(|| random.u32(SMALLEST_DISK..1200)),
         is_share_away: random.u32(..6) == 0,
         has_absolute_paths: random.bool(),
         victim: random.u8(..3),

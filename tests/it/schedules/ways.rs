@@ -103,7 +103,8 @@ impl Way for Serve {
         }
         let (told, kept) = (uploads.join().unwrap(), accepted(desk));
         assert!(told.iter().all(|number| kept.contains(number)), "the client was told {told:?}, and {kept:?} are kept");
-        !std::fs::read_to_string(desk.path().join(".run.jsonl.journal")).unwrap_or_default().contains("spending")
+        let committed = "SELECT total(body ->> 'committed') FROM notes WHERE name = 'ledger'";
+        crate::review::store(desk).query_row(committed, (), |row| row.get::<_, f64>(0)).unwrap() == 0.0
     }
 }
 

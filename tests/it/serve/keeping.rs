@@ -52,14 +52,14 @@ fn a_retry_after_an_outage_does_not_pay_for_the_draft_again() {
 }
 
 #[test]
-fn a_run_file_that_is_moved_away_is_begun_anew() {
+fn a_run_file_that_is_moved_away_from_a_server_is_written_again() {
     let small = always_right();
     let served = Served::start(desk(&small, ""), FLAGS);
     let post = |number| served.post("/v1/extract", json!({"text": order(number)}));
     post(1);
     std::fs::rename(served.desk.path().join("run.jsonl"), served.desk.path().join("old.jsonl")).unwrap();
-    post(2).assert_error(507, "not_kept");
-    assert_eq!((post(2).status, accepted(&served.desk), small.requests().len()), (200, vec![2], 2));
+    assert_eq!((post(2).status, accepted(&served.desk), small.requests().len()), (200, vec![1, 2], 2));
+    assert_eq!(served.desk.read("run.jsonl").lines().count(), 2);
 }
 
 #[test]
