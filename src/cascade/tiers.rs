@@ -111,7 +111,7 @@ impl Tiers {
         };
         let mut text = format!("{name}: documents go to {first}. On a content failure, {what} to {}.", place(upper));
         if let Some(share) = max_share(task, &**upper) {
-            text += &format!(" Once {} documents have run, at most {:.0}% go up.", policy.window, share * 100.0);
+            text += &format!(" Of any {} documents in a row, at most {:.0}% go up.", policy.window, share * 100.0);
         }
         if let Some(dollars) = policy.max_spend {
             text += &format!(" The run spends at most ${dollars}.");

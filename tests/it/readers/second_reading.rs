@@ -126,7 +126,7 @@ fn doubts_fill_the_rolling_cap_and_never_trip_the_kill_switch() {
     let (first, upper) = (model(DRAFT, "Odo Penn"), model(DRAFT, ""));
     let cascade = local(&first).escalate_to(Arc::new(upper.model(""))).on_alert(|_| {});
     let sign = |_| if cascade.extract(&task, &letter()).path == Path::Escalated { 'E' } else { 'c' };
-    assert_eq!((0..16).map(sign).collect::<String>(), "EEEEcccEcccEcccE");
+    assert_eq!((0..16).map(sign).collect::<String>(), "EcccEcccEcccEccc");
     assert!(!folder.path().join("tripped").exists());
     assert!(upper.requests()[0].prompt().contains("/guest (low_confidence): it could be"));
 }
