@@ -15,6 +15,7 @@ import itertools
 import json
 import os
 import re
+import resource
 import shutil
 import socket
 import statistics
@@ -227,9 +228,10 @@ async def batch(bench: Bench, arguments: argparse.Namespace) -> None:
             out = bench.folder / f"{count}.jsonl"
             command = [bench.binary, "extract", bench.write_documents(count), "--out", str(out), *bench.task, *tier]
             for name in "first run", "resumed":
-                started = time.monotonic()
+                started, before = time.monotonic(), sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
                 peak = await peak_megabytes(await asyncio.create_subprocess_exec(*command))
-                print(f"{count} documents, {name}: {time.monotonic() - started:.1f} s, peak {peak:.1f} MB")
+                seconds, cpu = time.monotonic() - started, sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
+                print(f"{count} documents, {name}: {seconds:.1f} s, {cpu:.1f} s of CPU, peak {peak:.1f} MB")
                 assert out.read_bytes().count(b"\n") == count
 
 

@@ -74,7 +74,7 @@ class Extractor(Generic[T]):
         several = InputError(f"{source} does not hold exactly one document; use `Extractor.run`", "Invalid")
         if isinstance(source, os.PathLike) and (self._reader.count([source]) or 0) > 1:
             raise several
-        records = list(self._records([_source(source)], None, False, True))
+        records = list(self._records([_source(source)], None, False, False, False, True))
         if len(records) != 1:
             raise several
         return records[0]
@@ -85,6 +85,8 @@ class Extractor(Generic[T]):
         *,
         out: Name | None = None,
         duplicates: bool = False,
+        allow_duplicates: bool = False,
+        learn: bool = True,
         progress: bool | None = None,
     ) -> Generator[Record[T], None, None]:
         """Yields the records of files and folders, then those of texts. A mapping gives texts their ids.
@@ -94,6 +96,8 @@ class Extractor(Generic[T]):
         """
         if isinstance(sources, str):
             raise TypeError("a `str` would be read as one text; give `Path(…)` for a folder, or a list of texts")
+        if duplicates and allow_duplicates:
+            raise TypeError("`duplicates` refuses repeats and `allow_duplicates` accepts them; give one")
         if isinstance(sources, Mapping):
             inputs: list[Any] = [(str(name), text) for name, text in sources.items()]
         else:
@@ -104,7 +108,7 @@ class Extractor(Generic[T]):
         files = self._reader.count(paths) if progress else None
         total = "" if files is None else f" of {files + len(inputs) - len(paths)}"
         done = failed = 0
-        with closing(self._records(inputs, out, duplicates, progress)) as records:
+        with closing(self._records(inputs, out, duplicates, allow_duplicates, learn, progress)) as records:
             for record in records:
                 done, failed = done + 1, failed + (not record.accepted)
                 if progress:
@@ -114,10 +118,10 @@ class Extractor(Generic[T]):
             print(file=sys.stderr)
 
     def _records(
-        self, inputs: list[Any], out: Name | None, duplicates: bool, progress: bool
+        self, inputs: list[Any], out: Name | None, duplicates: bool, allow_duplicates: bool, learn: bool, progress: bool
     ) -> Generator[Record[T], None, None]:
         try:
-            with closing(self._native.run(inputs, out, duplicates, progress)) as stream:
+            with closing(self._native.run(inputs, out, duplicates, allow_duplicates, learn, progress)) as stream:
                 for text in stream:
                     yield Record[T](text, self._shape)
         except ModelError:

@@ -50,7 +50,15 @@ class Tiers:
 @final
 class Extractor:
     def __new__(cls, tiers: Tiers, task: Task, reader: Reader, single_reading: bool, read_whole: bool) -> Self: ...
-    def run(self, sources: Sequence[_Source], out: _Path | None, duplicates: bool, progress: bool) -> Stream: ...
+    def run(
+        self,
+        sources: Sequence[_Source],
+        out: _Path | None,
+        duplicates: bool,
+        allow_duplicates: bool,
+        learn: bool,
+        progress: bool,
+    ) -> Stream: ...
 
 @final
 class Vocabulary:

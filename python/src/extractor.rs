@@ -87,7 +87,15 @@ impl Extractor {
     }
 
     /// The records of the files and folders, then those of the texts, each in the order given.
-    fn run(&self, sources: Vec<Source>, out: Option<PathBuf>, duplicates: bool, progress: bool) -> PyResult<Stream> {
+    fn run(
+        &self,
+        sources: Vec<Source>,
+        out: Option<PathBuf>,
+        duplicates: bool,
+        allow_duplicates: bool,
+        learn: bool,
+        progress: bool,
+    ) -> PyResult<Stream> {
         show_progress(progress);
         let setup = self.0.clone();
         let (mut paths, mut texts) = (Vec::new(), Vec::new());
@@ -107,6 +115,8 @@ impl Extractor {
             let batch =
                 run.as_deref().into_iter().fold(Batch::new(cascade, &setup.task).with_options(options), Batch::kept_in);
             let batch = if duplicates { batch.refusing_duplicates() } else { batch };
+            let batch = if allow_duplicates { batch.allowing_duplicates() } else { batch };
+            let batch = if learn { batch } else { batch.without_learning() };
             let reader = out.iter().fold(setup.reader.clone(), |reader, own| reader.exclude(own));
 
             if !paths.is_empty() {

@@ -105,6 +105,13 @@ class Batches(unittest.TestCase):
         frame = pandas.DataFrame(rightshape.rows(records))
         self.assertEqual((frame["id"].nunique(), str(frame["items.amount"].dtype)), (4, "float64"))
 
+    def test_a_task_with_key_fields_refuses_a_repeat_unless_it_is_allowed(self):
+        text = (RECEIPT.parent.parent / "invoice/sample.txt").read_text()
+        extractor = rightshape.Extractor(task="invoice", model="none")
+        for allow, accepted in (False, 1), (True, 2):
+            records = extractor.run({"a": text, "b": text}, allow_duplicates=allow)
+            self.assertEqual(sum(record.accepted for record in records), accepted)
+
     def test_parsers_run_in_a_process_of_their_own(self):
         (self.folder / "bad.pdf").write_bytes(b"%PDF-1.7 and no more")
         (self.folder / "good.html").write_text(f"<pre>{TEXT}</pre>")

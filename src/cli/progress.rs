@@ -63,6 +63,10 @@ impl Progress {
             true => *self.accepted.entry(record.path).or_default() += 1,
             false => self.failed += 1,
         }
+        // A run may go back to documents that are no longer among its inputs.
+        if self.is_complete() {
+            self.bar.inc_length(1);
+        }
         self.bar.inc(1);
         if is_new {
             self.spent += cost;

@@ -37,8 +37,9 @@ pub(crate) enum Standing {
     /// The record of its id, if there is one, is its own or that of its last version.
     #[default]
     Own,
-    /// The run has not had it. If its place has a name of its own, it may yet prove the next version of what lay there.
-    New { may_replace: bool },
+    /// The run has not had it. If its place has a name of its own, or it has grown from what lay there, it may yet
+    /// prove the next version of that.
+    New { may_replace: bool, grown_from: Option<Start> },
     /// The run has not had it here, but a person has decided on its text.
     CopyOf(Box<Record>),
     /// It is only the start of this document, which lay at its place before.
@@ -47,6 +48,13 @@ pub(crate) enum Standing {
     Known,
     /// It holds nothing now, and the records that came from it stay.
     Emptied,
+}
+
+/// A document whose text is the start of an input's.
+pub(crate) struct Start {
+    pub number: i64,
+    /// It ends within a line of the input, so it was never a whole document.
+    pub is_cut_off: bool,
 }
 
 impl Input {

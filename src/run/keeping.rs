@@ -128,9 +128,7 @@ fn put(
 ) -> io::Result<Outcome> {
     let mut own = db.entry(&input.id)?;
     let key = db.key_held_by(&outcome.record)?;
-    if let (Standing::New { may_replace: true }, Some(key)) = (&input.standing, &key)
-        && let Some(forerunner) = db.forerunner(key, &input.place)?
-    {
+    if let Some(forerunner) = forerunner(db, input, &outcome.record, key.as_deref())? {
         // It had taken the id of its own first half.
         own.iter().filter(|own| own.number != forerunner.number).try_for_each(|own| db.withdraw(own))?;
         outcome.record.id.clone_from(&forerunner.id);
@@ -168,6 +166,26 @@ fn put(
         db.set_start_of(number, whole.number)?;
     }
     Ok(outcome)
+}
+
+/// The document that a new one is plainly the next version of.
+fn forerunner(db: Db<'_>, input: &Input, record: &Record, key: Option<&str>) -> io::Result<Option<Entry>> {
+    let Standing::New { may_replace: true, grown_from } = &input.standing else { return Ok(None) };
+    // A number that was misread may be that of the last document.
+    let key_fields = db.key_fields_of(&record.task.name)?.unwrap_or_default();
+    let sure_key = key.filter(|_| record.violations.iter().all(|own| !key_fields.fields.contains(&own.field)));
+    let earlier = match (sure_key, grown_from) {
+        (_, Some(start)) if start.is_cut_off => db.entry_numbered(start.number)?,
+        (Some(key), _) => db.forerunner(key, &input.place)?,
+        _ => None,
+    };
+    let Some(earlier) = earlier else { return Ok(None) };
+    // What was put after a whole document may be another one, which must not take its record or its decision.
+    let is_appended_to = grown_from.as_ref().is_some_and(|start| start.number == earlier.number);
+    if is_appended_to && (!record.is_accepted() || earlier.state.is_decided()) {
+        return Ok(None);
+    }
+    Ok(Some(earlier))
 }
 
 fn has_new_decisions(current: &Record, seen: Option<&Record>) -> bool {

@@ -83,7 +83,7 @@ impl Claims {
             store: store.cloned(),
             number,
             id: id.clone(),
-            version_at: matches!(input.standing, Standing::New { may_replace: true }).then(|| input.place.clone()),
+            version_at: matches!(input.standing, Standing::New { may_replace: true, .. }).then(|| input.place.clone()),
             text: fingerprint(hash),
             key: Mutex::default(),
             repeats: first.map(|first| Violation::new(rules::DUPLICATE, "", format!("it is a copy of `{first}`"))),

@@ -12,7 +12,7 @@ use crate::lint::rules;
 use crate::record::{Decision, Record};
 
 /// Bounds the work for one input where thousands of documents are alike.
-const MOST_CANDIDATES: usize = 32;
+pub(super) const MOST_CANDIDATES: usize = 32;
 
 /// Where a document stands, in the order of the review queue. The store holds these numbers.
 #[derive(Clone, Copy, Debug, Deserialize, PartialEq, Eq, PartialOrd, Ord, Serialize)]

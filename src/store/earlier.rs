@@ -35,6 +35,7 @@ pub(super) fn take_in(db: Db<'_>, kept: &Path) -> io::Result<()> {
         let body = || Ok::<_, io::Error>(serde_json::from_slice::<Versioned>(&fs::read(&path)?)?.kept);
         let outcome = match (folder.as_str(), stem.as_str()) {
             _ if path.extension().is_some_and(|end| end == "journal") => take_in_answers(db, &path),
+            _ if path.extension().is_none_or(|end| end != "json") => Ok(()),
             ("tasks", hash) => {
                 body().and_then(|task| db.run("INSERT OR IGNORE INTO tasks VALUES (?, ?)", (hash, task.to_string())))
             }

@@ -4,6 +4,7 @@ use std::io;
 
 use rightshape_base::text::sha256;
 use rightshape_page::loose;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::{Db, Entry, Place, State};
@@ -12,30 +13,47 @@ use crate::record::Record;
 use crate::shape::FieldPath;
 use crate::task::Task;
 
+/// What a task's key is made of, as JSON Pointers.
+#[derive(Default, Deserialize, PartialEq, Eq, Serialize)]
+pub(crate) struct KeyFields {
+    pub fields: Vec<String>,
+    /// Credit notes are often numbered apart from invoices, so the sign of these is part of the key.
+    totals: Vec<String>,
+}
+
 /// `None` unless every key field has a value that breaks no rule. Letter case and punctuation do not count.
 pub(crate) fn key_of(task: &Task, answer: &Value, violations: &[Violation]) -> Option<String> {
-    key(&task.id().name, &pointers(task), answer, violations)
+    KeyFields::of(task).key(&task.id().name, answer, violations)
 }
 
-fn pointers(task: &Task) -> Vec<String> {
-    task.key_fields().iter().map(FieldPath::pointer).collect()
-}
+impl KeyFields {
+    fn of(task: &Task) -> Self {
+        let fields: Vec<_> = task.key_fields().iter().map(FieldPath::pointer).collect();
+        if fields.is_empty() {
+            return Self::default();
+        }
+        Self { fields, totals: task.totals().map(FieldPath::pointer).collect() }
+    }
 
-fn key(task: &str, pointers: &[String], answer: &Value, violations: &[Violation]) -> Option<String> {
-    let part = |pointer: &String| {
-        if violations.iter().any(|other| other.field == *pointer && other.rule != rules::LOW_CONFIDENCE) {
-            return None;
-        }
-        match answer.pointer(pointer)? {
-            Value::Null => None,
-            Value::String(text) => Some(loose(text)).filter(|text| !text.is_empty()),
-            // `9.0` is `9`.
-            Value::Number(number) if number.is_f64() => number.as_f64().map(|number| number.to_string()),
-            other => Some(other.to_string()),
-        }
-    };
-    let parts: Vec<_> = pointers.iter().map(part).collect::<Option<_>>()?;
-    (!parts.is_empty()).then(|| sha256(json!([task, parts]).to_string())[..32].to_owned())
+    fn key(&self, task: &str, answer: &Value, violations: &[Violation]) -> Option<String> {
+        let part = |pointer: &String| {
+            if violations.iter().any(|other| other.field == *pointer && other.rule != rules::LOW_CONFIDENCE) {
+                return None;
+            }
+            match answer.pointer(pointer)? {
+                Value::Null => None,
+                Value::String(text) => Some(loose(text)).filter(|text| !text.is_empty()),
+                // `9.0` is `9`.
+                Value::Number(number) if number.is_f64() => number.as_f64().map(|number| number.to_string()),
+                other => Some(other.to_string()),
+            }
+        };
+        let parts: Vec<_> = self.fields.iter().map(part).collect::<Option<_>>()?;
+        // An overpaid invoice has a negative amount due beside its positive total.
+        let totals = self.totals.iter().filter_map(|pointer| answer.pointer(pointer)?.as_f64());
+        let is_credit = totals.filter(|&total| total != 0.0).reduce(f64::max).is_some_and(|most| most < 0.0);
+        (!parts.is_empty()).then(|| sha256(json!([task, parts, is_credit]).to_string())[..32].to_owned())
+    }
 }
 
 fn note_name(task: &str) -> String {
@@ -43,15 +61,15 @@ fn note_name(task: &str) -> String {
 }
 
 impl Db<'_> {
-    #[cfg(feature = "cli")]
-    pub fn has_key_fields_of(self, task: &str) -> io::Result<bool> {
-        Ok(self.note::<Vec<String>>(&note_name(task))?.is_some())
+    /// `None` if the store has not been told of the task.
+    pub fn key_fields_of(self, task: &str) -> io::Result<Option<KeyFields>> {
+        self.note(&note_name(task))
     }
 
     /// Works out the keys of the task's documents again if its key fields are new to the store.
     pub fn use_key_fields(self, task: &Task) -> io::Result<()> {
-        let (name, pointers) = (&task.id().name, pointers(task));
-        let earlier: Option<Vec<String>> = self.note(&note_name(name))?;
+        let (name, pointers) = (&task.id().name, KeyFields::of(task));
+        let earlier = self.key_fields_of(name)?;
         if earlier.as_ref() != Some(&pointers) {
             self.set_note(&note_name(name), &pointers)?;
         }
@@ -72,8 +90,8 @@ impl Db<'_> {
         if record.withdrawn || record.breaks(rules::DUPLICATE) || record.breaks(rules::REJECTED) {
             return Ok(None);
         }
-        let pointers: Vec<String> = self.note(&note_name(&record.task.name))?.unwrap_or_default();
-        Ok(key(&record.task.name, &pointers, answer, &record.violations))
+        let pointers = self.key_fields_of(&record.task.name)?.unwrap_or_default();
+        Ok(pointers.key(&record.task.name, answer, &record.violations))
     }
 
     /// The document that holds `key` before the document `id` does. One at `version_at` is no rival, but its forerunner.

@@ -23,6 +23,14 @@ impl Store {
         })
     }
 
+    /// Gives what other code has put into the hidden folder, such as the text of scans, the mode of the store.
+    pub(super) fn guard_the_rest(&self) -> io::Result<()> {
+        match system::shut_out_of(&self.kept(super::DATABASE), &self.kept) {
+            0 => Ok(()),
+            shut_out => system::narrow_all(&self.kept, shut_out),
+        }
+    }
+
     /// Leaves the hidden folder, which has the documents' text, to its owner. For inputs that have no mode.
     pub fn guard_texts(&self) -> io::Result<()> {
         system::narrow_all(&self.kept, GROUP | OTHERS)

@@ -105,6 +105,7 @@ impl RunFile {
     /// not be written, those stay for the next run. So does an earlier run's answer that this one did not come to.
     pub fn finish(&self) -> io::Result<()> {
         self.sync()?;
+        self.store().into_iter().try_for_each(|store| store.guard_the_rest())?;
         match self.payments() {
             Some(payments) if !self.has_failed.load(Ordering::Relaxed) => payments.finish(),
             _ => Ok(()),

@@ -48,7 +48,12 @@ CREATE TABLE versions (
 ) STRICT, WITHOUT ROWID;
 
 -- So that a document can be reviewed, learned from and read again once its file is gone.
-CREATE TABLE texts (document INTEGER PRIMARY KEY, body TEXT NOT NULL) STRICT;
+CREATE TABLE texts (
+    document INTEGER PRIMARY KEY,
+    trimmed TEXT,                  -- for a file or a part, the hash of its text without the white space around it
+    body TEXT NOT NULL
+) STRICT;
+CREATE INDEX texts_by_trimmed ON texts (trimmed) WHERE trimmed IS NOT NULL;
 
 CREATE TABLE tasks (hash TEXT NOT NULL UNIQUE, body TEXT NOT NULL) STRICT;
 

@@ -10,7 +10,8 @@ use rightshape_base::files;
 use rightshape_base::text::sha256;
 use serde::{Deserialize, Serialize};
 
-use super::{Db, Store, privacy};
+use super::documents::MOST_CANDIDATES;
+use super::{Db, Entry, Store, privacy};
 use crate::document::{Document, Placement};
 
 #[derive(Deserialize, Serialize)]
@@ -52,7 +53,16 @@ impl Db<'_> {
             placement: (has_layout && with_layout).then_some(Cow::Borrowed(&document.placement)),
             has_more: (has_layout && !with_layout) || !document.sheets().is_empty(),
         };
-        self.run("INSERT OR REPLACE INTO texts VALUES (?, ?)", (number, serde_json::to_string(&text)?))
+        let is_in_a_file = self.number("SELECT file_hash IS NOT NULL FROM documents WHERE number = ?", [number])? == 1;
+        let trimmed = is_in_a_file.then(|| trimmed_hash(document));
+        self.run("INSERT OR REPLACE INTO texts VALUES (?, ?, ?)", (number, trimmed, serde_json::to_string(&text)?))
+    }
+
+    /// Some documents whose text differs from this one's at most in the white space around it. That changes when a part
+    /// becomes the last of its file, or ceases to be.
+    pub fn with_the_same_words(self, document: &Document) -> io::Result<Vec<Entry>> {
+        let condition = format!("number IN (SELECT document FROM texts WHERE trimmed = ? LIMIT {MOST_CANDIDATES})");
+        self.entries(&condition, [trimmed_hash(document)])
     }
 
     pub fn has_text(self, number: i64) -> io::Result<bool> {
@@ -71,6 +81,10 @@ impl Db<'_> {
         };
         Ok(Some(Kept { document, has_more: text.has_more }))
     }
+}
+
+fn trimmed_hash(document: &Document) -> String {
+    Document { context: document.context.clone(), ..Document::new("", document.text.trim()) }.hash()
 }
 
 impl Store {
@@ -107,9 +121,11 @@ impl Store {
 
     /// Writes a file in the hidden folder, whole or not at all.
     pub fn keep_bytes(&self, path: &Path, bytes: &[u8]) -> io::Result<()> {
-        fs::create_dir_all(path.with_file_name(""))?;
+        let folder = path.with_file_name("");
+        fs::create_dir_all(&folder)?;
+        privacy::match_mode(&folder, &self.kept(super::DATABASE))?;
         files::replace(path, |file| file.write_all(bytes))?;
-        privacy::match_mode(path, &self.path)
+        privacy::match_mode(path, &self.kept(super::DATABASE))
     }
 
     /// Deletes the copy of a container's earlier bytes once no document that waits for a person needs it.

@@ -71,27 +71,14 @@ impl Identities {
         *now != entry.place.file_hash
     }
 
-    /// The white space around a document changes when another is put after it.
     fn with_the_same_words(&mut self, db: Db<'_>, input: &Input, lying: Lying) -> io::Result<Option<Entry>> {
-        let (Ok(document), Some(file), false) = (&input.read, &input.place.file, lying.is_row()) else {
-            return Ok(None);
-        };
+        let (Ok(document), false) = (&input.read, lying.is_row()) else { return Ok(None) };
         if document.unparsed.is_some() {
             // The first release kept no hash of a file's bytes, so only parsing it tells.
             let own = db.entry(&input.id)?.filter(|entry| entry.place.file.is_none() && !self.has_met(&entry.id));
             return Ok(own.filter(|own| self.parsed_hash(document).as_ref() == Some(&own.hash)));
         }
-        let mut near = db.at_place(file, input.place.part.as_deref())?;
-        if lying == Lying::Numbered {
-            near.extend(db.at_place(file, None)?);
-        }
-        for entry in near.into_iter().filter(|entry| !self.has_met(&entry.id)) {
-            let Some(kept) = db.text(&entry.id)?.map(|kept| kept.document) else { continue };
-            if kept.text.trim() == document.text.trim() && kept.context == document.context {
-                return Ok(Some(entry));
-            }
-        }
-        Ok(None)
+        Ok(self.nearest(db.with_the_same_words(document)?.into_iter(), input, lying))
     }
 
     #[cfg(feature = "cli")]

@@ -7,7 +7,7 @@ use std::{fs, io};
 
 use super::{Identities, Lying};
 use crate::document::{Document, fingerprint};
-use crate::run::input::Input;
+use crate::run::input::{Input, Start};
 use crate::store::{Db, Entry, Flush, State, Store};
 
 impl Identities {
@@ -98,6 +98,23 @@ impl Identities {
         Ok(None)
     }
 
+    /// The accepted or decided document at this place that `input` has grown from.
+    pub(super) fn start_of(&self, db: Db<'_>, input: &Input, lying: Lying) -> io::Result<Option<Start>> {
+        let (Ok(document), Some(file), false) = (&input.read, &input.place.file, lying.is_row()) else {
+            return Ok(None);
+        };
+        for entry in db.at_place(file, input.place.part.as_deref())? {
+            let is_settled = !matches!(entry.state, State::Failed | State::Withdrawn) && !self.has_met(&entry.id);
+            let start = if is_settled { db.text(&entry.id)?.map(|kept| kept.document) } else { None };
+            if let Some(start) = start.filter(|start| is_start(start, document)) {
+                let rest = &document.text.trim()[written(&start).len()..];
+                let is_cut_off = rest.lines().next().is_some_and(|line| !line.trim().is_empty());
+                return Ok(Some(Start { number: entry.number, is_cut_off }));
+            }
+        }
+        Ok(None)
+    }
+
     /// Ends a pass: rows that could not be read, and that their files no longer have, are withdrawn.
     pub fn end_pass(&mut self) -> io::Result<()> {
         for file in std::mem::take(&mut self.pass.tables) {
@@ -121,9 +138,13 @@ pub(super) fn withdraw(db: Db<'_>, leftovers: &[Entry]) -> io::Result<()> {
     Ok(())
 }
 
+/// A copy over a share may start as zeros of the full length.
+fn written(document: &Document) -> &str {
+    document.text.trim_end_matches('\0').trim()
+}
+
 fn is_start(start: &Document, whole: &Document) -> bool {
-    // A copy over a share may start as zeros of the full length.
-    let (start, whole) = (start.text.trim_end_matches('\0').trim(), whole.text.trim());
+    let (start, whole) = (written(start), whole.text.trim());
     !start.is_empty() && start.len() < whole.len() && whole.starts_with(start)
 }
 

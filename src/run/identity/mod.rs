@@ -155,8 +155,16 @@ impl Identities {
             input.standing = Standing::StartOf(Box::new(whole));
         }
         let document = input.read.as_ref().ok().filter(|document| document.unparsed.is_none());
-        // Another parser, or other white space, gives another text for the same document.
-        let is_reworded = document.is_some() && own.hash != input.hash && own.state.is_decided();
+        // Another parser, or other white space, gives another text for the same document. Its record holds if a person
+        // made it, or if every value still stands where it did.
+        let is_reworded = match document.filter(|_| own.hash != input.hash) {
+            Some(_) if own.state.is_decided() => true,
+            Some(document) => {
+                let kept = self.store.read(|db| db.text(&own.id))?;
+                kept.is_some_and(|kept| kept.document.text.trim_end() == document.text.trim_end())
+            }
+            None => false,
+        };
         let lacks_text = document.is_some() && own.hash == input.hash && !has_text;
         if own.place == input.place && !is_reworded && !lacks_text && leftovers.is_empty() {
             return Ok(());
@@ -165,7 +173,8 @@ impl Identities {
         self.store.write(Flush::Soon, |db| {
             // A reviewer may have come in between.
             let Some(own) = db.entry(&own.id)? else { return Ok(()) };
-            if own.place.file != input.place.file || is_reworded {
+            let has_moved = own.place.file.is_some() && own.place.file != input.place.file;
+            if has_moved || is_reworded {
                 db.amend(&own, |record| {
                     (record.source, record.file_hash) = (input.source(), input.place.file_hash.clone());
                     if is_reworded {
@@ -215,7 +224,10 @@ impl Identities {
             if matches!(input.standing, Standing::Own) {
                 input.standing = match finding::decision_on(db, &input.hash)? {
                     Some(decided) => Standing::CopyOf(Box::new(decided)),
-                    None => Standing::New { may_replace: lying == Lying::Named },
+                    None => {
+                        let grown_from = self.start_of(db, input, lying)?;
+                        Standing::New { may_replace: lying == Lying::Named || grown_from.is_some(), grown_from }
+                    }
                 };
             }
             // It takes the id of the failure that stood in for it.

@@ -3,7 +3,19 @@
 use serde_json::{Map, Value};
 
 use crate::run::decided::is_same;
-use crate::shape::child_pointer;
+use crate::shape::{FieldPath, Outline, child_pointer};
+
+/// Many schemas allow any further member, so a misspelt name would be saved beside the field that was meant.
+pub(super) fn ensure_is_declared(outline: &Outline, pointer: &str) -> Result<(), String> {
+    let mut path = FieldPath::default();
+    for name in FieldPath::parse(pointer).0.iter().filter(|name| *name != "-" && name.parse::<usize>().is_err()) {
+        if outline[outline.locate(outline.root, &path)?.shape].properties().is_empty() {
+            break;
+        }
+        path = path.child(name);
+    }
+    outline.locate(outline.root, &path).map(drop)
+}
 
 /// Puts `value` at `pointer`, making the objects on the way. The index after a list's last item, or `-`, adds one.
 pub(super) fn set(answer: &mut Value, pointer: &str, value: Value) -> Result<(), String> {

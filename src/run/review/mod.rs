@@ -94,7 +94,7 @@ impl Reviewer {
         let task = named.or(kept).or_else(only_given).or_else(|| ready().filter(|task| task.had_hash(hash)));
         let task = task.ok_or_else(|| ReviewError::NoTask(name.clone()))?;
         // A run of an earlier release has no keys yet.
-        if !self.store.read(|db| db.has_key_fields_of(name))? {
+        if self.store.read(|db| db.key_fields_of(name))?.is_none() {
             self.store.write_notes(Flush::Soon, |db| db.use_key_fields(&task))?;
         }
         lock(&self.tasks).insert(hash.clone(), task.clone());
@@ -123,6 +123,18 @@ impl Reviewer {
         Ok(correction)
     }
 
+    /// The record's answer with `values` in it, as JSON.
+    fn edited(&self, record: &Record, values: &[(String, Value)]) -> Result<String, ReviewError> {
+        let (task, mut answer) = (self.task(record)?, record.answer().cloned().unwrap_or_default());
+        for (pointer, value) in values {
+            if answer.pointer(pointer).is_none() {
+                edits::ensure_is_declared(task.outline(), pointer).map_err(ReviewError::Incomplete)?;
+            }
+            edits::set(&mut answer, pointer, value.clone()).map_err(ReviewError::Incomplete)?;
+        }
+        Ok(answer.to_string())
+    }
+
     /// Saves a decision of the person `by`, unless the record is no longer at the revision that they have `seen`. So a
     /// request that comes twice acts once.
     pub fn decide(&self, id: &str, seen: Option<i64>, by: &str, action: Action<'_>) -> Result<Current, ReviewError> {
@@ -149,9 +161,11 @@ impl Reviewer {
                 }
                 Some(accepted(&record, correction, by)?)
             }
-            Action::Set(values) => Some(accepted(&record, self.check(&record, &edited(&record, values)?, None)?, by)?),
+            Action::Set(values) => {
+                Some(accepted(&record, self.check(&record, &self.edited(&record, values)?, None)?, by)?)
+            }
             Action::Settle(values, spans) => {
-                Some(settled(&record, self.check(&record, &edited(&record, values)?, spans)?, values, by)?)
+                Some(settled(&record, self.check(&record, &self.edited(&record, values)?, spans)?, values, by)?)
             }
         };
         // A rejection and an undo need no task, but it says what a repeat is.
@@ -214,14 +228,6 @@ fn repeat(db: Db<'_>, task: &Task, record: &Record, answer: &Value) -> io::Resul
 fn is_unchanged(record: &Record, value: &Value, pointer: &str) -> bool {
     let [old, new] = [record.answer(), Some(value)].map(|answer| answer?.pointer(pointer));
     old.zip(new).is_some_and(|(old, new)| is_same(old, new))
-}
-
-fn edited(record: &Record, values: &[(String, Value)]) -> Result<String, ReviewError> {
-    let mut answer = record.answer().cloned().unwrap_or_default();
-    for (pointer, value) in values {
-        edits::set(&mut answer, pointer, value.clone()).map_err(ReviewError::Incomplete)?;
-    }
-    Ok(answer.to_string())
 }
 
 fn ensure_nothing_is_dropped(record: &Record, value: &Value, answer: &str) -> Result<(), ReviewError> {

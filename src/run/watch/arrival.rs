@@ -56,10 +56,11 @@ pub(super) struct Arrival {
 }
 
 impl Version {
-    /// After a restart in another folder, the path as typed means another file.
+    /// After a restart in another folder, the path as typed means another file, unless the whole folder has moved.
     pub fn path(&self) -> &PathBuf {
         let [typed, whole] = &self.path;
-        if std::path::absolute(typed).is_ok_and(|path| path == *whole) { typed } else { whole }
+        let has_moved = whole.parent().is_some_and(|folder| !folder.exists()) && typed.with_file_name(".").exists();
+        if has_moved || std::path::absolute(typed).is_ok_and(|path| path == *whole) { typed } else { whole }
     }
 
     pub fn discard(&self, store: &Store) -> io::Result<()> {

@@ -86,7 +86,7 @@ fn failing_fleet(flags: &str, test: impl FnOnce(&Site, &Mock)) {
 
 #[test]
 fn the_escalation_cap_holds_across_workers() {
-    failing_fleet("--window 10 --max-share 0.01", |_, big| assert_eq!(big.requests().len(), 10));
+    failing_fleet("--window 50 --max-share 0.2", |_, big| assert_eq!(big.requests().len(), 10));
 }
 
 #[test]
@@ -120,4 +120,50 @@ fn the_kill_switch_holds_across_workers_until_it_is_reset() {
         finish(&mut site.command("fleet --reset-kill-switch"));
         assert_eq!(first_stages(200..201), [Stage::Draft]);
     });
+}
+
+#[test]
+fn a_worker_sends_no_more_than_the_submitters_task_allows() {
+    let (small, big) = (Mock::scripted(Api::Compatible, [Reply::text(r#"{"number": 777}"#)]), always_right_for(1));
+    let Some(site) = Site::start(&[("small", &small), ("big", &big)], "") else { return };
+    for (folder, policy) in
+        [("old", ""), ("new", "[escalation]\nsend = 'object'"), ("none", "[escalation]\nmax_share = 0")]
+    {
+        site.desk.write(&format!("{folder}/schema.json"), crate::orders::SCHEMA);
+        site.desk.write(&format!("{folder}/task.toml"), &format!("name = 'order'\n{policy}"));
+    }
+    let mut worker =
+        crate::serve::Daemon::start(&mut site.command("worker --task old --model small --escalate-to big"));
+    worker.says("ready for ");
+    site.orders(1..2);
+    let submit = |task| finish(&mut site.command(&format!("submit --task {task} orders.jsonl"))).records().remove(0);
+    assert!(submit("new").is_accepted() && submit("none").violations.iter().any(|own| own.rule == "escalation_capped"));
+    assert!(submit("old").is_accepted());
+    let has_the_document: Vec<_> = big.requests().iter().map(|request| request.prompt().contains("of today")).collect();
+    assert_eq!(has_the_document, [false, true]);
+}
+
+fn always_right_for(number: u64) -> Mock {
+    Mock::scripted(Api::Compatible, [Reply::text(serde_json::json!({"number": number}))])
+}
+
+#[test]
+fn a_queue_refuses_repeats_and_keeps_decisions_through_a_rename_and_a_new_field() {
+    let Some(site) = Site::start(&[], "") else { return };
+    let desk = &site.desk;
+    let submit = |fields: &[&str]| {
+        crate::review::write_bill_task(desk, fields, true);
+        let mut worker = crate::serve::Daemon::start(&mut site.command("worker --task bill --model none"));
+        worker.says("ready for ");
+        finish(&mut site.command("submit --task bill inbox --out run.jsonl"));
+    };
+    desk.write("inbox/a.txt", &crate::review::bill(1));
+    submit(&[]);
+    desk.run("resolve run.jsonl inbox/a.txt --set /total=99");
+    std::fs::rename(desk.path().join("inbox/a.txt"), desk.path().join("inbox/b.txt")).unwrap();
+    desk.write("inbox/c.txt", &(crate::review::bill(1) + "Reminder\n"));
+    submit(&["shop"]);
+    let found = |id: &str| desk.current().into_iter().find(|record| record.id == id).unwrap();
+    assert_eq!(found("inbox/a.txt").value, serde_json::json!({"bill_number": "B-1", "total": 99, "shop": "Pell"}));
+    assert_eq!((desk.current().len(), &*found("inbox/c.txt").violations[0].rule), (2, "duplicate"));
 }

@@ -1,6 +1,6 @@
 //! Repeats.
 
-use super::{clerk, endings, invoice, record};
+use super::{clerk, endings, invoice, invoices, mailbox, record};
 use crate::cascade::command::Desk;
 
 const EXTRACT: &str = "extract --task invoice --model small inbox --out run.jsonl";
@@ -63,4 +63,46 @@ fn a_correction_that_makes_a_repeat_is_pointed_out() {
     desk.write("answer.json", &record(&desk, "inbox/a").value.to_string());
     assert!(desk.run("resolve run.jsonl inbox/b answer.json").err.contains("as `inbox/a`"));
     assert!(record(&desk, "inbox/b").review.unwrap().overruled.iter().any(|own| own.rule == "duplicate"));
+}
+
+#[test]
+fn an_invoice_that_comes_as_a_file_and_in_its_mail_is_payable_once() {
+    let desk = Desk::new(&[]);
+    let text = include_str!("../../../grammars/payable/sample.txt");
+    desk.write("inbox/a.txt", text);
+    let part = "Content-Type: text/plain; charset=utf-8\nContent-Disposition: attachment; filename=a.txt";
+    let body = format!("--cut\nContent-Type: text/plain\n\nPlease see the file.\n--cut\n{part}\n\n{text}\n--cut--\n");
+    desk.write(
+        "inbox/b.eml",
+        &format!("From: a@example.org\nSubject: Ours\nContent-Type: multipart/mixed; boundary=cut\n\n{body}"),
+    );
+    let line = "extract --task payable --model none inbox";
+    let rules = |flags: &str| {
+        let records = desk.run(&format!("{line}{flags}")).records();
+        records.iter().map(|record| record.violations.iter().map(|own| &*own.rule).collect()).collect::<Vec<String>>()
+    };
+    assert_eq!(
+        (rules(""), rules(" --allow-duplicates")),
+        (vec!["".into(), "duplicate".into()], vec![String::new(); 2])
+    );
+}
+
+#[test]
+fn an_undo_does_not_accept_an_invoice_twice() {
+    let small = clerk();
+    let desk = Desk::new(&[("small", &small)]);
+    desk.write("inbox/a", &invoice("R-7", "faint"));
+    desk.run(EXTRACT);
+    desk.run("resolve run.jsonl inbox/a --reject illegible");
+    desk.write("inbox/rescan.mbox", &mailbox(&[invoice("R-7", "")]));
+    desk.run(EXTRACT);
+    assert_eq!(invoices(&desk), ["R-7 ok", "R-7 rejected"]);
+    assert!(desk.run("resolve run.jsonl inbox/a --undo").err.contains("as `inbox/rescan.mbox"));
+    assert_eq!(invoices(&desk), ["R-7 duplicate", "R-7 ok"]);
+    desk.run(EXTRACT);
+    assert_eq!(invoices(&desk), ["R-7 duplicate", "R-7 ok"]);
+
+    // A person may still say that they are two, and then both stay.
+    desk.run("resolve run.jsonl inbox/a --set /total=5");
+    assert_eq!((desk.run(EXTRACT).status, invoices(&desk)), (0, vec!["R-7 ok".to_owned(); 2]));
 }

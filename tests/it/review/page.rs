@@ -9,7 +9,7 @@ use crate::cascade::command::Desk;
 use crate::serve::{Daemon, clients};
 
 /// A PDF of one page, with a line of `text` on each line.
-fn pdf(text: &str) -> String {
+pub fn pdf(text: &str) -> String {
     let lines: String = text.lines().map(|line| format!("({line}) Tj 0 -24 Td ")).collect();
     let content = format!("BT /F 16 Tf 60 760 Td {lines}ET");
     let font = "<</Font <</F <</Type /Font /Subtype /Type1 /BaseFont /Helvetica>>>>>>";

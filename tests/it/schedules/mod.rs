@@ -1,13 +1,15 @@
 //! Seeded schedules of faults over `extract`, `serve` and the queue.
 //!
 //! Whatever happens, each document has one current record, none that was accepted is lost, no answer that arrived is
-//! paid for again, and the provider's own bill stays under the cap. `RIGHTSHAPE_SEEDS=0..1000` runs more seeds.
+//! paid for again, and the provider's own bill stays under the cap. `office` adds what people do to files and records.
+//! `RIGHTSHAPE_SEEDS=0..1000` runs more seeds.
 
+mod office;
 mod provider;
 mod ways;
 
 use std::ops::Range;
-use std::panic::catch_unwind;
+use std::panic::{RefUnwindSafe, catch_unwind};
 
 use fastrand::Rng;
 use rightshape::cascade::for_each;
@@ -96,13 +98,22 @@ fn draw(random: &mut Rng, provider: &Provider) -> Round {
 
 #[test]
 fn nothing_is_lost_doubled_or_overspent_under_any_schedule() {
-    let seeds = std::env::var("RIGHTSHAPE_SEEDS").unwrap_or("0..9".into());
-    let (from, to) = seeds.split_once("..").unwrap();
     let ways = [run::<Extract>, run::<Serve>, run::<Queue>];
-    let holds = |seed: u64| (seed, catch_unwind(|| ways[seed as usize % ways.len()](seed)).is_ok());
+    // Most of such a schedule is waiting.
+    for_each_seed("0..9", 9, |seed| ways[seed as usize % ways.len()](seed));
+}
+
+#[test]
+fn no_record_or_decision_is_lost_whatever_an_office_does() {
+    for_each_seed("0..24", 2, office::run);
+}
+
+fn for_each_seed(usual: &str, at_once: usize, run: impl Fn(u64) + Sync + RefUnwindSafe) {
+    let seeds = std::env::var("RIGHTSHAPE_SEEDS").unwrap_or(usual.into());
+    let (from, to) = seeds.split_once("..").unwrap();
+    let holds = |seed: u64| (seed, catch_unwind(|| run(seed)).is_ok());
     let mut failed = Vec::new();
-    // Most of a schedule is waiting.
-    let Ok(()) = for_each(from.parse().unwrap()..to.parse().unwrap(), 9, holds, |_, (seed, holds)| {
+    let Ok(()) = for_each(from.parse().unwrap()..to.parse().unwrap(), at_once, holds, |_, (seed, holds)| {
         failed.extend((!holds).then_some(seed));
         Ok::<_, std::convert::Infallible>(())
     });

@@ -87,3 +87,38 @@ fn a_file_that_is_posted_as_the_body_is_told_how_to_upload() {
     let answered = send(served.request(Method::POST, "/v1/extract").body(&b"%PDF-1.7\n%\xe2\xe3\xcf\xd3"[..]));
     assert!(answered.status == 400 && answered.text.contains("multipart/form-data"), "{}", answered.text);
 }
+
+#[test]
+fn the_days_spending_outlasts_a_restart_with_no_run_file() {
+    let small = Mock::start(Api::Compatible, |request| right_answer(request).usage(0, 100_000));
+    let desk = desk(&small, "prices = { input = 1.0, output = 10.0 }");
+    let client = reqwest::blocking::Client::builder().no_proxy().build().unwrap();
+    let statuses = [1, 2].map(|number| {
+        let mut command =
+            desk.command("serve --listen 127.0.0.1:0 --schema order.json --model small --max-daily-spend 1");
+        let mut server = super::Daemon::start(command.env("RIGHTSHAPE_STATE", "state"));
+        let url = server.says("listening on ") + "/v1/extract";
+        send(client.post(url).json(&json!({"text": order(number)}))).json["violations"][0]["rule"].clone()
+    });
+    assert_eq!(statuses, [json!(null), json!("spend_capped")]);
+
+    desk.write("a.txt", &order(3));
+    let mut command = desk.command("extract --schema order.json --model small --max-daily-spend 1 a.txt");
+    assert!(crate::cascade::command::finish(command.env("RIGHTSHAPE_STATE", "state")).out.contains("spend_capped"));
+    assert_eq!(small.requests().len(), 1);
+}
+
+#[test]
+fn a_correction_is_a_decision_that_a_second_upload_leaves_alone() {
+    let small = always_right();
+    let served = Served::start(desk(&small, ""), FLAGS);
+    served.post("/v1/extract", json!({"id": "a", "text": order(1) + " and 2"}));
+    assert_eq!(
+        served.post("/v1/examples", json!({"text": order(1) + " and 2", "expected": {"number": 2}})).status,
+        200
+    );
+    served.post("/v1/extract", json!({"id": "a", "text": order(1) + " and 2"}));
+    let [record] = &served.desk.current()[..] else { panic!("not one record") };
+    assert_eq!((&*record.id, &record.value, record.review.is_some()), ("a", &json!({"number": 2}), true));
+    assert!(served.post("/v1/extract", json!({"text": order(3)})).json["setup"]["learned_hash"].is_string());
+}

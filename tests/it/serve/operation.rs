@@ -141,7 +141,7 @@ fn every_described_route_exists_and_asks_for_the_key() {
 #[test]
 fn metrics_show_the_cap_and_the_kill_switch_which_the_key_resets() {
     let (small, big) = (saying(&[&ANSWER.replace("21.4", "77.1")]), saying(&[ANSWER]));
-    let served = Served::escalating(&small, &big, "--api-key sesame --window 2 --max-share 0.4 --kill-switch tripped");
+    let served = Served::escalating(&small, &big, "--api-key sesame --window 2 --max-share 0.5 --kill-switch tripped");
     let post = |path| {
         send(
             served.request(Method::POST, path).bearer_auth("sesame").json(&json!({"task": "receipt", "text": RECEIPT})),
@@ -150,7 +150,7 @@ fn metrics_show_the_cap_and_the_kill_switch_which_the_key_resets() {
     };
     let level = |name: &str| served.metric(&format!("{name}{{task=\"receipt\"}}"));
     (0..3).for_each(|_| drop(post("/v1/extract")));
-    assert_eq!(["escalation_cap", "escalation_capped", "kill_switch_tripped"].map(level), [0.4, 1.0, 0.0]);
+    assert_eq!(["escalation_cap", "escalation_capped", "kill_switch_tripped"].map(level), [0.5, 1.0, 0.0]);
     assert_eq!(served.metric(r#"documents_total{task="receipt",status="accepted",path="escalated"}"#), 2.0);
     assert_eq!(served.metric(r#"violations_total{task="receipt",rule="ungrounded"}"#), 3.0);
     assert_eq!(served.metric(r#"tokens_total{model="small",direction="input"}"#), 300.0);
