@@ -31,6 +31,7 @@ pub(crate) struct Correction {
     pub warnings: Vec<Violation>,
     /// The keys that the schema does not have, which were left out.
     #[serde(skip)]
+    #[cfg_attr(not(feature = "cli"), allow(dead_code, reason = "only a reviewer is told of them"))]
     pub dropped: Vec<String>,
 }
 

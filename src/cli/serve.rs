@@ -16,6 +16,7 @@ use super::{extract, signal};
 use crate::cascade::{RunFile, Tiers};
 use crate::document::{Document, Reader};
 use crate::eval::bucket::Forecaster;
+use crate::run::Repeats;
 use crate::serve::{Config, Corrections, Keeper, Limits, Server, Tasks};
 use crate::shape::{DateOrder, Locale};
 use crate::task::Task;
@@ -33,6 +34,9 @@ pub(super) struct Args {
     /// Append each record to this file, and learn from it at the next start
     #[arg(long, value_name = "FILE")]
     out: Option<PathBuf>,
+    /// With --out, accept a document whose values in the task's `key_fields` are those of an earlier one
+    #[arg(long)]
+    allow_duplicates: bool,
     /// Do not learn from corrections and reviewed documents
     #[arg(long)]
     no_learn: bool,
@@ -127,10 +131,11 @@ pub(super) fn run(mut args: Args) -> anyhow::Result<ExitCode> {
     let run = args.out.as_deref().map(extract::open_run).transpose()?;
     let store = run.as_ref().and_then(RunFile::store).cloned();
     let corrections = Corrections::open(&args.corrections, store, &tasks.named, !args.no_learn)?;
+    let repeats = if args.allow_duplicates { Repeats::Allowed } else { Repeats::ByTask };
     let server = Arc::new(Server::new(Config {
         cascade: extract::accounted(tiers.cascade(), run.as_ref(), tasks.all())?,
         forecaster: args.forecaster(&tasks.named, &reader)?,
-        keeper: run.map(|run| Keeper::new(run, &reader)).transpose()?,
+        keeper: run.map(|run| Keeper::new(run, &reader, repeats)).transpose()?,
         tasks,
         reader,
         key,

@@ -23,8 +23,8 @@ use crate::run::{Collector, Identities, Input, Next, Outcome, Repeats};
 use crate::store::{Flush, QUEUE_RUN};
 use crate::task::Task;
 
-/// Jobs stay in memory until their records come, in case the broker loses them.
-const MAX_BYTES_AHEAD: usize = 512 << 20;
+/// Jobs stay in memory until their records come, in case the broker loses them. So do their documents.
+const MAX_BYTES_AHEAD: usize = 256 << 20;
 /// After this long without a record, ask for each one in case its announcement was missed.
 const SILENCE: Duration = Duration::from_secs(15);
 /// Ends the name of a run whose jobs are known by their source. Those of the first release are known by their id.

@@ -2,7 +2,8 @@
 
 use std::error::Error;
 use std::io::Read;
-use std::sync::mpsc::{self, RecvTimeoutError};
+use std::sync::Mutex;
+use std::sync::mpsc::{self, RecvTimeoutError, Sender};
 use std::time::{Duration, Instant};
 
 use reqwest::blocking::Client;
@@ -15,6 +16,7 @@ use super::endpoint::Endpoint;
 use super::failure::Failure;
 use crate::model::server::is_loopback;
 use crate::model::{Cancel, ModelError, Provider, RemoteEntry};
+use crate::parallel::lock;
 
 const DEFAULT_TIMEOUT_SECONDS: f64 = 600.0;
 const MAX_TIMEOUT_SECONDS: f64 = 86_400.0;
@@ -31,7 +33,11 @@ pub(super) struct Transport {
     pub endpoint: Endpoint,
     client: Client,
     timeout: Duration,
+    /// Threads that wait for the next request. Each ends when its sender is dropped.
+    idle: Mutex<Vec<Sender<Errand>>>,
 }
+
+type Errand = Box<dyn FnOnce() + Send>;
 
 impl Transport {
     pub fn new(endpoint: Endpoint, entry: &RemoteEntry) -> Result<Self, String> {
@@ -68,7 +74,7 @@ impl Transport {
             client = client.tls_certs_merge(roots);
         }
         let client = client.build().map_err(|error| format!("cannot start an HTTP client: {}", root_cause(&error)))?;
-        Ok(Self { endpoint, client, timeout: Duration::from_secs_f64(seconds) })
+        Ok(Self { endpoint, client, timeout: Duration::from_secs_f64(seconds), idle: Mutex::default() })
     }
 
     pub fn post(&self, body: &Value, cancel: &Cancel) -> Result<Value, Failure> {
@@ -98,10 +104,19 @@ impl Transport {
         };
         let started = Instant::now();
         let (sender, receiver) = mpsc::channel();
-        std::thread::spawn(move || sender.send(send()).ok());
+        let thread = lock(&self.idle).pop().unwrap_or_else(|| {
+            let (thread, errands) = mpsc::channel::<Errand>();
+            std::thread::spawn(move || errands.into_iter().for_each(|errand| errand()));
+            thread
+        });
+        // If the thread has died, the loop below finds its end of the channel closed.
+        let _ = thread.send(Box::new(move || drop(sender.send(send()))));
         let (cause, was_sent) = loop {
             match receiver.recv_timeout(CANCEL_POLL) {
-                Ok(Ok(response)) => return Ok(response),
+                Ok(Ok(response)) => {
+                    lock(&self.idle).push(thread);
+                    return Ok(response);
+                }
                 _ if cancel.is_cancelled() => return Err(Failure::in_flight(ModelError::Cancelled)),
                 _ if started.elapsed() >= self.timeout => {
                     let seconds = self.timeout.as_secs_f64();

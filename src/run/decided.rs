@@ -27,9 +27,12 @@ pub(crate) fn gained_fields(store: &Store, task: &Task, record: &Record) -> io::
     if task.id().name != record.task.name && (seen.is_empty() || !seen.iter().all(|path| fields.contains(path))) {
         return Ok(Vec::new());
     }
+    // A reviewer may have been given the newer task.
+    let unsettled = unsettled_fields(task, record);
     let unfit: Vec<_> = task.linter().validate(&record.value).iter().map(|fault| path_of(&fault.field)).collect();
     fields.retain(|path| {
-        !seen.contains(path) || unfit.iter().any(|unfit| !unfit.0.is_empty() && path.starts_with(unfit))
+        (!seen.contains(path) && unsettled.contains(path))
+            || unfit.iter().any(|unfit| !unfit.0.is_empty() && path.starts_with(unfit))
     });
     Ok(fields)
 }

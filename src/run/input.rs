@@ -53,7 +53,7 @@ pub(crate) enum Standing {
 /// A document whose text is the start of an input's.
 pub(crate) struct Start {
     pub number: i64,
-    /// It ends within a line of the input, so it was never a whole document.
+    /// It has failed, or ends within a line of the input, as half a document would.
     pub is_cut_off: bool,
 }
 

@@ -7,7 +7,7 @@ use super::repeats::{ALLOWED, Repeats, same_key};
 use crate::cascade::{Attempt, Record, RunFile};
 use crate::document::{ReadError, Reader};
 use crate::lint::{Violation, rules};
-use crate::store::{Db, Entry, Flush, Store};
+use crate::store::{Db, Entry, Flush, State, Store};
 use crate::task::Task;
 
 /// A document's current record.
@@ -179,10 +179,13 @@ fn forerunner(db: Db<'_>, input: &Input, record: &Record, key: Option<&str>) -> 
         (Some(key), _) => db.forerunner(key, &input.place)?,
         _ => None,
     };
-    let Some(earlier) = earlier else { return Ok(None) };
+    let Some(earlier) = earlier.filter(|own| own.id != input.id && own.state != State::Withdrawn) else {
+        return Ok(None);
+    };
     // What was put after a whole document may be another one, which must not take its record or its decision.
     let is_appended_to = grown_from.as_ref().is_some_and(|start| start.number == earlier.number);
-    if is_appended_to && (!record.is_accepted() || earlier.state.is_decided()) {
+    let is_decided = earlier.state.is_decided() || !db.record(earlier.record)?.settled.is_empty();
+    if is_appended_to && (!record.is_accepted() || is_decided) {
         return Ok(None);
     }
     Ok(Some(earlier))

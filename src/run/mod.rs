@@ -47,7 +47,9 @@ pub(crate) use self::{
     collector::{Collector, Next},
     documents::Documents,
     input::relative,
+    keeping::begin,
     learning::Lesson,
+    repeats::same_key,
     review::{Action, Current, ReviewError, Reviewer},
 };
 use crate::cascade::{Cascade, NotReady, Options, RunFile, for_each};

@@ -150,7 +150,7 @@ impl Drop for Ticket {
     }
 }
 
-pub(super) fn same_key(task: &Task, first: &str) -> Violation {
+pub(crate) fn same_key(task: &Task, first: &str) -> Violation {
     let fields: Vec<_> = task.key_fields().iter().map(ToString::to_string).collect();
     Violation::new(rules::DUPLICATE, "", format!("it has the same {} as `{first}`", fields.join(" and ")))
 }

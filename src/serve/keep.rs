@@ -9,7 +9,8 @@ use rightshape_base::text::sha256;
 use crate::cascade::{Attempt, Record, RunFile};
 use crate::document::{Document, Reader};
 use crate::parallel::lock;
-use crate::store::{Db, Flush, READER};
+use crate::run::{Repeats, begin, same_key};
+use crate::store::Db;
 use crate::task::Task;
 
 /// Who chose a document's id.
@@ -19,21 +20,24 @@ pub(super) enum Named {
     ByClient,
     /// After its upload or its text. Other documents may have that name too.
     ByServer,
+    /// As by the server, but it is its caller's conversation: its text is not kept, and it is never a repeat.
+    AsAChat,
 }
 
 pub(crate) struct Keeper {
     pub(super) run: RunFile,
     /// The hashes of the tasks that this process has put into the store.
     tasks: Mutex<HashSet<String>>,
+    repeats: Repeats,
 }
 
 impl Keeper {
-    pub fn new(run: RunFile, reader: &Reader) -> io::Result<Self> {
+    pub fn new(run: RunFile, reader: &Reader, repeats: Repeats) -> io::Result<Self> {
         if let Some(store) = run.store() {
             store.guard_texts()?;
-            store.write_notes(Flush::Soon, |db| db.set_note(READER, &reader.settings()))?;
+            begin(store, &[], Some(reader), repeats)?;
         }
-        Ok(Self { run, tasks: Mutex::default() })
+        Ok(Self { run, tasks: Mutex::default(), repeats })
     }
 
     /// The calls that were made for this document before an outage, a cap or a hang-up stopped it.
@@ -43,7 +47,7 @@ impl Keeper {
         Ok(earlier.filter(Record::is_retryable).map(|record| record.attempts).unwrap_or_default())
     }
 
-    /// Gives `record` the id under which it is kept.
+    /// Gives `record` the id under which it is kept, and fails it if another document has its key.
     pub(super) fn keep(
         &self,
         record: &mut Record,
@@ -52,24 +56,34 @@ impl Keeper {
         named: Named,
     ) -> io::Result<()> {
         let is_known = task.is_chat() || lock(&self.tasks).contains(&task.id().hash);
-        let id = self.run.write(record, |db| {
+        let is_a_document = named != Named::AsAChat;
+        let kept = self.run.write(record, |db| {
             if !is_known {
                 db.keep_task(task)?;
             }
             let (id, earlier) = place(db, &record.id, named, &record.document_hash, &record.task.name)?;
-            if !earlier.is_some_and(|earlier| is_better(&earlier, record)) {
-                let number = db.put(&Record { id: id.clone(), ..record.clone() }, None)?;
-                // A chat is its caller's conversation, and nobody reviews it.
-                if let Some(document) = document.filter(|_| !task.is_chat()) {
+            let mut record = Record { id, ..record.clone() };
+            if is_a_document
+                && self.repeats.are_refused(task)
+                && let Some(key) = db.key_held_by(&record)?
+                && let Some(first) = db.first_with_key(&key, &record.id, None)?
+            {
+                record = record.failed_for(same_key(task, &first));
+            }
+            if !earlier.is_some_and(|earlier| is_better(&earlier, &record)) {
+                let number = db.put(&record, None)?;
+                if let Some(document) = document.filter(|_| is_a_document) {
                     db.keep_text(number, document, !record.is_accepted())?;
                 }
             }
-            Ok(id)
+            Ok(record)
         })?;
         if !is_known {
             lock(&self.tasks).insert(task.id().hash.clone());
         }
-        record.id = id.unwrap_or(std::mem::take(&mut record.id));
+        if let Some(kept) = kept {
+            *record = kept;
+        }
         Ok(())
     }
 }

@@ -4,7 +4,7 @@ use std::io;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use rusqlite::{Connection, ErrorCode, OpenFlags, OptionalExtension, Params, Row, TransactionBehavior};
+use rusqlite::{Connection, ErrorCode, OpenFlags, OptionalExtension, Params, Row};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -40,7 +40,7 @@ impl Database {
     pub fn open(path: &Path) -> io::Result<Self> {
         let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
         let connection = Connection::open_with_flags(path, flags).map_err(explain)?;
-        let has_write_ahead_log = std::env::var(SHARE_VARIABLE).as_deref() != Ok("1") && is_on_a_local_disk(path);
+        let has_write_ahead_log = !is_on_a_share(path);
         let pragmas = if has_write_ahead_log {
             "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA wal_autocheckpoint = 4000"
         } else {
@@ -66,7 +66,7 @@ impl Database {
     }
 
     fn ready(connection: Connection, has_write_ahead_log: bool) -> io::Result<Self> {
-        connection.set_prepared_statement_cache_capacity(64);
+        connection.set_prepared_statement_cache_capacity(96);
         connection.execute_batch("PRAGMA cache_size = -16000").map_err(explain)?;
         Ok(Self { connection, has_write_ahead_log, synced: Instant::now() })
     }
@@ -92,7 +92,7 @@ impl Database {
 
     /// Runs `look` on one state of the database.
     pub fn read<T>(&mut self, look: impl FnOnce(Db<'_>) -> io::Result<T>) -> io::Result<T> {
-        self.transaction(TransactionBehavior::Deferred, look)
+        self.transaction("BEGIN", look)
     }
 
     /// Makes all of `change` or, on an error, none of it. No other process writes meanwhile.
@@ -100,24 +100,34 @@ impl Database {
         let is_due = flush == Flush::Now || self.synced.elapsed() >= SYNC_INTERVAL;
         // With a rollback journal, every commit is synced.
         if !is_due || !self.has_write_ahead_log {
-            return self.transaction(TransactionBehavior::Immediate, change);
+            return self.transaction("BEGIN IMMEDIATE", change);
         }
         self.connection.execute_batch("PRAGMA synchronous = FULL").map_err(explain)?;
-        let outcome = self.transaction(TransactionBehavior::Immediate, change);
+        let outcome = self.transaction("BEGIN IMMEDIATE", change);
         self.connection.execute_batch("PRAGMA synchronous = NORMAL").map_err(explain)?;
         self.synced = Instant::now();
         outcome
     }
 
-    fn transaction<T>(
-        &mut self,
-        behavior: TransactionBehavior,
-        step: impl FnOnce(Db<'_>) -> io::Result<T>,
-    ) -> io::Result<T> {
-        let transaction = self.connection.transaction_with_behavior(behavior).map_err(explain)?;
-        let outcome = step(Db(&transaction))?;
-        transaction.commit().map_err(explain)?;
+    /// rusqlite's own transactions parse `BEGIN` and `COMMIT` anew each time, which costs more than most queries here.
+    fn transaction<T>(&mut self, begin: &str, step: impl FnOnce(Db<'_>) -> io::Result<T>) -> io::Result<T> {
+        let open = Transaction(Db(&self.connection));
+        open.0.run(begin, ())?;
+        let outcome = step(open.0)?;
+        open.0.run("COMMIT", ())?;
         Ok(outcome)
+    }
+}
+
+/// Takes back what an error or a panic has left half done.
+struct Transaction<'a>(Db<'a>);
+
+impl Drop for Transaction<'_> {
+    fn drop(&mut self) {
+        let Db(connection) = self.0;
+        if !connection.is_autocommit() {
+            let _ = connection.execute_batch("ROLLBACK");
+        }
     }
 }
 
@@ -195,6 +205,10 @@ fn explain(error: rusqlite::Error) -> io::Error {
         _ => (io::ErrorKind::Other, "please report it"),
     };
     io::Error::new(kind, format!("its store failed: {error}; {remedy}"))
+}
+
+pub(super) fn is_on_a_share(path: &Path) -> bool {
+    std::env::var(SHARE_VARIABLE).as_deref() == Ok("1") || !is_on_a_local_disk(path)
 }
 
 /// An unknown file system counts as a share, which only costs speed.

@@ -38,15 +38,20 @@ pub(super) fn ensure_is_a_run(run: &Path) -> io::Result<()> {
 /// Gives the file the lines that it lacks. Records that another program put there are taken in first.
 pub(super) fn bring_up_to_date(database: &mut Database, run: &Path, kept: &Path) -> io::Result<()> {
     let open = || File::options().read(true).write(true).create(true).truncate(false).open(run);
-    let is_new = !run.exists();
-    let mut file = open()?;
-    if is_new {
-        privacy::match_mode(run, &kept.join(super::DATABASE))?;
-    }
+    let mut file = match File::options().read(true).write(true).open(run) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => {
+            open().and_then(|file| privacy::match_mode(run, &kept.join(super::DATABASE)).map(|()| file))?
+        }
+        file => file?,
+    };
     // The length is taken first, so that the store is at least as far.
     let length = file.metadata()?.len();
-    if let Fit::UpTo(start) = database.read(|db| fit(db, &mut file, length))? {
-        return append(database, &mut file, start);
+    let is_done = database.read(|db| match fit(db, &mut file, length)? {
+        Fit::UpTo(start) => append(db, &mut file, start).map(|()| true),
+        _ => Ok(false),
+    })?;
+    if is_done {
+        return Ok(());
     }
     let fit = database.write(Flush::Now, |db| {
         // Another process may have mended the file meanwhile.
@@ -66,7 +71,7 @@ pub(super) fn bring_up_to_date(database: &mut Database, run: &Path, kept: &Path)
         fit(db, &mut file, length)
     })?;
     match fit {
-        Fit::UpTo(start) => append(database, &mut file, start),
+        Fit::UpTo(start) => database.read(|db| append(db, &mut file, start)),
         // The store now has all that the file had.
         _ => database.read(|db| files::replace(run, |out| write_lines(db, 0, out))),
     }
@@ -98,9 +103,9 @@ fn from(mut file: &File, offset: i64) -> io::Result<BufReader<&File>> {
     Ok(BufReader::new(file))
 }
 
-fn append(database: &mut Database, file: &mut File, start: i64) -> io::Result<()> {
+fn append(db: Db<'_>, file: &mut File, start: i64) -> io::Result<()> {
     file.seek(SeekFrom::Start(start as u64))?;
-    database.read(|db| write_lines(db, start, file)).map_err(|error| {
+    write_lines(db, start, file).map_err(|error| {
         // If this fails too, the next write mends the torn line.
         let _ = file.set_len(start as u64);
         let message = format!("writing failed: {error}; free some space and run the same command again to resume");

@@ -120,14 +120,16 @@ impl Listing {
             parameters.push(task.clone().into());
         }
         let Some(search) = &self.search else { return (condition, parameters) };
+        let is_plain = Value::from(search.as_str()).to_string().len() == search.len() + 2;
         let search = Cell::from(search.to_ascii_lowercase());
         if let Some(pointer) = &self.search_in {
             condition += " AND instr(lower(answer ->> ?), ?)";
             parameters.extend([json_path(pointer).into(), search]);
         } else {
-            condition += " AND (instr(lower(id), ?) OR \
+            // Few answers have to be taken apart, since most do not hold the word anywhere in their JSON.
+            condition += " AND (instr(lower(id), ?) OR instr(lower(answer), ?) AND \
                           EXISTS (SELECT 1 FROM json_tree(answer) WHERE instr(lower(atom), ?)))";
-            parameters.extend([search.clone(), search]);
+            parameters.extend([search.clone(), if is_plain { search.clone() } else { String::new().into() }, search]);
         }
         (condition, parameters)
     }

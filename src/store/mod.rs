@@ -31,6 +31,7 @@ use std::fs::{self, File};
 use std::io::{self, BufRead};
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
+use std::sync::atomic::AtomicU32;
 
 use rightshape_base::files;
 
@@ -70,6 +71,8 @@ pub(crate) struct Store {
     database: Mutex<Database>,
     /// It holds only a copy of the run file's lines, and writes nothing back.
     is_temporary: bool,
+    /// The bits that this process has taken from the modes of its files.
+    shut_out: AtomicU32,
 }
 
 impl Store {
@@ -136,7 +139,8 @@ impl Store {
     fn with(run: &Path, mut database: Database, is_temporary: bool) -> io::Result<Self> {
         database.lay_out(include_str!("schema.sql"), FORMAT)?;
         let path = run.canonicalize().unwrap_or_else(|_| files::place(run));
-        Ok(Self { name: run.into(), path, kept: files::kept_folder(run), database: Mutex::new(database), is_temporary })
+        let (kept, database) = (files::kept_folder(run), Mutex::new(database));
+        Ok(Self { name: run.into(), path, kept, database, is_temporary, shut_out: AtomicU32::new(0) })
     }
 
     /// Runs `look` on one state of the run. Keep it short: on a share, nobody can write meanwhile.

@@ -1,6 +1,6 @@
 //! What an interrupted run must not forget: the answers that it paid for, and what it spent.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::fmt::Debug;
 use std::fs::{self, File};
 use std::io::{self, Read, Seek, SeekFrom, Write};
@@ -8,13 +8,16 @@ use std::sync::{Arc, Condvar, Mutex, PoisonError};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Flush, Store, about, earlier};
+use super::{Db, Flush, Store, about, earlier};
+use crate::document::fingerprint;
 use crate::parallel::lock;
 use crate::policy::ledger::{Ledger, LedgerStore, today};
 
 pub(super) const LEDGER: &str = "ledger";
 /// Disk space that is taken before a call. SQLite cannot set space aside, so an answer that it refuses goes here.
 const SPARE: &str = "spare";
+/// After this many more answers, the keys of those that records have taken are forgotten.
+const KEYS_BETWEEN_SWEEPS: usize = 10_000;
 
 /// Keeps remote answers until their document has its record.
 pub(crate) trait Answers: Debug + Send + Sync {
@@ -62,6 +65,8 @@ pub(super) struct Saved {
 pub(crate) struct Payments {
     store: Arc<Store>,
     ledger: Mutex<Ledger>,
+    /// At least the keys of the saved answers, so that a new request needs no query; and their count at the last sweep.
+    keys: Mutex<(HashSet<u64>, usize)>,
     spare: Mutex<Spare>,
     released: Condvar,
 }
@@ -92,7 +97,8 @@ impl Payments {
             fs::remove_file(&spare)?;
         }
         let ledger = Mutex::new(ledger.unwrap_or_default());
-        Ok(Self { store, ledger, spare: Mutex::default(), released: Condvar::new() })
+        let keys = Mutex::new(store.read(saved_keys)?);
+        Ok(Self { store, ledger, keys, spare: Mutex::default(), released: Condvar::new() })
     }
 
     /// Keeps only what a later run may still need: the day's spending, and answers that this run did not come to.
@@ -113,7 +119,14 @@ impl Payments {
     }
 
     fn save(&self, key: &str, text: &str, flush: Flush) -> io::Result<()> {
-        self.store.write_notes(flush, |db| db.run("INSERT OR REPLACE INTO answers VALUES (?, ?, 1)", (key, text)))
+        self.store.write_notes(flush, |db| {
+            let mut keys = lock(&self.keys);
+            if keys.0.len() > keys.1 + KEYS_BETWEEN_SWEEPS {
+                *keys = saved_keys(db)?;
+            }
+            keys.0.insert(fingerprint(key));
+            db.run("INSERT OR REPLACE INTO answers VALUES (?, ?, 1)", (key, text))
+        })
     }
 
     /// Makes the spare file at least `length` long.
@@ -139,6 +152,12 @@ impl Payments {
     }
 }
 
+fn saved_keys(db: Db<'_>) -> io::Result<(HashSet<u64>, usize)> {
+    let keys = db.all("SELECT key FROM answers", (), |row| Ok(fingerprint(row.get::<_, String>(0)?.as_str())))?;
+    let count = keys.len();
+    Ok((keys.into_iter().collect(), count))
+}
+
 /// A file system may grant space only when it is synced.
 fn write_at(file: &mut File, offset: u64, mut bytes: impl Read) -> io::Result<()> {
     file.seek(SeekFrom::Start(offset))?;
@@ -151,6 +170,9 @@ impl Answers for Payments {
     fn recall(&self, key: &str) -> io::Result<Option<String>> {
         if let Some(text) = lock(&self.spare).answers.get(key) {
             return Ok(Some(text.clone()));
+        }
+        if !lock(&self.keys).0.contains(&fingerprint(key)) {
+            return Ok(None);
         }
         let text = self.store.read(|db| db.one("SELECT text FROM answers WHERE key = ?", [key], |row| row.get(0)))?;
         if text.is_some() {

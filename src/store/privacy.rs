@@ -2,8 +2,10 @@
 
 use std::io;
 use std::path::Path;
+use std::sync::atomic::Ordering;
 
 use super::Store;
+use super::database::is_on_a_share;
 
 /// The bits of a mode for the file's group, and for everybody else.
 const GROUP: u32 = 0o070;
@@ -13,14 +15,21 @@ impl Store {
     /// Shuts out of the run whoever cannot read the file at `input`.
     pub fn guard(&self, input: &Path) -> io::Result<()> {
         let shut_out = system::shut_out_of(input, &self.path);
-        if system::open_to(&self.path) & shut_out == 0 && system::open_to(&self.kept) & shut_out == 0 {
+        if self.shut_out.load(Ordering::Acquire) & shut_out == shut_out {
             return Ok(());
         }
-        let narrowed = system::narrow(&self.path, shut_out).and_then(|()| system::narrow_all(&self.kept, shut_out));
-        narrowed.map_err(|error| {
+        if let Err(error) = system::narrow(&self.path, shut_out).and_then(|()| system::narrow_all(&self.kept, shut_out))
+        {
             let (run, input) = (self.name.display(), input.display());
-            io::Error::new(error.kind(), format!("{run}: it cannot be made as private as {input}: {error}"))
-        })
+            let message = format!("{run}: it cannot be made as private as {input}: {error}");
+            // Many shares have no modes, and say by their own rules who may read.
+            if !is_on_a_share(&self.path) {
+                return Err(io::Error::new(error.kind(), format!("{message}; name a run of your own")));
+            }
+            tracing::warn!("warning: {message}; the share decides who may read it");
+        }
+        self.shut_out.fetch_or(shut_out, Ordering::Release);
+        Ok(())
     }
 
     /// Gives what other code has put into the hidden folder, such as the text of scans, the mode of the store.
@@ -33,7 +42,10 @@ impl Store {
 
     /// Leaves the hidden folder, which has the documents' text, to its owner. For inputs that have no mode.
     pub fn guard_texts(&self) -> io::Result<()> {
-        system::narrow_all(&self.kept, GROUP | OTHERS)
+        system::narrow_all(&self.kept, GROUP | OTHERS).or_else(|error| match is_on_a_share(&self.path) {
+            true => Ok(()),
+            false => Err(super::about(&self.kept, error)),
+        })
     }
 }
 
@@ -65,7 +77,7 @@ mod system {
     const READ: u32 = 0o044;
     const ENTER: u32 = 0o011;
 
-    pub fn open_to(path: &Path) -> u32 {
+    fn open_to(path: &Path) -> u32 {
         path.metadata().map_or(0, |found| found.mode())
     }
 
@@ -122,10 +134,6 @@ mod system {
 mod system {
     use std::io;
     use std::path::Path;
-
-    pub fn open_to(_: &Path) -> u32 {
-        0
-    }
 
     pub fn shut_out_of(_: &Path, _: &Path) -> u32 {
         0

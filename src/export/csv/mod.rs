@@ -148,13 +148,13 @@ pub(super) fn for_each_row(
     write: &mut dyn FnMut(&[Cell<'_>]) -> io::Result<()>,
 ) -> io::Result<()> {
     if record.is_accepted() {
-        return expand(Vec::new(), &record.value, format, &mut Vec::new(), &mut |cells| write(cells));
+        return expand(Vec::new(), &record.value, format, &mut Vec::new(), write);
     }
     let Some(mut sure) = record.candidate.as_ref().filter(|_| format.sure_fields).cloned() else { return write(&[]) };
     for pointer in record.in_doubt() {
         sure.pointer_mut(pointer).map(Value::take);
     }
-    expand(Vec::new(), &sure, format, &mut Vec::new(), &mut |cells| write(cells))
+    expand(Vec::new(), &sure, format, &mut Vec::new(), write)
 }
 
 /// Writes the rows of `value` after the cells of its parents. Two lists follow each other; they are not multiplied.
@@ -163,7 +163,7 @@ fn expand<'a>(
     value: &'a Value,
     format: &CsvFormat,
     cells: &mut Vec<Cell<'a>>,
-    write: &mut dyn FnMut(&[Cell<'a>]) -> io::Result<()>,
+    write: &mut dyn FnMut(&[Cell<'_>]) -> io::Result<()>,
 ) -> io::Result<()> {
     let (inherited, mut lists) = (cells.len(), Vec::new());
     flatten(keys, value, format, cells, &mut lists);

@@ -4,7 +4,7 @@ use std::{fs, io};
 
 use rightshape_base::text::sha256;
 
-use super::leftovers::bytes_start_with;
+use super::leftovers::{bytes_start_with, is_start};
 use super::{Identities, Lying};
 use crate::cascade::Record;
 use crate::document::{Origin, file_named, fingerprint, holds_rows};
@@ -143,11 +143,16 @@ impl Identities {
     }
 
     /// The document at this place that had the input's text before its present version, and its last record of that.
-    pub(super) fn earlier_version(&self, db: Db<'_>, input: &Input) -> io::Result<Option<(Entry, i64)>> {
+    pub(super) fn earlier_version(&self, db: Db<'_>, input: &Input, lying: Lying) -> io::Result<Option<(Entry, i64)>> {
         for (document, record) in db.versions(&input.hash)? {
             let Some(entry) = db.entry_numbered(document)? else { continue };
             let is_here = entry.place.file == input.place.file && entry.place.part == input.place.part;
-            if is_here && !self.has_met(&entry.id) && input.place.part.as_deref() != Some("") {
+            if !is_here || self.has_met(&entry.id) || input.place.part.as_deref() == Some("") {
+                continue;
+            }
+            // Half of what the document has grown into is no version of it.
+            let texts = input.read.as_ref().ok().zip(db.text(&entry.id)?).filter(|_| !lying.is_row());
+            if texts.is_none_or(|(document, kept)| !is_start(document, &kept.document)) {
                 return Ok(Some((entry, record)));
             }
         }

@@ -57,6 +57,9 @@ impl Identities {
         document: &Document,
         lying: Lying,
     ) -> io::Result<bool> {
+        if !db.record(failed.record)?.settled.is_empty() {
+            return Ok(false);
+        }
         if failed.is_unread() && failed.place.file_hash.is_none() {
             return Ok(true);
         }
@@ -68,7 +71,11 @@ impl Identities {
             return Ok(bytes_start_with(&self.store, input, failed));
         }
         let kept = if lying.is_row() { None } else { db.text(&failed.id)? };
-        Ok(kept.is_some_and(|kept| is_start(&kept.document, document)))
+        let Some(start) = kept.map(|kept| kept.document).filter(|start| is_start(start, document)) else {
+            return Ok(false);
+        };
+        // One that ends with a line may be a whole document in doubt. It stays until the longer one is accepted.
+        Ok(failed.is_blank() || ends_within_a_line(&start, document))
     }
 
     /// The failures of the folders around `file`, from when they were not there.
@@ -98,17 +105,16 @@ impl Identities {
         Ok(None)
     }
 
-    /// The accepted or decided document at this place that `input` has grown from.
+    /// The document at this place that `input` has grown from.
     pub(super) fn start_of(&self, db: Db<'_>, input: &Input, lying: Lying) -> io::Result<Option<Start>> {
         let (Ok(document), Some(file), false) = (&input.read, &input.place.file, lying.is_row()) else {
             return Ok(None);
         };
         for entry in db.at_place(file, input.place.part.as_deref())? {
-            let is_settled = !matches!(entry.state, State::Failed | State::Withdrawn) && !self.has_met(&entry.id);
-            let start = if is_settled { db.text(&entry.id)?.map(|kept| kept.document) } else { None };
+            let is_free = entry.state != State::Withdrawn && !self.has_met(&entry.id);
+            let start = if is_free { db.text(&entry.id)?.map(|kept| kept.document) } else { None };
             if let Some(start) = start.filter(|start| is_start(start, document)) {
-                let rest = &document.text.trim()[written(&start).len()..];
-                let is_cut_off = rest.lines().next().is_some_and(|line| !line.trim().is_empty());
+                let is_cut_off = entry.state == State::Failed || ends_within_a_line(&start, document);
                 return Ok(Some(Start { number: entry.number, is_cut_off }));
             }
         }
@@ -143,7 +149,12 @@ fn written(document: &Document) -> &str {
     document.text.trim_end_matches('\0').trim()
 }
 
-fn is_start(start: &Document, whole: &Document) -> bool {
+fn ends_within_a_line(start: &Document, whole: &Document) -> bool {
+    let rest = &whole.text.trim()[written(start).len()..];
+    rest.lines().next().is_some_and(|line| !line.trim().is_empty())
+}
+
+pub(super) fn is_start(start: &Document, whole: &Document) -> bool {
     let (start, whole) = (written(start), whole.text.trim());
     !start.is_empty() && start.len() < whole.len() && whole.starts_with(start)
 }

@@ -174,7 +174,9 @@ impl Identities {
             // A reviewer may have come in between.
             let Some(own) = db.entry(&own.id)? else { return Ok(()) };
             let has_moved = own.place.file.is_some() && own.place.file != input.place.file;
-            if has_moved || is_reworded {
+            // A file that is left unparsed is known by its bytes alone, which the first release did not note.
+            let lacks_bytes = input.hash.is_empty() && own.place.file_hash.is_none();
+            if has_moved || is_reworded || lacks_bytes {
                 db.amend(&own, |record| {
                     (record.source, record.file_hash) = (input.source(), input.place.file_hash.clone());
                     if is_reworded {
@@ -211,7 +213,7 @@ impl Identities {
             if let Some(whole) = self.whole_of(db, input, lying)? {
                 input.standing = Standing::StartOf(Box::new(whole));
             } else if input.read.is_ok() {
-                version = self.earlier_version(db, input)?;
+                version = self.earlier_version(db, input, lying)?;
             }
             if let Some((own, _)) = &version {
                 input.id.clone_from(&own.id);

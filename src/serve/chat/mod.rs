@@ -126,7 +126,7 @@ impl Run<'_> {
     fn checked(&mut self, check: &Check) -> Result<Value> {
         let (temperature, seed, cancel) = (self.plan.temperature, self.plan.seed, self.cancel.clone());
         let options = Options { temperature, seed, cancel, ..Options::default() };
-        let record = self.server.extract(&check.task, &check.document, Named::ByServer, options)?;
+        let record = self.server.extract(&check.task, &check.document, Named::AsAChat, options)?;
         self.account.add_record(&record);
         if !record.is_accepted() {
             return Err(ApiError::failed(&record.violations).with("candidate", json!(record.candidate)));

@@ -88,6 +88,18 @@ fn an_invoice_that_comes_as_a_file_and_in_its_mail_is_payable_once() {
 }
 
 #[test]
+fn a_credit_note_does_not_repeat_the_invoice_of_its_number() {
+    let desk = Desk::new(&[]);
+    let text = include_str!("../../../grammars/invoice/sample.txt");
+    desk.write("inbox/a.txt", text);
+    desk.write("inbox/b.txt", &format!("CREDIT NOTE\n{}", text.replace("INVOICE", "")));
+    let records = desk.run("extract --task invoice --model none inbox").records();
+    let [invoice, credit] =
+        [0, 1].map(|index| (&records[index].value["invoice_number"], records[index].value["total"].as_f64()));
+    assert_eq!((invoice.0, invoice.1.unwrap()), (credit.0, -credit.1.unwrap()));
+}
+
+#[test]
 fn an_undo_does_not_accept_an_invoice_twice() {
     let small = clerk();
     let desk = Desk::new(&[("small", &small)]);

@@ -105,7 +105,7 @@ fn nothing_is_lost_doubled_or_overspent_under_any_schedule() {
 
 #[test]
 fn no_record_or_decision_is_lost_whatever_an_office_does() {
-    for_each_seed("0..24", 2, office::run);
+    for_each_seed("0..24", 6, office::run);
 }
 
 fn for_each_seed(usual: &str, at_once: usize, run: impl Fn(u64) + Sync + RefUnwindSafe) {

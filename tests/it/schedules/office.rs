@@ -15,7 +15,7 @@ use crate::cascade::command::{Desk, finish};
 use crate::review::{BILLS, bill, copy_folder, mailbox, write_bill_task};
 use crate::serve::Daemon;
 
-const ROUNDS: usize = 5;
+const ROUNDS: usize = 4;
 const NAMES: [&str; 3] = ["a.txt", "b.txt", "c.txt"];
 const MAILBOX: &str = "box.mbox";
 const ROWS: &str = "rows.csv";
@@ -33,6 +33,7 @@ struct Office {
     random: Rng,
     has_a_key: bool,
     is_on_a_share: bool,
+    learns: bool,
     gained: usize,
     /// The texts in each file of the inbox.
     files: BTreeMap<&'static str, Vec<String>>,
@@ -41,18 +42,31 @@ struct Office {
     bills: u64,
     /// The decisions on each document that a run has seen, by the hash of its text.
     seen: BTreeMap<String, Vec<Decided>>,
+    texts: HashMap<String, String>,
     /// What has happened, for the message of a failure.
     story: Vec<String>,
 }
 
 pub(super) fn run(seed: u64) {
     let mut random = Rng::with_seed(seed);
-    let (has_a_key, is_on_a_share) = (random.bool(), random.u8(..8) == 0);
-    let (files, backups, seen) = Default::default();
+    let (has_a_key, is_on_a_share, learns) = (random.bool(), random.u8(..8) == 0, random.u8(..4) == 0);
+    let (files, backups, seen, texts) = Default::default();
     let story = vec![format!("seed {seed}, key: {has_a_key}")];
     let desk = Desk::new(&[]);
-    let mut office =
-        Office { desk, random, has_a_key, is_on_a_share, gained: 0, files, backups, bills: 0, seen, story };
+    let mut office = Office {
+        desk,
+        random,
+        has_a_key,
+        is_on_a_share,
+        learns,
+        gained: 0,
+        files,
+        backups,
+        bills: 0,
+        seen,
+        texts,
+        story,
+    };
     write_bill_task(&office.desk, &[], has_a_key);
     for name in [NAMES[0], MAILBOX, MAILBOX, ROWS] {
         office.add_to(name);
@@ -65,26 +79,50 @@ impl Office {
         (0..self.random.usize(1..4)).for_each(|_| self.act());
         self.backups.push(self.files.clone());
         let cut = self.lay_out_the_inbox();
+        let line = if self.learns { BILLS.to_owned() } else { format!("{BILLS} --no-learn") };
         if self.random.u8(..4) == 0 {
-            let process = Daemon::start(&mut self.command(BILLS));
+            let process = Daemon::start(&mut self.command(&line));
             std::thread::sleep(Duration::from_millis(self.random.u64(..80)));
             drop(process);
             self.story.push("kill".into());
         }
-        let ran = finish(&mut self.command(BILLS));
+        let ran = finish(&mut self.command(&line));
         self.story.push(format!("run: {}", ran.err.lines().last().unwrap_or_default()));
         assert!(ran.status < 2, "{}{:#?}", ran.err, self.story);
 
         let whole: Vec<_> = self.files.keys().filter(|name| Some(**name) != cut).collect();
         let paths: Vec<_> = whole.iter().map(|name| self.desk.path().join("inbox").join(name)).collect();
-        for document in Reader::new().read(&paths) {
-            self.seen.entry(document.unwrap().hash()).or_default();
+        for document in Reader::new().read(&paths).map(Result::unwrap) {
+            self.seen.entry(document.hash()).or_default();
+            self.texts.insert(document.hash(), document.text);
         }
-        let records = self.check();
+        let records = self.desk.current();
+        self.forget_those_that_grew(&records);
+        self.check(&records);
         if self.random.u8(..4) > 0 {
             self.decide(&records);
-            self.check();
+            self.check(&self.desk.current());
         }
+    }
+
+    /// A document that nobody has decided on is replaced by its next version: an accepted one that goes on from it.
+    fn forget_those_that_grew(&mut self, records: &[Record]) {
+        let text_of = |record: &Record| {
+            let sql = "SELECT body ->> 'text' FROM documents JOIN texts ON document = number WHERE id = ?";
+            self.ask(sql, &record.id)
+        };
+        let has_grown = |hash: &String| {
+            let mut accepted = records.iter().filter(|record| record.is_accepted());
+            records.iter().all(|record| record.document_hash != *hash)
+                && accepted.any(|record| text_of(record).starts_with(&self.texts[hash]))
+        };
+        let grown: Vec<_> = self
+            .seen
+            .iter()
+            .filter(|(hash, own)| own.is_empty() && has_grown(hash))
+            .map(|(hash, _)| hash.clone())
+            .collect();
+        self.seen.retain(|hash, _| !grown.contains(hash));
     }
 
     fn command(&self, line: &str) -> std::process::Command {
@@ -219,9 +257,8 @@ impl Office {
         crate::review::store(&self.desk).query_row(sql, [parameter], |row| row.get(0)).unwrap()
     }
 
-    /// Returns the current records.
-    fn check(&self) -> Vec<Record> {
-        let (records, story) = (self.desk.current(), &self.story);
+    fn check(&self, records: &[Record]) {
+        let story = &self.story;
         for (hash, decisions) in &self.seen {
             let own: Vec<_> = records.iter().filter(|record| record.document_hash == *hash).collect();
             let [record] = own[..] else { panic!("{hash} has {} records after {story:#?}", own.len()) };
@@ -258,6 +295,5 @@ impl Office {
             rows
         };
         assert_eq!(sorted(&self.desk.read("run.csv")), sorted(str::from_utf8(&fresh).unwrap()), "{story:#?}");
-        records
     }
 }

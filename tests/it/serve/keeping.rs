@@ -122,3 +122,16 @@ fn a_correction_is_a_decision_that_a_second_upload_leaves_alone() {
     assert_eq!((&*record.id, &record.value, record.review.is_some()), ("a", &json!({"number": 2}), true));
     assert!(served.post("/v1/extract", json!({"text": order(3)})).json["setup"]["learned_hash"].is_string());
 }
+
+#[test]
+fn a_server_with_a_run_refuses_a_second_document_with_one_key() {
+    for (flag, rule) in [("", json!("duplicate")), (" --allow-duplicates", json!(null))] {
+        let desk = crate::cascade::command::Desk::new(&[]);
+        crate::review::write_bill_task(&desk, &[], true);
+        let served = Served::start(desk, &format!("--task bill --model none --out run.jsonl{flag}"));
+        let rules = ["", "Reminder", ""].map(|remark| {
+            served.post("/v1/extract", json!({"text": crate::review::bill(1) + remark})).json["violations"][0]["rule"].clone()
+        });
+        assert_eq!(rules, [json!(null), rule, json!(null)]);
+    }
+}
