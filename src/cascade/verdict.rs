@@ -305,6 +305,8 @@ impl Verdict {
             notes: document.notes.iter().cloned().chain(unused_sets).chain(self.notes).collect(),
             passed_over: document.passed_over().iter().cloned().chain(self.passed_over).collect(),
             review: None,
+            settled: BTreeMap::new(),
+            withdrawn: false,
             hearings: self.hearings,
         }
     }

@@ -7,7 +7,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 
 use crate::cascade::{Alert, Path, Record};
 use crate::lint::rules;
-use crate::run::Outcome;
+use crate::run::{Namesake, Outcome};
 
 pub(super) struct Progress {
     /// It hides itself unless standard error is a terminal.
@@ -20,6 +20,8 @@ pub(super) struct Progress {
     stopped: BTreeMap<String, (u64, String)>,
     /// For each reason, how many parts of files were passed over.
     passed_over: BTreeMap<crate::document::Reason, u64>,
+    /// How many documents came under a known name, and the id of the first.
+    namesakes: BTreeMap<Namesake, (u64, String)>,
 }
 
 impl Progress {
@@ -32,15 +34,8 @@ impl Progress {
         if !bar.is_hidden() {
             bar.enable_steady_tick(Duration::from_millis(500));
         }
-        Self {
-            bar,
-            accepted: BTreeMap::new(),
-            failed: 0,
-            done_before: 0,
-            spent: 0.0,
-            stopped: BTreeMap::new(),
-            passed_over: BTreeMap::new(),
-        }
+        let (accepted, stopped, namesakes, passed_over) = Default::default();
+        Self { bar, accepted, failed: 0, done_before: 0, spent: 0.0, stopped, namesakes, passed_over }
     }
 
     pub fn alert_printer(&self) -> impl Fn(&Alert) + Send + Sync + 'static {
@@ -51,6 +46,9 @@ impl Progress {
     pub fn count_outcome(&mut self, outcome: &Outcome) {
         if let Some(warning) = &outcome.warning {
             self.suspend(|| eprintln!("warning: {warning}"));
+        }
+        if let Some(namesake) = outcome.namesake {
+            self.namesakes.entry(namesake).or_insert_with(|| (0, outcome.record.id.clone())).0 += 1;
         }
         self.add(&outcome.record, outcome.is_new, outcome.cost_usd);
     }
@@ -68,6 +66,10 @@ impl Progress {
             true => *self.accepted.entry(record.path).or_default() += 1,
             false => self.failed += 1,
         }
+        // A run may go back to documents that are no longer among its inputs.
+        if self.is_complete() {
+            self.bar.inc_length(1);
+        }
         self.bar.inc(1);
         if is_new {
             self.spent += cost;
@@ -75,7 +77,9 @@ impl Progress {
             self.done_before += 1;
             self.bar.reset_eta();
         }
-        self.bar.set_message(self.tally());
+        if !self.bar.is_hidden() {
+            self.bar.set_message(self.tally());
+        }
     }
 
     pub fn documents(&self) -> u64 {
@@ -93,6 +97,13 @@ impl Progress {
     /// Says whether every document was accepted.
     pub fn finish(self, with_count: bool) -> bool {
         self.bar.finish_and_clear();
+        for (namesake, (count, id)) in &self.namesakes {
+            let (id, more) = (id.replace(char::is_control, " "), if *count > 1 { ", …" } else { "" });
+            match namesake {
+                Namesake::Replaced => eprintln!("{count} replaced an earlier version: {id}{more}"),
+                Namesake::Kept => eprintln!("{count} new under a known name, whose earlier record stays: {id}{more}"),
+            }
+        }
         if with_count {
             for (rule, (count, message)) in &self.stopped {
                 let remedy = match rule.as_str() {

@@ -19,15 +19,11 @@ use std::collections::BTreeMap;
 
 pub(crate) use boundaries::is_paid_at_a_till;
 pub use error::ReadError;
-pub(crate) use ids::Origin;
-pub(crate) use ids::fingerprint;
+pub(crate) use ids::{Origin, file_named, fingerprint, name_of};
 pub(crate) use lines::{Line, Lines};
 pub(crate) use pieces::Piece;
-#[cfg(feature = "cli")]
 pub(crate) use placement::Placement;
 pub use reader::Reader;
-#[cfg(feature = "cli")]
-pub(crate) use reader::ReaderSettings;
 pub(crate) use reader::holds_rows;
 pub use rightshape_formats::guard::parse_for_parent;
 pub use rightshape_formats::limits::Limits;
