@@ -47,7 +47,7 @@ fn a_bad_file_names_the_cause() {
     assert_fails(&reader, "a.txt", " \n", "empty");
     assert_fails(&reader, "a.txt", b"Geb\xfchr", "not UTF-8");
     assert_fails(&reader, "a.exe", b"MZ\x90\0", "unsupported format");
-    assert_fails(&reader, "a.rtf", "{\\rtf1 Total}", "unsupported format");
+    assert_fails(&reader, "a.epub", "PK", "unsupported format");
     assert_fails(&limited(|limits| limits.bytes = 4), "a.txt", "Total", "too large: the limit is 4 bytes");
 }
 
