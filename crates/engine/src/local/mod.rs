@@ -25,9 +25,9 @@ pub use options::Kernels;
 pub use options::{Device, LocalOptions};
 #[doc(hidden)]
 pub use probe::Probe;
-pub use store::tagger;
 pub use store::weights_of;
 pub use store::{cache_dir, gguf_path, pull, show_progress};
+pub use store::{ocr, tagger};
 
 /// Takes a decoder, whichever backend it runs on.
 trait UseDecoder {

@@ -1,35 +1,36 @@
-//! Scans and photos, through the `tesseract` program.
+//! Scans and photos, through the engine that was chosen.
 
-use std::process::Command;
+use std::cell::{Cell, RefCell};
+use std::sync::{Arc, Mutex, PoisonError};
 
-use hayro::kurbo::{Rect, Size, Vec2};
+use hayro::kurbo::Size;
+use image::ImageError;
+use rightshape_ocr::{Ocr, Picture};
 
 use super::layout::{self, Word};
-use super::picture::Picture;
-use super::program::run;
-use super::{Job, Limits, Pages, Parsed, bidi, check_pages};
+use super::{Job, Limits, Pages, Parsed, check_pages, tesseract};
 use crate::Unreadable;
+use crate::scans::{Engine, Models, TESSERACT};
 
-const INSTALL: &str = "scans and photos need the `tesseract` program, which was not found; install it with \
-    `apt install tesseract-ocr`, `dnf install tesseract` or `brew install tesseract`";
-/// Tesseract's mean confidence, out of 100, below which the user is told.
+/// The mean confidence, out of 100, below which the user is told.
 const DOUBTFUL: f64 = 60.0;
-/// The confidence that a word needs if only the second reading found it.
-const SURE: f64 = 70.0;
-/// Below this mean confidence, the page may be the wrong way up.
-const UPRIGHT: f64 = 70.0;
-/// In degrees. Tesseract copes with less.
-const LEAST_SKEW: f64 = 2.5;
-/// Finds the orientation and reads side-by-side blocks well, but takes a lone digit in a table for a speck.
-const BY_BLOCKS: &str = "1";
-/// Reads straight across the page, lone digits too.
-const BY_LINES: &str = "6";
+const CUT_OFF: &str = "the image is damaged or cut off; get a new copy";
+
+/// What the scans of one job have needed.
+#[derive(Default)]
+pub(super) struct Log {
+    /// A scan was met before an engine was chosen.
+    pub lacks_engine: Cell<bool>,
+    /// The name of the engine that read them.
+    pub engine: RefCell<Option<String>>,
+    /// Which pages of the file at hand are scans, counted from 0.
+    pub pages: RefCell<Vec<usize>>,
+}
 
 #[derive(Default)]
 pub(super) struct Scan {
     pub words: Vec<Word>,
-    confidence: f64,
-    size: Size,
+    pub size: Size,
 }
 
 impl Scan {
@@ -37,35 +38,117 @@ impl Scan {
         if self.words.is_empty() {
             return Some("OCR found no text".into());
         }
-        (self.confidence < DOUBTFUL)
+        let sum: f64 = self.words.iter().filter_map(|word| word.scanned).map(|(_, confidence)| confidence).sum();
+        (sum < DOUBTFUL * self.words.len() as f64)
             .then(|| "OCR was unsure of much of the text; check the scan and its language".into())
     }
 }
 
 pub(super) fn parse(image: &[u8], job: &Job) -> Result<Parsed, Unreadable> {
-    let directories = tiff_directories(image, job.limits())
-        .ok_or(Unreadable::damaged("the image is damaged or cut off; get a new copy"))?;
+    let directories = tiff_directories(image, job.limits()).ok_or(Unreadable::damaged(CUT_OFF))?;
     check_pages(directories.len(), job.limits())?;
-    let mut scans = Vec::new();
-    if directories.len() < 2 {
-        scans.extend(recognise(image, None, job)?);
-    }
-    for directory in directories.iter().filter(|_| directories.len() > 1) {
-        scans.extend(recognise(&tiff_page(image, directory), None, job)?);
-    }
-    let expected = directories.len().max(1);
-    if scans.len() < expected {
-        return Err(Unreadable::damaged(format!(
-            "the image is damaged: {} of its {expected} pages could be read; scan it again",
-            scans.len()
-        )));
+    if is_cut_jpeg(image) {
+        return Err(Unreadable::damaged(CUT_OFF));
     }
     let mut pages = Pages::default();
-    for (scan, number) in scans.into_iter().zip(1..) {
-        let notes = scan.note().map(|note| format!("page {number}: {note}")).into_iter().collect();
+    for index in 0..directories.len().max(1) {
+        let scan = match directories.get(index) {
+            Some(directory) => read_file(&tiff_page(image, directory), job)?,
+            None => read_file(image, job)?,
+        };
+        let notes = scan.note().map(|note| format!("page {}: {note}", index + 1)).into_iter().collect();
         pages.push(Parsed { notes, ..layout::page(scan.words, &[], scan.size) }, job.limits())?;
+        job.ocr.pages.borrow_mut().push(index);
     }
     Ok(pages.parsed)
+}
+
+/// Reads an image file of one page.
+fn read_file(image: &[u8], job: &Job) -> Result<Scan, Unreadable> {
+    if in_process(job)?.is_none() {
+        return by_tesseract(image, None, job);
+    }
+    match job.clock.apart(|| image::load_from_memory(image)) {
+        Ok(decoded) => {
+            let (width, height) = (decoded.width() as usize, decoded.height() as usize);
+            let has_bytes = decoded.color().bytes_per_pixel() == decoded.color().channel_count();
+            let bytes = if has_bytes { decoded.into_bytes() } else { decoded.into_luma_alpha8().into_raw() };
+            let picture = Picture::from_channels(width, height, &bytes).ok_or(Unreadable::damaged(CUT_OFF))?;
+            drop(bytes);
+            read(&picture, None, job)
+        }
+        // Tesseract decodes more of TIFF's old compressions.
+        Err(ImageError::Unsupported(_)) => by_tesseract(image, None, job),
+        Err(ImageError::Limits(_)) => Err(Unreadable::too_large("the image has too many pixels; scan it at 300 dpi")),
+        Err(_) => Err(Unreadable::damaged(CUT_OFF)),
+    }
+}
+
+pub(super) fn read(picture: &Picture, dots_per_inch: Option<u32>, job: &Job) -> Result<Scan, Unreadable> {
+    let Some(ocr) = in_process(job)? else { return by_tesseract(&graymap(picture), dots_per_inch, job) };
+    // Its work is bounded by the size of what the networks are shown.
+    let found = job.clock.paused(|| ocr.read(picture)).map_err(broken)?;
+    let word = |own: rightshape_ocr::Word| Word {
+        text: own.text,
+        left: own.left,
+        right: own.right,
+        y: own.baseline,
+        size: own.size,
+        angle: own.angle,
+        follows_space: true,
+        scanned: Some((own.area, 100.0 * f64::from(own.confidence))),
+    };
+    Ok(Scan { words: found.into_iter().map(word).collect(), size: picture.bounds().size() })
+}
+
+fn by_tesseract(image: &[u8], dots_per_inch: Option<u32>, job: &Job) -> Result<Scan, Unreadable> {
+    let scan = tesseract::recognise(image, dots_per_inch, job)?;
+    job.ocr.engine.replace(Some(TESSERACT.into()));
+    scan.ok_or(Unreadable::damaged(CUT_OFF))
+}
+
+/// The models, or `None` if Tesseract is to read.
+pub(super) fn in_process(job: &Job) -> Result<Option<Arc<Ocr>>, Unreadable> {
+    // A program that parses in threads loads them once.
+    static LOADED: Mutex<Option<(Models, Arc<Ocr>)>> = Mutex::new(None);
+    let models = match &job.options.ocr {
+        Engine::InProcess(models) => models,
+        Engine::Tesseract { .. } => return Ok(None),
+        Engine::Missing(error) => return Err(error.clone()),
+        Engine::Unchosen => {
+            job.ocr.lacks_engine.set(true);
+            return Err(Unreadable::missing_tool("no OCR engine was chosen"));
+        }
+    };
+    job.ocr.engine.replace(Some(models.name.clone()));
+    let mut loaded = LOADED.lock().unwrap_or_else(PoisonError::into_inner);
+    if loaded.as_ref().is_none_or(|(own, _)| own != models) {
+        let ocr = job.clock.paused(|| Ocr::load(&models.detector, &models.recogniser)).map_err(broken)?;
+        *loaded = Some((models.clone(), Arc::new(ocr)));
+    }
+    Ok(loaded.as_ref().map(|(_, ocr)| Arc::clone(ocr)))
+}
+
+pub(super) fn broken(error: rightshape_ocr::Error) -> Unreadable {
+    Unreadable::missing_tool(format!("an OCR model cannot be used ({error}); download or copy that file again"))
+}
+
+pub(super) fn graymap(picture: &Picture) -> Vec<u8> {
+    [format!("P5\n{} {}\n255\n", picture.width(), picture.height()).as_bytes(), picture.pixels()].concat()
+}
+
+/// The decoder would fill the rest of such a picture with grey.
+fn is_cut_jpeg(image: &[u8]) -> bool {
+    const START_OF_SCAN: u8 = 0xda;
+    let Some(mut rest) = image.strip_prefix(b"\xff\xd8") else { return false };
+    // A thumbnail in the header has an end of its own.
+    while let &[0xff, marker, high, low, ..] = rest
+        && marker != START_OF_SCAN
+    {
+        let length = if marker == 0xff { 1 } else { 2 + usize::from(u16::from_be_bytes([high, low])) };
+        rest = rest.get(length..).unwrap_or_default();
+    }
+    !rest.windows(2).rev().any(|pair| pair == b"\xff\xd9")
 }
 
 /// The same file, whose chain of directories holds this page alone.
@@ -95,189 +178,4 @@ pub(super) fn tiff_directories(image: &[u8], limits: &Limits) -> Option<Vec<([u8
         directories.push((offset, link));
     }
     Some(directories)
-}
-
-/// Reads the one page of `image`: as it is if it is level and plain, and otherwise as it was mended.
-pub(super) fn recognise(image: &[u8], dots_per_inch: Option<u32>, job: &Job) -> Result<Option<Scan>, Unreadable> {
-    let read = |image: &[u8], mode| {
-        Ok::<_, Unreadable>(read_table(&tesseract(image, mode, dots_per_inch, job)?).into_iter().next())
-    };
-    let original = job.clock.apart(|| Picture::decode(image));
-    let mut mended = job.clock.apart(|| mend(original.as_ref()?));
-    let bytes_of = |mended: &Option<Picture>| mended.as_ref().map_or_else(|| image.to_vec(), Picture::encode);
-    let Some((size, mut by_blocks)) = read(&bytes_of(&mended), BY_BLOCKS)? else { return Ok(None) };
-
-    // Tesseract finds the orientation of a full page, but not that of a few lines, and reads a turned page worse.
-    let along = direction(&by_blocks);
-    let quarters = match (along.y.atan2(along.x).to_degrees() / 90.0).round() {
-        _ if mean_confidence(&by_blocks) < UPRIGHT => vec![2.0, 1.0, 3.0],
-        0.0 => Vec::new(),
-        quarter => vec![quarter],
-    };
-    let mut best = None;
-    for quarter in &quarters {
-        let Some(level) = mended.as_ref().or(original.as_ref()) else { break };
-        let turned = job.clock.apart(|| level.turned(90.0 * quarter));
-        let Some((_, lines)) = read(&turned.encode(), BY_BLOCKS)? else { continue };
-        let is_better = weight(&lines) > 1.1 * weight(&by_blocks)
-            || direction(&by_blocks).x < 0.9 && weight(&lines) > 0.8 * weight(&by_blocks);
-        if is_better && direction(&lines).x > 0.9 {
-            (by_blocks, best) = (lines, Some(turned));
-            if mean_confidence(&by_blocks) > UPRIGHT + 10.0 {
-                break;
-            }
-        }
-    }
-    mended = best.or(mended);
-
-    let by_lines = read(&bytes_of(&mended), BY_LINES)?.map(|(_, lines)| lines).unwrap_or_default();
-    let mut scan = combine(&by_blocks, by_lines, original.as_ref().map_or(size, Picture::size));
-    if let Some(mended) = mended {
-        scan.words
-            .iter_mut()
-            .flat_map(|word| &mut word.scanned)
-            .for_each(|(area, _)| *area = mended.in_original(*area));
-    }
-    Ok(Some(scan))
-}
-
-/// `None` if there is nothing to mend.
-fn mend(picture: &Picture) -> Option<Picture> {
-    let skew = picture.skew();
-    let level = (skew.abs() > 0.25).then(|| picture.turned(skew));
-    level.as_ref().unwrap_or(picture).without_rules().or(level.filter(|_| skew.abs() >= LEAST_SKEW))
-}
-
-fn mean_confidence(lines: &[FoundLine]) -> f64 {
-    lines.iter().flatten().map(|found| found.confidence).sum::<f64>() / lines.iter().flatten().count().max(1) as f64
-}
-
-/// How much was read, counting what is sure far more than what is not.
-fn weight(lines: &[FoundLine]) -> f64 {
-    lines.iter().flatten().map(|found| found.text.chars().count() as f64 * (found.confidence / 100.0).powi(3)).sum()
-}
-
-fn combine(by_blocks: &[FoundLine], mut by_lines: Vec<FoundLine>, size: Size) -> Scan {
-    let along = direction(by_blocks);
-    let mut words = straighten(by_blocks, along);
-    if along.x > 0.9 {
-        by_lines.iter_mut().for_each(|line| line.retain(|found| found.confidence >= SURE));
-        let again = straighten(&by_lines, along);
-        for word in &mut words {
-            let same = again
-                .iter()
-                .filter(|other| other.text == word.text && other.overlaps(word))
-                .find_map(|other| other.scanned);
-            if let Some(((_, confidence), (_, other))) = word.scanned.as_mut().zip(same) {
-                *confidence = confidence.max(other);
-            }
-        }
-        layout::fill_in(&mut words, again);
-    }
-    Scan { words, size, confidence: mean_confidence(by_blocks) }
-}
-
-/// The table of words that Tesseract finds in a page segmentation `mode`.
-fn tesseract(image: &[u8], mode: &str, dots_per_inch: Option<u32>, job: &Job) -> Result<String, Unreadable> {
-    let language = job.options.ocr_language.as_deref().unwrap_or("eng");
-    let mut command = Command::new("tesseract");
-    command.args(["stdin", "stdout", "-l", language, "--psm", mode, "-c", "tessedit_create_tsv=1"]);
-    // Its threads would fight the model for the cores.
-    command.args(dots_per_inch.iter().flat_map(|dots| ["--dpi".into(), dots.to_string()])).env("OMP_THREAD_LIMIT", "1");
-    let (has_succeeded, table, log) = job.clock.paused(|| run(command, image, INSTALL, job.limits()))?;
-    let missing = log.lines().find_map(|line| line.strip_prefix("Failed loading language '")?.strip_suffix('\''));
-    if let Some(missing) = missing.filter(|&missing| missing != "osd") {
-        return Err(Unreadable::missing_tool(format!(
-            "Tesseract has no data for the language `{missing}`; name one that `tesseract --list-langs` shows, or \
-             install it, as with `apt install tesseract-ocr-{missing}`"
-        )));
-    }
-    if !has_succeeded {
-        let cause = log.lines().next().unwrap_or("no message");
-        return Err(Unreadable::damaged(format!(
-            "the image is damaged, cut off or too large (Tesseract: {cause}); scan it again"
-        )));
-    }
-    Ok(table)
-}
-
-type FoundLine = Vec<Found>;
-
-struct Found {
-    text: String,
-    area: Rect,
-    confidence: f64,
-}
-
-/// Reads Tesseract's TSV, whose first column is 1 for a page, 4 for a line and 5 for a word.
-fn read_table(table: &str) -> Vec<(Size, Vec<FoundLine>)> {
-    let mut pages: Vec<(Size, Vec<FoundLine>)> = Vec::new();
-    for row in table.lines() {
-        let cells: Vec<&str> = row.splitn(12, '\t').collect();
-        let numbers: Vec<f64> = cells.iter().take(11).map_while(|cell| cell.parse().ok()).collect();
-        match (&numbers[..], pages.last_mut()) {
-            (&[1.0, .., width, height, _], _) => pages.push((Size::new(width, height), Vec::new())),
-            ([4.0, ..], Some((_, lines))) => lines.push(Vec::new()),
-            (&[5.0, .., left, top, width, height, confidence], Some((_, lines))) => {
-                let (text, area) =
-                    (cells.get(11).map_or("", |text| text.trim()), Rect::new(left, top, left + width, top + height));
-                if let Some(line) = lines.last_mut().filter(|_| !text.is_empty()) {
-                    line.push(Found { text: text.into(), area, confidence });
-                }
-            }
-            _ => {}
-        }
-    }
-    pages
-}
-
-/// The way that the text runs, as a unit vector. Long lines count most.
-fn direction(lines: &[FoundLine]) -> Vec2 {
-    let span = |line: &FoundLine| {
-        let is_backwards = bidi::is_mostly_right_to_left(line.iter().flat_map(|found| found.text.chars()));
-        Some((line.last()?.area.center() - line.first()?.area.center()) * if is_backwards { -1.0 } else { 1.0 })
-    };
-    let spans = lines.iter().filter_map(span);
-    let total = spans.fold(Vec2::ZERO, |sum, span| sum + span * span.hypot());
-    if total.hypot() > 0.0 { total.normalize() } else { Vec2::new(1.0, 0.0) }
-}
-
-/// Turns the page so that its lines run level, whether it was skewed or upside down.
-fn straighten(lines: &[FoundLine], along: Vec2) -> Vec<Word> {
-    let extent = |area: Rect| {
-        if along.x.abs() > along.y.abs() { (area.width(), area.height()) } else { (area.height(), area.width()) }
-    };
-    let mut words = Vec::new();
-    for line in lines.iter().filter(|line| !line.is_empty()) {
-        let median = |measure: &dyn Fn(Rect) -> f64| {
-            let mut values: Vec<f64> = line.iter().map(|found| measure(found.area)).collect();
-            values.sort_by(f64::total_cmp);
-            values[values.len() / 2]
-        };
-        // A word's box is about four fifths of its font size high, and a character half of it wide.
-        let characters: usize = line.iter().map(|found| found.text.chars().count()).sum();
-        let pitch = line.iter().map(|found| extent(found.area).0).sum::<f64>() / characters as f64;
-        let height = median(&|area| extent(area).1).max(1.0);
-        let size = (2.0 * pitch).clamp(1.25 * height, 2.0 * height);
-        let y = median(&|area| along.cross(area.center().to_vec2())) + 0.4 * height;
-        words.extend(line.iter().map(|found| {
-            let (middle, half) = (along.dot(found.area.center().to_vec2()), extent(found.area).0 / 2.0);
-            Word {
-                // In the order of the page, as a PDF has it.
-                text: if found.text.contains(bidi::is_right_to_left) {
-                    bidi::reorder(&found.text)
-                } else {
-                    found.text.clone()
-                },
-                left: middle - half,
-                right: middle + half,
-                y,
-                size,
-                angle: 0,
-                follows_space: true,
-                scanned: Some((found.area, found.confidence)),
-            }
-        }));
-    }
-    words
 }

@@ -1,4 +1,4 @@
-//! Readies a scan for OCR: turns it level, and takes the rules out of its tables.
+//! Readies a scan for Tesseract: turns it level, and takes the rules out of its tables.
 
 use hayro::kurbo::{Affine, Point, Rect, Size};
 use image::{GrayImage, Luma, imageops};

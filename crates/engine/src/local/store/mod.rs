@@ -8,6 +8,7 @@ mod files;
 mod folder;
 mod gguf;
 mod hub;
+pub mod ocr;
 mod quantize;
 mod safetensors;
 pub mod tagger;
