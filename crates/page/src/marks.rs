@@ -5,7 +5,7 @@ use std::ops::Range;
 use crate::{Layout, Line, trimmed};
 
 const TICKED: [&str; 14] = ["[x]", "[X]", "[✓]", "[✔]", "[*]", "(x)", "(X)", "(•)", "☒", "☑", "✅", "⊠", "◉", "🗹"];
-const EMPTY: [&str; 9] = ["[ ]", "[]", "[_]", "( )", "☐", "□", "⬜", "◯", "○"];
+const EMPTY: [&str; 14] = ["[ ]", "[]", "[_]", "( )", "☐", "□", "⬜", "◻", "❏", "❐", "❑", "❒", "◯", "○"];
 /// A longer line is prose.
 const LONGEST_LINE: usize = 400;
 

@@ -29,7 +29,7 @@ pub(super) fn fill(page: &Page, redraws: bool, words: &mut Vec<Word>) {
         let shown = transform.transform_rect_bbox(Rect::new(area.x0, area.y0, area.x1, area.y1));
         let is_inside =
             |word: &Word| shown.contains(Point::new(word.left.midpoint(word.right), word.y - 0.3 * word.size));
-        let text = if inherited(&widget, |field| field.get::<Name>("FT")).is_some_and(|kind| kind.as_str() == "Btn") {
+        let text = if is_button(&widget) {
             // Its own mark is a letter of a font of symbols.
             words.retain(|word| !is_inside(word) || word.text.chars().count() > 2);
             if is_ticked(&widget) { "[x]" } else { "[ ]" }.to_owned()
@@ -51,6 +51,21 @@ pub(super) fn fill(page: &Page, redraws: bool, words: &mut Vec<Word>) {
         let right = start.x + area.width().min(0.5 * size * text.len() as f64);
         words.push(Word { text, left: start.x, right, y: start.y, size, angle: 0, follows_space: true, scanned: None });
     }
+}
+
+/// Where the page has buttons of its own, such as check boxes.
+pub(super) fn button_areas(page: &Page) -> Vec<Rect> {
+    let (transform, widgets) = (page.initial_transform(true).to_kurbo(), page.raw().get::<Array>("Annots"));
+    let areas = widgets
+        .iter()
+        .flat_map(Array::iter::<Dict>)
+        .filter(is_button)
+        .filter_map(|own| own.get::<object::Rect>("Rect"));
+    areas.map(|area| transform.transform_rect_bbox(Rect::new(area.x0, area.y0, area.x1, area.y1))).collect()
+}
+
+fn is_button(widget: &Dict) -> bool {
+    inherited(widget, |field| field.get::<Name>("FT")).is_some_and(|kind| kind.as_str() == "Btn")
 }
 
 /// What comments on the page strike out.

@@ -1,92 +1,91 @@
-//! Collects what a PDF page draws, and joins its glyphs into words.
+//! Collects what a PDF page draws: its glyphs, its lines, and how much of it is pictures.
 
-use hayro::hayro_interpret::font::{Glyph, GlyphRun, PositionedGlyph};
+use std::collections::HashMap;
+use std::ops::Range;
+
+use hayro::hayro_interpret::font::{Glyph, GlyphIdentifier, GlyphRun, OutlineGlyph, PositionedGlyph, StandardFont};
 use hayro::hayro_interpret::hayro_cmap::BfString;
 use hayro::hayro_interpret::{
-    BlendMode, ClipPath, Device, DrawMode, DrawProps, FillRule, Image, ImageDrawProps, Paint as Brush, SoftMask,
+    BlendMode, ClipPath, Device, DrawMode, DrawProps, Image, ImageDrawProps, Paint as Brush, SoftMask,
 };
 use hayro::kurbo::{Affine, BezPath, PathEl, Point, Rect, Shape, Vec2};
+use rightshape_ocr::ticks::{EMPTY, is_squarish};
 use unicode_normalization::UnicodeNormalization;
 
 use super::bidi;
-use super::layout::{WORD_GAP, Word};
-use super::paint::{Drawn, Ink, Paint};
+use super::coverage::is_rectangle;
+use super::layout::Word;
+use super::paint::{Bar, Drawn, Ink};
 use super::rules::Rules;
+use super::symbols::Symbols;
+use super::ticks::Frames;
 
 /// Glyph transforms and advances count in thousandths of the font size.
 const UNITS: f64 = 1000.0;
 /// In points.
 const THICKEST_RULE: f64 = 3.0;
+/// In points, on A4 or a larger page. Smaller print is a grey line to a reader.
+const SMALLEST_PRINT: f64 = 1.5;
+const A4_HEIGHT: f64 = 842.0;
+/// A glyph that is one of these may have a tick drawn over it, or be a box that its font does not name.
+const FRAMES: [&str; 6] = ["\u{fffd}", EMPTY, "☐", "□", "❏", "❑"];
 
-pub(super) struct Collector {
+/// The bounds of each glyph's outline, in its font's units.
+pub(super) type Outlines = HashMap<GlyphIdentifier, Rect>;
+
+pub(super) struct Collector<'o> {
     page: Rect,
-    drawn: Vec<Drawn>,
+    symbols: Symbols,
+    outlines: &'o mut Outlines,
+    /// Each glyph and each path is a step, as on a canvas.
+    steps: usize,
     runs: usize,
-    paint: Paint,
+    /// For each open clip, the glyphs whose shape it has.
+    stencils: Vec<Range<usize>>,
+    pub drawn: Vec<Drawn>,
+    pub bars: Vec<Bar>,
     pub rules: Rules,
-    /// For each open clip, the area that is left; `None` if that is no rectangle.
-    clips: Vec<Option<Rect>>,
-    /// For each open group, whether it hides what is below it.
-    groups: Vec<bool>,
-    pub has_struck: bool,
-    /// Glyphs in drawing order that follow each other on one baseline.
-    stretch: Vec<Word>,
-    words: Vec<Word>,
-    pub characters: usize,
-    /// Visible glyphs whose font does not say which character they are.
-    pub unknown: usize,
+    pub frames: Frames,
     /// The part of the page that pictures cover; overlaps count twice.
     pub picture_share: f64,
     pub path_segments: usize,
-    /// Whether there is invisible text, which scanners lay over their pictures.
-    pub has_ocr_layer: bool,
 }
 
-impl Collector {
-    pub fn new(page: Rect) -> Self {
-        let (stretch, words) = (Vec::new(), Vec::new());
+impl<'o> Collector<'o> {
+    pub fn new(page: Rect, symbols: Symbols, outlines: &'o mut Outlines) -> Self {
         Self {
             page,
-            drawn: Vec::new(),
+            symbols,
+            outlines,
+            steps: 0,
             runs: 0,
-            paint: Paint::default(),
+            stencils: Vec::new(),
+            drawn: Vec::new(),
+            bars: Vec::new(),
             rules: Rules::default(),
-            clips: Vec::new(),
-            groups: Vec::new(),
-            has_struck: false,
-            stretch,
-            words,
-            characters: 0,
-            unknown: 0,
+            frames: Frames::default(),
             picture_share: 0.0,
             path_segments: 0,
-            has_ocr_layer: false,
         }
     }
 
-    pub fn take_words(&mut self, struck_areas: Vec<Rect>) -> Vec<Word> {
-        self.has_struck = !struck_areas.is_empty();
-        self.paint.covers.extend(struck_areas.into_iter().map(|area| (area, usize::MAX)));
-        let (seen, has_struck) = self.paint.seen(std::mem::take(&mut self.drawn));
-        self.has_struck |= has_struck;
-        seen.into_iter().for_each(|glyph| self.push(glyph));
-        self.end_stretch();
-        std::mem::take(&mut self.words)
+    fn outline_of(&mut self, glyph: &OutlineGlyph) -> Rect {
+        *self.outlines.entry(glyph.identifier()).or_insert_with(|| glyph.outline().bounding_box())
     }
 
-    fn clip(&self) -> Option<Rect> {
-        self.clips.last().copied().unwrap_or(Some(self.page))
+    /// Whether the file's own font draws nothing for this letter. A stand-in font may merely lack it.
+    fn is_blank(&mut self, glyph: &Glyph, text: &str) -> bool {
+        let Glyph::Outline(glyph) = glyph else { return false };
+        text.starts_with(char::is_alphanumeric)
+            && glyph.glyph_id().to_u32() != 0
+            && self.outline_of(glyph).is_zero_area()
+            && glyph.font_data().is_some_and(|font| !is_stand_in((*font.data).as_ref()))
     }
 
-    /// As the bar that it paints. One that slants a little, as through a price, counts as level.
-    fn draw_line(&mut self, from: Point, to: Point, width: f64, props: &DrawProps) {
-        let (bounds, middle) = (Rect::from_points(from, to), from.midpoint(to));
-        let is_level =
-            bounds.height() < bounds.width() / 2.0 && (props.transform.transform_rect_bbox(bounds).height() < 16.0);
-        if is_level {
-            let bar = Rect::new(bounds.x0, middle.y - width / 2.0, bounds.x1, middle.y + width / 2.0);
-            self.draw_shape(bar, bounds.height() == 0.0, props, &DrawMode::Fill(FillRule::NonZero));
-        }
+    /// Paint that is clipped to the shape of glyphs makes them seen.
+    fn fill_stencil(&mut self) {
+        let glyphs = self.stencils.last_mut().map(std::mem::take).unwrap_or_default();
+        self.drawn[glyphs].iter_mut().for_each(|own| own.ink = Ink::Stencil);
     }
 
     fn note_rules(&mut self, path: &BezPath, props: &DrawProps, mode: &DrawMode) {
@@ -104,118 +103,40 @@ impl Collector {
         }
     }
 
-    fn draw_shape(&mut self, bounds: Rect, is_box: bool, props: &DrawProps, mode: &DrawMode) {
-        let area = props.transform.transform_rect_bbox(bounds);
-        let is_filled = matches!(mode, DrawMode::Fill(_) | DrawMode::FillAndStroke(..));
-        let is_opaque = matches!(&props.paint, Brush::Color(colour) if colour.to_rgba().components()[3] > 0.95);
-        if !is_white(&props.paint) {
-            if area.height() < THICKEST_RULE && area.width() > 2.0 * THICKEST_RULE && is_opaque {
-                self.paint.rules.push(area);
-            }
-            if is_filled || area.height() < THICKEST_RULE {
-                // A thick stroke is a bar too.
-                self.paint.backdrops.push(area.inflate(0.0, if is_filled { 0.0 } else { 10.0 }));
-            }
+    /// Notes a thin line that is level, or slants a little as one through a price may.
+    fn note_bar(&mut self, path: &BezPath, transform: Affine, width: f64) {
+        const STEEPEST: f64 = 16.0;
+        let mut area = transform.transform_rect_bbox(path.bounding_box());
+        if matches!(path.elements(), [PathEl::MoveTo(_), PathEl::LineTo(_)])
+            && area.height() < STEEPEST.min(area.width() / 2.0)
+        {
+            area = Rect::from_center_size(area.center(), (area.width(), width));
         }
-        let [_, skew_y, skew_x, ..] = props.transform.as_coeffs();
-        let is_upright = skew_x.abs() + skew_y.abs() < 1e-6 || props.transform.as_coeffs()[0].abs() < 1e-6;
-        let hides = is_opaque
-            && props.soft_mask.is_none()
-            && props.blend_mode == BlendMode::Normal
-            && !self.groups.contains(&false);
-        if let Some(clip) = self.clip().filter(|_| is_box && is_upright && is_filled && hides) {
-            self.paint.covers.push((area.intersect(clip), self.drawn.len()));
+        if area.height() < THICKEST_RULE && area.width() > 2.0 * THICKEST_RULE {
+            self.bars.push(Bar { area, step: self.steps });
         }
     }
+}
 
-    fn push(&mut self, glyph: Word) {
-        if let Some(last) = self.stretch.last() {
-            let is_level = glyph.angle == last.angle && (glyph.y - last.y).abs() < 0.2 * last.size;
-            let step = glyph.left - last.left;
-            // Bold type is sometimes faked by drawing each glyph twice.
-            if is_level && glyph.text == last.text && step.abs() < 0.3 * (last.right - last.left) {
-                return;
-            }
-            let runs_left = step < 0.0 && glyph.text.contains(bidi::is_right_to_left);
-            if !is_level || runs_left || step < -0.5 * last.size || glyph.left - last.right > last.size {
-                self.end_stretch();
-            }
-        }
-        self.stretch.push(glyph);
-    }
-
-    fn end_stretch(&mut self) {
-        // In letter-spaced text, only what exceeds the usual gap parts words.
-        let mut gaps: Vec<f64> =
-            self.stretch.windows(2).map(|pair| (pair[1].left - pair[0].right) / pair[0].size).collect();
-        gaps.sort_by(f64::total_cmp);
-        let has_letters = self.stretch.iter().any(|glyph| glyph.text.contains(char::is_alphabetic));
-        let widest = if has_letters { 0.7 } else { 0.3 };
-        let spacing = gaps.get(gaps.len() / 4).copied().filter(|&gap| gaps.len() >= 3 && gap < widest).unwrap_or(0.0);
-
-        let mut word: Option<Word> = None;
-        let mut follows_space = false;
-        for mut glyph in self.stretch.drain(..) {
-            if glyph.text.trim().is_empty() {
-                follows_space = true;
-                continue;
-            }
-            let least_gap = spacing + if follows_space { 0.03 } else { WORD_GAP };
-            match &mut word {
-                Some(word) if glyph.left - word.right < least_gap * glyph.size.max(word.size) => {
-                    append(&mut word.text, &glyph.text);
-                    word.right = word.right.max(glyph.right);
-                }
-                _ => {
-                    glyph.follows_space = follows_space;
-                    self.words.extend(word.replace(glyph));
-                }
-            }
-            follows_space = false;
-        }
-        self.words.extend(word);
-    }
+/// Whether these are the bytes of a font that the interpreter takes for one that the file lacks.
+fn is_stand_in(font: &[u8]) -> bool {
+    use StandardFont::*;
+    let families = [
+        [Helvetica, HelveticaBold, HelveticaOblique, HelveticaBoldOblique],
+        [TimesRoman, TimesBold, TimesItalic, TimesBoldItalic],
+        [Courier, CourierBold, CourierOblique, CourierBoldOblique],
+    ];
+    families.iter().flatten().any(|own| (*own.get_font_data().0).as_ref() == font)
 }
 
 fn is_white(brush: &Brush) -> bool {
     matches!(brush, Brush::Color(colour) if colour.to_rgba().components()[..3].iter().all(|&part| part > 0.99))
 }
 
-/// The rectangles of a path that has only such, none of which cuts a hole into another.
-fn separate_boxes(path: &BezPath) -> Option<Vec<Rect>> {
-    const MAX_ELEMENTS: usize = 200;
-    let pieces = path
-        .elements()
-        .get(..MAX_ELEMENTS)
-        .is_none()
-        .then(|| path.elements().chunk_by(|_, next| !matches!(next, PathEl::MoveTo(_))))?;
-    let area =
-        |piece: &[PathEl]| Some(BezPath::from_vec(piece.to_vec())).filter(is_box).map(|piece| piece.bounding_box());
-    let boxes: Vec<Rect> = pieces.map(area).collect::<Option<_>>()?;
-    let is_apart =
-        |(index, one): (usize, &Rect)| boxes[..index].iter().all(|other| one.intersect(*other).area() == 0.0);
-    boxes.iter().enumerate().all(is_apart).then_some(boxes.clone())
-}
-
 /// Whether `path` fills its bounds, as a rectangle does, with round corners or not.
 fn is_box(path: &BezPath) -> bool {
     let moves = path.elements().iter().filter(|element| matches!(element, PathEl::MoveTo(_))).count();
     moves == 1 && path.elements().len() <= 12 && path.area().abs() > 0.95 * path.bounding_box().area()
-}
-
-/// TeX draws an accent as a glyph of its own, before its letter.
-fn append(word: &mut String, glyph: &str) {
-    const ACCENTS: [(char, char); 6] =
-        [('´', '\u{301}'), ('¨', '\u{308}'), ('ˆ', '\u{302}'), ('˜', '\u{303}'), ('¸', '\u{327}'), ('ˇ', '\u{30c}')];
-    if let Some(&(_, mark)) = ACCENTS.iter().find(|(accent, _)| word.ends_with(*accent))
-        && let [letter] = glyph.chars().chain([mark]).nfc().collect::<Vec<_>>()[..]
-        && (mark != '\u{301}' || "aeiouAEIOU".contains(glyph))
-    {
-        word.pop();
-        word.push(letter);
-    } else {
-        word.push_str(glyph);
-    }
 }
 
 /// `None` if the font does not say, or names a character that means nothing outside it.
@@ -263,10 +184,10 @@ fn advance_of_lone(glyph: &Glyph, text: &str) -> f64 {
     ((ink.x1 + ink.x0.max(0.0)) / UNITS).clamp(0.2, 1.0)
 }
 
-impl<'a> Device<'a> for Collector {
+impl<'a> Device<'a> for Collector<'_> {
     fn draw_glyph_run(&mut self, run: &GlyphRun<'_, 'a>, props: DrawProps<'a>, mode: &DrawMode) {
-        self.has_ocr_layer |= matches!(mode, DrawMode::Invisible);
-        let glyphs = run.glyphs();
+        let (glyphs, first_step) = (run.glyphs(), self.steps);
+        self.steps += glyphs.len();
         let Some(first) = glyphs.first() else { return };
         let place = |transform: Affine| (props.transform * transform).as_coeffs();
         let [a, b, c, d, ..] = place(first.transform());
@@ -289,33 +210,41 @@ impl<'a> Device<'a> for Collector {
         if !glyphs.iter().any(|glyph| self.page.inflate(size, size).contains(origin(glyph))) {
             return;
         }
-        let ink = match mode {
-            DrawMode::Invisible => Ink::None,
-            _ if is_white(&props.paint) && props.blend_mode == BlendMode::Normal => Ink::White,
-            _ => Ink::Visible,
+        let smallest = SMALLEST_PRINT * (self.page.size().max_side() / A4_HEIGHT).min(1.0);
+        let ink = match (mode, &props.paint) {
+            _ if size.min(2.0 * scale) < smallest && matches!(**first, Glyph::Outline(_)) => Ink::None,
+            (DrawMode::Invisible, _) => Ink::None,
+            (DrawMode::Stroke(_), _) => Ink::Stroked,
+            (_, Brush::Color(colour)) => Ink::Filled(Some(colour.to_rgba().to_rgba8())),
+            (_, Brush::Pattern(_)) => Ink::Filled(None),
         };
         self.runs += 1;
         // A font has one space. Other nameless glyphs with no shape are text in a font that is missing.
         let mut space = None;
-        for glyph in glyphs {
-            let text = text_of(glyph).unwrap_or_else(|| match &**glyph {
-                Glyph::Outline(glyph)
-                    if glyph.outline().is_empty() && *space.get_or_insert(glyph.char_code()) == glyph.char_code() =>
-                {
+        let is_alone = glyphs.iter().filter(|glyph| glyph.char_code() != u32::from(b' ')).count() == 1;
+        for (glyph, step) in glyphs.iter().zip(first_step..) {
+            let outline = if let Glyph::Outline(own) = &**glyph { Some(own) } else { None };
+            let symbol = outline.and_then(|own| self.symbols.text(own, is_alone));
+            let text = symbol.map(String::from).or_else(|| text_of(glyph)).unwrap_or_else(|| match outline {
+                Some(own) if own.outline().is_empty() && *space.get_or_insert(own.char_code()) == own.char_code() => {
                     " ".into()
                 }
                 _ => char::REPLACEMENT_CHARACTER.into(),
             });
-            self.unknown += usize::from(text.starts_with(char::REPLACEMENT_CHARACTER));
-            self.characters += usize::from(!text.trim().is_empty());
-            if !text.is_empty() {
-                let (left, y) = (along.dot(origin(glyph).to_vec2()), along.cross(origin(glyph).to_vec2()));
-                let advance = if glyphs.len() == 1 { advance_of_lone(glyph, &text) } else { advance_of(glyph) };
-                let right = left + scale * advance;
-                let centre = origin(glyph) + along * (right - left) / 2.0 - along.turn_90() * 0.3 * size;
-                let glyph = Word { text, left, right, y, size, angle, follows_space: false, scanned: None };
-                self.drawn.push(Drawn { glyph, centre, run: self.runs, ink });
+            if text.is_empty() {
+                continue;
             }
+            let (left, y) = (along.dot(origin(glyph).to_vec2()), along.cross(origin(glyph).to_vec2()));
+            let advance = if glyphs.len() == 1 { advance_of_lone(glyph, &text) } else { advance_of(glyph) };
+            let frame = outline
+                .filter(|_| FRAMES.contains(&text.as_str()))
+                .map(|own| (props.transform * glyph.transform()).transform_rect_bbox(self.outline_of(own)))
+                .filter(|&frame| is_squarish(frame));
+            let ink = if self.is_blank(glyph, &text) { Ink::None } else { ink };
+            // A stand-in for a symbol is stretched, and may have no other glyph in its run to tell the scale.
+            let right = left + advance * if symbol.is_some() { size.min(scale) } else { scale };
+            let glyph = Word { text, left, right, y, size, angle, follows_space: false, scanned: None };
+            self.drawn.push(Drawn { glyph, step, run: self.runs, ink, frame });
         }
     }
 
@@ -323,51 +252,53 @@ impl<'a> Device<'a> for Collector {
         let pixels = Rect::new(0.0, 0.0, image.width().into(), image.height().into());
         let area = props.transform.transform_rect_bbox(pixels).intersect(self.page);
         self.picture_share += area.area() / self.page.area();
-        self.paint.backdrops.push(area);
-        // A larger picture over text is a scan over its own reading.
-        let is_patch = area.area() < 0.05 * self.page.area() && self.drawn.iter().any(|own| area.contains(own.centre));
-        let hides = props.soft_mask.is_none() && props.blend_mode == BlendMode::Normal && !self.groups.contains(&false);
-        if let (Image::Raster(raster), Some(clip)) = (&image, self.clip().filter(|_| is_patch && hides)) {
-            let cover = (area.intersect(clip), self.drawn.len());
-            raster.with_rgba(|_, alpha| self.paint.covers.extend(alpha.is_none().then_some(cover)), None);
-        }
+        self.frames.note(area);
+        self.fill_stencil();
     }
 
     fn draw_path(&mut self, path: &BezPath, props: DrawProps<'a>, mode: &DrawMode) {
-        self.path_segments += path.elements().len();
-        self.note_rules(path, &props, mode);
-        match (path.elements(), mode) {
-            (&[PathEl::MoveTo(from), PathEl::LineTo(to)], DrawMode::Stroke(stroke)) => {
-                self.draw_line(from, to, stroke.line_width.into(), &props)
-            }
-            _ if is_white(&props.paint)
-                && let Some(boxes) = separate_boxes(path) =>
-            {
-                boxes.into_iter().for_each(|area| self.draw_shape(area, true, &props, mode));
-            }
-            _ => self.draw_shape(path.bounding_box(), is_box(path), &props, mode),
+        let width = match mode {
+            DrawMode::Stroke(stroke) | DrawMode::FillAndStroke(_, stroke) => stroke.line_width.into(),
+            _ => 0.0,
+        };
+        let width = width * props.transform.determinant().abs().sqrt();
+        // The outlines of letters have curves.
+        if !is_rectangle(path) {
+            self.path_segments += path.elements().len();
         }
-    }
-
-    fn draw_rect(&mut self, area: &Rect, props: DrawProps<'a>, mode: &DrawMode) {
-        self.note_rules(&area.to_path(0.1), &props, mode);
-        self.draw_shape(area.abs(), true, &props, mode);
+        self.note_rules(path, &props, mode);
+        self.note_bar(path, props.transform, width);
+        self.frames.note_path(path, props.transform, width);
+        if !is_white(&props.paint) {
+            self.fill_stencil();
+        }
+        self.steps += 1;
     }
 
     fn push_clip_path(&mut self, clip: &ClipPath) {
-        self.clips
-            .push(self.clip().filter(|_| is_box(&clip.path)).map(|outer| outer.intersect(clip.path.bounding_box())));
+        // The interpreter gives text that is to clip as invisible, and then its outlines as a clip.
+        let bounds = clip.path.control_box();
+        let is_in_clip = |own: &&Drawn| own.ink == Ink::None && own.glyph.area().overlaps(bounds);
+        let follows_text = self.drawn.last().is_some_and(|last| last.step + 1 == self.steps);
+        let mut count = if follows_text { self.drawn.iter().rev().take_while(is_in_clip).count() } else { 0 };
+        // Each letter has a contour of its own, and none reaches far beyond the text.
+        let letters = || self.drawn[self.drawn.len() - count..].iter().filter(|own| !own.is_space());
+        let contours = clip.path.iter().filter(|element| matches!(element, PathEl::MoveTo(_))).count();
+        let text = letters()
+            .map(|own| own.glyph.area().inflate(own.glyph.size, own.glyph.size))
+            .reduce(|one, other| one.union(other));
+        if contours < letters().count() || !text.is_some_and(|text| text.contains_rect(bounds)) {
+            count = 0;
+        }
+        let outer = self.stencils.last().cloned().unwrap_or_default();
+        self.stencils.push(if count == 0 { outer } else { self.drawn.len() - count..self.drawn.len() });
     }
 
     fn pop_clip(&mut self) {
-        self.clips.pop();
+        self.stencils.pop();
     }
 
-    fn push_transparency_group(&mut self, opacity: f32, mask: Option<SoftMask<'a>>, blend: BlendMode) {
-        self.groups.push(opacity > 0.95 && mask.is_none() && blend == BlendMode::Normal);
-    }
+    fn push_transparency_group(&mut self, _: f32, _: Option<SoftMask<'a>>, _: BlendMode) {}
 
-    fn pop_transparency_group(&mut self) {
-        self.groups.pop();
-    }
+    fn pop_transparency_group(&mut self) {}
 }

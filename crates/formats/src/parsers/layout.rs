@@ -42,17 +42,27 @@ impl Word {
         self.left < other.right && other.left < self.right && (self.y - other.y).abs() < 0.7 * self.size.max(other.size)
     }
 
+    /// Its box along its own direction. Letters rise about four fifths of their size above the baseline.
+    fn level(&self) -> Rect {
+        Rect::new(self.left, self.y - 0.8 * self.size, self.right, self.y + 0.2 * self.size)
+    }
+
+    /// Its box on the page.
+    pub fn area(&self) -> Rect {
+        match self.scanned {
+            Some((area, _)) => area,
+            None if self.angle == 0 => self.level(),
+            None => Affine::rotate(f64::from(self.angle).to_radians()).transform_rect_bbox(self.level()),
+        }
+    }
+
     pub fn scaled(self, by: f64) -> Self {
         let scanned = self.scanned.map(|(area, confidence)| (area.scale_from_origin(by), confidence));
         Self { left: self.left * by, right: self.right * by, y: self.y * by, size: self.size * by, scanned, ..self }
     }
 
     fn placed(&self, range: Range<usize>, frame: Frame) -> PlacedWord {
-        let page = frame.page;
-        // Letters rise about four fifths of their size above the baseline.
-        let level = Rect::new(self.left, self.y - 0.8 * self.size, self.right, self.y + 0.2 * self.size);
-        let drawn = Affine::rotate(f64::from(self.angle).to_radians()).transform_rect_bbox(level);
-        let area = self.scanned.map_or(drawn, |(area, _)| area);
+        let (page, level, area) = (frame.page, self.level(), self.area());
         // `max` also turns a coordinate that is not a number into 0.
         let share = |edge: f64, whole: f64| (((edge / whole).max(0.0) * 1e4).round().min(1e4) / 1e4) as f32;
         let [left, right] = [area.x0, area.x1].map(|x| share(x, page.width));
