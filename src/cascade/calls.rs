@@ -170,7 +170,8 @@ impl Job<'_> {
         if model.endpoint().is_none() {
             return self.send(model, request).into();
         }
-        let contents: Vec<_> = request.messages.iter().map(|message| &message.content).collect();
+        let texts = request.messages.iter().map(|message| message.content.clone());
+        let contents: Vec<_> = texts.chain(request.pictures.iter().map(rightshape_base::text::sha256)).collect();
         let key_for = |name: Value| {
             let request =
                 json!([name, model.name(), model.fingerprint(), contents, request.schema, request.max_tokens]);

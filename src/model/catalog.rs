@@ -68,6 +68,9 @@ pub struct RemoteEntry {
     /// The endpoint is inside the site, so `--offline` allows it.
     #[serde(default)]
     pub on_site: bool,
+    /// It takes pictures, so the pages of a scan go along when that is escalated.
+    #[serde(default)]
+    pub sees_pictures: bool,
     /// How the endpoint is told the schema.
     #[serde(default)]
     pub schema_mode: SchemaMode,

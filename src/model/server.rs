@@ -21,6 +21,7 @@ impl RemoteEntry {
             api_key_env: None,
             prices: None,
             on_site: is_loopback(split_port(authority).0) && !is_relayed(model),
+            sees_pictures: false,
             schema_mode: SchemaMode::Native,
             context: None,
             timeout_seconds: None,

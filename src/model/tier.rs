@@ -143,6 +143,10 @@ impl Model for Tier {
         matches!(self.entry, Some(ModelEntry::Remote(_))) && self.loaded().is_some_and(Model::is_own_server)
     }
 
+    fn sees_pictures(&self) -> bool {
+        matches!(&self.entry, Some(ModelEntry::Remote(entry)) if entry.sees_pictures)
+    }
+
     fn body_of(&self, request: &Request) -> serde_json::Value {
         self.loaded().map(|model| model.body_of(request)).unwrap_or_default()
     }

@@ -58,6 +58,8 @@ impl OffSite {
         };
         let mut masked = request.clone();
         masked.on_text = None;
+        // Nothing in a picture can be masked.
+        masked.pictures.clear();
         for message in &mut masked.messages {
             message.content = redaction.mask(&message.content);
         }

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{Call, text_of, tokens};
+use super::{Call, add_pictures, text_of, tokens};
 use crate::model::{Completion, Finish, ModelError, RemoteEntry, Role, Usage};
 
 pub(super) const VERSION: &str = "2026-10-21";
@@ -31,6 +31,9 @@ pub(super) fn body(call: &Call) -> Result<Value, ModelError> {
     if messages.last().is_none_or(|last| last["role"] != "user") {
         return Err(ModelError::Failed("the chat must end with a user's message that is not empty".into()));
     }
+    let picture =
+        |data| json!({"type": "image", "source": {"type": "base64", "media_type": "image/jpeg", "data": data}});
+    add_pictures(&mut messages, call.pictures().map(picture));
     let max_tokens = call.max_tokens.min(MAX_TOKENS);
     let mut body = json!({"model": call.entry.model, "max_tokens": max_tokens, "messages": messages});
     if !system.is_empty() {

@@ -14,6 +14,8 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::time::Instant;
 
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
 use serde_json::Value;
 
 use self::breaker::Breaker;
@@ -190,7 +192,7 @@ impl RemoteModel {
         let answer = request.max_tokens.saturating_sub(request.reasoning_room);
         if let Some(context) = self.entry.context {
             let prompt: usize = messages.iter().map(|message| self.count_tokens(&message.content)).sum();
-            room = room.min(context.saturating_sub(prompt + answer));
+            room = room.min(context.saturating_sub(prompt + request.picture_tokens() + answer));
         }
         let max_tokens = answer + room;
         Call { entry: &self.entry, request, messages, schema, max_tokens, has_seed, has_logprobs }
@@ -220,6 +222,7 @@ impl RemoteModel {
         }
         if completion.usage.input_tokens == 0 && completion.usage.output_tokens == 0 {
             completion.usage.input_tokens = call.messages.iter().map(|m| self.count_tokens(&m.content) as u64).sum();
+            completion.usage.input_tokens += request.picture_tokens() as u64;
             completion.usage.output_tokens = self.count_tokens(&completion.text) as u64;
         }
         match (&mut completion.finish, native) {
@@ -267,7 +270,12 @@ impl Call<'_> {
         })
     }
 
-    /// A true bound: no token is shorter than a byte.
+    /// Each in Base64.
+    fn pictures(&self) -> impl Iterator<Item = String> {
+        self.request.pictures.iter().map(|jpeg| BASE64_STANDARD.encode(jpeg))
+    }
+
+    /// For text, a true bound: no token is shorter than a byte.
     fn most_tokens(&self, dialect: Dialect) -> u64 {
         let messages: usize = self.messages.iter().map(|message| message.content.len() + 8).sum();
         let schema = self.schema.map_or(0, |schema| match dialect {
@@ -276,7 +284,7 @@ impl Call<'_> {
             Dialect::OpenAi => schema.to_string().len(),
             Dialect::Anthropic => schema.to_string().len() + SCHEMA_PROMPT_TOKENS,
         });
-        (TEMPLATE_TOKENS + messages + schema) as u64
+        (TEMPLATE_TOKENS + messages + schema + self.request.picture_tokens()) as u64
     }
 
     /// A count that errs low: every word takes a token, and no tokens are long on average.
@@ -315,6 +323,10 @@ impl Model for RemoteModel {
         self.entry.is_own_server() && !self.transport.endpoint.is_vendor
     }
 
+    fn sees_pictures(&self) -> bool {
+        self.entry.sees_pictures
+    }
+
     fn body_of(&self, request: &Request) -> Value {
         let wording = self.wording(request);
         let dialect = wording.dialect;
@@ -344,6 +356,17 @@ impl Model for RemoteModel {
 /// A count in a response, where it may be null or absent. The cap keeps sums of counts from overflowing.
 fn tokens(count: &Value) -> u64 {
     count.as_u64().unwrap_or(0).min(u32::MAX.into())
+}
+
+/// Puts `pictures` before the text of the last message, where both APIs advise them.
+fn add_pictures(messages: &mut [Value], pictures: impl Iterator<Item = Value>) {
+    let mut blocks: Vec<Value> = pictures.collect();
+    if let Some(last) = messages.last_mut()
+        && !blocks.is_empty()
+    {
+        blocks.push(serde_json::json!({"type": "text", "text": last["content"]}));
+        last["content"] = blocks.into();
+    }
 }
 
 /// The text among a list of content blocks; thinking is left out.

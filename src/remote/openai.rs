@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{Call, Dialect, scores, text_of, tokens};
+use super::{Call, Dialect, add_pictures, scores, text_of, tokens};
 use crate::model::{Completion, Finish, ModelError, Role, Usage};
 
 /// No server's context is smaller, so a lower count is no sign of a cut.
@@ -27,7 +27,10 @@ pub(super) fn body(call: &Call, dialect: Dialect) -> Value {
         };
         json!({"role": role, "content": message.content})
     });
-    let mut body = json!({"model": call.entry.model, "messages": messages.collect::<Vec<_>>()});
+    let mut messages: Vec<_> = messages.collect();
+    let picture = |data| json!({"type": "image_url", "image_url": {"url": format!("data:image/jpeg;base64,{data}")}});
+    add_pictures(&mut messages, call.pictures().map(picture));
+    let mut body = json!({"model": call.entry.model, "messages": messages});
     if dialect == Dialect::OpenAi {
         body["max_completion_tokens"] = call.max_tokens.into();
         // Documents stay out of the project's logs, whatever its settings.

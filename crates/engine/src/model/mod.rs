@@ -47,6 +47,11 @@ pub trait Model: Send + Sync {
         false
     }
 
+    /// Whether it takes [`Request::pictures`].
+    fn sees_pictures(&self) -> bool {
+        false
+    }
+
     /// What `request` would be sent as.
     #[doc(hidden)]
     fn body_of(&self, request: &Request) -> serde_json::Value {

@@ -75,6 +75,8 @@ type TextCallback<T> = Arc<dyn Fn(&str) -> T + Send + Sync>;
 pub struct Request {
     /// The conversation so far.
     pub messages: Vec<Message>,
+    /// JPEGs of a scan's pages, which go with the last message to a model that [sees them](super::Model::sees_pictures).
+    pub pictures: Vec<Arc<[u8]>>,
     /// How many leading messages other requests will repeat, and so are worth caching.
     pub shared_messages: usize,
     /// A JSON Schema to decode under, as far as the model can. `None` decodes freely.
@@ -112,10 +114,18 @@ pub struct Request {
 }
 
 impl Request {
+    /// What its pictures count as against a cap, before the bill is known.
+    pub fn picture_tokens(&self) -> usize {
+        /// The largest page, of 2,200 by 2,200 pixels, at Anthropic's rate of a token for 750 pixels.
+        const EACH: usize = 6_500;
+        EACH * self.pictures.len()
+    }
+
     /// A free, greedy request.
     pub fn new(messages: Vec<Message>, max_tokens: usize) -> Self {
         Self {
             messages,
+            pictures: Vec::new(),
             shared_messages: 0,
             schema: None,
             max_tokens,
