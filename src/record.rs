@@ -48,6 +48,9 @@ pub struct Record {
     /// The readers that ran: `captions`, `tables`, `examples` and `model`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub readers: Vec<String>,
+    /// The OCR engine that read the document, if it is a scan.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ocr: Option<String>,
     /// Why it failed; empty in an accepted record.
     pub violations: Vec<Violation>,
     /// Each model call, in order.

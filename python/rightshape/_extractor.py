@@ -37,6 +37,7 @@ class Options(TypedDict, total=False):
     max_daily_spend: float
     redact: bool
     names_model: Name
+    ocr: Name
     ocr_language: str
     encoding: str
     split: bool
@@ -170,7 +171,8 @@ def _source(source: Source) -> Any:
 
 def _reader(options: Options) -> _native.Reader:
     language, split = options.get("ocr_language", "eng"), options.get("split", False)
-    return _native.Reader(PARSER, PARSER_ARGUMENTS, language, options.get("encoding"), split)
+    ocr, offline = os.fspath(options["ocr"]) if options.get("ocr") else None, options.get("offline", False)
+    return _native.Reader(PARSER, PARSER_ARGUMENTS, ocr, language, offline, options.get("encoding"), split)
 
 
 def _task(schema: Any, task: Name | None, locale: str | None) -> _native.Task:

@@ -18,7 +18,14 @@ class Stream:
 @final
 class Reader:
     def __new__(
-        cls, parser: _Path, parser_arguments: Sequence[str], ocr_language: str, encoding: str | None, split: bool
+        cls,
+        parser: _Path,
+        parser_arguments: Sequence[str],
+        ocr: str | None,
+        ocr_language: str,
+        offline: bool,
+        encoding: str | None,
+        split: bool,
     ) -> Self: ...
     def count(self, paths: Sequence[_Path]) -> int | None: ...
 

@@ -26,11 +26,17 @@ impl Reader {
     fn new(
         parser: PathBuf,
         parser_arguments: Vec<OsString>,
+        ocr: Option<&str>,
         ocr_language: &str,
+        offline: bool,
         encoding: Option<&str>,
         split: bool,
     ) -> PyResult<Self> {
-        let mut reader = document::Reader::new().isolate(parser, parser_arguments).ocr_language(ocr_language);
+        let mut reader =
+            document::Reader::new().isolate(parser, parser_arguments).ocr_language(ocr_language).offline(offline);
+        if let Some(name) = ocr {
+            reader = reader.ocr(name).map_err(unread)?;
+        }
         if let Some(label) = encoding {
             reader = reader.encoding(label).map_err(unread)?;
         }

@@ -290,6 +290,7 @@ impl Verdict {
             candidate,
             fields: self.fields,
             readers: Vec::new(),
+            ocr: document.ocr().map(String::from),
             violations: self.violations,
             cost_usd: attempts.iter().fold(0.0, |cost, attempt| cost + attempt.cost_usd),
             attempts,

@@ -53,7 +53,7 @@ pub(super) fn run(mut args: Args) -> anyhow::Result<ExitCode> {
         eprintln!("note: a gate is for the first tier, so nothing is escalated");
     }
     args.models.settle_default(None, args.records.as_deref())?;
-    let reader = args.reading.reader()?;
+    let reader = args.reading.reader_for(&args.models)?;
     let tiers = args.models.tiers()?;
     let task = args.evidence.apply(args.task.load()?, args.models.first_tier_name(), &reader)?;
     let task = args.models.govern(task, &tiers)?;

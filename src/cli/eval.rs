@@ -105,7 +105,7 @@ impl clap::FromArgMatches for Models {
 
 pub(super) fn run(mut args: Args) -> anyhow::Result<ExitCode> {
     ensure!((0.0..=10.0).contains(&args.temperature), "--temperature must be from 0 to 10");
-    let reader = args.reading.reader()?;
+    let reader = args.reading.reader_for(&args.models.0[0])?;
     let task = args.task.load()?;
     let cases = Case::all(&task, read_truth(&reader, &task, &args.labelled)?);
     ensure!(!cases.is_empty(), "{}: it holds no documents", args.labelled.display());

@@ -86,7 +86,11 @@ pub(super) fn run(mut args: Args) -> anyhow::Result<ExitCode> {
     }
     args.models.settle_default(gates.values(), args.out.as_deref())?;
     let tiers = args.models.tiers()?;
-    let reader = args.out.iter().chain(&args.csv).fold(args.reading.reader()?, |reader, own| reader.exclude(own));
+    let reader = args
+        .out
+        .iter()
+        .chain(&args.csv)
+        .fold(args.reading.reader_for(&args.models)?, |reader, own| reader.exclude(own));
     let prepare = |task: Task| {
         let evidence = EvidenceArgs { examples: examples.remove(&task.id().name), gate: gates.remove(&task.id().name) };
         args.models.govern(evidence.apply(task, args.models.first_tier_name(), &reader)?, &tiers)

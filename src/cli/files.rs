@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use super::exit_status;
+use super::pull::carried_ocr;
 use super::setup::{NamesArgs, ReaderArgs, catalog, ensure_an_input_exists};
 use crate::eval::export_csv_as;
 use crate::redact::{Names, Redaction};
@@ -41,7 +42,11 @@ pub(super) struct TextArgs {
 
 pub(super) fn text(args: &TextArgs) -> anyhow::Result<ExitCode> {
     ensure_an_input_exists(&args.inputs)?;
-    let reader = args.reading.reader()?;
+    let reader = args
+        .reading
+        .reader()?
+        .offline(args.offline)
+        .ocr_models_in(carried_ocr(&catalog(args.models.as_deref())?, None));
     let is_single = reader.count(&args.inputs).is_none_or(|count| count == 1);
     let patterns = args.task.as_ref().map(Task::load).transpose()?.map(|task| task.policy().patterns.clone());
     let entry = args.redact.then(|| args.names.entry(&catalog(args.models.as_deref())?)).transpose()?;

@@ -118,7 +118,7 @@ pub(super) fn run(mut args: Args) -> anyhow::Result<ExitCode> {
     let gate_file = |gate: &String| PathBuf::from(gate.split_once('=').map_or(gate.as_str(), |(_, file)| file));
     let gates: Vec<_> = args.gate.iter().flat_map(|gate| [gate.into(), gate_file(gate)]).collect();
     args.models.settle_default(&gates, args.out.as_deref())?;
-    let (tiers, reader) = (args.models.tiers()?, args.reading.reader()?);
+    let (tiers, reader) = (args.models.tiers()?, args.reading.reader_for(&args.models)?);
     let tasks = args.tasks(&tiers, &reader)?;
     let named = tasks.named.clone();
     let run = args.out.as_ref().map(RunFile::open).transpose()?;

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, bail, ensure};
 use rightshape_engine::local::{Device, LocalOptions, tagger};
 
+use super::pull::carried_ocr;
 use super::{default_model, renewal};
 use crate::cascade::{Tier, Tiers};
 use crate::document::{Document, Reader};
@@ -262,7 +263,10 @@ impl ModelArgs {
 #[derive(Clone, clap::Args)]
 #[command(next_help_heading = "Reading")]
 pub(super) struct ReaderArgs {
-    /// Tesseract's languages for scans and photos, such as deu+fra
+    /// The engine for scans and photos: pp-ocrv6-small, a folder with its models, or tesseract [default: the first that can be had]
+    #[arg(long, value_name = "NAME|PATH", env = "RIGHTSHAPE_OCR")]
+    ocr: Option<String>,
+    /// The languages of scans and photos, by Tesseract's codes, such as deu+fra
     #[arg(long, value_name = "LANGUAGES", default_value = "eng")]
     ocr_language: String,
     /// The encoding of text files that are not Unicode, such as windows-1252
@@ -280,10 +284,19 @@ impl ReaderArgs {
             None => (std::env::current_exe()?, vec!["parse-document".into()]),
         };
         let mut reader = Reader::new().ocr_language(&self.ocr_language).isolate(program, arguments);
+        if let Some(name) = self.ocr.as_ref().filter(|name| !name.is_empty()) {
+            reader = reader.ocr(name).context("--ocr")?;
+        }
         if let Some(label) = &self.encoding {
             reader = reader.encoding(label).context("--encoding")?;
         }
         Ok(if self.split { reader.split() } else { reader })
+    }
+
+    /// A reader that keeps to `--offline`, and takes the OCR models that were carried with the others.
+    pub fn reader_for(&self, models: &ModelArgs) -> anyhow::Result<Reader> {
+        let folder = carried_ocr(&catalog(models.models.as_deref())?, models.model.as_deref());
+        Ok(self.reader()?.offline(models.offline).ocr_models_in(folder))
     }
 
     /// Reads as the batch that made `run` did, unless a flag says otherwise.

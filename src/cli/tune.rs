@@ -67,7 +67,7 @@ pub(super) fn run(args: Args) -> anyhow::Result<ExitCode> {
 
     ensure_free(&args)?;
 
-    let (reader, tiers) = (args.reading.reader()?, args.models.tiers()?);
+    let (reader, tiers) = (args.reading.reader_for(&args.models)?, args.models.tiers()?);
     let task = args.task.load()?;
     let labelled = read_truth(&reader, &task, &args.labelled)?;
     let task = args.evidence.apply(task, args.models.first_tier_name(), &reader)?;

@@ -28,7 +28,7 @@ pub(super) struct Args {
 
 pub(super) fn run(mut args: Args) -> anyhow::Result<ExitCode> {
     args.models.settle_default(&args.evidence.gate, None)?;
-    let (task, tiers, reader) = (args.task.load()?, args.models.tiers()?, args.reading.reader()?);
+    let (task, tiers, reader) = (args.task.load()?, args.models.tiers()?, args.reading.reader_for(&args.models)?);
     let runtime = signal::runtime()?;
     let broker = Arc::new(runtime.block_on(Broker::connect(&args.address))?);
     let task = args.models.govern(args.evidence.apply(task, args.models.first_tier_name(), &reader)?, &tiers)?;

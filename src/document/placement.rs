@@ -11,6 +11,7 @@ use rustc_hash::FxBuildHasher;
 use serde::{Deserialize, Serialize};
 
 use super::Document;
+use super::scanned::Scanned;
 
 /// The words and the members of a text, which hold only as long as that text does.
 #[derive(Clone, Debug, Default, Deserialize, PartialEq, Serialize)]
@@ -20,8 +21,10 @@ pub(crate) struct Placement {
     #[serde(default)]
     markup: Markup,
     members: Vec<Member>,
-    #[serde(skip)]
+    #[serde(default)]
     sheets: Vec<Sheet>,
+    #[serde(default)]
+    pub(super) scanned: Option<Scanned>,
 }
 
 impl Placement {
@@ -32,7 +35,7 @@ impl Placement {
         members: Vec<Member>,
         sheets: Vec<Sheet>,
     ) -> Self {
-        let placement = Self { text_hash: 0, words, markup, members, sheets };
+        let placement = Self { text_hash: 0, words, markup, members, sheets, scanned: None };
         if placement == Self::default() {
             placement
         } else {
@@ -64,6 +67,10 @@ impl Document {
 
     pub(crate) fn sheets(&self) -> &[Sheet] {
         self.current_placement().map_or(&[], |placement| &placement.sheets)
+    }
+
+    pub(super) fn scanned(&self) -> Option<&Scanned> {
+        self.current_placement()?.scanned.as_ref()
     }
 
     pub(super) fn members(&self) -> &[Member] {
@@ -113,7 +120,8 @@ impl Document {
             let members =
                 members.take_while(|member| member.range.end <= range.end).filter(|member| !member.range.is_empty());
             let members = members.map(|member| Member { range: shifted(&member.range), entry: None, ..member.clone() });
-            let placement = Placement::new(text, words.collect(), markup, members.collect(), sheets);
+            let mut placement = Placement::new(text, words.collect(), markup, members.collect(), sheets);
+            placement.scanned.clone_from(&self.placement.scanned);
             Self {
                 page_starts,
                 placement,

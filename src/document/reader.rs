@@ -12,12 +12,14 @@ use rightshape_formats::format::{self, Format, Options, Parsed};
 use rightshape_formats::guard::{self, Isolation};
 use rightshape_formats::limits::too_large;
 use rightshape_formats::scans;
-use rightshape_formats::structure::Member;
+use rightshape_formats::structure::{Member, Sheet};
 use serde::{Deserialize, Serialize};
 
 use super::ids::{self, Ids, Origin, RowOrigin};
+use super::ocr::{self, Choice};
 use super::placement::Placement;
 use super::rows::{self, Content, Row, Rows, Source};
+use super::scanned::Scanned;
 use super::table::{self, Stream};
 use super::walk::Walk;
 use super::{Document, Limits, ReadError, Unparsed};
@@ -34,6 +36,7 @@ use super::{Document, Limits, ReadError, Unparsed};
 #[derive(Clone, Debug, Default)]
 pub struct Reader {
     options: Options,
+    ocr: Choice,
     isolation: Option<Isolation>,
     excluded: Vec<PathBuf>,
     is_deferring: bool,
@@ -47,6 +50,7 @@ pub struct Reader {
 /// What decides the text that a reader gives for a file.
 #[derive(Debug, Deserialize, Serialize)]
 pub(crate) struct ReaderSettings {
+    ocr: Option<String>,
     ocr_language: Option<String>,
     encoding: Option<String>,
     split: bool,
@@ -66,7 +70,31 @@ impl Reader {
         Self::default()
     }
 
-    /// The language of scans, as Tesseract names it: `eng` (the default), or several like `deu+fra`.
+    /// The engine that reads scans: `pp-ocrv6-small`, a folder with its models, or `tesseract`.
+    ///
+    /// The default is what `RIGHTSHAPE_OCR` names, or else the first, which is downloaded when a scan is met. If that
+    /// fails, Tesseract reads.
+    pub fn ocr(mut self, name: &str) -> Result<Self, ReadError> {
+        self.ocr.named = Some(ocr::checked(name).map_err(|cause| ReadError::new(name, cause))?);
+        Ok(self)
+    }
+
+    /// Downloads no OCR models, if `is_offline`.
+    #[must_use]
+    pub fn offline(mut self, is_offline: bool) -> Self {
+        self.ocr.is_offline = is_offline;
+        self
+    }
+
+    /// Takes the default OCR models from `folder`, and not from the hub.
+    #[cfg(feature = "cli")]
+    pub(crate) fn ocr_models_in(mut self, folder: Option<PathBuf>) -> Self {
+        self.ocr.folder = folder;
+        self
+    }
+
+    /// The language of scans, as Tesseract names it: `eng` (the default), or several like `deu+fra`. It picks the
+    /// recogniser.
     #[must_use]
     pub fn ocr_language(mut self, language: impl Into<String>) -> Self {
         self.options.ocr_language = Some(language.into());
@@ -129,12 +157,13 @@ impl Reader {
 
     pub(crate) fn settings(&self) -> ReaderSettings {
         let Options { ocr_language, encoding, .. } = self.options.clone();
-        ReaderSettings { ocr_language, encoding, split: self.splits }
+        ReaderSettings { ocr: self.ocr.named.clone(), ocr_language, encoding, split: self.splits }
     }
 
     #[cfg(feature = "cli")]
     pub(crate) fn with_settings(mut self, settings: ReaderSettings) -> Self {
         (self.options.ocr_language, self.options.encoding) = (settings.ocr_language, settings.encoding);
+        self.ocr.named = settings.ocr.or(self.ocr.named);
         Self { splits: settings.split, ..self }
     }
 
@@ -148,16 +177,15 @@ impl Reader {
 
     /// A page of the document that was read from `file`, as a JPEG.
     #[cfg(feature = "cli")]
-    pub(crate) fn draw(
-        &self,
-        file: &Path,
-        sheet: &rightshape_formats::structure::Sheet,
-    ) -> Result<Vec<u8>, Unreadable> {
+    pub(crate) fn draw(&self, file: &Path, sheet: &Sheet) -> Result<Vec<u8>, Unreadable> {
         let bytes = self.open_file(file, true).and_then(|input| table::read_whole(input, &self.options.limits));
         let bytes = bytes.map_err(Unreadable::from)?;
-        let format = Format::detect(&file.to_string_lossy(), &bytes)?;
+        self.draw_from(Format::detect(&file.to_string_lossy(), &bytes)?, &bytes, sheet)
+    }
+
+    pub(super) fn draw_from(&self, format: Format, bytes: &[u8], sheet: &Sheet) -> Result<Vec<u8>, Unreadable> {
         let parsed =
-            self.parse_guarded(format, &bytes, &Options { draws: Some(sheet.clone()), ..self.options.clone() })?;
+            self.parse_guarded(format, bytes, &Options { draws: Some(sheet.clone()), ..self.options.clone() })?;
         parsed.picture.ok_or_else(|| Unreadable::invalid("the file has changed since it was read"))
     }
 
@@ -346,7 +374,8 @@ impl Reader {
         if bytes.len() as u64 > limits.bytes {
             return Err(too_large("the file", limits.bytes));
         }
-        let parsed = match Format::detect(name, bytes)? {
+        let format = Format::detect(name, bytes)?;
+        let parsed = match format {
             Format::Text => format::plain_text(bytes, &self.options)?,
             // How many documents a file holds has to be known here.
             format if self.is_deferring && !self.splits && !matches!(format, Format::Zip | Format::Mailbox) => {
@@ -363,7 +392,8 @@ impl Reader {
                 "the document is empty: no text was found in it; check that it is the right file",
             ));
         }
-        let placement = Placement::new(&parsed.text, parsed.words, parsed.markup, parsed.members, parsed.sheets);
+        let mut placement = Placement::new(&parsed.text, parsed.words, parsed.markup, parsed.members, parsed.sheets);
+        placement.scanned = parsed.ocr.map(|engine| Scanned::new(engine, self, format, bytes));
         Ok(Document {
             text: parsed.text,
             page_starts: parsed.page_starts,
@@ -375,11 +405,20 @@ impl Reader {
 
     /// Takes the reading of a scan from where it is kept, if it is.
     fn parse_once(&self, format: Format, bytes: &[u8]) -> Result<Parsed, Unreadable> {
-        let place = self.scans.as_ref().map(|folder| scans::place(folder, format, bytes, &self.options));
+        let named = self.ocr.named.as_deref();
+        let place = self.scans.as_ref().map(|folder| scans::place(folder, format, bytes, &self.options, named));
         if let Some(parsed) = place.as_deref().and_then(scans::recall) {
             return Ok(parsed);
         }
-        let parsed = self.parse_guarded(format, bytes, &self.options)?;
+        let parse = |needs_ocr: bool| {
+            let ocr = self.ocr.engine(self.options.ocr_language.as_deref(), needs_ocr);
+            self.parse_guarded(format, bytes, &Options { ocr, ..self.options.clone() })
+        };
+        // Only a scan causes a download, and only the parser can tell that a file holds one.
+        let mut parsed = parse(false)?;
+        if parsed.needs_ocr {
+            parsed = parse(true)?;
+        }
         if let Some(place) = place {
             scans::remember(&place, &parsed);
         }

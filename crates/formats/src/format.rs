@@ -10,12 +10,14 @@ use serde::{Deserialize, Serialize};
 use super::Limits;
 use super::guard::Clock;
 use super::limits::too_large;
+use super::scans::Engine;
 use super::structure::{Member, Sheet};
 use crate::Unreadable;
 
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
 pub struct Options {
     pub limits: Limits,
+    pub ocr: Engine,
     pub ocr_language: Option<String>,
     /// The name of the encoding of text that is not Unicode.
     pub encoding: Option<String>,
@@ -44,6 +46,10 @@ pub struct Parsed {
     pub sheets: Vec<Sheet>,
     /// The page that was to be drawn, as a JPEG.
     pub picture: Option<Vec<u8>>,
+    /// The OCR engine that read its scans.
+    pub ocr: Option<String>,
+    /// It holds a scan, and nothing was read: parse it again, once an engine is chosen.
+    pub needs_ocr: bool,
 }
 
 impl From<String> for Parsed {

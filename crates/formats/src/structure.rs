@@ -31,6 +31,8 @@ pub struct Sheet {
     pub file: String,
     /// In that file, counted from 0.
     pub index: usize,
+    /// Its text was read from its picture.
+    pub is_scan: bool,
 }
 
 /// Dates are in ISO form, and amounts are decimals.

@@ -2,7 +2,10 @@
 
 mod archive;
 mod bidi;
+mod canvas;
+mod colour;
 mod columns;
+mod coverage;
 mod docx;
 mod drawing;
 mod e_invoice;
@@ -17,11 +20,17 @@ mod ocr;
 mod outlook;
 mod paint;
 mod pdf;
+mod pdf_page;
 mod picture;
 mod program;
 mod rules;
+mod spacing;
 mod styles;
+mod symbols;
 mod tables;
+mod tesseract;
+mod text_layer;
+mod ticks;
 mod xlsx;
 
 use rightshape_page::packs::Packs;
@@ -45,12 +54,17 @@ struct Job<'a> {
     picture: Option<Vec<u8>>,
     /// Something was left out that a later run may be able to read.
     has_gap: bool,
+    ocr: ocr::Log,
 }
 
 pub(super) fn parse(format: Format, bytes: Vec<u8>, options: &Options, clock: &Clock) -> Result<Parsed, Unreadable> {
-    let mut job = Job { options, clock, unpacked_bytes: 0, depth: 0, picture: None, has_gap: false };
-    let parsed = job.parse(format, bytes)?;
-    Ok(Parsed { picture: job.picture, has_gap: job.has_gap, ..parsed })
+    let mut job =
+        Job { options, clock, unpacked_bytes: 0, depth: 0, picture: None, has_gap: false, ocr: ocr::Log::default() };
+    let parsed = job.parse(format, bytes);
+    if job.ocr.lacks_engine.get() {
+        return Ok(Parsed { needs_ocr: true, ..Parsed::default() });
+    }
+    Ok(Parsed { picture: job.picture, has_gap: job.has_gap, ocr: job.ocr.engine.take(), ..parsed? })
 }
 
 impl Job<'_> {
@@ -79,9 +93,10 @@ impl Job<'_> {
         };
         self.depth = depth;
         self.has_gap |= parsed.as_ref().is_err_and(Unreadable::may_pass);
+        let scans = self.ocr.pages.take();
         let mut parsed = parsed?;
         if let Some(file) = file {
-            let sheet = |index| Sheet { page: index + 1, file: file.clone(), index };
+            let sheet = |index| Sheet { page: index + 1, file: file.clone(), index, is_scan: scans.contains(&index) };
             parsed.sheets = (0..parsed.page_starts.len()).map(sheet).collect();
         }
         check_text(parsed.text.len(), self.limits())?;
