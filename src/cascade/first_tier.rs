@@ -21,6 +21,7 @@ impl<'a> Job<'a> {
             _ => self.model_alone(),
         };
         verdict = self.with_doubts_of_tables(verdict);
+        self.judge.add_doubts_of_ocr(&mut verdict);
         self.judge.keep_corrections(&mut verdict);
         let Some(gate) = task.gate().filter(|gate| verdict.violations.is_empty() && !gate.admits(verdict.confidence))
         else {

@@ -155,7 +155,15 @@ impl<'a> Job<'a> {
         let mut request = Request::new(messages, self.tokens_for_an_answer());
         request.shared_messages = 1;
         request.schema = Some(task.answer_schema());
-        let verdict = self.attempt(upper, Stage::Escalation, request);
+        let (pictures, notes) = self.judge.pictures_for(upper);
+        let has_seen_scan = !pictures.is_empty() && notes.is_empty();
+        request.pictures = pictures;
+        let mut verdict = self.attempt(upper, Stage::Escalation, request);
+        verdict.notes.extend(notes);
+        // A tier that has only OCR's text is no witness to the print.
+        if !has_seen_scan {
+            self.judge.add_doubts_of_ocr(&mut verdict);
+        }
 
         let has_answered = verdict.violations.iter().all(Violation::is_content_failure);
         let path =

@@ -14,6 +14,7 @@ mod parts;
 mod passages;
 mod resume;
 mod ruling;
+mod scans;
 mod second_reading;
 #[cfg(feature = "cli")]
 mod shared;

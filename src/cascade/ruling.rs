@@ -105,6 +105,10 @@ impl Judge<'_> {
         let Some(answer) = &verdict.value else { return };
         for (field, ruling) in rulings {
             let (pointer, given) = (field.path.pointer(), at(answer, &field.path));
+            if ruling.hearing.has_empty_box(given) && !verdict.names(&pointer) {
+                let message = format!("the box of {given} is not ticked in the document");
+                verdict.violations.push(Violation::new(rules::UNCUED, &pointer, message));
+            }
             let is_weighed = self.task.brief().is_copied(field)
                 && !matches!(field.kind, FieldKind::Choice | FieldKind::Boolean)
                 && !given.is_null()

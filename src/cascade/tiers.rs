@@ -110,6 +110,9 @@ impl Tiers {
             Disclosure::Object => "the failed answer goes, without the document,",
         };
         let mut text = format!("{name}: documents go to {first}. On a content failure, {what} to {}.", place(upper));
+        if upper.sees_pictures() && policy.send == Disclosure::Document && !(policy.redact && upper.is_off_site()) {
+            text += " A scan's pages go too, as pictures.";
+        }
         if let Some(share) = max_share(task, &**upper) {
             text += &format!(" Once {} documents have run, at most {:.0}% go up.", policy.window, share * 100.0);
         }

@@ -214,7 +214,9 @@ pub(crate) fn prompt_tokens(model: &dyn Model, request: &Request) -> usize {
     let messages = request.messages.iter().map(|message| model.count_tokens(&message.content) + TOKENS_PER_MESSAGE);
     // A provider puts the schema into the prompt, and bills for it.
     let schema = request.schema.as_ref().filter(|_| model.endpoint().is_some());
-    messages.sum::<usize>() + schema.map_or(0, |schema| model.count_tokens(&schema.to_string()))
+    messages.sum::<usize>()
+        + request.picture_tokens()
+        + schema.map_or(0, |schema| model.count_tokens(&schema.to_string()))
 }
 
 fn no_answer(model: &dyn Model, error: &ModelError) -> Violation {

@@ -53,6 +53,15 @@ impl Hearing {
         self.contexts.iter().any(|(name, _)| *name == "code")
     }
 
+    /// Whether `value` is an option whose box is empty, beside one whose box is ticked.
+    pub(crate) fn has_empty_box(&self, value: &Value) -> bool {
+        let with = |wanted: &'static str| {
+            let has = move |(_, features): &&(Value, Features)| features.contains(&(wanted, 1.0));
+            self.candidates.iter().filter(has).map(|(own, _)| own)
+        };
+        with("unticked").any(|own| is_alike(own, value)) && with("ticked").next().is_some()
+    }
+
     /// Whether the model was asked about this field by itself.
     pub(crate) fn is_pointed(&self) -> bool {
         self.contexts.iter().any(|(name, _)| *name == "pointed")
