@@ -213,7 +213,7 @@ fn a_scan_keeps_its_record_on_a_machine_without_ocr() {
     desk.write("scan", &order(1));
     extract(&desk, "scan");
     fs::write(desk.path().join("scan"), include_bytes!("../../data/documents/scan.png")).unwrap();
-    let ran = finish(desk.command(&format!("{EXTRACT} scan")).env("PATH", ""));
+    let ran = finish(desk.command(&format!("{EXTRACT} scan --ocr tesseract")).env("PATH", ""));
     assert!(ran.err.contains("tesseract") && ran.err.contains("Its earlier record stays"), "{}", ran.err);
     assert_eq!(accepted(&desk), [1]);
 }

@@ -87,6 +87,7 @@ mod isolated {
     fn without_tesseract_the_error_says_how_to_install_it() {
         let reader =
             Reader::new().isolate("env", ["PATH=/nowhere", env!("CARGO_BIN_EXE_rightshape"), "parse-document"]);
+        let reader = reader.ocr("tesseract").unwrap();
         assert_fails(&reader, "scan.pdf", fs::read(fixture("scan.pdf")).unwrap(), "apt install tesseract-ocr");
     }
 }

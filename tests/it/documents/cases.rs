@@ -2,7 +2,6 @@
 
 use std::path::Path;
 
-use rightshape::document::Reader;
 use rightshape::{Task, triage};
 use serde_json::Value;
 
@@ -22,7 +21,8 @@ fn each_file_is_read_as_it_is_printed() {
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/data/cases");
     for line in std::fs::read_to_string(folder.join("cases.jsonl")).unwrap().lines() {
         let case: Value = serde_json::from_str(line).unwrap();
-        let document = Reader::new().read(&[folder.join(case["file"].as_str().unwrap())]).next().unwrap().unwrap();
+        let document =
+            super::ocr::reader().read(&[folder.join(case["file"].as_str().unwrap())]).next().unwrap().unwrap();
         let about = format!("{}\n{}", case["about"], document.text);
         let holds = |text: &str, part: &Value| squeezed(text).contains(&squeezed(part.as_str().unwrap()));
         assert!(list(&case["contains"]).all(|part| holds(&document.text, part)), "{about}");

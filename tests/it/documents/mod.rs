@@ -6,14 +6,21 @@ mod cases;
 mod export;
 #[cfg(feature = "cli")]
 mod inbox;
+mod ink;
 mod mail;
 pub mod markup;
 mod ocr;
 mod office;
 pub mod pdf;
+mod photos;
 mod print;
 mod rows;
 mod run_file;
+#[cfg(feature = "cli")]
+mod scan_models;
+#[cfg(feature = "cli")]
+mod scans_going_up;
+mod ticks;
 
 use std::path::{Path, PathBuf};
 
@@ -24,7 +31,7 @@ pub fn fixture(name: &str) -> PathBuf {
 }
 
 fn read(name: &str, bytes: impl AsRef<[u8]>) -> Document {
-    Reader::new().read_bytes(name, bytes.as_ref()).unwrap()
+    ocr::reader().read_bytes(name, bytes.as_ref()).unwrap()
 }
 
 fn limited(change: impl FnOnce(&mut Limits)) -> Reader {

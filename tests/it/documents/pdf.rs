@@ -45,6 +45,26 @@ fn build(streams: &[Vec<u8>], in_page: &str, in_trailer: &str, map: Option<&str>
         objects.push([head.as_bytes(), stream, b"\nendstream"].concat());
     }
     objects.extend(map.map(|map| format!("<</Length {}>>\nstream\n{map}\nendstream", map.len()).into()));
+    write(&objects, in_trailer)
+}
+
+/// One page with further fonts and other resources, which may refer to `more` objects from number 6 on.
+pub fn with_objects(content: &str, fonts: &str, resources: &str, more: &[Vec<u8>]) -> Vec<u8> {
+    let objects = [
+        "<</Type/Catalog/Pages 2 0 R>>".into(),
+        "<</Type/Pages/Kids[4 0 R]/Count 1/MediaBox[0 0 600 800]>>".into(),
+        "<</Type/Font/Subtype/Type1/BaseFont/Helvetica/Encoding/WinAnsiEncoding>>".into(),
+        format!("<</Type/Page/Parent 2 0 R/Resources<</Font<</F 3 0 R{fonts}>>{resources}>>/Contents 5 0 R>>").into(),
+        stream("", content.as_bytes()),
+    ];
+    write(&[&objects, more].concat(), "")
+}
+
+pub fn stream(head: &str, bytes: &[u8]) -> Vec<u8> {
+    [format!("<<{head}/Length {}>>\nstream\n", bytes.len()).as_bytes(), bytes, b"\nendstream"].concat()
+}
+
+fn write(objects: &[Vec<u8>], in_trailer: &str) -> Vec<u8> {
     let (mut file, mut table) = (b"%PDF-1.4\n".to_vec(), String::from("0000000000 65535 f \n"));
     for (object, number) in objects.iter().zip(1..) {
         table += &format!("{:010} 00000 n \n", file.len());

@@ -33,9 +33,21 @@ fn struck_out_text_is_left_out_with_a_note() {
 }
 
 #[test]
-fn a_line_under_or_across_a_table_strikes_nothing() {
-    for line in ["50 698.5 m 105 698.5 l S", "10 703 m 500 703 l S"] {
-        assert_eq!(page(&(draw(&[(50, 100, "Total 96.00")]) + line)), "Total 96.00");
+fn a_line_strikes_the_row_that_it_runs_through_unless_it_is_ruling() {
+    let rows = draw(&[(50, 100, "Desk 120.00"), (50, 114, "Lamp 16.00"), (50, 128, "Total 96.00")]);
+    let all = "Desk 120.00\nLamp 16.00\nTotal 96.00";
+    for (before, after, expected) in [
+        ("", "10 703 m 590 703 l S", "Lamp 16.00\nTotal 96.00"),
+        ("10 703 m 590 703 l S ", "10 711 m 590 711 l S 10 697 m 590 697 l S", "Lamp 16.00\nTotal 96.00"),
+        ("", "30 702.5 250 0.6 re f", "Lamp 16.00\nTotal 96.00"),
+        // An underline, a form's ruling out of place, a line to write on, and lines that leave no ink.
+        ("", "50 698.5 m 105 698.5 l S", all),
+        ("", "10 703 m 590 703 l S 10 689 m 590 689 l S 10 675 m 590 675 l S", all),
+        ("30 702 m 250 702 l S ", "", all),
+        ("", "1 G 10 703 m 590 703 l S", all),
+        ("10 703 m 590 703 l S 1 g 45 695 70 14 re f 0 g ", "", all),
+    ] {
+        assert_eq!(page(&format!("{before}{rows}{after}")), expected, "{before}{after}");
     }
 }
 

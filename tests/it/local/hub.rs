@@ -15,14 +15,14 @@ use super::environment::{rerun, step};
 const COMMIT: &str = "0123456789abcdef0123456789abcdef01234567";
 const WEIGHTS: &[u8] = include_bytes!("../../data/architectures/qwen2.gguf");
 
-type Log = Arc<Mutex<Vec<String>>>;
+pub type Log = Arc<Mutex<Vec<String>>>;
 
-fn sha256(bytes: impl AsRef<[u8]>) -> String {
+pub fn sha256(bytes: impl AsRef<[u8]>) -> String {
     Sha256::digest(bytes).iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
 /// `answer` takes a request's head in lower case, and gives the status with further headers, and the body.
-fn serve(answer: impl Fn(&str) -> (String, Vec<u8>) + Send + 'static) -> (String, Log) {
+pub fn serve(answer: impl Fn(&str) -> (String, Vec<u8>) + Send + 'static) -> (String, Log) {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let (address, log) = (format!("http://{}", listener.local_addr().unwrap()), Log::default());
     let seen = log.clone();

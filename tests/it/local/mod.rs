@@ -5,5 +5,5 @@ mod chat;
 mod decoder;
 pub mod environment;
 mod generate;
-mod hub;
+pub mod hub;
 mod store;

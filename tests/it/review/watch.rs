@@ -88,7 +88,7 @@ fn a_resumed_run_reads_no_unchanged_scan_again() {
     }
     let desk = Desk::new(&[]);
     std::fs::copy(crate::documents::fixture("scan.png"), desk.path().join("scan.png")).unwrap();
-    let line = "extract --task receipt --model none scan.png --out run.jsonl";
+    let line = "extract --task receipt --model none --ocr tesseract scan.png --out run.jsonl";
     desk.run(line);
     let again = finish(desk.command(line).env("PATH", ""));
     assert!(again.err.contains("1 done before") && !again.err.contains("tesseract"), "{}", again.err);

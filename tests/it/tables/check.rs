@@ -86,6 +86,7 @@ fn each_case_is_read_and_checked() {
         let case: Value = line.parse().unwrap();
         let document = Reader::new().read(&[folder.join(case["file"].as_str().unwrap())]).next().unwrap().unwrap();
         let each = |key: &str| case[key].as_array().into_iter().flatten();
+        assert!(each("contains").all(|part| document.text.contains(part.as_str().unwrap())), "{}", case["id"]);
         assert!(each("lacks").all(|part| !document.text.contains(part.as_str().unwrap())), "{}", case["id"]);
         let Some(schema) = case.get("schema") else { continue };
         let task = Task::from_schema("case", schema.clone()).unwrap();
