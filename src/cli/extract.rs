@@ -132,7 +132,7 @@ pub(super) fn run(mut args: Args) -> anyhow::Result<ExitCode> {
     }
     args.models.settle_default(gates.values(), args.out.as_deref())?;
     let tiers = args.models.tiers()?;
-    let reader = csv::without_own(args.reading.reader()?, args.out.as_ref(), args.csv.as_ref());
+    let reader = csv::without_own(args.reading.reader_for(&args.models)?, args.out.as_ref(), args.csv.as_ref());
     let prepare = |task: Task| {
         let evidence = EvidenceArgs { examples: examples.remove(&task.id().name), gate: gates.remove(&task.id().name) };
         args.models.govern(evidence.apply(task, args.models.first_tier_name(), &reader)?, &tiers)

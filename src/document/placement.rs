@@ -12,6 +12,7 @@ use rustc_hash::FxBuildHasher;
 use serde::{Deserialize, Serialize};
 
 use super::Document;
+use super::scanned::Scanned;
 
 /// The words and the members of a text, which hold only as long as that text does.
 #[derive(Clone, Debug, Default, Deserialize, PartialEq, Serialize)]
@@ -23,8 +24,10 @@ pub(crate) struct Placement {
     pub(super) members: Vec<Member>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(super) passed_over: Vec<PassedOver>,
-    #[serde(skip)]
+    #[serde(default)]
     sheets: Vec<Sheet>,
+    #[serde(default)]
+    pub(super) scanned: Option<Scanned>,
 }
 
 impl Placement {
@@ -35,7 +38,7 @@ impl Placement {
         members: Vec<Member>,
         sheets: Vec<Sheet>,
     ) -> Self {
-        let placement = Self { text_hash: 0, words, markup, members, passed_over: Vec::new(), sheets };
+        let placement = Self { text_hash: 0, words, markup, members, passed_over: Vec::new(), sheets, scanned: None };
         if placement == Self::default() {
             placement
         } else {
@@ -67,6 +70,10 @@ impl Document {
 
     pub(crate) fn sheets(&self) -> &[Sheet] {
         self.current_placement().map_or(&[], |placement| &placement.sheets)
+    }
+
+    pub(super) fn scanned(&self) -> Option<&Scanned> {
+        self.current_placement()?.scanned.as_ref()
     }
 
     pub(super) fn members(&self) -> &[Member] {
@@ -168,7 +175,8 @@ impl Document {
                 let inside = member.range.start.max(range.start)..member.range.end.min(range.end);
                 Member { range: shifted(&inside), entry: None, ..member.clone() }
             });
-            let placement = Placement::new(text, words.collect(), markup, members.collect(), sheets);
+            let mut placement = Placement::new(text, words.collect(), markup, members.collect(), sheets);
+            placement.scanned.clone_from(&self.placement.scanned);
             Self {
                 page_starts,
                 placement,

@@ -212,7 +212,7 @@ fn a_scan_that_needs_a_missing_program_takes_no_records_place() {
     desk.write("scan", &order(1));
     extract(&desk, "scan");
     fs::write(desk.path().join("scan"), include_bytes!("../../data/documents/scan.png")).unwrap();
-    let ran = finish(desk.command(&format!("{EXTRACT} scan")).env("PATH", ""));
+    let ran = finish(desk.command(&format!("{EXTRACT} scan --ocr tesseract")).env("PATH", ""));
     assert_eq!((ran.status, ids(&desk)), (1, vec!["scan".into(), "scan#2".into()]), "{}", ran.err);
     assert_eq!(desk.current()[0].value["number"], 1);
 }

@@ -11,12 +11,14 @@ mod export;
 mod formats;
 #[cfg(feature = "cli")]
 mod inbox;
+mod ink;
 mod mail;
 pub mod markup;
 mod ocr;
 mod office;
 mod outlook;
 pub mod pdf;
+mod photos;
 mod print;
 mod replies;
 mod rows;
@@ -24,6 +26,11 @@ mod run_file;
 mod seen;
 mod sheets;
 mod signs;
+#[cfg(feature = "cli")]
+mod scan_models;
+#[cfg(feature = "cli")]
+mod scans_going_up;
+mod ticks;
 
 use std::path::{Path, PathBuf};
 
@@ -37,7 +44,7 @@ pub fn fixture(name: &str) -> PathBuf {
 }
 
 fn read(name: &str, bytes: impl AsRef<[u8]>) -> Document {
-    Reader::new().read_bytes(name, bytes.as_ref()).unwrap()
+    ocr::reader().read_bytes(name, bytes.as_ref()).unwrap()
 }
 
 /// What code alone makes of a document.

@@ -2,9 +2,12 @@
 
 mod archive;
 mod bidi;
+mod canvas;
+mod colour;
 mod columns;
 mod compound;
 mod doc;
+mod coverage;
 mod docx;
 mod drawing;
 mod e_invoice;
@@ -22,6 +25,7 @@ mod outlook;
 mod package;
 mod paint;
 mod pdf;
+mod pdf_page;
 mod picture;
 mod pptx;
 mod program;
@@ -31,6 +35,11 @@ mod symbols;
 mod tables;
 mod workbook;
 mod xml;
+mod pdf_symbols;
+mod spacing;
+mod tesseract;
+mod text_layer;
+mod ticks;
 
 use rightshape_page::packs::Packs;
 
@@ -55,12 +64,17 @@ struct Job<'a> {
     picture: Option<Vec<u8>>,
     /// Something was left out that a later run may be able to read.
     has_gap: bool,
+    ocr: ocr::Log,
 }
 
 pub(super) fn parse(format: Format, bytes: Vec<u8>, options: &Options, clock: &Clock) -> Result<Parsed, Unreadable> {
-    let mut job = Job { options, clock, unpacked_bytes: 0, depth: 0, picture: None, has_gap: false };
-    let parsed = job.parse(format, bytes)?;
-    Ok(Parsed { picture: job.picture, has_gap: job.has_gap, ..parsed })
+    let mut job =
+        Job { options, clock, unpacked_bytes: 0, depth: 0, picture: None, has_gap: false, ocr: ocr::Log::default() };
+    let parsed = job.parse(format, bytes);
+    if job.ocr.lacks_engine.get() {
+        return Ok(Parsed { needs_ocr: true, ..Parsed::default() });
+    }
+    Ok(Parsed { picture: job.picture, has_gap: job.has_gap, ocr: job.ocr.engine.take(), ..parsed? })
 }
 
 impl Job<'_> {
@@ -90,9 +104,10 @@ impl Job<'_> {
         };
         self.depth = depth;
         self.has_gap |= parsed.as_ref().is_err_and(Unreadable::may_pass);
+        let scans = self.ocr.pages.take();
         let mut parsed = parsed?;
         if let Some(file) = file {
-            let sheet = |index| Sheet { page: index + 1, file: file.clone(), index };
+            let sheet = |index| Sheet { page: index + 1, file: file.clone(), index, is_scan: scans.contains(&index) };
             parsed.sheets = (0..parsed.page_starts.len()).map(sheet).collect();
         }
         check_text(parsed.text.len(), self.limits())?;

@@ -2,8 +2,8 @@
 
 use std::borrow::Cow;
 
-const EMPTY_BOX: &str = "[ ]";
-const TICKED_BOX: &str = "[x]";
+use rightshape_ocr::ticks::{EMPTY, TICKED};
+
 /// For a symbol that is not in the tables. Beside a figure, it puts the sign in doubt.
 const UNKNOWN: &str = "\u{fffd}";
 /// What Symbol draws for `A` to `Z`, and for `a` to `z`.
@@ -71,20 +71,27 @@ impl Font {
             (Self::Symbol, 0xd2 | 0xe2) => "®",
             (Self::Symbol, 0xd3 | 0xe3) => "©",
             (Self::Symbol, 0xd4 | 0xe4) => "™",
-            (Self::Wingdings, 0x6d | 0x6f..=0x72 | 0xa1 | 0xa8)
-            | (Self::Wingdings2, 0x2a | 0x99 | 0xa3)
-            | (Self::Webdings, 0x63) => EMPTY_BOX,
-            (Self::Wingdings, 0x78 | 0xa4 | 0xfd | 0xfe) | (Self::Wingdings2, 0x51..=0x54 | 0x9e) => TICKED_BOX,
-            (Self::Symbol, 0xd6) | (Self::Wingdings, 0xfc) | (Self::Wingdings2, 0x50) | (Self::Webdings, 0x61) => "✓",
-            (Self::Wingdings, 0xfb) | (Self::Wingdings2, 0x4f) | (Self::Webdings, 0x72) => "✗",
             (Self::Symbol, 0xa8 | 0xb7) | (Self::Wingdings, 0x6c | 0x6e | 0x73..=0x77 | 0x9e..=0xa0 | 0xa7) => "•",
             (Self::Symbol, 0xae | 0xde) | (Self::Wingdings, 0xd8 | 0xe0 | 0xe8 | 0xf0) => "→",
             (Self::Wingdings, 0x28 | 0x29) => "☎",
             (Self::Wingdings, 0x2a | 0x2b) => "✉",
             (Self::Wingdings, 0x4a) => "☺",
-            _ => UNKNOWN,
+            _ => self.mark(byte).unwrap_or(UNKNOWN),
         };
         symbol.into()
+    }
+
+    /// The box, the tick or the cross that it draws for `byte`.
+    pub fn mark(self, byte: u8) -> Option<&'static str> {
+        Some(match (self, byte) {
+            (Self::Wingdings, 0x6d | 0x6f..=0x72 | 0xa1 | 0xa8)
+            | (Self::Wingdings2, 0x2a | 0x99 | 0xa3)
+            | (Self::Webdings, 0x63) => EMPTY,
+            (Self::Wingdings, 0x78 | 0xa4 | 0xfd | 0xfe) | (Self::Wingdings2, 0x51..=0x54 | 0x9e) => TICKED,
+            (Self::Symbol, 0xd6) | (Self::Wingdings, 0xfc) | (Self::Wingdings2, 0x50) | (Self::Webdings, 0x61) => "✓",
+            (Self::Wingdings, 0xfb) | (Self::Wingdings2, 0x4f) | (Self::Webdings, 0x72) => "✗",
+            _ => return None,
+        })
     }
 }
 
@@ -100,5 +107,5 @@ fn byte_of(character: char) -> Option<u8> {
 
 /// A form's own check box, as all formats write it.
 pub(super) fn check_box(is_ticked: bool) -> &'static str {
-    if is_ticked { TICKED_BOX } else { EMPTY_BOX }
+    if is_ticked { TICKED } else { EMPTY }
 }
