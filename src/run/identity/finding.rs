@@ -3,6 +3,7 @@
 use std::{fs, io};
 
 use rightshape_base::text::sha256;
+use rightshape_page::loose;
 
 use super::leftovers::{bytes_start_with, is_start};
 use super::{Identities, Lying};
@@ -21,10 +22,15 @@ impl Identities {
         if let Some(own) = self.nearest(alike.filter(|entry| entry.hash == input.hash), input, lying) {
             return Ok(Some(own));
         }
-        // OCR, or another release, may read the same bytes otherwise. Which part has which number may change with that,
-        // so a part that a person has decided on is known by its text alone.
-        let mut same_bytes = db.with_bytes(&input.place)?;
-        same_bytes.retain(|entry| lying != Lying::Numbered || !entry.state.is_decided());
+        // OCR, or another release, may read the same bytes otherwise.
+        let mut same_bytes = Vec::new();
+        for entry in db.with_bytes(&input.place)? {
+            // Which part has which number may change with that, and a decision must not pass to another part.
+            let is_doubtful = lying == Lying::Numbered && entry.state.is_decided();
+            if !is_doubtful || has_the_references_of(input, &db.record(entry.record)?) {
+                same_bytes.push(entry);
+            }
+        }
         if let Some(own) = self.nearest(same_bytes.into_iter(), input, lying) {
             return Ok(Some(own));
         }
@@ -172,6 +178,17 @@ impl Identities {
         let is_its_file = named.place.file.as_ref().is_none_or(is_same_name);
         Ok((is_its_file && self.has_left(&named)).then_some(named))
     }
+}
+
+/// Whether the input has each value with a digit in it, such as an invoice's number, that `record` found in its text.
+fn has_the_references_of(input: &Input, record: &Record) -> bool {
+    let (Ok(document), Some(answer)) = (&input.read, record.answer()) else { return true };
+    let text = loose(&document.text);
+    let found = record.fields.iter().filter(|(_, field)| field.span.is_some());
+    let values = found.filter_map(|(pointer, _)| answer.pointer(pointer)?.as_str());
+    // A date is no longer written as it was printed.
+    let is_reference = |value: &&str| value.contains(char::is_numeric) && value.parse::<jiff::civil::Date>().is_err();
+    values.filter(is_reference).all(|value| text.contains(&loose(value)))
 }
 
 /// A person's decision on this text, in another document or in an earlier version of one.

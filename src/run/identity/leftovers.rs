@@ -91,14 +91,17 @@ impl Identities {
         Ok(found)
     }
 
-    /// The accepted or decided document at this place that `input` is a cut-off copy of.
+    /// The document at this place that `input` is a cut-off copy of.
     pub(super) fn whole_of(&self, db: Db<'_>, input: &Input, lying: Lying) -> io::Result<Option<Entry>> {
         let (Ok(document), Some(file), false) = (&input.read, &input.place.file, lying.is_row()) else {
             return Ok(None);
         };
         for entry in db.at_place(file, input.place.part.as_deref())? {
-            let is_settled = !matches!(entry.state, State::Failed | State::Withdrawn);
-            if is_settled && db.text(&entry.id)?.is_some_and(|kept| is_start(document, &kept.document)) {
+            let whole =
+                if entry.state == State::Withdrawn { None } else { db.text(&entry.id)?.map(|kept| kept.document) };
+            let Some(whole) = whole.filter(|whole| is_start(document, whole)) else { continue };
+            // A person may have taken the last lines from a file that failed, to leave one document in it.
+            if entry.state != State::Failed || entry.key.is_some() || ends_within_a_line(document, &whole) {
                 return Ok(Some(entry));
             }
         }

@@ -53,6 +53,16 @@ fn a_run_of_the_last_release_is_taken_in_whole() {
 }
 
 #[test]
+fn a_decision_on_a_message_outlasts_a_release_that_reads_its_mailbox_otherwise() {
+    let desk = released();
+    let hash = record(&desk, "inbox/box.mbox#2").document_hash;
+    desk.write("run.jsonl", &desk.read("run.jsonl").replace(&hash, &"0".repeat(64)));
+    desk.run(BILLS);
+    assert_eq!(endings(&desk), ENDINGS);
+    assert_ne!(record(&desk, "inbox/box.mbox#2").document_hash, "0".repeat(64));
+}
+
+#[test]
 fn a_kill_while_a_run_is_taken_in_loses_nothing() {
     let line = |desk: &Desk| desk.read("run.jsonl").lines().next().unwrap().to_owned() + "\n";
     let desk = released();
