@@ -27,7 +27,7 @@ pub use options::{Device, LocalOptions};
 pub use probe::Probe;
 pub use store::tagger;
 pub use store::weights_of;
-pub use store::{cache_dir, gguf_path, pull, show_progress};
+pub use store::{Preparation, cache_dir, gguf_path, preparation, pull, show_progress};
 
 /// Takes a decoder, whichever backend it runs on.
 trait UseDecoder {

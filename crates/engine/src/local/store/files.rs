@@ -3,9 +3,11 @@
 use std::fs::{self, File, TryLockError};
 use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
 
-use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle, WeakProgressBar};
 
 use crate::local::LoadError;
 
@@ -82,11 +84,38 @@ pub fn show_progress(shows: bool) {
     SHOWS_PROGRESS.store(shows, Ordering::Relaxed);
 }
 
+static LATEST_BAR: Mutex<Option<WeakProgressBar>> = Mutex::new(None);
+
+/// How far the download, conversion or check of a model's file has come.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Preparation {
+    /// Such as `Downloading model.safetensors`.
+    pub step: String,
+    /// In bytes.
+    pub done: u64,
+    /// In bytes; 0 if unknown.
+    pub total: u64,
+    /// An estimate.
+    pub time_left: Duration,
+}
+
+/// What this process is doing to get a model ready, for a program that shows progress in its own way.
+pub fn preparation() -> Option<Preparation> {
+    let bar = LATEST_BAR.lock().ok()?.as_ref()?.upgrade()?;
+    let total = bar.length().unwrap_or(0);
+    Some(Preparation { step: bar.message(), done: bar.position(), total, time_left: bar.eta() })
+}
+
 /// A bar that counts bytes.
 pub(super) fn progress_bar(message: String, bytes: u64) -> ProgressBar {
     let style = ProgressStyle::with_template("{msg} {wide_bar} {bytes}/{total_bytes}, {eta} left");
     let bar = if SHOWS_PROGRESS.load(Ordering::Relaxed) { ProgressBar::new(bytes) } else { ProgressBar::hidden() };
     let bar = bar.with_style(style.expect("the template is valid"));
+    bar.set_length(bytes);
+    if let Ok(mut latest) = LATEST_BAR.lock() {
+        *latest = Some(bar.downgrade());
+    }
     bar.with_message(message).with_finish(ProgressFinish::AndClear)
 }
 

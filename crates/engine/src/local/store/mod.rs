@@ -17,7 +17,7 @@ mod vocabulary;
 use std::fs::File;
 use std::path::{Path, PathBuf};
 
-pub use files::show_progress;
+pub use files::{Preparation, preparation, show_progress};
 pub(crate) use folder::{checksum, identity};
 pub(crate) use gguf::{Metadata, integer, read_gguf_file};
 pub(crate) use vocabulary::{END_KEYS, END_LIST_KEY, PreTokenizer, token_type};
