@@ -42,6 +42,8 @@ pub struct Reader {
     scans: Option<PathBuf>,
     /// A file, and the copy that is read in its place.
     copy: Option<(PathBuf, PathBuf)>,
+    /// The folder of the files, if they came over the network.
+    uploads: Option<PathBuf>,
 }
 
 /// What decides the text that a reader gives for a file.
@@ -127,6 +129,16 @@ impl Reader {
         Self { copy: Some((file.into(), copy.into())), ..self }
     }
 
+    /// For files that others have put into `folder`: their ids start there, and no row may name another file.
+    #[cfg(feature = "cli")]
+    pub(crate) fn for_uploads(self, folder: &Path) -> Self {
+        Self { uploads: Some(folder.into()), ..self }
+    }
+
+    fn id_of(&self, path: &Path) -> String {
+        ids::of_path(self.uploads.as_ref().and_then(|folder| path.strip_prefix(folder).ok()).unwrap_or(path))
+    }
+
     pub(crate) fn settings(&self) -> ReaderSettings {
         let Options { ocr_language, encoding, .. } = self.options.clone();
         ReaderSettings { ocr_language, encoding, split: self.splits }
@@ -194,7 +206,7 @@ impl Reader {
         let documents = Walk::new(inputs, &self.excluded).flat_map(move |path| match path {
             Ok(path) => reader.documents(&path),
             Err((path, cause)) => {
-                let error = ReadError::new(ids::of_path(&path), cause);
+                let error = ReadError::new(reader.id_of(&path), cause);
                 Box::new(iter::once((Origin { is_away: true, ..Origin::file(&path) }, Err(error))))
             }
         });
@@ -266,7 +278,7 @@ impl Reader {
     }
 
     fn documents(&self, path: &Path) -> Documents {
-        let id = ids::of_path(path);
+        let id = self.id_of(path);
         let bytes = match self.open(path) {
             Ok(Opened::Rows(rows)) => {
                 let mut rows = rows.peekable();
@@ -288,8 +300,11 @@ impl Reader {
         Box::new(iter::once((origin, outcome)))
     }
 
-    fn row(&self, row: Row, table: &Path, number: u64) -> Traced {
-        let (folder, table_id) = (table.parent().unwrap_or(table), ids::of_path(table));
+    fn row(&self, mut row: Row, table: &Path, number: u64) -> Traced {
+        if self.uploads.is_some() && matches!(row.content, Ok(Content { source: Source::File(_), .. })) {
+            row.content = Err(Unreadable::invalid("a row names another file; add that file itself"));
+        }
+        let (folder, table_id) = (table.parent().unwrap_or(table), self.id_of(table));
         let mut origin = Origin { row: Some(RowOrigin { number, id: row.id.clone() }), ..Origin::file(table) };
         let id = match (row.id, &row.content) {
             (Some(id), _) => id,

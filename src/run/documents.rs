@@ -53,6 +53,10 @@ impl Documents {
 
     /// From the store if that has all there is to show, or else from its file. The store's text is the last resort.
     pub fn find(&self, record: &Record) -> Option<Arc<Found>> {
+        // Nothing could be read from its file, and another try would take as long.
+        if record.document_hash == store::no_text() {
+            return None;
+        }
         let recent = || self.recent.lock().unwrap_or_else(PoisonError::into_inner);
         let key = format!("{} {:?}", record.document_hash, record.file_hash);
         if let Some((_, found)) = recent().iter().find(|(known, _)| *known == key) {
@@ -73,7 +77,6 @@ impl Documents {
 
     /// The file that held the document, even one that nothing could be read from: the run's copy, or else the file
     /// itself while it has the same bytes.
-    #[allow(dead_code, reason = "the page is to show a file that could not be read")]
     pub fn file(&self, record: &Record) -> Option<PathBuf> {
         let place = self.place(record);
         let has_the_bytes =
@@ -119,9 +122,6 @@ impl Documents {
     }
 
     fn search(&self, record: &Record) -> Option<Place> {
-        if record.document_hash == Document::default().hash() {
-            return None;
-        }
         let (wanted, mut search) =
             (fingerprint(&record.document_hash), self.search.lock().unwrap_or_else(PoisonError::into_inner));
         while !search.passed.contains_key(&wanted) {

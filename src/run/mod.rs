@@ -49,6 +49,7 @@ pub(crate) use self::{
     input::relative,
     learning::Lesson,
     review::{Action, Current, ReviewError, Reviewer},
+    watch::Retries,
 };
 use crate::cascade::{Cascade, NotReady, Options, RunFile, for_each};
 use crate::document::{Document, ReadError, Reader};

@@ -22,6 +22,11 @@ pub(crate) struct TaskSource {
 }
 
 impl Task {
+    /// The task that these two texts would give, with the `task.toml` at `path`.
+    pub(crate) fn from_texts(toml: &str, path: &Path, schema: &str) -> Result<Self, TaskError> {
+        from_toml(toml, path, Some(schema))
+    }
+
     /// Files that give this task from any folder. Its examples, gate and rules in Rust are no part of them.
     pub(crate) fn source(&self) -> TaskSource {
         let (own, folder) = &self.definition.file;
@@ -62,6 +67,11 @@ impl Task {
 impl TaskSource {
     pub fn load(&self) -> Result<Task, TaskError> {
         from_toml(&self.table.to_string(), Path::new("task.toml"), Some(&self.schema.to_string()))
+    }
+
+    /// The text of its `task.toml`.
+    pub fn toml(&self) -> String {
+        self.table.to_string()
     }
 
     pub fn write(&self, folder: &Path) -> io::Result<()> {

@@ -14,7 +14,7 @@ use rightshape_base::text::sha256;
 
 use self::arrival::{Arrival, Version, WAITING, in_turn};
 use self::folder::Folder;
-use self::retries::Retries;
+pub(crate) use self::retries::Retries;
 use super::input::file_name;
 use super::revisiting::{is_among, names_of};
 use super::{Admitted, Batch, BatchError, Identities, Outcome, Repeats};

@@ -14,7 +14,7 @@ const RETRY: [Duration; 2] = [Duration::from_secs(15), Duration::from_secs(3600)
 /// The pause between two looks at the store.
 const LOOK: Duration = Duration::from_secs(2);
 
-pub(super) struct Retries {
+pub(crate) struct Retries {
     /// For each stopped document: when it is due, and how often it was tried.
     due: HashMap<i64, (Instant, u32)>,
     looked: Instant,
