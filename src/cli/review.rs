@@ -3,19 +3,19 @@
 use std::io::{self, Read, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use anyhow::Context;
 use serde_json::Value;
 
 use super::serve::AccessArgs;
 use super::setup::{ReaderArgs, TaskArgs, ensure_an_input_exists};
-use super::{csv, signal};
+use super::{app, csv};
 use crate::cascade::Record;
 use crate::export;
 use crate::parallel::lock;
 use crate::run::{Action, Documents, Reviewer};
-use crate::serve::ReviewServer;
+use crate::serve::{App, Project};
 use crate::store::{Listing, State, Store};
 
 const MAX_ANSWER_BYTES: u64 = 20_000_000;
@@ -45,8 +45,7 @@ impl RunArgs {
     }
 
     fn by(&self) -> String {
-        let login = ["USER", "USERNAME", "LOGNAME"].into_iter().find_map(|name| std::env::var(name).ok());
-        self.by.clone().or(login.filter(|login| !login.is_empty())).unwrap_or("reviewer".into())
+        app::name_or_login(self.by.as_deref())
     }
 }
 
@@ -62,7 +61,7 @@ pub(super) struct Args {
 }
 
 pub(super) fn run(args: &Args) -> anyhow::Result<ExitCode> {
-    let (key, run) = (args.access.key()?, &args.run.run);
+    let key = args.access.key()?;
     ensure_an_input_exists(&args.inputs)?;
     let reviewer = args.run.reviewer(&args.inputs)?;
     let store = reviewer.store.clone();
@@ -72,17 +71,11 @@ pub(super) fn run(args: &Args) -> anyhow::Result<ExitCode> {
     }
     let (failed, all) = (counts.get(&State::Failed).unwrap_or(&0), counts.values().sum::<i64>());
     let listener = args.access.bind()?;
-    let name = run.file_name().unwrap_or_default().to_string_lossy().into_owned();
-    let export_remark = Arc::new(Mutex::new(None));
-    let server = ReviewServer { reviewer, name, by: args.run.by(), key, export_remark: export_remark.clone() };
-    let serve = async {
-        let stop = signal::stop_request()?;
-        tracing::info!("{failed} of {all} documents wait for a decision");
-        tracing::info!("listening on http://{}", listener.local_addr()?);
-        server.serve(listener, stop).await
-    };
-    let runtime = signal::runtime()?;
-    csv::while_following(&store, |remark| *lock(&export_remark) = remark, || runtime.block_on(serve))?;
+    let project = Project::of_run(reviewer, args.run.reading.reader_of(&store)?);
+    let export_remark = project.export_remark.clone();
+    let page = App::new(None, [project], args.run.by());
+    tracing::info!("{failed} of {all} documents wait for a decision");
+    csv::while_following(&store, |remark| *lock(&export_remark) = remark, || app::serve(&page, listener, key))?;
     Ok(ExitCode::SUCCESS)
 }
 

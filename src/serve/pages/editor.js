@@ -1,126 +1,273 @@
-// The editor of one answer, which both pages share. The server checks each change, so what is shown is what is saved.
+// The values of one document beside its pages. The server checks each change, so what is shown is what is saved.
 
-import { element, reason } from "./common.js";
-import { Field, build } from "./fields.js";
+import { useImperativeHandle, useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
+import { at, child, differences, isBlank, isWithin, partAt, partsOf, print, twoReadings, typed } from "./answers.js";
+import { download, getBytes, post } from "./api.js";
+import { isEdited, withField, withRows } from "./draft.js";
+import { Control, Problems, Readings, Rows } from "./rows.js";
+import { Icon, IconButton, Notice, classes, complain, html, useKeys, useLoaded } from "./ui.js";
+import { Viewer } from "./viewer.js";
+import { counted, explain, sentence } from "./words.js";
 
-const CHECK_DELAY = 150;
-/** A check of the answer alone cannot raise these again, so they stay until their field is edited. */
-const OF_THE_READING = ["low_confidence", "conflicting_values", "altered_value", "truncated", "duplicate", "rejected", "bad_input"];
+/** @typedef {{text: string, rule: string, isFault: boolean}} Problem A fault keeps the document from being accepted. */
 
-const at = (value, pointer) => pointer.split("/").slice(1).reduce((parent, key) => parent?.[key.replaceAll("~1", "/").replaceAll("~0", "~")], value);
+const CHECK_AFTER_MS = 200;
+/** A check of the values alone cannot raise these again, so they stay until their field is edited. */
+const OF_THE_READING = new Set(["low_confidence", "conflicting_values", "altered_value", "ambiguous", "truncated", "bad_input", "tier_unavailable", "spend_capped"]);
+/** The bounds of the document's share of the width, in percent. */
+const SHARE = { least: 20, most: 75 };
 
-/** The part at `pointer`, or else the nearest one around it. */
-function partAt(parts, pointer) {
-  while (pointer && !parts.has(pointer)) pointer = pointer.slice(0, Math.max(0, pointer.lastIndexOf("/")));
-  return parts.get(pointer);
+const isNested = form => partsOf(form.item).some(part => part.form.kind === "list");
+const rowsAt = (draft, pointer) => (Array.isArray(at(draft.answer, pointer)) ? at(draft.answer, pointer) : []);
+
+/** The parts of an answer. A list whose items hold lists is followed by the parts of each item. */
+function partsIn(form, draft, pointer = "", name = "") {
+  return partsOf(form, at(draft.answer, pointer), pointer, name).flatMap(part => {
+    if (part.form.kind !== "list" || !isNested(part.form)) return [part];
+    const items = rowsAt(draft, part.pointer).flatMap((_, index) => partsIn(part.form.item, draft, child(part.pointer, index), `${part.label} ${index + 1}`));
+    return [part, ...items];
+  });
 }
 
-export class Editor {
-  /** `check` takes an answer and its spans to the server. `onChange` hears of each edit, and `onError` of a failed check. */
-  constructor({ form, record, viewer, check, onChange, onError }) {
-    Object.assign(this, { record, viewer, ask: check, onChange, onError, originals: new Map(), lists: [], edits: 0, faults: [] });
-    this.root = build(form, record.status === "accepted" ? record.value : record.candidate, "", this);
-    this.node = element("div", { className: "editor" }, this.root.node);
-    this.markSaved();
-    const violations = [...record.violations, ...record.review?.overruled ?? []];
-    const placed = violations.map(violation => [partAt(this.originals, violation.field), violation]);
-    this.lasting = placed.filter(([, { rule }]) => OF_THE_READING.includes(rule));
-    this.showProblems(placed);
-    this.mark();
-  }
+/** @returns {import("./draft.js").Draft} `draft` itself, if it has none. */
+export function withoutBlankRows(form, draft) {
+  // From the end, so that dropping an item moves no list that is still to come.
+  return partsIn(form, draft).filter(part => part.form.kind === "list").reduceRight((own, { pointer }) => {
+    const rows = rowsAt(own, pointer), filled = [...rows.keys()].filter(index => !isBlank(rows[index]));
+    return filled.length < rows.length ? withRows(own, pointer, filled) : own;
+  }, draft);
+}
 
-  hasViolationIn(pointer) {
-    return this.record.violations.some(({ field }) => field === pointer || field.startsWith(`${pointer}/`));
-  }
-
-  /** The answer, the spans that are known for it, and each part by its present pointer. */
-  read() {
-    const parts = new Map(), answer = this.root.read("", parts);
-    const spans = Object.fromEntries([...parts].filter(([, part]) => part.span && !part.isBlank).map(([pointer, part]) => [pointer, part.span]));
-    return { answer, spans, parts };
-  }
-
-  get fields() {
-    return [...this.read().parts.values()].filter(part => part instanceof Field);
-  }
-
-  get isDirty() {
-    return JSON.stringify(this.read().answer) !== this.savedAnswer;
-  }
-
-  markSaved(answer = this.read().answer) {
-    this.savedAnswer = JSON.stringify(answer);
-  }
-
-  changed() {
-    this.edits++;
-    clearTimeout(this.timer);
-    this.timer = setTimeout(() => this.check().catch(this.onError), CHECK_DELAY);
-    this.mark();
-    this.onChange();
-  }
-
-  /** Has the answer checked as it stands. Returns whether that brought a problem to light which was not shown before. */
-  async check() {
-    clearTimeout(this.timer);
-    const { answer, spans, parts } = this.read(), edits = this.edits;
-    const { value, fields, faults, warnings } = await this.ask(answer, spans);
-    if (edits !== this.edits) return true;
-    for (const [pointer, part] of parts) part.show?.(at(value, pointer), fields[pointer]?.span);
-    this.lists.forEach(list => list.showSums());
-    this.faults = faults;
-    const lasting = this.lasting.filter(([part]) => !part.isEdited && this.node.contains(part.problems));
-    const found = [...faults, ...warnings].map(violation => [partAt(parts, violation.field), violation]);
-    const isNew = found.some(([part, { rule, message }]) =>
-      !this.problems.some(([own, shown]) => own === part && shown.rule === rule && (!part.isEdited || shown.message === message)));
-    this.showProblems([...lasting, ...found]);
-    this.mark();
-    return isNew;
-  }
-
-  showProblems(problems) {
-    this.problems?.forEach(([part]) => part.problems.replaceChildren());
-    this.problems = problems.filter(([part, { message }], index) =>
-      problems.findIndex(([own, other]) => own === part && other.message === message) === index);
-    for (const [part, { rule, message }] of this.problems) {
-      // A remedy that ends in a flag is for whoever runs the command.
-      const words = message.replace(/; [^;"]* --[a-z-]+$/, "");
-      part.problems.append(element("p", { className: "bad" }, element("strong", {}, `${reason(rule)}: `), words));
+/** Has the server check the draft a moment after each change. */
+export function useChecks(project, id, form, draft) {
+  const [checked, setChecked] = useState(null), asked = useRef(null);
+  const spansOf = own => Object.fromEntries(Object.entries(own.marks).filter(([, mark]) => mark.span).map(([pointer, mark]) => [pointer, mark.span]));
+  const ask = async own => {
+    if (asked.current?.draft !== own) {
+      asked.current = { draft: own, answer: post("review/check", { project }, { id, answer: typed(form, own.answer) ?? null, spans: spansOf(own) }) };
     }
-  }
+    const request = asked.current;
+    try {
+      const result = await request.answer;
+      if (request === asked.current) setChecked({ draft: own, result });
+      return result;
+    } catch (error) {
+      if (request === asked.current) asked.current = null;
+      throw error;
+    }
+  };
+  useLoaded(() => ask(draft), [draft], checked ? CHECK_AFTER_MS : 0);
 
-  /** The parts that have a problem, from the top of the page. */
-  get doubts() {
-    const parts = new Set(this.problems.map(([part]) => part).filter(part => part.input || part.addButton));
-    return [...parts].sort((a, b) => a.node.compareDocumentPosition(b.node) & Node.DOCUMENT_POSITION_FOLLOWING ? -1 : 1);
-  }
+  const placed = violation => {
+    const part = partAt(form, violation.field), pointer = violation.field in draft.marks && part.form.kind === "object" ? violation.field : part.pointer;
+    return { pointer, rule: violation.rule, text: explain(violation, part.form.kind) };
+  };
+  const found = useMemo(() => {
+    const { faults = [], warnings = [] } = checked?.result ?? {};
+    return [...faults.map(own => ({ ...placed(own), isFault: true })), ...warnings.map(own => ({ ...placed(own), isFault: false }))];
+  }, [checked]);
+  /** Whether the last check saw the value that stands at `pointer` now. */
+  const isChecked = pointer => !!checked && at(checked.draft.answer, pointer) === at(draft.answer, pointer);
 
-  select(part) {
-    this.current?.node.classList.remove("current");
-    this.current = part;
-    part?.node.classList.add("current");
-    part?.node.scrollIntoView({ block: "nearest" });
-    this.mark();
-    this.viewer.reveal();
-  }
+  const [problems, isOverruling] = useMemo(() => {
+    /** @type {Map<string, Problem[]>} */
+    const byPointer = new Map(), hasEdits = isEdited(draft);
+    /** @param {Problem & {pointer: string}} placedProblem */
+    const add = ({ pointer, ...problem }) => {
+      const own = byPointer.get(pointer) ?? [];
+      // An empty field needs no second reason.
+      if (own.every(other => other.text !== problem.text && other.rule !== "hollow_field")) byPointer.set(pointer, [...own, problem]);
+    };
+    const isInNewRow = pointer => {
+      const row = pointer.match(/^.*\/\d+(?=\/|$)/);
+      return !!row && isBlank(at(draft.answer, row[0]));
+    };
+    const standing = found.filter(({ pointer }) => (typeof at(draft.answer, pointer) === "object" || isChecked(pointer)) && !isInNewRow(pointer));
+    standing.forEach(add);
+    for (const [field, { doubts = [] }] of Object.entries(draft.marks)) {
+      doubts.filter(own => !checked || !hasEdits || OF_THE_READING.has(own.rule)).forEach(own => add({ ...placed({ ...own, field }), isFault: false }));
+    }
+    return [byPointer, standing.length > 0 && standing.every(own => !own.isFault)];
+  }, [found, draft]);
 
-  focus(part = this.current) {
-    const input = part?.input ?? part?.node.querySelector("input, select, textarea, button") ?? this.node.querySelector("input, select, textarea, button");
-    input?.focus();
-    input?.select?.();
-  }
+  return {
+    problems,
+    isOverruling,
+    spansOf,
+    /** What the value at `pointer` would be saved as; `undefined` until that is known. */
+    savedAt: (pointer, isComputed = false) => (checked && (isComputed || isChecked(pointer)) ? (at(checked.result.value, pointer) ?? null) : undefined),
+    placed: checked?.result.fields,
+    isChecked,
+    /** The check of `own`, and those of its warnings that are not on screen yet. */
+    async now(own) {
+      const result = await ask(own);
+      const isShown = ({ pointer, text }) => problems.get(pointer)?.some(other => other.text === text);
+      return { result, news: result.warnings.filter(warning => !isShown(placed(warning))) };
+    },
+  };
+}
 
-  /** Puts text from the document into the current field. Says whether there is one that takes it. */
-  fill(text, span) {
-    if (!this.current?.takesText || !this.node.contains(this.current.node)) return false;
-    this.current.set(text, span);
-    return true;
-  }
+function Field({ part, bench }) {
+  const { pointer, label, form } = part, { draft, checks } = bench;
+  const value = at(draft.answer, pointer), saved = checks.savedAt(pointer), problems = checks.problems.get(pointer);
+  const isChanged = differences(at(draft.base, pointer), value).length > 0;
+  const isReadOtherwise = !form.computed && saved !== undefined && !problems?.[0].isFault && differences(saved, value).length > 0;
+  const note = form.computed ? "Worked out" : isReadOtherwise ? `Saved as ${print(saved) || "empty"}` : isChanged ? "Changed" : "";
+  return html`<div class=${classes({ field: true, current: bench.selected === pointer, doubt: problems, bad: problems?.[0].isFault })}>
+    <label for="at${pointer}" title=${form.description}>${label}</label>
+    <div>
+      <${Control} part=${part} bench=${bench} onKeyDown=${event => event.key === "Enter" && !event.shiftKey && bench.onEnter(event, pointer)} />
+      ${note && html`<p class="note">${note}</p>`}
+      <${Problems} pointer=${pointer} problems=${problems} />
+      <${Readings} pointer=${pointer} bench=${bench} />
+    </div>
+  </div>`;
+}
 
-  mark() {
-    if (this.isClosed) return;
-    const marks = this.fields.filter(field => !field.isBlank).map(field =>
-      ({ span: field.span ?? field.placed, tint: field.tint, name: field.input.name, isCurrent: field === this.current, field }));
-    this.viewer.mark(marks.filter(mark => mark.span));
-  }
+/** The head of a list whose items are too deep for a table. */
+function Items({ part: { pointer, label }, bench }) {
+  const indices = [...rowsAt(bench.draft, pointer).keys()], set = rows => bench.edit(draft => withRows(draft, pointer, rows));
+  return html`<div class="rows"><div class="heading"><h3>${label}</h3><div class="row">
+    ${indices.map(index => html`<button class="quiet" onClick=${() => set(indices.filter(own => own !== index))}>Remove ${index + 1}</button>`)}
+    <button onClick=${() => set([...indices, { value: null }])}><${Icon} name="plus" />Add one</button>
+  </div></div><${Problems} pointer=${pointer} problems=${bench.checks.problems.get(pointer)} /></div>`;
+}
+
+/** What was pointed at in the document, where it is not plain that it should fill the field. */
+function Offer({ offer: { text, readings, target, owner, span }, bench, onClose }) {
+  const kinds = { number: "a number", date: "a date" };
+  let remark = "";
+  if (owner) remark = `is the value of ${owner.label}.`;
+  else if (!target) remark = "can go into a field, once you have picked one.";
+  else if (!readings.length) remark = `is not ${kinds[target.form.kind] ?? "one of the choices"}.`;
+  return html`<div class="offer" role="status">
+    <span><q>${text}</q> ${remark}</span>
+    ${target && readings.map(value => html`<button class="primary" onClick=${() => bench.fill(target.pointer, value, span)}>Use ${print(value) === text ? "it" : print(value)} for ${target.label}</button>`)}
+    ${owner && html`<button onClick=${() => bench.focus(owner.pointer)}>Go there</button>`}
+    <${IconButton} icon="close" label="Dismiss" onClick=${onClose} />
+  </div>`;
+}
+
+function Divider({ share, onShare }) {
+  const set = own => onShare(Math.round(Math.min(SHARE.most, Math.max(SHARE.least, own))));
+  return html`<div class="divider" role="separator" tabindex="0" aria-label="Width of the document" aria-orientation="vertical" aria-valuenow=${share}
+    onPointerDown=${event => event.target.setPointerCapture(event.pointerId)}
+    onPointerMove=${event => event.target.hasPointerCapture(event.pointerId) && set((100 * event.clientX) / innerWidth)}
+    onKeyDown=${event => set(share + ({ ArrowLeft: -5, ArrowRight: 5 }[event.key] ?? 0))}></div>`;
+}
+
+let lastShare = 50;
+
+export function Workbench({ handle, project, current: { record, form }, source, history, checks, notices, footer }) {
+  const { id } = record, draft = history.present, { problems } = checks, parts = partsIn(form, draft);
+  // The sections go by the record, so that no field moves while it is typed in.
+  const isInDoubt = part => record.violations.some(({ field }) => field && (isWithin(field, part.pointer) || isWithin(part.pointer, field)));
+  const inOrder = some => (some.some(part => part.form.kind === "list" && isNested(part.form)) ? some : [false, true].flatMap(isList => some.filter(part => (part.form.kind === "list") === isList)));
+  const [doubted, others] = [true, false].map(wanted => inOrder(parts.filter(part => isInDoubt(part) === wanted)));
+  const stops = [...doubted, ...others].flatMap(({ pointer, form: own }) => {
+    if (own.kind === "list") return [...problems.keys()].filter(inner => inner !== pointer && isWithin(inner, pointer) && !isNested(own));
+    return problems.has(pointer) || isInDoubt({ pointer }) ? [pointer] : [];
+  });
+
+  const [selected, setSelected] = useState(stops[0] ?? null), [focusing, setFocusing] = useState({ pointer: stops[0] });
+  const [offer, setOffer] = useState(null), [share, setShare] = useState(lastShare), picks = useRef(0);
+  lastShare = share;
+  const focus = pointer => {
+    const part = partAt(form, pointer), first = part.form.kind === "object" ? partsOf(part.form, null, part.pointer)[0].pointer : part.pointer;
+    setSelected(first);
+    setFocusing({ pointer: first });
+    setOffer(null);
+  };
+  useImperativeHandle(handle, () => ({ focus }));
+  useLayoutEffect(() => {
+    const node = /** @type {any} */ (document.getElementById(`at${focusing.pointer}`));
+    // On a phone, the keyboard would cover the document before it was seen.
+    if (focusing.pointer === stops[0] && !history.canUndo && matchMedia("(pointer: coarse)").matches) return;
+    (node ?? document.getElementById("values")).focus({ preventScroll: !node });
+    node?.select?.();
+  }, [focusing]);
+
+  const readingsAt = pointer => {
+    const kind = partAt(form, pointer).form.kind, isAmbiguous = problems.get(pointer)?.some(own => own.rule === "ambiguous");
+    const all = [...(isAmbiguous ? twoReadings(kind, at(draft.answer, pointer)) : []), ...(draft.marks[pointer]?.readings ?? [])];
+    const distinct = [...new Map(all.map(own => [print(own), own])).values()];
+    return distinct.length > 1 ? distinct : [];
+  };
+  const bench = {
+    project, id, draft, checks, selected, focus, readingsAt,
+    edit: history.edit,
+    select: setSelected,
+    type: (pointer, text) => history.edit(own => withField(own, pointer, text), pointer),
+    fill(pointer, value, span = undefined) {
+      history.edit(own => withField(own, pointer, value, span));
+      focus(pointer);
+    },
+    /** On to the next value to check. It never accepts. */
+    onEnter(event, pointer) {
+      if (event.ctrlKey || event.metaKey || event.isComposing) return;
+      event.preventDefault();
+      const fields = [...doubted, ...others].map(part => part.pointer), order = stops.includes(pointer) ? stops : fields;
+      const next = order[order.indexOf(pointer) + 1];
+      if (next) focus(next);
+    },
+  };
+  useKeys({
+    "Alt+KeyV"() {
+      const readings = selected === null ? [] : readingsAt(selected);
+      const own = readings.findIndex(reading => !differences(reading, at(draft.answer, selected)).length);
+      if (readings.length) bench.fill(selected, readings[(own + 1) % readings.length]);
+    },
+  });
+
+  const marks = useMemo(() => {
+    const spans = Object.entries(draft.marks).filter(([, own]) => own.span);
+    const found = Object.entries(checks.placed ?? {}).filter(([pointer, own]) => own.span && !draft.marks[pointer]?.span && checks.isChecked(pointer));
+    return [...spans, ...found].map(([pointer, { span }]) => ({ pointer, span, isInDoubt: problems.has(pointer) }));
+  }, [draft.marks, checks.placed, problems]);
+
+  /** @param {import("./viewer.js").Pick} pick */
+  const onPick = async ({ span, text, isClick }) => {
+    const part = selected === null ? null : partAt(form, selected), turn = ++picks.current;
+    const target = part && !part.form.computed && ["text", "number", "date", "choice"].includes(part.form.kind) ? part : null;
+    const owners = isClick ? marks.filter(own => own.span[0] < span[1] && span[0] < own.span[1]) : [];
+    if (owners.some(own => own.pointer === selected) && target?.form.kind === "text") return focus(selected);
+    const other = owners.find(own => own.pointer !== selected), owner = other && partAt(form, other.pointer);
+    let picked = { span, text, readings: [text], is_sure: true };
+    if (target && (isClick || ["number", "date"].includes(target.form.kind))) picked = await post("review/pick", { project }, { id, span, kind: target.form.kind, is_click: isClick });
+    if (turn !== picks.current) return;
+    if (target?.form.kind === "choice") picked.readings = /** @type {any[]} */ (target.form.choices.filter(own => print(own).toLowerCase() === picked.text.toLowerCase()));
+    // Only a value that is asked for is replaced at once.
+    const isOpen = target && (problems.has(selected) || isBlank(at(history.present.answer, selected)));
+    if (isOpen && !owners.length && picked.is_sure && picked.readings.length) bench.fill(selected, picked.readings[0], picked.span);
+    else setOffer({ ...picked, target, owner });
+  };
+
+  const part = own => html`<${own.form.kind !== "list" ? Field : isNested(own.form) ? Items : Rows} key=${own.pointer} part=${own} bench=${bench} />`;
+  const loose = [...problems].filter(([pointer]) => parts.every(own => !isWithin(pointer, own.pointer)));
+  // After a click in the document, letters still go to the field that is highlighted.
+  const typeOn = event => {
+    const isLetter = /^\S$/u.test(event.key) && !event.ctrlKey && !event.metaKey && !event.altKey;
+    if (isLetter && event.target.matches(".canvas")) document.getElementById(`at${selected}`)?.focus();
+  };
+  const saveOriginal = () => download("review/file", { project, id }, record.source.file.split("/").at(-1)).catch(() => complain(new Error("The original file is no longer here.")));
+  return html`<main class="split review" style=${{ "--share": `${share}%` }} onKeyDown=${typeOn}>
+    <${Viewer} source=${source} marks=${marks} current=${selected} loadPage=${(page, signal) => getBytes("review/page", { project, id, page }, signal)} onPick=${pick => onPick(pick).catch(complain)}
+      footer=${offer && html`<${Offer} offer=${offer} bench=${bench} onClose=${() => setOffer(null)} />`}>
+      ${record.source && record.file_hash && html`<${IconButton} icon="download" label="Download the original" onClick=${saveOriginal} />`}
+    <//>
+    <${Divider} share=${share} onShare=${setShare} />
+    <section class="pane" aria-label="Values">
+      <div class="body" id="values" tabindex="-1">
+        ${notices}
+        ${loose.flatMap(([pointer, own]) => own.map(({ text, isFault }) => html`<${Notice} tone=${isFault ? "bad" : "doubt"}>${pointer && `${partAt(form, pointer).label}: `}${text}<//>`))}
+        ${doubted.length > 0 && html`<section class="doubted" aria-label="To check">
+          <div class="heading"><h2>${counted(doubted.length, "thing")} to check</h2>${source && html`<span class="muted small">Type it, or click it in the document</span>`}</div>
+          ${doubted.map(part)}
+        </section>`}
+        ${others.length > 0 && html`<section aria-label="Other values"><h2>${doubted.length ? "Other values" : "Values"}</h2>${others.map(part)}</section>`}
+        ${record.notes && html`<details class="muted small"><summary>${counted(record.notes.length, "note")} on how it was read</summary><ul>${record.notes.map(note => html`<li>${sentence(note.replace(/^(\/\S+):/, (_, pointer) => `${partAt(form, pointer).label}:`))}</li>`)}</ul></details>`}
+      </div>
+      <footer>${footer}</footer>
+    </section>
+  </main>`;
 }

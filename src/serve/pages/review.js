@@ -1,228 +1,236 @@
-// The review page: a run's queue, one document at a time, by keyboard or mouse.
+// Deciding on documents, one after another. A decision names the document and the revision that are on screen.
 
-import { $, call, element, post, reason, request, say } from "./common.js";
-import { Editor } from "./editor.js";
-import { Viewer } from "./viewer.js";
+import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
+import { differences, typed } from "./answers.js";
+import { Refusal, get, post } from "./api.js";
+import { Conflict } from "./conflict.js";
+import { draftOf, isEdited, keep, recall, useHistory, withMine, withMyEdits } from "./draft.js";
+import { Workbench, useChecks, withoutBlankRows } from "./editor.js";
+import { Badge, listingOf } from "./results.js";
+import { Dialog, IS_MAC, Icon, IconButton, Notice, Shared, complain, go, href, html, say, useKeys, useLoaded, useTitle } from "./ui.js";
+import { exportRemark } from "./words.js";
 
-const REFRESH = 4000;
-const STATES = { failed: "to decide", unchecked: "accepted, unchecked", corrected: "corrected", accepted: "accepted", rejected: "rejected" };
+/** The name that decisions carry. */
+export const reviewer = new Shared("");
+/** This tab's decisions, the latest last, each with the draft that it was made from. */
+const decided = new Shared([]);
+/** Nobody has looked at values in less time. A second key press that soon was meant for what came before. */
+const LOOK_MS = 400;
+/** How far a document may have moved in its list since it was opened. */
+const NEARBY = 50;
 
-/** The queue, in the order in which this page first saw each document, so that a decision moves nothing. */
-let items = new Map();
-let shown = null;
-/** Documents that were left with corrections, by id. */
-const drafts = new Map();
-/** This page's decisions, for undo. */
-const decided = [];
-/** Steps run one after another, so that fast typing loses no key. */
-let steps = Promise.resolve();
+const [MOD, ALT] = IS_MAC ? ["⌘", "⌥"] : ["Ctrl", "Alt"];
+/** @type {[string[], string][]} */
+const KEYS = [
+  [[MOD, "Enter"], "Accept"], [[ALT, "R"], "Reject"], [[ALT, "J"], "Next document"], [[ALT, "K"], "Previous document"],
+  [["Enter"], "Next value to check"], [[ALT, "V"], "Take the next reading"], [[MOD, "Z"], "Undo an edit"], [[MOD, "Shift", "Z"], "Redo it"],
+  [[ALT, "B"], "Take back your last decision"], [[ALT, "T"], "Show the text or the pages"], [[ALT, "H"], "Show these keys"],
+];
 
-const query = values => new URLSearchParams(values);
-const fail = error => say("status", error.message, "bad");
-const inTurn = step => () => steps = steps.then(step).catch(fail);
+const draftKey = (status, id) => `rightshape draft ${status.key} ${id}`;
+const fetchRecord = (project, id) => get("review/document", { project, id, record_only: true });
+/** Whether a person, and not only a new reading, is behind a record. */
+const isAPersons = ({ record }) => !!(record.review ?? record.settled);
 
-async function refresh() {
-  const queue = await call("review/queue");
-  const listed = new Map(queue.items.map(item => [item.id, item]));
-  const known = [...items.values()].map(item => Object.assign(item, listed.get(item.id), { wasFailed: item.wasFailed || listed.get(item.id)?.state === "failed" }));
-  const fresh = queue.items.filter(({ id }) => !items.has(id)).map(item => ({ ...item, wasFailed: item.state === "failed" }));
-  const all = [...known.filter(({ id }) => listed.has(id) || id === shown?.id), ...fresh];
-  items = new Map([...all.filter(item => item.wasFailed), ...all.filter(item => !item.wasFailed)].map(item => [item.id, item]));
-  $("run").textContent = document.title = `Review ${queue.run}`;
-  if (!$("by").value && document.activeElement !== $("by")) $("by").value = localStorage.getItem("by") ?? queue.by;
-  const counts = Object.entries({ failed: 0, ...queue.counts });
-  $("counts").textContent = counts.map(([state, count]) => `${count} ${STATES[state]}`).join(" · ");
-  showQueue();
+/** Opens the document before or after this one in the list that it was opened from. Says whether there is one. */
+async function step(place, direction) {
+  const index = Number(place.at) || 0, offset = Math.max(0, index - NEARBY);
+  const { items } = await get("review/documents", { ...listingOf(place), offset, limit: 2 * NEARBY + 1 });
+  const own = items.findIndex(item => item.id === place.document);
+  // Once it has left the list, the next one has its place.
+  const next = own >= 0 ? own + direction : index - offset + Math.min(direction, 0);
+  if (items[next]) go({ ...place, document: items[next].id, at: offset + next });
+  return !!items[next];
 }
 
-function showQueue() {
-  const key = JSON.stringify([[...items.values()], shown?.id, [...drafts.keys()]]);
-  if (key === $("queue").key) return;
-  $("queue").key = key;
-  $("queue").replaceChildren(...[...items.values()].map(({ id, state, rule }) => {
-    const words = (state === "failed" && rule ? reason(rule) : STATES[state]) + (drafts.has(id) ? ", with unsaved changes" : "");
-    const properties = { className: state, tabIndex: -1, ariaCurrent: id === shown?.id, onclick: inTurn(() => open(id)) };
-    return element("button", properties, element("span", {}, id), element("small", {}, words));
-  }));
+/** After a decision: the next document, or one that was skipped, or else the results. */
+async function moveOn(place) {
+  if (await step(place, 1)) return;
+  const [skipped] = place.show === "waiting" ? (await get("review/documents", { ...listingOf(place), limit: 1 })).items : [];
+  go(skipped ? { ...place, document: skipped.id, at: null } : { ...place, document: null, at: null, show: place.show === "waiting" ? null : place.show });
 }
 
-async function open(id) {
-  const { record, revision, state, form, document: source } = await call(`review/document?${query({ id })}`);
-  if (shown) {
-    shown.editor.isClosed = true;
-    if (shown.editor.isDirty) drafts.set(shown.id, shown);
-  }
-  const viewer = new Viewer($("document"), source ?? { text: "" }, {
-    load: async page => (await request(`review/page?${query({ id, page })}`)).blob(),
-    onPick: (text, span) => shown.editor.fill(text, span) ? shown.editor.focus() : say("status", "Choose the field to fill first.", "bad"),
-    onError: fail,
-  });
-  if (!source) $("document").append(element("p", {}, "The document is not among the inputs, has changed, or cannot be read."));
-  const draft = drafts.get(id);
-  drafts.delete(id);
-  const editor = draft ? Object.assign(draft.editor, { viewer, isClosed: false }) : new Editor({
-    form,
-    record,
-    viewer,
-    check: (answer, spans) => post("review/check", { id, answer, spans }),
-    onChange: () => say("status", editor.isDirty ? "Unsaved changes." : ""),
-    onError: fail,
-  });
-  // A draft rests on the record as it was then.
-  shown = { id, revision: draft?.revision ?? revision, state, decidedBy: record.review?.by, viewer, editor };
-
-  const decision = record.review ? `${STATES[state]} by ${record.review.by}, ${new Date(record.review.time).toLocaleString()}` : STATES[state];
-  $("name").textContent = id;
-  $("about").textContent = [decision.replace(/^./, first => first.toUpperCase()), ...record.notes ?? []].join(". ") + ".";
-  $("fields").replaceChildren(editor.node);
-  $("values").scrollTop = 0;
-  $("rejection").hidden = true;
-  editor.select(editor.doubts[0] ?? editor.fields.find(field => field.takesText));
-  history.replaceState(null, "", `#${encodeURIComponent(id)}`);
-  showQueue();
-  $("queue").querySelector("[aria-current=true]")?.scrollIntoView({ block: "nearest" });
-  $("panel").focus();
+/** Takes a decision back. What had been typed for it is a draft again. */
+async function takeBack(status, { id, revision, draft }) {
+  await post("review/decision", { project: status.name }, { id, revision, undo: true });
+  decided.set(decided.value.filter(own => own.id !== id || own.project !== status.name));
+  const fresh = draftOf(await fetchRecord(status.name, id));
+  const restored = withMine(fresh, draft, differences(fresh.answer, draft.answer));
+  keep(draftKey(status, id), isEdited(restored) ? restored : null);
+  say(`The decision on ${id} is taken back.`);
+  return restored;
 }
 
-async function move(by) {
-  const ids = [...items.keys()], next = ids[ids.indexOf(shown?.id) + by];
-  say("status", next === undefined ? "That is the end of the queue." : "");
-  if (next !== undefined) await open(next);
-}
-
-/** Saves a decision, and goes on to the next document that is in the state that this one was in. */
-async function decide(decision, done) {
-  const { id, revision, state, editor } = shown;
-  let saved;
-  try {
-    saved = await post("review/decision", { id, revision, by: $("by").value, ...decision });
-  } catch (error) {
-    if (error.status === 409) {
-      shown.revision = null;
-      await refresh().then(() => open(id));
+/** Your last decision, with a button that takes it back. Both the review and the results show it. */
+export function LastDecision({ status, onUndone }) {
+  const last = decided.use().findLast(own => own.project === status.name), isBusy = useRef(false);
+  const undo = async () => {
+    if (!last || isBusy.current) return;
+    isBusy.current = true;
+    try {
+      // Whatever was typed since the decision outranks what was typed for it.
+      await takeBack(status, { ...last, draft: recall(draftKey(status, last.id)) ?? last.draft });
+      onUndone(last);
+    } catch (error) {
+      if (error.code === "changed") decided.set(decided.value.filter(own => own !== last));
+      complain(error);
     }
-    throw new Error(`Not saved: ${error.message}.`);
-  }
-  editor.markSaved();
-  decided.push({ id, revision: saved.revision });
-  await refresh();
-  const all = [...items.values()], index = all.findIndex(item => item.id === id);
-  const next = [...all.slice(index + 1), ...all.slice(0, index)].find(item => item.state === (state === "unchecked" ? state : "failed"));
-  await open(next?.id ?? id);
-  say("status", `${done} ${id}.${next ? "" : " Nothing else waits for a decision."}`, "good");
-}
-
-async function accept() {
-  const { editor } = shown;
-  const hasNews = await editor.check();
-  if (editor.faults.length || hasNews) {
-    if (editor.faults.length) editor.focus(editor.doubts[0]);
-    const message = editor.faults.length ? "Not saved. Mend what is marked." : "Not saved yet. Look at what is marked, and accept again to overrule it.";
-    return say("status", message, "bad");
-  }
-  const { answer, spans } = editor.read();
-  await decide({ answer, spans }, "Accepted");
-}
-
-async function undo() {
-  const last = decided.at(-1) ?? shown;
-  if (last.decidedBy && last.decidedBy !== $("by").value && !confirm(`Undo the decision of ${last.decidedBy} on ${last.id}?`)) return;
-  try {
-    await post("review/decision", { id: last.id, revision: last.revision, undo: true });
-  } catch (error) {
-    // Someone has decided since, so trying again would not help.
-    if (error.status === 409) decided.pop();
-    throw error;
-  }
-  decided.pop();
-  await refresh();
-  await open(last.id);
-  say("status", `The decision on ${last.id} is undone.`, "good");
-}
-
-/** The list that holds the current field, or else the first one. */
-function currentList() {
-  const lists = shown.editor.lists.filter(list => list.node.isConnected);
-  return lists.find(list => list.node.contains(shown.editor.current?.node ?? null)) ?? lists[0];
-}
-
-function removeRow() {
-  const list = currentList(), row = list?.rows.find(row => row.node.contains(shown.editor.current?.node ?? null));
-  if (row) list.remove(row);
-}
-
-function nextDoubt() {
-  const { editor } = shown, follows = part => editor.current.node.compareDocumentPosition(part.node) & Node.DOCUMENT_POSITION_FOLLOWING;
-  const next = editor.doubts.find(follows);
-  if (next) editor.focus(next);
-  else $("panel").focus();
-}
-
-function takeOther() {
-  const { current, doubts } = shown.editor;
-  [current, currentList(), ...doubts].filter(part => part?.otherButton).sort((a, b) => b.node.contains(current?.node ?? null) - a.node.contains(current?.node ?? null))[0]?.swap();
-}
-
-const COMMANDS = {
-  a: accept,
-  r: () => {
-    $("rejection").hidden = false;
-    $("reason").select();
-  },
-  s: () => move(1),
-  b: () => move(-1),
-  u: undo,
-  e: () => shown.editor.focus(),
-  o: takeOther,
-  n: () => currentList()?.add(),
-  x: removeRow,
-  t: () => shown.viewer.show(!shown.viewer.asPages),
-  z: () => {
-    $("document").classList.toggle("zoomed");
-    shown.viewer.reveal();
-  },
-  q: () => shown.viewer.turn(),
-  h: () => $("keys").showModal(),
-};
-
-const command = name => inTurn(() => shown && COMMANDS[name]());
-
-document.onkeydown = event => {
-  const { key, target } = event, isInField = target.matches("input, select, textarea");
-  const run = step => {
-    event.preventDefault();
-    // A key that is held down must not decide on documents that nobody has seen.
-    if (!event.repeat) step();
+    setTimeout(() => (isBusy.current = false), LOOK_MS);
   };
-  if (!shown || $("keys").open || event.isComposing) return;
-  if (key === "Enter" && (event.ctrlKey || event.metaKey)) return run(command("a"));
-  if (key === "PageDown" || key === "PageUp") return run(() => $("document").scrollBy(0, (key === "PageUp" ? -0.8 : 0.8) * $("document").clientHeight));
-  if (key === "Escape") {
-    $("rejection").hidden = true;
-    return $("panel").focus();
-  }
-  if (key === "Enter" && target.matches("#fields input, #fields select")) return run(nextDoubt);
-  if (key === "Enter" && target === $("panel")) return run(command("e"));
-  if (event.ctrlKey || event.metaKey || (isInField && !event.altKey)) return;
-  if (Object.hasOwn(COMMANDS, key.toLowerCase())) run(command(key.toLowerCase()));
-};
-$("rejection").onsubmit = event => {
-  event.preventDefault();
-  const reject = $("reason").value.trim();
-  if (![...$("reasons").options].some(option => option.value === reject)) $("reasons").append(new Option(reject));
-  inTurn(() => decide({ reject }, "Rejected"))();
-};
-for (const [id, name] of Object.entries({ accept: "a", reject: "r", skip: "s", undo: "u", help: "h" })) $(id).onclick = command(name);
-$("by").onchange = () => localStorage.setItem("by", $("by").value);
-addEventListener("beforeunload", event => (drafts.size || shown?.editor.isDirty) && event.preventDefault());
+  useKeys({ "Alt+KeyB": undo });
+  return html`<div class="last" role="status">${last && html`<${Icon} name="check" /><span>${last.verb} <bdi>${last.id}</bdi></span><button class="quiet" onClick=${undo}>Take back</button>`}</div>`;
+}
 
-const update = inTurn(async () => {
-  await refresh();
-  if (shown) return;
-  const wanted = decodeURIComponent(location.hash.slice(1)), [first] = items.keys();
-  say("status", first === undefined ? "The run has no records yet." : "");
-  if (first !== undefined) await open(wanted || first).catch(() => open(first));
-});
-$("key").onchange = update;
-setInterval(() => (shown || $("key-label").hidden) && update(), REFRESH);
-update();
+function RejectDialog({ onReject, onClose }) {
+  const [reason, setReason] = useState("");
+  return html`<${Dialog} title="Reject this document" action="Reject" isDisabled=${!reason.trim()} onSubmit=${() => onReject(reason)} onClose=${onClose}>
+    <p class="muted">Its values stay out of the spreadsheet. You can take this back.</p>
+    <label class="stack">Reason <input value=${reason} placeholder="Such as: not ours" onInput=${event => setReason(event.target.value)} /></label>
+  <//>`;
+}
+
+const KeysDialog = ({ onClose }) => html`<${Dialog} title="Keys" onClose=${onClose}>
+  <dl class="keys">${KEYS.map(([keys, text]) => html`<dt>${keys.map(key => html`<kbd>${key}</kbd>`)}</dt><dd>${text}</dd>`)}</dl>
+<//>`;
+
+/** False for a moment whenever `shown` changes. */
+function useHasBeenSeen(shown) {
+  const [seen, setSeen] = useState(null);
+  useEffect(() => {
+    const timer = setTimeout(() => setSeen(shown), LOOK_MS);
+    return () => clearTimeout(timer);
+  }, [shown]);
+  return seen === shown;
+}
+
+function Decision({ place, status, opened, refresh }) {
+  const project = status.name, id = opened.record.id;
+  const [current, setCurrent] = useState(opened), { record, revision, form } = current;
+  const history = useHistory(draftKey(status, id), () => recall(draftKey(status, id)) ?? draftOf(opened), draft => (isEdited(draft) ? draft : null));
+  const checks = useChecks(project, id, form, history.present);
+  const [dialog, setDialog] = useState(null), [remark, setRemark] = useState(null), [isBusy, setBusy] = useState(false);
+  const running = useRef(false), wasRefused = useRef(false), bench = useRef(null), hasBeenSeen = useHasBeenSeen(revision);
+  const isStale = history.present.revision !== revision, isAtOdds = isStale && isAPersons(current) && (isEdited(history.present) || wasRefused.current);
+  const hasConflict = isAtOdds && differences(draftOf(current).answer, history.present.answer).length > 0;
+  // A remark is about the values that it was made for.
+  const tell = (tone, text) => setRemark({ tone, text, draft: history.present });
+
+  const reload = async () => {
+    const latest = await fetchRecord(project, id);
+    setCurrent(own => (latest.revision > own.revision && !running.current ? latest : own));
+  };
+  useLoaded(reload, [status.change, isBusy]);
+  useLayoutEffect(() => {
+    if (!isStale || hasConflict) return;
+    const fresh = draftOf(current), unsaved = wasRefused.current ? " Your decision was not saved." : "";
+    wasRefused.current = false;
+    history.rewrite(draft => withMyEdits(fresh, draft));
+    tell("doubt", record.review ? `${record.review.by} has just decided on this document.${unsaved}` : `This document was just read again. What you typed is kept.${unsaved}`);
+  }, [isStale, hasConflict, revision]);
+
+  /** One at a time, and only on what has been on screen for a moment. */
+  const act = work => async (...given) => {
+    if (running.current || !hasBeenSeen || isStale) return;
+    running.current = true;
+    setBusy(true);
+    try {
+      await work(...given);
+    } catch (error) {
+      wasRefused.current = error.code === "changed";
+      tell("bad", error.code === "changed" && /key fields/.test(error.detail) ? "Another document with these values was accepted just now. Look again." : error.message);
+    }
+    running.current = false;
+    setBusy(false);
+  };
+  const decide = async (verb, decision, draft) => {
+    const saved = await post("review/decision", { project }, { id, revision, by: reviewer.value, ...decision });
+    decided.set([...decided.value, { project, id, revision: saved.revision, draft, verb, place }]);
+    refresh();
+    // What was typed while it was being saved stays a draft, as does what was typed before a rejection.
+    const isTypedOn = history.present !== draft, kept = { ...history.present, revision: saved.revision };
+    history.settle((isTypedOn || decision.reject) && isEdited(kept) ? kept : null);
+    const here = location.hash;
+    if (!isTypedOn && new URLSearchParams(here.slice(1)).get("document") === id) await moveOn(place);
+    // The next document is on its way, and this one must take no second decision meanwhile.
+    if (location.hash !== here) await new Promise(resolve => setTimeout(resolve, LOOK_MS));
+  };
+  const accept = act(async () => {
+    const tidy = withoutBlankRows(form, history.present);
+    if (tidy !== history.present) history.edit(() => tidy);
+    const draft = history.present, { result, news } = await checks.now(draft);
+    if (draft !== history.present) return;
+    const [first] = [...result.faults, ...news];
+    if (!first) return decide("Accepted", { answer: typed(form, result.value), spans: checks.spansOf(draft) }, draft);
+    bench.current.focus(first.field);
+    tell(result.faults.length ? "bad" : "doubt", result.faults.length ? "Not saved. Mend what is marked in red." : "Not saved yet. Look at what is marked, and accept again if it is right.");
+  });
+  const reject = act(reason => {
+    setDialog(null);
+    return decide("Rejected", { reject: reason }, history.present);
+  });
+  const undoOwn = act(async () => {
+    setDialog(null);
+    const restored = await takeBack(status, { id, revision, draft: history.present });
+    const latest = await fetchRecord(project, id);
+    history.rewrite(() => restored);
+    setCurrent(latest);
+    refresh();
+  });
+  const turn = direction => step(place, direction).then(found => found || say(`This is the ${direction > 0 ? "last" : "first"} document of the list.`), complain);
+  useKeys({
+    "Mod+Enter": accept, "Alt+KeyR": () => setDialog("reject"), "Alt+KeyH": () => setDialog("keys"), "Alt+KeyJ": () => turn(1), "Alt+KeyK": () => turn(-1),
+    "Mod+KeyZ": history.undo, "Mod+Shift+KeyZ": history.redo, "Mod+KeyY": history.redo,
+  });
+
+  const close = () => setDialog(null), isLocked = isBusy || !hasBeenSeen || isStale, { review } = record;
+  const notices = html`${status.export_remark && html`<${Notice} tone="doubt">${exportRemark(status.export_remark)}<//>`}
+    ${review && html`<${Notice} tone=${review.decision === "rejected" ? "" : "good"}>
+      <div class="row"><span>${{ accepted: "Confirmed", corrected: "Corrected", rejected: "Rejected" }[review.decision]} by <bdi>${review.by}</bdi>, ${new Date(review.time).toLocaleString([], { dateStyle: "medium", timeStyle: "short" })}${review.decision === "rejected" && `: ${record.violations[0]?.message}`}</span>
+      <button class="push" aria-disabled=${isLocked} onClick=${() => (review.by === reviewer.value ? undoOwn() : setDialog("undo"))}>Reopen</button></div>
+    <//>`}`;
+  const footer = html`${remark?.draft === history.present && html`<${Notice} tone=${remark.tone}>${remark.text}<//>`}
+    <div class="row">
+      <${IconButton} icon="undo" label="Undo the last edit" disabled=${!history.canUndo} onClick=${history.undo} />
+      <${IconButton} icon="redo" label="Redo the edit" disabled=${!history.canRedo} onClick=${history.redo} />
+      ${isEdited(history.present) && html`<button class="quiet" onClick=${() => history.edit(() => draftOf(current))}>Reset</button>`}
+      <button class="push" onClick=${() => setDialog("reject")}>Reject…</button>
+      <button class="primary" aria-disabled=${isLocked} aria-keyshortcuts="Control+Enter" title="${MOD}+Enter" onClick=${accept}><${Icon} name="check" />${checks.isOverruling ? "Accept anyway" : "Accept"}</button>
+    </div>`;
+  const resolve = pointers => {
+    const mine = history.present, fresh = draftOf(current);
+    wasRefused.current = false;
+    // Undo leads back to one's own version, on top of the other's decision.
+    history.rewrite(draft => ({ ...draft, base: fresh.base, revision }));
+    history.edit(() => withMine(fresh, mine, pointers));
+  };
+
+  return html`<div class="document-bar">
+      <a class="button quiet" href=${href({ ...place, document: null, at: null })}><${Icon} name="left" />Results</a>
+      <h1 title=${id}><bdi>${id}</bdi></h1>
+      <${Badge} state=${current.state} />
+      <${LastDecision} status=${status} onUndone=${last => go({ ...last.place, reopened: Date.now() })} />
+      <span class="muted left">${(status.counts.failed ?? 0).toLocaleString("en")} to check</span>
+      <${IconButton} icon="up" label="Previous document" onClick=${() => turn(-1)} />
+      <${IconButton} icon="down" label="Next document" onClick=${() => turn(1)} />
+      <${IconButton} icon="keys" label="Keys" onClick=${() => setDialog("keys")} />
+    </div>
+    <${Workbench} handle=${bench} project=${project} current=${current} source=${opened.document} history=${history} checks=${checks} notices=${notices} footer=${footer} />
+    ${dialog === "reject" && html`<${RejectDialog} onReject=${reject} onClose=${close} />`}
+    ${dialog === "keys" && html`<${KeysDialog} onClose=${close} />`}
+    ${dialog === "undo" && review && html`<${Dialog} title="Take back the decision of ${review.by}?" action="Take it back" onSubmit=${undoOwn} onClose=${close}>
+      <p class="muted">Their values stay on screen as a draft, until you decide.</p>
+    <//>`}
+    ${hasConflict && html`<${Conflict} key=${revision} current=${current} mine=${history.present} onResolve=${resolve} />`}`;
+}
+
+export function Review({ place, status, refresh }) {
+  const { project, document: id } = place;
+  const { value, error, isLoading } = useLoaded(() => get("review/document", { project, id }), [id, place.reopened]);
+  useTitle(id);
+  // The last document must not stay on screen under the next one's address.
+  if (isLoading || error) {
+    const failure = !isLoading && error instanceof Refusal && error.code !== "unreachable";
+    return html`<main class="page" aria-busy=${!failure}>${failure && html`<${Notice} tone="bad">This document cannot be opened. <a href=${href({ project })}>Back to the results</a><//>`}</main>`;
+  }
+  return html`<${Decision} key="${id} ${place.reopened}" place=${place} status=${status} opened=${value} refresh=${refresh} />`;
+}

@@ -1,106 +1,116 @@
-// One page of a PDF or a scan, with a box around each value. A click or a drag picks its words.
+// One drawn page, with a box around each value. Places on it are fractions of its width and height.
 
-import { element } from "./common.js";
+import { useEffect, useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
+import { RETRY_MS } from "./api.js";
+import { classes, html } from "./ui.js";
 
-/** A drag shorter than this many pixels is a click, which reaches this far around a word. */
-const SLACK = 4;
+/** @typedef {{start: number, end: number, box: number[]}} Word Its box is left, top, right and bottom. */
 
-/** `[left, top, right, bottom]`, in shares of the page, after `quarters` turns to the right. */
-function turned(box, quarters) {
-  const [left, top, right, bottom] = box;
-  return quarters ? turned([1 - bottom, left, 1 - top, right], quarters - 1) : box;
+/** Until its picture has come. */
+const A4 = 210 / 297;
+/** A press that moves fewer pixels is a click. */
+const DRAG_PIXELS = 5;
+/** A click this near a word is on it. */
+const SLACK = 0.002;
+/** A page that is near for less time is only scrolled past, and not drawn. */
+const SCROLL_PAST_MS = 120;
+
+/** @type {(stretches: {end: number}[], offset: number) => number} The first of these, in order, that ends after `offset`. */
+export function firstFrom(stretches, offset) {
+  let [low, high] = [0, stretches.length];
+  while (low < high) {
+    const middle = (low + high) >> 1;
+    if (stretches[middle].end <= offset) low = middle + 1;
+    else high = middle;
+  }
+  return low;
 }
 
-export class Sheet {
-  /** Each of `words` has a `span` and a `box`. `onPick` gets those that the person picks, in the order of the text. */
-  constructor(number, words, load, onPick, onFail) {
-    Object.assign(this, { words, quarters: 0, marks: [] });
-    this.canvas = element("canvas", { width: 707, height: 1000, role: "img", ariaLabel: `Page ${number}` });
-    this.boxes = element("div");
-    this.node = element("div", { className: "sheet" }, this.canvas, this.boxes);
-    this.node.onpointerdown = event => event.button === 0 && this.drag(event, onPick);
-    const observer = new IntersectionObserver(async entries => {
-      if (!entries.some(entry => entry.isIntersecting)) return;
-      observer.disconnect();
+/** @type {(words: Word[], span: number[]) => number[][]} A box for each line of the span. */
+function boxesOf(words, [start, end]) {
+  const boxes = [];
+  for (let index = firstFrom(words, start); words[index]?.start < end; index++) {
+    const [left, top, right, bottom] = words[index].box, last = boxes.at(-1), middle = (top + bottom) / 2;
+    if (!last || middle < last[1] || middle > last[3]) boxes.push([left, top, right, bottom]);
+    else boxes[boxes.length - 1] = [Math.min(last[0], left), Math.min(last[1], top), Math.max(last[2], right), Math.max(last[3], bottom)];
+  }
+  return boxes;
+}
+
+const styleOf = ([left, top, right, bottom]) => ({ left: `${left * 100}%`, top: `${top * 100}%`, width: `${(right - left) * 100}%`, height: `${(bottom - top) * 100}%` });
+const between = (one, other) => [Math.min(one.x, other.x), Math.min(one.y, other.y), Math.max(one.x, other.x), Math.max(one.y, other.y)];
+
+/** @type {(words: Word[], area: number[]) => Word[]} */
+const touching = (words, [left, top, right, bottom]) =>
+  words.filter(({ box }) => box[0] - SLACK <= right && left <= box[2] + SLACK && box[1] - SLACK <= bottom && top <= box[3] + SLACK);
+
+/** With `isUnsure`, the page may not exist, and takes no room until it has come. */
+export function Sheet({ page, words, marks, current, quarters, loadPage, onPick = null, onLoad, onFail, isUnsure = false }) {
+  const node = useRef(null), pressed = useRef(null);
+  const [isNear, setNear] = useState(false), [url, setUrl] = useState(null), [ratio, setRatio] = useState(0), [dragged, setDragged] = useState(null);
+  useEffect(() => {
+    const observer = new IntersectionObserver(entries => setNear(entries.at(-1).isIntersecting), { root: node.current.closest(".canvas"), rootMargin: "100% 0px" });
+    observer.observe(node.current);
+    return () => observer.disconnect();
+  }, []);
+  useEffect(() => {
+    if (!isNear || url) return undefined;
+    // A browser has six connections, and pages that were left behind must not hold them.
+    const loading = new AbortController();
+    const load = async () => {
       try {
-        this.picture = await createImageBitmap(await load(number));
-        this.turn(this.quarters);
-        this.node.classList.add("drawn");
-        this.node.querySelector(".current")?.scrollIntoView({ block: "nearest" });
+        setUrl(URL.createObjectURL(await loadPage(page, loading.signal)));
       } catch (error) {
-        onFail(error);
+        if (error.code === "unreachable") timer = setTimeout(load, RETRY_MS);
+        else if (error.code !== "aborted") onFail();
       }
-    });
-    observer.observe(this.node);
-  }
-
-  turn(quarters) {
-    this.quarters = quarters % 4;
-    this.mark(this.marks);
-    if (!this.picture) return;
-    const { width, height } = this.picture;
-    Object.assign(this.canvas, this.quarters % 2 ? { width: height, height: width } : { width, height });
-    const context = this.canvas.getContext("2d");
-    context.translate(this.canvas.width / 2, this.canvas.height / 2);
-    context.rotate(this.quarters * Math.PI / 2);
-    context.drawImage(this.picture, -width / 2, -height / 2);
-  }
-
-  mark(marks) {
-    this.marks = marks;
-    this.boxes.replaceChildren(...marks.flatMap(({ span, tint, name, isCurrent }) => {
-      const lines = [];
-      for (const { box } of this.words.filter(word => word.span[0] < span[1] && span[0] < word.span[1])) {
-        const line = lines.at(-1), middle = (box[1] + box[3]) / 2;
-        if (line && line[1] < middle && middle < line[3]) box.forEach((edge, side) => line[side] = (side < 2 ? Math.min : Math.max)(line[side], edge));
-        else lines.push([...box]);
-      }
-      return lines.map(line => {
-        const node = place(element("div", { className: isCurrent ? "box current" : "box", title: name }), turned(line, this.quarters));
-        node.style.setProperty("--tint", tint);
-        return node;
-      });
-    }));
-  }
-
-  drag(start, onPick) {
-    // The field that is being filled keeps the focus.
-    start.preventDefault();
-    const band = element("div", { className: "band" });
-    const point = event => {
-      const page = this.node.getBoundingClientRect();
-      return [(event.clientX - page.left) / page.width, (event.clientY - page.top) / page.height];
     };
-    const [x, y] = point(start);
-    const area = event => {
-      const [toX, toY] = point(event);
-      return [Math.min(x, toX), Math.min(y, toY), Math.max(x, toX), Math.max(y, toY)];
+    let timer = setTimeout(load, page === 1 ? 0 : SCROLL_PAST_MS);
+    return () => {
+      clearTimeout(timer);
+      loading.abort();
     };
-    const end = () => {
-      band.remove();
-      this.node.onpointermove = this.node.onpointerup = this.node.onpointercancel = null;
-    };
-    this.node.setPointerCapture(start.pointerId);
-    this.node.onpointermove = event => this.node.append(place(band, area(event)));
-    this.node.onpointercancel = end;
-    this.node.onpointerup = event => {
-      end();
-      const [left, top, right, bottom] = area(event), slack = SLACK / this.node.clientWidth;
-      const isClick = Math.hypot(event.clientX - start.clientX, event.clientY - start.clientY) < SLACK;
-      const words = this.words.map(word => ({ word, box: turned(word.box, this.quarters) }));
-      const distance = ({ box }) => Math.hypot(Math.max(0, box[0] - x, x - box[2]), Math.max(0, box[1] - y, y - box[3]));
-      // A band takes a word that it holds the middle of, or that it runs along.
-      const covers = (from, to, low, high) => (from <= (low + high) / 2 && (low + high) / 2 <= to) || (low <= from && to <= high);
-      const picked = isClick
-        ? words.filter(own => distance(own) <= slack).sort((a, b) => distance(a) - distance(b)).slice(0, 1)
-        : words.filter(({ box }) => covers(left, right, box[0], box[2]) && covers(top, bottom, box[1], box[3]));
-      if (picked.length) onPick(picked.map(({ word }) => word));
-    };
-  }
-}
+  }, [isNear]);
+  useEffect(() => () => url && URL.revokeObjectURL(url), [url]);
+  const hasCurrent = marks.some(own => own.pointer === current);
+  useLayoutEffect(() => void (ratio && onLoad(hasCurrent)), [ratio]);
 
-function place(node, [left, top, right, bottom]) {
-  const percent = share => `${100 * share}%`;
-  Object.assign(node.style, { left: percent(left), top: percent(top), width: percent(right - left), height: percent(bottom - top) });
-  return node;
+  const boxes = useMemo(() => {
+    const box = mark => area => html`<i class=${classes({ box: true, doubt: mark.isInDoubt, current: mark.pointer === current })} style=${styleOf(area)}></i>`;
+    return (isNear ? marks : marks.filter(own => own.pointer === current)).flatMap(mark => boxesOf(words, mark.span).map(box(mark)));
+  }, [marks, current, isNear]);
+
+  // An offset is in the page's own directions, however it is turned.
+  const pointOf = event => ({ x: event.offsetX / event.target.offsetWidth, y: event.offsetY / event.target.offsetHeight, screen: [event.clientX, event.clientY] });
+  const hasMoved = event => Math.hypot(event.clientX - pressed.current.screen[0], event.clientY - pressed.current.screen[1]) >= DRAG_PIXELS;
+  const release = () => {
+    pressed.current = null;
+    setDragged(null);
+  };
+  const handlers = onPick && {
+    onPointerDown(event) {
+      if (event.button !== 0) return;
+      pressed.current = pointOf(event);
+      event.target.setPointerCapture(event.pointerId);
+    },
+    onPointerMove: event => pressed.current && hasMoved(event) && setDragged(between(pressed.current, pointOf(event))),
+    onPointerUp(event) {
+      if (!pressed.current) return;
+      const isClick = !hasMoved(event), picked = touching(words, between(pressed.current, isClick ? pressed.current : pointOf(event)));
+      release();
+      if (picked.length) onPick(isClick ? picked.slice(0, 1) : picked, isClick);
+    },
+    onPointerCancel: release,
+    // The field keeps the focus.
+    onMouseDown: event => event.preventDefault(),
+  };
+
+  const own = ratio || A4, isSideways = quarters % 2 === 1;
+  return html`<div ref=${node} class=${classes({ sheet: true, drawn: ratio, unsure: isUnsure && !ratio })} style=${{ aspectRatio: String(isSideways ? 1 / own : own) }}>
+    <div style=${{ width: `${isSideways ? own * 100 : 100}%`, aspectRatio: String(own), rotate: `${quarters * 90}deg` }} ...${handlers}>
+      ${url && html`<img src=${url} alt="Page ${page}" onLoad=${({ target }) => setRatio(target.naturalWidth / target.naturalHeight)} />`}
+      ${boxes}
+      ${dragged && html`<i class="box dragged" style=${styleOf(dragged)}></i>`}
+    </div>
+  </div>`;
 }

@@ -1,130 +1,149 @@
-// The document beside the editor: its real pages where they can be drawn, and otherwise its text.
+// A document with its values marked: its pages where they can be drawn, and otherwise its text.
 
-import { element } from "./common.js";
-import { Sheet } from "./sheet.js";
+import { useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
+import { Sheet, firstFrom } from "./sheet.js";
+import { IconButton, classes, html, useKeys } from "./ui.js";
 
-/** A stretch of the text. Spans count Unicode characters, where a string's indices count UTF-16 units. */
-class Passage {
-  constructor(characters, start, end, onMark) {
-    Object.assign(this, { characters, start, end, onMark, node: element("pre") });
-  }
+/**
+ * @typedef {{pointer: string, span: [number, number], isInDoubt?: boolean}} Mark Spans count Unicode characters.
+ * @typedef {{span: [number, number], text?: string, isClick: boolean}} Pick
+ */
 
-  mark(marks) {
-    const own = marks.filter(({ span }) => span[0] < this.end && this.start < span[1]);
-    const key = JSON.stringify(own.map(({ span, name }) => [span, name]));
-    // New nodes would end a selection that is being made.
-    if (key !== this.key) this.cut(own);
-    this.key = key;
-    for (const node of this.node.children) node.classList.toggle("current", node.owners.some(index => own[index].isCurrent));
-  }
+const ZOOMS = [0.5, 0.75, 1, 1.25, 1.5, 2, 3, 4];
+const PHONE_PIXELS = 500;
+/** A long text is laid out in blocks of this many lines, and only where it is in view. */
+const BLOCK_LINES = 60;
+/** Shown in place of a document in which no text was found. */
+const NO_TEXT = { text: "", page_starts: [], drawn: [], words: [] };
 
-  cut(marks) {
-    const inside = marks.flatMap(mark => mark.span).filter(cut => this.start < cut && cut < this.end);
-    const cuts = [...new Set([this.start, this.end, ...inside])].sort((a, b) => a - b);
-    const pieces = document.createDocumentFragment();
-    cuts.slice(1).forEach((end, index) => {
-      const text = this.characters.slice(cuts[index], end).join("");
-      const owners = [...marks.keys()].filter(own => marks[own].span[0] <= cuts[index] && end <= marks[own].span[1]);
-      if (!owners.length) return pieces.append(text);
-      const onclick = () => getSelection().isCollapsed && this.onMark?.(marks[owners[0]]);
-      const node = element("mark", { owners, onclick, title: owners.map(own => marks[own].name).join(" ") }, text);
-      node.style.setProperty("--tint", marks[owners.at(-1)].tint);
-      pieces.append(node);
+/** The text from `start` to `end`, cut wherever a mark begins or ends. */
+function Block({ characters, start, end, marks, current }) {
+  const key = marks.map(own => `${own.span} ${own.isInDoubt} ${own.pointer === current}`).join();
+  return useMemo(() => {
+    const inside = marks.flatMap(mark => mark.span).filter(cut => start < cut && cut < end);
+    const cuts = [...new Set([start, end, ...inside])].sort((one, other) => one - other);
+    const pieces = cuts.slice(1).map((to, index) => {
+      const text = characters.slice(cuts[index], to).join("");
+      const owners = marks.filter(({ span }) => span[0] <= cuts[index] && to <= span[1]);
+      const names = classes({ doubt: owners.some(own => own.isInDoubt), current: owners.some(own => own.pointer === current) });
+      return owners.length ? html`<mark class=${names}>${text}</mark>` : text;
     });
-    this.node.replaceChildren(pieces);
-  }
-
-  /** The span that is selected in it now. A bare caret gives the word around it, if `takesWord`. */
-  selection(takesWord) {
-    const selected = getSelection(), range = selected.rangeCount ? selected.getRangeAt(0) : null;
-    if (!range || !this.node.contains(range.commonAncestorContainer)) return null;
-    const before = new Range();
-    before.setStart(this.node, 0);
-    before.setEnd(range.startContainer, range.startOffset);
-    let start = this.start + Array.from(String(before)).length, end = start + Array.from(String(range)).length;
-    const isSpace = index => index < this.start || index >= this.end || /\s/.test(this.characters[index]);
-    if (range.collapsed && takesWord) {
-      while (!isSpace(start - 1)) start--;
-      while (!isSpace(end)) end++;
-    }
-    while (start < end && isSpace(start)) start++;
-    while (start < end && isSpace(end - 1)) end--;
-    return start < end ? [start, end] : null;
-  }
+    return html`<pre data-start=${start}>${pieces}</pre>`;
+  }, [key, start, end]);
 }
 
-export class Viewer {
-  /**
-   * `onPick` gets the text and span that the person clicks or drags over, and `onMark` the mark that they click.
-   * `load` fetches the picture of a page.
-   */
-  constructor(node, { text, page_starts: starts = [], drawn = [], words = [] }, { load, onPick, onMark, onError } = {}) {
-    Object.assign(this, { node, characters: Array.from(text), starts, drawn, load, onPick, onMark, onError, marks: [], quarters: 0 });
-    this.words = Map.groupBy(words.map(([start, end, page, ...box]) => ({ span: [start, end], page, box })), word => word.page);
-    this.show(drawn.length > 0);
-  }
+/** The character before which a selection's end stands. */
+function offsetOf(node, offset) {
+  const block = (node instanceof Element ? node : node.parentElement).closest("pre");
+  if (!block) return null;
+  const before = new Range();
+  before.setStart(block, 0);
+  before.setEnd(node, offset);
+  return Number(block.dataset.start) + Array.from(String(before)).length;
+}
 
-  show(asPages) {
-    this.asPages = asPages && this.drawn.length > 0;
-    const starts = this.asPages ? this.starts : [0];
-    this.parts = starts.flatMap((start, index) => {
-      if (this.asPages && this.drawn.includes(index + 1)) return [this.sheet(index + 1)];
-      const end = starts[index + 1] ?? this.characters.length;
-      return start < end ? [this.passage(start, end)] : [];
-    });
-    this.node.replaceChildren(...this.parts.map(part => part.node));
-    this.node.scrollTop = 0;
-    this.mark(this.marks);
-    this.turn(0);
-    this.reveal();
+/** @returns {Pick | null} What is selected in the text, or the word under a click. Blank space is nothing. */
+function pickInText(event, characters) {
+  const selection = getSelection(), range = selection.rangeCount ? selection.getRangeAt(0) : null;
+  if (!range || !event.target.closest("pre")) return null;
+  let [start, end] = [offsetOf(range.startContainer, range.startOffset), offsetOf(range.endContainer, range.endOffset)];
+  if (start === null || end === null) return null;
+  const isSpace = index => !/\S/.test(characters[index] ?? " ");
+  if (range.collapsed) {
+    // A browser puts the caret at the nearest letter, however far away the click was.
+    const caret = range.getClientRects()[0];
+    if (!caret || Math.abs(caret.left - event.clientX) > caret.height / 2 || event.clientY > caret.bottom + caret.height / 2) return null;
+    while (!isSpace(start - 1)) start--;
+    while (!isSpace(end)) end++;
   }
+  while (start < end && isSpace(start)) start++;
+  while (start < end && isSpace(end - 1)) end--;
+  return start < end ? { span: [start, end], isClick: range.collapsed } : null;
+}
 
-  sheet(number) {
-    const pick = words => this.onPick?.(words.map(word => this.text(word.span)).join(" "), [words[0].span[0], words.at(-1).span[1]]);
-    const fail = error => {
-      if (!sheet.node.isConnected) return;
-      this.onError?.(new Error(`Page ${number} is shown as text: ${error.message}.`));
-      this.drawn = this.drawn.filter(page => page !== number);
-      this.show(true);
-    };
-    const sheet = new Sheet(number, this.words.get(number) ?? [], this.load, pick, fail);
-    return sheet;
-  }
+/** The stretches to show: a drawn page has its `page`, and any other is text. */
+function partsOf(source, characters, asPages) {
+  const starts = asPages ? source.page_starts : [0];
+  return starts.flatMap((start, index) => {
+    const end = starts[index + 1] ?? characters.length, blocks = [];
+    if (asPages && source.drawn.includes(index + 1)) return [{ start, end, page: index + 1 }];
+    for (let from = start, to = start, lines = 0; to < end; ) {
+      if (characters[to++] === "\n") lines++;
+      if (lines < BLOCK_LINES && to < end) continue;
+      blocks.push({ start: from, end: to, page: 0 });
+      [from, lines] = [to, 0];
+    }
+    return blocks;
+  });
+}
 
-  passage(start, end) {
-    const passage = new Passage(this.characters, start, end, this.onMark);
-    passage.node.onmouseup = () => {
-      const span = this.onPick && passage.selection(true);
-      if (span) this.onPick(this.text(span), span);
-    };
-    return passage;
-  }
+/**
+ * @param {object} props
+ * @param {typeof NO_TEXT | null} props.source `null` if no text was found; its pages are then asked for one by one.
+ * @param {Mark[]} props.marks
+ * @param {string | null} props.current
+ * @param {(page: number, signal: AbortSignal) => Promise<Blob>} props.loadPage
+ * @param {(pick: Pick) => void} [props.onPick]
+ * @param {any} [props.footer]
+ * @param {any} [props.children] More tools.
+ */
+export function Viewer({ source, marks, current, loadPage, onPick, footer, children }) {
+  const shown = source ?? NO_TEXT, scroller = useRef(null);
+  const [wantsText, setWantsText] = useState(false), [isBroken, setBroken] = useState(false);
+  // A whole page is too small to read on a phone.
+  const [zoom, setZoom] = useState(innerWidth < PHONE_PIXELS && shown.drawn.length ? 2 : 1);
+  const [quarters, setQuarters] = useState(0), [pictures, setPictures] = useState({ count: 1, mayBeMore: true });
+  const hasPages = shown.drawn.length > 0 && !isBroken, asPages = hasPages && !wantsText;
+  useKeys({ "Alt+KeyT": () => setWantsText(!wantsText) });
 
-  text([start, end]) {
-    return this.characters.slice(start, end).join("").replace(/\s+/g, " ");
-  }
+  const characters = useMemo(() => Array.from(shown.text), [shown]);
+  const parts = useMemo(() => partsOf(shown, characters, asPages), [characters, asPages]);
+  const words = useMemo(() => Map.groupBy(shown.words.map(([start, end, page, ...box]) => ({ start, end, page, box })), word => word.page), [shown]);
+  const marksOfParts = useMemo(() => {
+    const own = parts.map(() => []);
+    for (const mark of marks) {
+      for (let index = firstFrom(parts, mark.span[0]); parts[index]?.start < mark.span[1]; index++) own[index].push(mark);
+    }
+    return own;
+  }, [parts, marks]);
 
-  /** The text and span that are selected now, or null. */
-  selection() {
-    const span = this.parts.map(part => part.selection?.(false)).find(Boolean);
-    return span ? [this.text(span), span] : null;
-  }
-
-  mark(marks) {
-    this.marks = marks;
-    this.parts.forEach(part => part.mark(marks));
-  }
-
-  turn(quarters = 1) {
-    this.quarters += quarters;
-    this.parts.forEach(part => part.turn?.(this.quarters));
-  }
-
-  /** Scrolls the current value into view, and nothing around the viewer. */
-  reveal() {
-    const [mark, own] = [this.node.querySelector(".current"), this.node].map(node => node?.getBoundingClientRect());
+  // Scrolls the current value into view, and nothing around the viewer.
+  const reveal = () => {
+    const [mark, own] = [scroller.current.querySelector(".current"), scroller.current].map(node => node?.getBoundingClientRect());
     if (!mark) return;
-    if (mark.top < own.top || mark.bottom > own.bottom) this.node.scrollTop += mark.top - own.top - own.height / 2;
-    if (mark.left < own.left || mark.right > own.right) this.node.scrollLeft += mark.left - own.left - own.width / 2;
-  }
+    if (mark.top < own.top || mark.bottom > own.bottom) scroller.current.scrollTop += mark.top - own.top - own.height / 2;
+    if (mark.left < own.left || mark.right > own.right) scroller.current.scrollLeft += mark.left - own.left - own.width / 3;
+  };
+  useLayoutEffect(reveal, [current, String(marks.find(own => own.pointer === current)?.span), asPages, zoom, quarters]);
+
+  const textOf = ({ start, end }) => characters.slice(start, end).join("").replace(/\s+/g, " ");
+  const pickWords = (picked, isClick) => onPick?.({ span: [picked[0].start, picked.at(-1).end], text: picked.map(textOf).join(" "), isClick });
+  const onMouseUp = event => {
+    const pick = onPick && event.button === 0 && pickInText(event, characters);
+    if (pick) onPick({ ...pick, text: textOf({ start: pick.span[0], end: pick.span[1] }) });
+  };
+  const sheet = { loadPage, quarters, current };
+  const part = ({ start, end, page }, index) => page
+    ? html`<${Sheet} key="page ${page}" ...${sheet} page=${page} words=${words.get(page) ?? []} marks=${marksOfParts[index]} onPick=${pickWords} onFail=${() => setBroken(true)} onLoad=${hasCurrent => hasCurrent && reveal()} />`
+    : html`<${Block} key=${start} characters=${characters} start=${start} end=${end} marks=${marksOfParts[index]} current=${current} />`;
+  const picture = (_, index) => html`<${Sheet} key=${index} ...${sheet} page=${index + 1} words=${[]} marks=${[]} isUnsure
+    onLoad=${() => setPictures(own => (own.mayBeMore ? { ...own, count: Math.max(own.count, index + 2) } : own))} onFail=${() => setPictures({ count: index, mayBeMore: false })} />`;
+  const zoomBy = steps => setZoom(ZOOMS[ZOOMS.indexOf(zoom) + steps]);
+
+  return html`<section class="viewer" aria-label="Document">
+    <div class="tools">
+      <${IconButton} icon="minus" label="Zoom out" data-repeats disabled=${zoom === ZOOMS[0]} onClick=${() => zoomBy(-1)} />
+      <output aria-label="Zoom">${zoom * 100}%</output>
+      <${IconButton} icon="plus" label="Zoom in" data-repeats disabled=${zoom === ZOOMS.at(-1)} onClick=${() => zoomBy(1)} />
+      ${(asPages || !source) && html`<${IconButton} icon="turn" label="Turn the pages" data-repeats onClick=${() => setQuarters(quarters + 1)} />`}
+      ${hasPages && html`<button class="quiet" onClick=${() => setWantsText(!wantsText)}>${wantsText ? "Show the pages" : "Show the text"}</button>`}
+      ${isBroken && html`<span class="muted small">The pages could not be drawn.</span>`}
+      <span class="push"></span>${children}
+    </div>
+    <div class="canvas" ref=${scroller} tabindex="0" role="group" aria-label="Pages" style=${{ "--zoom": zoom }} onMouseUp=${onMouseUp}>
+      ${source ? html`<div class=${asPages ? "pages" : "paper"}>${parts.map(part)}</div>` : html`<div class="pages">${Array.from({ length: pictures.count }, picture)}</div>`}
+      ${!source && pictures.count === 0 && html`<p class="nothing">This file cannot be shown here.</p>`}
+    </div>
+    ${footer}
+  </section>`;
 }
