@@ -1,5 +1,6 @@
 //! The `rightshape` command. Records go to standard output, everything else to standard error.
 
+mod app;
 mod calibrate;
 mod check;
 mod csv;
@@ -34,6 +35,7 @@ use clap::{CommandFactory, Parser, Subcommand};
 
 const EXAMPLES: &str = "\
 Examples:
+  rightshape app
   rightshape extract --task receipt receipt.txt
   rightshape extract --task invoice inbox/ --out run.jsonl --csv run.csv
   rightshape review run.jsonl inbox/
@@ -55,6 +57,8 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Open the page: name fields, drop files, check what is in doubt, and download a spreadsheet
+    App(Box<app::Args>),
     /// Turn documents into checked records
     #[command(after_help = EXAMPLES)]
     Extract(Box<extract::Args>),
@@ -121,6 +125,7 @@ fn run(arguments: Vec<OsString>) -> ExitCode {
     rightshape_engine::local::show_progress(true);
     cli.log.start();
     let outcome = match cli.command {
+        Command::App(args) => app::run(*args),
         Command::Extract(args) => extract::run(*args),
         Command::Review(args) => review::run(&args),
         Command::Resolve(args) => review::resolve(&args),

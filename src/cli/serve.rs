@@ -12,12 +12,14 @@ use anyhow::{Context, ensure};
 use serde_json::json;
 
 use super::setup::{EvidenceArgs, ModelArgs, ReaderArgs, files_by_task};
-use super::{extract, signal};
-use crate::cascade::{RunFile, Tiers};
+use super::{app, extract, signal};
+use crate::cascade::{Cascade, RunFile, Tiers};
 use crate::document::{Document, Reader};
 use crate::eval::bucket::Forecaster;
-use crate::serve::{Config, Corrections, Keeper, Limits, Server, Tasks};
+use crate::run::{Documents, Reviewer};
+use crate::serve::{App, Config, Corrections, Keeper, Limits, Project, Server, Tasks, Workspace};
 use crate::shape::{DateOrder, Locale};
+use crate::store::Store;
 use crate::task::Task;
 
 #[derive(clap::Args)]
@@ -39,6 +41,9 @@ pub(super) struct Args {
     /// Where corrections are written as labelled rows, TASK.jsonl. Without --out, it also holds their store
     #[arg(long, value_name = "FOLDER", default_value = "corrections")]
     corrections: PathBuf,
+    /// Where the page keeps its projects
+    #[arg(long, value_name = "FOLDER", default_value = "projects")]
+    projects: PathBuf,
 
     /// A task to serve beside the ready ones: a task.toml, its folder or a ready task's name; repeatable
     #[arg(long, value_name = "NAME|PATH", help_heading = "Tasks")]
@@ -126,9 +131,11 @@ pub(super) fn run(mut args: Args) -> anyhow::Result<ExitCode> {
     let named = tasks.named.clone();
     let run = args.out.as_deref().map(extract::open_run).transpose()?;
     let store = run.as_ref().and_then(RunFile::store).cloned();
-    let corrections = Corrections::open(&args.corrections, store, &tasks.named, !args.no_learn)?;
+    let corrections = Corrections::open(&args.corrections, store.clone(), &tasks.named, !args.no_learn)?;
+    let cascade = Arc::new(extract::accounted(tiers.cascade(), run.as_ref(), tasks.all())?);
     let server = Arc::new(Server::new(Config {
-        cascade: extract::accounted(tiers.cascade(), run.as_ref(), tasks.all())?,
+        app: args.app(&cascade, &tiers, &reader, &tasks.named, store),
+        cascade,
         forecaster: args.forecaster(&tasks.named, &reader)?,
         keeper: run.map(|run| Keeper::new(run, &reader)).transpose()?,
         tasks,
@@ -139,7 +146,7 @@ pub(super) fn run(mut args: Args) -> anyhow::Result<ExitCode> {
         corrections,
         limits: Limits {
             queue: args.queue.into(),
-            body_bytes: usize::try_from(args.max_body.get().saturating_mul(1_000_000)).unwrap_or(usize::MAX),
+            body_bytes: args.body_bytes(),
             time: Duration::from_secs(args.timeout.get().into()),
         },
     }));
@@ -168,6 +175,47 @@ pub(super) fn run(mut args: Args) -> anyhow::Result<ExitCode> {
 }
 
 impl Args {
+    fn body_bytes(&self) -> usize {
+        usize::try_from(self.max_body.get().saturating_mul(1_000_000)).unwrap_or(usize::MAX)
+    }
+
+    /// The page. It shares the server's caps, and has the run of `--out` beside its projects.
+    fn app(
+        &self,
+        cascade: &Arc<Cascade>,
+        tiers: &Tiers,
+        reader: &Reader,
+        tasks: &[Task],
+        out: Option<Arc<Store>>,
+    ) -> Arc<App> {
+        let is_offered = |task: &&Task| {
+            let name = &task.id().name;
+            app::is_for_people(name) || self.task.iter().any(|given| given.ends_with(name))
+        };
+        let (models, tiers, locale, date_order) = (self.models.clone(), tiers.clone(), self.locale, self.date_order);
+        let govern = move |task: Task| {
+            // What was chosen for a project outranks the server's flags.
+            let is_chosen = task.locale().date_order.is_some() || task.locale().decimal_mark.is_some();
+            let task = if is_chosen { task } else { with_locale(task, locale, date_order) };
+            models.with_policy(task, &tiers)
+        };
+        let workspace = Workspace {
+            folder: self.projects.clone(),
+            cascade: cascade.clone(),
+            reader: reader.clone(),
+            tasks: tasks.iter().filter(is_offered).cloned().collect(),
+            govern: Box::new(govern),
+            learns: !self.no_learn,
+            max_upload_bytes: self.body_bytes(),
+        };
+        let run = out.map(|store| {
+            // A caller chooses a record's id, so no file outside the run's own folder may be found by it.
+            let documents = Documents::new(&store, reader, &[store.kept("files")]);
+            Project::of_run(Reviewer::new(store, Vec::new(), documents), reader.clone())
+        });
+        App::new(Some(workspace), run, "reviewer".into())
+    }
+
     fn tasks(&self, tiers: &Tiers, reader: &Reader) -> anyhow::Result<Tasks> {
         let mut named = Vec::<Task>::new();
         for task in self.task.iter().map(Task::load).chain(self.schema.iter().map(Task::from_schema_file)) {
@@ -188,9 +236,8 @@ impl Args {
         let mut prepare = |task: Task| {
             let name = &task.id().name;
             let evidence = EvidenceArgs { examples: examples.remove(name), gate: gates.remove(name) };
-            let mut locale = self.locale.unwrap_or(task.locale());
-            locale.date_order = self.date_order.or(locale.date_order).or(task.locale().date_order);
-            self.models.govern(evidence.apply(task.with_locale(locale), self.models.first_tier_name(), reader)?, tiers)
+            let task = with_locale(task, self.locale, self.date_order);
+            self.models.govern(evidence.apply(task, self.models.first_tier_name(), reader)?, tiers)
         };
         Ok(Tasks {
             named: named.into_iter().map(&mut prepare).collect::<Result<_, _>>()?,
@@ -229,6 +276,12 @@ impl Args {
         }
         Ok(forecaster)
     }
+}
+
+fn with_locale(task: Task, locale: Option<Locale>, date_order: Option<DateOrder>) -> Task {
+    let mut locale = locale.unwrap_or(task.locale());
+    locale.date_order = date_order.or(locale.date_order).or(task.locale().date_order);
+    task.with_locale(locale)
 }
 
 fn address(text: &str) -> Result<SocketAddr, String> {

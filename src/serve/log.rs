@@ -10,8 +10,8 @@ use tracing::Instrument;
 
 use crate::cascade::Record;
 
-/// Monitors ask for these every few seconds.
-const POLLED: [&str; 2] = ["/health", "/metrics"];
+/// Monitors and the page ask for these every few seconds.
+const POLLED: [&str; 3] = ["/health", "/metrics", "/app/status"];
 
 pub(super) async fn request(request: Request, next: Next) -> Response {
     let (id, started) = (format!("req_{:016x}", fastrand::u64(..)), Instant::now());

@@ -1,6 +1,7 @@
 //! The cascade over HTTP.
 
 mod access;
+mod app;
 mod chat;
 mod corrections;
 mod error;
@@ -19,6 +20,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
+pub(crate) use app::{App, Project, Workspace};
 use axum::extract::{DefaultBodyLimit, Request, State};
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
@@ -26,7 +28,6 @@ use axum::routing::{any, get, post};
 use axum::{Json, Router, middleware};
 use futures_util::FutureExt;
 pub(crate) use keep::Keeper;
-pub(crate) use review::ReviewServer;
 pub(crate) use saved::Corrections;
 use serde_json::{Value, json};
 pub(crate) use tasks::Tasks;
@@ -48,7 +49,9 @@ const LAST_READ: Duration = Duration::from_secs(3);
 
 /// What the operator decided.
 pub(crate) struct Config {
-    pub cascade: Cascade,
+    pub cascade: Arc<Cascade>,
+    /// The page.
+    pub app: Arc<App>,
     pub forecaster: Forecaster,
     pub tasks: Tasks,
     pub reader: Reader,
@@ -111,12 +114,15 @@ impl Server {
     }
 
     pub fn close(&self) -> io::Result<()> {
+        self.config.app.close();
         self.config.keeper.iter().try_for_each(|keeper| keeper.run.finish())
     }
 
     fn routes(self: Arc<Self>) -> Router {
         let description = ([(header::CONTENT_TYPE, "application/json")], include_str!("openapi.json"));
-        pages::routes(pages::EXTRACT)
+        let page = self.config.app.clone().routes();
+        Router::new()
+            .merge(page)
             .route("/openapi.json", get(description))
             .route("/health", get(health))
             .route("/metrics", get(metrics::render))
