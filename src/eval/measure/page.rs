@@ -9,7 +9,7 @@ use super::report::{Report, Wording};
 use super::statistics::percent;
 use super::table::Table;
 use super::tally::{ENDINGS, ending};
-use crate::cascade::Record;
+use crate::cascade::{Field, Record};
 
 const STYLE: &str = include_str!("page.css");
 /// As many as `page.css` defines.
@@ -131,12 +131,13 @@ fn exhibit(out: &mut Formatter<'_>, Exhibit { record, text }: &Exhibit, is_open:
     write!(
         out,
         "<details{open}><summary><i class=\"key {ending}\"></i><b>{}</b> {ending} <small>{}</small></summary>\
-         <div class=\"exhibit\"><div><table>",
+         <div class=\"exhibit\"><div><table>\
+         <tr><th class=\"name\">Field<th class=\"name\">Value<th class=\"figure\">Confidence",
         Escaped(&record.id),
-        confidence(record.confidence),
+        record.confidence.map(|own| format!("confidence {}", percent(own))).unwrap_or_default(),
     )?;
     let answer = record.answer().unwrap_or(&Value::Null);
-    for (index, (pointer, field)) in record.fields.iter().enumerate() {
+    for (index, (pointer, field)) in fields_in_order(record).enumerate() {
         let value = match answer.pointer(pointer).unwrap_or(&Value::Null) {
             Value::String(text) => text.clone(),
             other => other.to_string(),
@@ -163,10 +164,19 @@ fn exhibit(out: &mut Formatter<'_>, Exhibit { record, text }: &Exhibit, is_open:
     writeln!(out, "</div></details>")
 }
 
+/// Row 2 comes before row 10.
+fn fields_in_order(record: &Record) -> impl Iterator<Item = (&String, &Field)> {
+    let mut fields: Vec<_> = record.fields.iter().collect();
+    fields.sort_by_cached_key(|&(pointer, _)| {
+        pointer.split('/').map(|name| (name.parse::<usize>().ok(), name)).collect::<Vec<_>>()
+    });
+    fields.into_iter()
+}
+
 /// The text with each field's span marked. Where spans overlap, the mark names them all.
 fn marked(out: &mut Formatter<'_>, text: &str, record: &Record) -> fmt::Result {
     let spans =
-        record.fields.iter().enumerate().filter_map(|(index, (pointer, field))| Some((index, pointer, field.span?)));
+        fields_in_order(record).enumerate().filter_map(|(index, (pointer, field))| Some((index, pointer, field.span?)));
     let spans: Vec<_> = spans.collect();
     let edges: BTreeSet<usize> = spans.iter().flat_map(|(_, _, span)| *span).chain([usize::MAX]).collect();
     let (mut chars, mut start) = (text.chars(), 0);
