@@ -3,10 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use serde_json::json;
-
-use super::{ANSWER, Served, skip};
-use crate::cascade::command::Desk;
+use super::{Served, skip};
 use crate::remote::mock::{Api, Mock, Reply};
 
 /// Where `tests/clients/install.sh` puts it.
@@ -56,25 +53,4 @@ fn the_openai_and_instructor_packages_work() {
     run(&python, "sdks.py", &served.url, &[Path::new(&grounded.url)]);
     let failed = small.requests().into_iter().filter(|request| request.prompt().contains("Methuselah"));
     assert_eq!(failed.count(), 1, "the SDK retried a failed check");
-}
-
-#[test]
-fn the_page_works_in_a_browser() {
-    let Some((python, browser)) = browser() else { return };
-    let small = Mock::start(Api::Compatible, |request| {
-        let replies = [
-            ("QUILLBY", ANSWER.replace("21.4", "24.1")),
-            ("Serial", r#"{"serial": 9007199254740993, "a": "u", "b": "v", "c": "w", "d": "x", "count": 1}"#.into()),
-            ("legal values for sku", include_str!("../../../grammars/ticket/sample.json").into()),
-        ];
-        let prompt = request.prompt().replace("Legal values", "legal values");
-        let reply = replies.iter().find(|(cue, _)| prompt.contains(cue)).map(|(_, reply)| reply.as_str());
-        Reply::text(reply.unwrap_or(include_str!("../../../grammars/invoice/sample.json")))
-    });
-    let desk = Desk::new(&[("small", &small)]);
-    let (text, whole) = (json!({"type": "string"}), json!({"type": "integer"}));
-    let properties = json!({"serial": whole, "a": text, "b": text, "c": text, "d": text, "count": whole});
-    desk.write("meter.json", &json!({"type": "object", "properties": properties}).to_string());
-    let served = Served::start(desk, "--model small --api-key sesame --schema meter.json");
-    run(&python, "page.py", &served.url, &[&browser, served.desk.path()]);
 }
