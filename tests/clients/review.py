@@ -147,6 +147,39 @@ def decide_once_and_lose_nothing(context: BrowserContext, folder: Path) -> None:
     assert records(folder / "run.jsonl")["inbox/photo.png"]["value"] == {"holder": "Ossel", "serial": 7, "ceiling": 17700}
 
 
+def settle_by_keyboard_alone(context: BrowserContext, folder: Path) -> None:
+    day, note = {"type": "string", "format": "date"}, {"type": "string"}
+    lines = {"type": "array", "items": {"properties": {"note": note}, "type": "object"}}
+    boxes = {"type": "array", "items": {"properties": {"name": note, "lines": lines}, "type": "object"}}
+    write_schema(folder, due=day, boxes=boxes, remark={"type": ["string", "null"]})
+    (folder / "inbox/a.txt").write_text("Due: 03/04/2031\nRemark: fragile\nCrate with glass")
+    run(folder, "extract --schema schema.json --model none inbox --out run.jsonl")
+    with serving(folder, "review run.jsonl inbox") as server:
+        page = open_document(context, server.url, "inbox/a.txt")
+        expect(field(page, "Due")).to_be_focused()
+        expect(page.get_by_role("group", name="Readings").first.get_by_role("button")).to_have_count(2)
+        picture(page, "readings")
+        for _ in range(2):
+            if field(page, "Due").input_value() != "2031-03-04":
+                page.keyboard.press("Alt+v")
+        expect(page.get_by_role("button", pressed=True).first).to_have_text("4 March 2031")
+
+        # A list inside a list.
+        button(page, "Add one").press("Enter")
+        field(page, "Boxes 1 › Name").fill("Crate")
+        button(page, "Add a row").press("Enter")
+        expect(field(page, "Note, row 1")).to_be_focused()
+        page.keyboard.type("glass")
+        field(page, "Remark").fill("")
+        for _ in "look", "accept":
+            if page.locator(".document-bar").count():
+                page.keyboard.press("Control+Enter")
+                page.locator("footer .notice, .results").wait_for()
+        expect(page.get_by_role("link", name="Checked 1")).to_be_visible()
+    expected = {"due": "2031-03-04", "boxes": [{"name": "Crate", "lines": [{"note": "glass"}]}], "remark": None}
+    assert records(folder / "run.jsonl")["inbox/a.txt"]["value"] == expected
+
+
 def statement(count: int) -> tuple[str, list[dict]]:
     """Its text and its rows. No heading says what the schema's members are."""
     lines, rows = ["Kontoauszug vom 30.06.2031", "", f"{'Tag':10}{'Vorgang':28}{'Ref':>8}{'Soll':>12}{'Haben':>12}"], []
@@ -217,4 +250,4 @@ def mend_a_table_by_its_columns(context: BrowserContext, folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    main(decide_once_and_lose_nothing, mend_a_table_by_its_columns)
+    main(decide_once_and_lose_nothing, settle_by_keyboard_alone, mend_a_table_by_its_columns)

@@ -57,18 +57,22 @@ export function print(value) {
   return typeof value === "string" ? value : value == null ? "" : JSON.stringify(value);
 }
 
+/** @type {(form: Form, value: any) => Form[]} Members that only the value has count too, so that none is accepted unseen. */
+function membersOf(form, value) {
+  const unlisted = Object.keys(isObject(value) ? value : {}).filter(key => form.members.every(own => own.name !== key));
+  return [...form.members, ...unlisted.map(name => /** @type {Form} */ ({ name, kind: "json" }))];
+}
+
 /**
  * The fields and lists of a form, with nested objects laid flat.
  * @param {Form} form
- * @param {any} [value] Members that only it has are fields too, so that nothing is accepted unseen.
+ * @param {any} [value]
  * @returns {Part[]}
  */
 export function partsOf(form, value, pointer = "", name = "") {
   if (form.kind !== "object") return [{ pointer, label: name || label(form.name) || "Value", form }];
-  const unlisted = Object.keys(isObject(value) ? value : {}).filter(key => form.members.every(own => own.name !== key));
-  const members = [...form.members, ...unlisted.map(key => /** @type {Form} */ ({ name: key, kind: "json" }))];
   const nameOf = own => (name ? `${name} › ${label(own.name)}` : label(own.name));
-  return members.flatMap(own => partsOf(own, member(value, own.name), child(pointer, own.name), nameOf(own)));
+  return membersOf(form, value).flatMap(own => partsOf(own, member(value, own.name), child(pointer, own.name), nameOf(own)));
 }
 
 /**
@@ -94,23 +98,24 @@ const PLAIN_NUMBER = /^-?(?![1-9]\d{0,2}\.\d{3}$)\d{1,15}(\.\d+)?$/;
 /**
  * What the server is sent. Typed text that is no plain number goes as it is, and is read as print would be.
  * @param {Form} form
+ * @param {any} base What was read there. Text that is still the same was not typed.
  */
-export function typed(form, value) {
+export function typed(form, value, base) {
   if (form.computed) return undefined;
-  if (form.kind === "list" && Array.isArray(value)) return value.map(item => typed(form.item, item) ?? null);
+  if (form.kind === "list" && Array.isArray(value)) return value.map((item, index) => typed(form.item, item, member(base, index)) ?? null);
   if (form.kind === "object" && (isObject(value) || (value == null && form.required))) {
     if (!form.required && isBlank(value)) return null;
-    const own = form.members.map(inner => [inner.name, typed(inner, member(value, inner.name))]);
-    return { ...value, ...Object.fromEntries(own) };
+    const entryOf = inner => [inner.name, typed(inner, member(value, inner.name), member(base, inner.name))];
+    return Object.fromEntries(membersOf(form, value).map(entryOf));
   }
   if (isBlank(value) && !Array.isArray(value) && !isObject(value)) {
     if (form.required) return form.kind === "list" ? [] : null;
     return value === undefined ? undefined : null;
   }
-  if (typeof value !== "string") return value;
+  if (typeof value !== "string" || value === base) return value;
   const text = value.trim();
   if (form.kind === "number") return PLAIN_NUMBER.test(text) && text.length <= 16 ? Number(text) : text;
-  if (form.kind === "choice") return form.choices.find(choice => print(choice).toLowerCase() === text.toLowerCase()) ?? text;
+  if (form.kind === "choice") return form.choices.find(choice => print(choice) === text) ?? text;
   if (form.kind !== "json") return text;
   try {
     return parse(text);

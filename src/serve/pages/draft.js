@@ -113,6 +113,7 @@ export function useHistory(key, start, toKeep) {
  * @typedef {object} Mark What is known of one value.
  * @property {[number, number]} [span] Where the document has it, in characters.
  * @property {unknown[]} [readings]
+ * @property {boolean} [isGiven] Whether a person has typed or picked it.
  * @property {import("./words.js").Violation[]} [doubts] Those of the record, until the value is edited.
  *
  * @typedef {object} Draft
@@ -138,11 +139,11 @@ export function draftOf({ record, revision }) {
 /** @param {Draft} draft */
 export const isEdited = draft => differences(draft.base, draft.answer).length > 0;
 
-/** @type {(draft: Draft, pointer: string, value: unknown, span?: [number, number]) => Draft} */
-export function withField(draft, pointer, value, span) {
+/** @type {(draft: Draft, pointer: string, value: unknown, span?: [number, number], readings?: unknown[]) => Draft} */
+export function withField(draft, pointer, value, span, readings = draft.marks[pointer]?.readings) {
   const marks = { ...draft.marks };
   if (Array.isArray(value)) Object.keys(marks).filter(own => isWithin(own, pointer)).forEach(own => delete marks[own]);
-  marks[pointer] = { span, readings: draft.marks[pointer]?.readings };
+  marks[pointer] = { span, readings, isGiven: true };
   return { ...draft, answer: withValue(draft.answer, pointer, value), marks };
 }
 

@@ -4,10 +4,10 @@ import { useImperativeHandle, useLayoutEffect, useMemo, useRef, useState } from 
 import { at, child, differences, isBlank, isWithin, partAt, partsOf, print, twoReadings, typed } from "./answers.js";
 import { download, getBytes, post } from "./api.js";
 import { isEdited, withField, withRows } from "./draft.js";
-import { Control, Problems, Readings, Rows } from "./rows.js";
+import { Control, Problems, Readings, Rows, isWrong } from "./rows.js";
 import { Icon, IconButton, Notice, classes, complain, html, useKeys, useLoaded } from "./ui.js";
 import { Viewer } from "./viewer.js";
-import { counted, explain, sentence } from "./words.js";
+import { MISSING, counted, explain, sentence } from "./words.js";
 
 /** @typedef {{text: string, rule: string, isFault: boolean}} Problem A fault keeps the document from being accepted. */
 
@@ -38,23 +38,18 @@ export function withoutBlankRows(form, draft) {
   }, draft);
 }
 
+/** A print reads two ways even after a person has said which is meant, but that is then no question any more. */
+const openWarnings = ({ warnings }, draft) => warnings.filter(({ rule, field }) => rule !== "ambiguous" || !draft.marks[field]?.isGiven);
+
 /** Has the server check the draft a moment after each change. */
 export function useChecks(project, id, form, draft) {
-  const [checked, setChecked] = useState(null), asked = useRef(null);
+  const [checked, setChecked] = useState(null), turns = useRef(0);
   const spansOf = own => Object.fromEntries(Object.entries(own.marks).filter(([, mark]) => mark.span).map(([pointer, mark]) => [pointer, mark.span]));
   const ask = async own => {
-    if (asked.current?.draft !== own) {
-      asked.current = { draft: own, answer: post("review/check", { project }, { id, answer: typed(form, own.answer) ?? null, spans: spansOf(own) }) };
-    }
-    const request = asked.current;
-    try {
-      const result = await request.answer;
-      if (request === asked.current) setChecked({ draft: own, result });
-      return result;
-    } catch (error) {
-      if (request === asked.current) asked.current = null;
-      throw error;
-    }
+    const turn = ++turns.current, answer = typed(form, own.answer, own.base) ?? null;
+    const result = await post("review/check", { project }, { id, answer, spans: spansOf(own) });
+    if (turn === turns.current) setChecked({ draft: own, result });
+    return result;
   };
   useLoaded(() => ask(draft), [draft], checked ? CHECK_AFTER_MS : 0);
 
@@ -63,8 +58,9 @@ export function useChecks(project, id, form, draft) {
     return { pointer, rule: violation.rule, text: explain(violation, part.form.kind) };
   };
   const found = useMemo(() => {
-    const { faults = [], warnings = [] } = checked?.result ?? {};
-    return [...faults.map(own => ({ ...placed(own), isFault: true })), ...warnings.map(own => ({ ...placed(own), isFault: false }))];
+    if (!checked) return [];
+    const warnings = openWarnings(checked.result, checked.draft).map(own => ({ ...placed(own), isFault: false }));
+    return [...checked.result.faults.map(own => ({ ...placed(own), isFault: true })), ...warnings];
   }, [checked]);
   /** Whether the last check saw the value that stands at `pointer` now. */
   const isChecked = pointer => !!checked && at(checked.draft.answer, pointer) === at(draft.answer, pointer);
@@ -75,8 +71,8 @@ export function useChecks(project, id, form, draft) {
     /** @param {Problem & {pointer: string}} placedProblem */
     const add = ({ pointer, ...problem }) => {
       const own = byPointer.get(pointer) ?? [];
-      // An empty field needs no second reason.
-      if (own.every(other => other.text !== problem.text && other.rule !== "hollow_field")) byPointer.set(pointer, [...own, problem]);
+      // An empty field needs no second reason, but for the one that says what to enter.
+      if (own.every(other => other.text !== problem.text && (other.text !== MISSING || problem.rule === "ambiguous"))) byPointer.set(pointer, [...own, problem]);
     };
     const isInNewRow = pointer => {
       const row = pointer.match(/^.*\/\d+(?=\/|$)/);
@@ -98,11 +94,11 @@ export function useChecks(project, id, form, draft) {
     savedAt: (pointer, isComputed = false) => (checked && (isComputed || isChecked(pointer)) ? (at(checked.result.value, pointer) ?? null) : undefined),
     placed: checked?.result.fields,
     isChecked,
-    /** The check of `own`, and those of its warnings that are not on screen yet. */
+    /** A fresh check of `own`, and those of its warnings that are not on screen yet. */
     async now(own) {
       const result = await ask(own);
       const isShown = ({ pointer, text }) => problems.get(pointer)?.some(other => other.text === text);
-      return { result, news: result.warnings.filter(warning => !isShown(placed(warning))) };
+      return { result, news: openWarnings(result, own).filter(warning => !isShown(placed(warning))) };
     },
   };
 }
@@ -113,7 +109,7 @@ function Field({ part, bench }) {
   const isChanged = differences(at(draft.base, pointer), value).length > 0;
   const isReadOtherwise = !form.computed && saved !== undefined && !problems?.[0].isFault && differences(saved, value).length > 0;
   const note = form.computed ? "Worked out" : isReadOtherwise ? `Saved as ${print(saved) || "empty"}` : isChanged ? "Changed" : "";
-  return html`<div class=${classes({ field: true, current: bench.selected === pointer, doubt: problems, bad: problems?.[0].isFault })}>
+  return html`<div class=${classes({ field: true, current: bench.selected === pointer, doubt: problems, bad: isWrong(problems) })}>
     <label for="at${pointer}" title=${form.description}>${label}</label>
     <div>
       <${Control} part=${part} bench=${bench} onKeyDown=${event => event.key === "Enter" && !event.shiftKey && bench.onEnter(event, pointer)} />
@@ -198,8 +194,14 @@ export function Workbench({ handle, project, current: { record, form }, source, 
     edit: history.edit,
     select: setSelected,
     type: (pointer, text) => history.edit(own => withField(own, pointer, text), pointer),
-    fill(pointer, value, span = undefined) {
+    fill(pointer, value, span) {
       history.edit(own => withField(own, pointer, value, span));
+      focus(pointer);
+    },
+    /** The other readings stay on offer. Two readings of one print have one place. */
+    choose(pointer, value) {
+      const isSamePrint = [at(draft.answer, pointer), ...twoReadings(partAt(form, pointer).form.kind, at(draft.answer, pointer))].includes(value);
+      history.edit(own => withField(own, pointer, value, isSamePrint ? own.marks[pointer]?.span : undefined, readingsAt(pointer)));
       focus(pointer);
     },
     /** On to the next value to check. It never accepts. */
@@ -215,7 +217,7 @@ export function Workbench({ handle, project, current: { record, form }, source, 
     "Alt+KeyV"() {
       const readings = selected === null ? [] : readingsAt(selected);
       const own = readings.findIndex(reading => !differences(reading, at(draft.answer, selected)).length);
-      if (readings.length) bench.fill(selected, readings[(own + 1) % readings.length]);
+      if (readings.length) bench.choose(selected, readings[(own + 1) % readings.length]);
     },
   });
 

@@ -73,7 +73,8 @@ function Table({ place, columns, items, offset }) {
 
 function Filters({ place, counts, tasks, columns }) {
   const [typed, setTyped] = useState(place.search ?? ""), change = own => go({ ...place, ...own, page: null }, true);
-  useEffect(() => setTyped(place.search ?? ""), [place.search]);
+  // The address lags behind the typing, and must not put back what it had.
+  useEffect(() => void (document.activeElement.matches("[type=search]") || setTyped(place.search ?? "")), [place.search]);
   useEffect(() => {
     const timer = setTimeout(() => typed !== (place.search ?? "") && change({ search: typed }), SEARCH_AFTER_MS);
     return () => clearTimeout(timer);

@@ -1,7 +1,7 @@
 // Deciding on documents, one after another. A decision names the document and the revision that are on screen.
 
 import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
-import { differences, typed } from "./answers.js";
+import { differences } from "./answers.js";
 import { Refusal, get, post } from "./api.js";
 import { Conflict } from "./conflict.js";
 import { draftOf, isEdited, keep, recall, useHistory, withMine, withMyEdits } from "./draft.js";
@@ -32,22 +32,22 @@ const fetchRecord = (project, id) => get("review/document", { project, id, recor
 /** Whether a person, and not only a new reading, is behind a record. */
 const isAPersons = ({ record }) => !!(record.review ?? record.settled);
 
-/** Opens the document before or after this one in the list that it was opened from. Says whether there is one. */
-async function step(place, direction) {
+/** The place of the document before or after this one, in the list that it was opened from. */
+async function neighbour(place, direction) {
   const index = Number(place.at) || 0, offset = Math.max(0, index - NEARBY);
   const { items } = await get("review/documents", { ...listingOf(place), offset, limit: 2 * NEARBY + 1 });
   const own = items.findIndex(item => item.id === place.document);
   // Once it has left the list, the next one has its place.
   const next = own >= 0 ? own + direction : index - offset + Math.min(direction, 0);
-  if (items[next]) go({ ...place, document: items[next].id, at: offset + next });
-  return !!items[next];
+  return items[next] && { ...place, document: items[next].id, at: offset + next };
 }
 
-/** After a decision: the next document, or one that was skipped, or else the results. */
-async function moveOn(place) {
-  if (await step(place, 1)) return;
-  const [skipped] = place.show === "waiting" ? (await get("review/documents", { ...listingOf(place), limit: 1 })).items : [];
-  go(skipped ? { ...place, document: skipped.id, at: null } : { ...place, document: null, at: null, show: place.show === "waiting" ? null : place.show });
+/** Where a decision leads: to the next document, or one that was skipped, or else the results. */
+async function placeAfter(place) {
+  const next = await neighbour(place, 1), isQueue = place.show === "waiting";
+  if (next) return next;
+  const [skipped] = isQueue ? (await get("review/documents", { ...listingOf(place), limit: 1 })).items : [];
+  return { ...place, document: skipped?.id, at: null, show: isQueue && !skipped ? null : place.show };
 }
 
 /** Takes a decision back. What had been typed for it is a draft again. */
@@ -110,12 +110,17 @@ function Decision({ place, status, opened, refresh }) {
   const checks = useChecks(project, id, form, history.present);
   const [dialog, setDialog] = useState(null), [remark, setRemark] = useState(null), [isBusy, setBusy] = useState(false);
   const running = useRef(false), wasRefused = useRef(false), bench = useRef(null), hasBeenSeen = useHasBeenSeen(revision);
-  const isStale = history.present.revision !== revision, isAtOdds = isStale && isAPersons(current) && (isEdited(history.present) || wasRefused.current);
+  const isStale = history.present.revision !== revision;
+  const isAtOdds = isStale && isAPersons(current) && (isEdited(history.present) || wasRefused.current);
   const hasConflict = isAtOdds && differences(draftOf(current).answer, history.present.answer).length > 0;
   // A remark is about the values that it was made for.
   const tell = (tone, text) => setRemark({ tone, text, draft: history.present });
 
+  const isOpen = useRef(true);
+  useLayoutEffect(() => () => void (isOpen.current = false), []);
+  const changeAtStart = useRef(status.change).current;
   const reload = async () => {
+    if (status.change === changeAtStart && !wasRefused.current) return;
     const latest = await fetchRecord(project, id);
     setCurrent(own => (latest.revision > own.revision && !running.current ? latest : own));
   };
@@ -143,26 +148,29 @@ function Decision({ place, status, opened, refresh }) {
     setBusy(false);
   };
   const decide = async (verb, decision, draft) => {
+    const here = location.hash;
     const saved = await post("review/decision", { project }, { id, revision, by: reviewer.value, ...decision });
     decided.set([...decided.value, { project, id, revision: saved.revision, draft, verb, place }]);
     refresh();
     // What was typed while it was being saved stays a draft, as does what was typed before a rejection.
     const isTypedOn = history.present !== draft, kept = { ...history.present, revision: saved.revision };
     history.settle((isTypedOn || decision.reject) && isEdited(kept) ? kept : null);
-    const here = location.hash;
-    if (!isTypedOn && new URLSearchParams(here.slice(1)).get("document") === id) await moveOn(place);
-    // The next document is on its way, and this one must take no second decision meanwhile.
-    if (location.hash !== here) await new Promise(resolve => setTimeout(resolve, LOOK_MS));
+    if (isTypedOn) return;
+    const next = await placeAfter(place);
+    // The person may have gone elsewhere meanwhile.
+    if (isOpen.current && location.hash === here) go(next);
+    // The next document is on its way, and this one must take no second decision until then.
+    await new Promise(resolve => setTimeout(resolve, LOOK_MS));
   };
   const accept = act(async () => {
     const tidy = withoutBlankRows(form, history.present);
     if (tidy !== history.present) history.edit(() => tidy);
     const draft = history.present, { result, news } = await checks.now(draft);
-    if (draft !== history.present) return;
+    if (draft !== history.present || !isOpen.current) return;
     const [first] = [...result.faults, ...news];
-    if (!first) return decide("Accepted", { answer: typed(form, result.value), spans: checks.spansOf(draft) }, draft);
+    if (!first) return decide("Accepted", { answer: result.value, spans: checks.spansOf(draft) }, draft);
     bench.current.focus(first.field);
-    tell(result.faults.length ? "bad" : "doubt", result.faults.length ? "Not saved. Mend what is marked in red." : "Not saved yet. Look at what is marked, and accept again if it is right.");
+    tell(result.faults.length ? "bad" : "doubt", result.faults.length ? "Not saved. Mend what is marked." : "Not saved yet. Look at what is marked, and accept again if it is right.");
   });
   const reject = act(reason => {
     setDialog(null);
@@ -176,7 +184,7 @@ function Decision({ place, status, opened, refresh }) {
     setCurrent(latest);
     refresh();
   });
-  const turn = direction => step(place, direction).then(found => found || say(`This is the ${direction > 0 ? "last" : "first"} document of the list.`), complain);
+  const turn = direction => neighbour(place, direction).then(next => (next ? go(next) : say(`This is the ${direction > 0 ? "last" : "first"} document of the list.`)), complain);
   useKeys({
     "Mod+Enter": accept, "Alt+KeyR": () => setDialog("reject"), "Alt+KeyH": () => setDialog("keys"), "Alt+KeyJ": () => turn(1), "Alt+KeyK": () => turn(-1),
     "Mod+KeyZ": history.undo, "Mod+Shift+KeyZ": history.redo, "Mod+KeyY": history.redo,

@@ -5,17 +5,22 @@ import { at, decimalsOf, differences, isWithin, partsOf, pastedRows, print, with
 import { ColumnsDialog } from "./columns.js";
 import { withField, withRows } from "./draft.js";
 import { Icon, IconButton, ROW, classes, html, say, useRowsInView } from "./ui.js";
-import { counted } from "./words.js";
+import { MISSING, counted } from "./words.js";
 
 /** A column's width, in characters. A longer text shows in full under the table. */
 const WIDTH = { least: 9, most: 48 };
 
 const longDate = text => (/^\d{4}-\d\d-\d\d$/.test(text) ? new Date(`${text}T12:00`).toLocaleDateString("en-GB", { dateStyle: "long" }) : text);
 
-/** The input for one value. */
-export function Control({ part: { pointer, form }, bench, isCell = false, ...rest }) {
+/** Red is for a value that cannot be saved. One that is only missing is a doubt like any other. */
+export const isWrong = problems => !!problems?.[0].isFault && problems[0].text !== MISSING;
+
+/** The input for one value. Amounts have two decimals, if they have any or their column has `hasCents`. */
+export function Control({ part: { pointer, form }, bench, isCell = false, hasCents = false, ...rest }) {
   const saved = form.computed ? bench.checks.savedAt(pointer, true) : undefined, problems = bench.checks.problems.get(pointer);
-  const text = print(saved === undefined ? at(bench.draft.answer, pointer) : saved);
+  const value = saved === undefined ? at(bench.draft.answer, pointer) : saved;
+  const lacksCents = form.kind === "number" && typeof value === "number" && (hasCents ? /^-?\d+(\.\d)?$/ : /\.\d$/).test(String(value));
+  const text = lacksCents ? value.toFixed(2) : print(value);
   const shared = {
     id: `at${pointer}`, value: text, dir: "auto", "aria-invalid": !!problems?.[0].isFault, "aria-describedby": problems && `problems${pointer}`,
     onFocus: () => bench.select(pointer), onInput: event => bench.type(pointer, event.target.value), ...rest,
@@ -28,14 +33,14 @@ export function Control({ part: { pointer, form }, bench, isCell = false, ...res
 }
 
 export const Problems = ({ pointer, problems }) =>
-  problems && html`<div id="problems${pointer}">${problems.map(own => html`<p class=${classes({ problem: true, bad: own.isFault })}>${own.text}</p>`)}</div>`;
+  problems && html`<div id="problems${pointer}">${problems.map(own => html`<p class=${classes({ problem: true, bad: isWrong([own]) })}>${own.text}</p>`)}</div>`;
 
 /** The ways in which the document could be read, to pick from. */
 export function Readings({ pointer, bench }) {
   const readings = bench.readingsAt(pointer), value = at(bench.draft.answer, pointer);
   const textOf = own => (Array.isArray(own) ? counted(own.length, "row") : longDate(print(own)) || "Nothing");
   return readings.length > 0 && html`<div class="chips" role="group" aria-label="Readings">
-    ${readings.map(own => html`<button class="chip" aria-pressed=${!differences(own, value).length} onClick=${() => bench.fill(pointer, own)}><bdi>${textOf(own)}</bdi></button>`)}
+    ${readings.map(own => html`<button class="chip" aria-pressed=${!differences(own, value).length} onClick=${() => bench.choose(pointer, own)}><bdi>${textOf(own)}</bdi></button>`)}
   </div>`;
 }
 
@@ -69,12 +74,13 @@ export function Rows({ part: { pointer, label, form }, bench }) {
 
   // Widths and sums follow the checked rows, so that a column does not move under each letter.
   const saved = checks.savedAt(pointer, true) ?? rows, areSumsCurrent = checks.isChecked(pointer);
-  const { widths, sums } = useMemo(() => {
+  const { widths, sums, haveCents } = useMemo(() => {
     const values = columns.map(own => (Array.isArray(saved) ? saved : []).map(row => at(row, own.pointer)));
     const longest = index => values[index].reduce((most, value) => Math.max(most, print(value).length), columns[index].label.length);
     const width = (own, index) => `minmax(${Math.min(WIDTH.most, Math.max(WIDTH.least, longest(index))) + 3}ch, ${own.form.kind === "text" ? 3 : 1}fr)`;
+    const hasFraction = own => own.some(value => typeof value === "number" && !Number.isInteger(value));
     const sum = (own, index) => own.form.has_sum && decimalsOf(values[index]).format(values[index].reduce((all, value) => all + (typeof value === "number" ? value : 0), 0));
-    return { widths: `3.25rem ${columns.map(width).join(" ")} 2.25rem`, sums: columns.map(sum) };
+    return { widths: `3.25rem ${columns.map(width).join(" ")} 2.25rem`, sums: columns.map(sum), haveCents: values.map(hasFraction) };
   }, [saved, columns]);
 
   const setRows = (own, focused) => {
@@ -101,8 +107,8 @@ export function Rows({ part: { pointer, label, form }, bench }) {
   const nextDoubt = () => bench.focus(inner[(inner.indexOf(selected) + 1) % inner.length]);
   const cell = (row, column) => {
     const own = cellAt(row, column), problems = checks.problems.get(own), name = `${columns[column].label}, row ${row + 1}`;
-    return html`<div role="cell" class=${classes({ doubt: problems, bad: problems?.[0].isFault })}>
-      <${Control} part=${{ pointer: own, form: columns[column].form }} bench=${bench} isCell aria-label=${name} onKeyDown=${onKeyDown} />
+    return html`<div role="cell" class=${classes({ doubt: problems, bad: isWrong(problems) })}>
+      <${Control} part=${{ pointer: own, form: columns[column].form }} bench=${bench} isCell hasCents=${haveCents[column]} aria-label=${name} onKeyDown=${onKeyDown} />
     </div>`;
   };
   const line = row => html`<div role="row" key=${row} aria-rowindex=${row + 2} class=${classes({ current: row === currentRow })} style=${{ top: `${row * ROW}px` }}>

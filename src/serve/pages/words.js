@@ -42,6 +42,7 @@ export function sentence(message) {
 /** @param {string} remark That an export went to another file. It names both by their whole paths. */
 export const exportRemark = remark => `${remark.replace(/(^| )\/\S*\//g, "$1").replace(", or is not this run's export", "").replace("the export is in", "your decisions go to")}.`;
 
+export const MISSING = "This is needed, and is empty.";
 const NOT_READ = "It could not be read all the way. Enter the missing values yourself.";
 const TRIED_AGAIN = "It will be tried again, or you can enter the values yourself.";
 
@@ -49,9 +50,12 @@ const TRIED_AGAIN = "It will be tried again, or you can enter the values yoursel
 const FIXED = {
   ungrounded: "This is not printed in the document.",
   uncued: "The document seems to give another value for this.",
-  hollow_field: "This is needed, and is empty.",
+  hollow_field: MISSING,
   altered_value: "This may have been changed while it was copied.",
   unknown_reference: "This is not on the list of known entries.",
+  currency: "Enter the currency's code, such as EUR.",
+  iban: "This is not a valid IBAN. A character may be wrong.",
+  luhn: "This is not a valid number. A digit may be wrong.",
   bad_enum: "Pick one of the choices.",
   truncated: NOT_READ,
   unreadable: NOT_READ,
@@ -87,7 +91,7 @@ const BOUNDS = [
 export function explain({ rule, field, message }, kind) {
   const isTable = kind === "list";
   if (rule === "low_confidence") {
-    if (isTable) return "These rows are not certain. Compare them with the document.";
+    if (isTable) return message.startsWith("no table") ? "No rows were found, but the document may have some." : "These rows are not certain. Compare them with the document.";
     if (message.startsWith("it could be")) return "The document can be read in more than one way here.";
     return message.startsWith("no value") ? "Nothing was found, but the document may give it." : "This is not certain. Compare it with the document.";
   }
@@ -98,7 +102,7 @@ export function explain({ rule, field, message }, kind) {
     return /currenc/.test(message) ? "Several currencies use this sign. Enter its code, such as USD." : "This can be read in two ways.";
   }
   if (rule === "schema") {
-    if (message.startsWith("null ")) return FIXED.hollow_field;
+    if (message.startsWith("null ")) return MISSING;
     if (kind === "number") return /"integer"/.test(message) ? "Enter a whole number." : "Enter a number, such as 1250.50.";
     return kind === "date" ? "Enter a date with its year, such as 25 Dec 2031." : "This does not have the form that the field needs.";
   }
@@ -110,7 +114,7 @@ export function explain({ rule, field, message }, kind) {
   if (rule === "duplicate") return `Seen before: ${sentence(message).replace(/^I/, "i")}`;
   if (rule === "rejected") return `Rejected: ${message}`;
   if (rule === "bad_input") {
-    return /no text/.test(message) ? "No text could be read from this file. Enter its values yourself." : `This file could not be read. ${sentence(message)}`;
+    return /no text/.test(message) ? "No text could be read from this file. Enter its values yourself." : `This file could not be read. ${sentence(message.replace(/ \(.*\)/, ""))}`;
   }
   return Object.hasOwn(FIXED, rule) ? FIXED[rule] : sentence(message);
 }

@@ -4,6 +4,22 @@ use std::path::Path;
 
 use crate::serve::clients;
 
+/// A PDF of one page, with a line of `text` on each line.
+pub fn pdf(text: &str) -> String {
+    let lines: String = text.lines().map(|line| format!("({line}) Tj 0 -24 Td ")).collect();
+    let content = format!("BT /F 16 Tf 60 760 Td {lines}ET");
+    let font = "<</Font <</F <</Type /Font /Subtype /Type1 /BaseFont /Helvetica>>>>>>";
+    let objects = [
+        "<</Type /Catalog /Pages 2 0 R>>".to_owned(),
+        "<</Type /Pages /Kids [3 0 R] /Count 1>>".to_owned(),
+        format!("<</Type /Page /Parent 2 0 R /MediaBox [0 0 595 842] /Resources {font} /Contents 4 0 R>>"),
+        format!("<</Length {}>>\nstream\n{content}\nendstream", content.len()),
+    ];
+    let body: String =
+        objects.iter().zip(1..).map(|(object, number)| format!("{number} 0 obj\n{object}\nendobj\n")).collect();
+    format!("%PDF-1.4\n{body}trailer\n<</Root 1 0 R>>\n%%EOF\n")
+}
+
 fn in_a_browser(script: &str, job: &str) {
     let Some((python, browser)) = clients::browser() else { return };
     clients::run(&python, script, env!("CARGO_BIN_EXE_rightshape"), &[&browser, Path::new(job)]);
@@ -37,4 +53,9 @@ fn no_work_is_lost_and_nothing_decided_unseen() {
 #[test]
 fn a_table_is_mended_by_its_columns() {
     in_a_browser("review.py", "mend_a_table_by_its_columns");
+}
+
+#[test]
+fn a_doubt_is_settled_by_keyboard_alone() {
+    in_a_browser("review.py", "settle_by_keyboard_alone");
 }
