@@ -83,10 +83,10 @@ def long_table(context: BrowserContext, folder: Path) -> None:
             page.locator(f"[aria-label='Party, row {ROWS}']").click()
         with meter.step("type a letter", times=20):
             page.keyboard.type("abcdefghijklmnopqrst")
-        with meter.step("accept"):
-            while page.locator(".document-bar").count():
-                accept_button(page).click()
-                page.locator("footer .notice, .results").wait_for()
+        expect(accept_button(page)).to_have_text("Accept anyway")
+        with meter.step("check and accept"):
+            accept_button(page).click()
+            page.locator(".results").wait_for()
         with meter.step("open the document"):
             page.goto(f"{server.url}#project=run.jsonl&document=inbox/june.txt")
             page.locator("[aria-label='Party, row 1']").wait_for()

@@ -159,9 +159,7 @@ def settle_by_keyboard_alone(context: BrowserContext, folder: Path) -> None:
         expect(field(page, "Due")).to_be_focused()
         expect(page.get_by_role("group", name="Readings").first.get_by_role("button")).to_have_count(2)
         picture(page, "readings")
-        for _ in range(2):
-            if field(page, "Due").input_value() != "2031-03-04":
-                page.keyboard.press("Alt+v")
+        page.keyboard.press("Alt+v")
         expect(page.get_by_role("button", pressed=True).first).to_have_text("4 March 2031")
 
         # A list inside a list.
@@ -171,10 +169,7 @@ def settle_by_keyboard_alone(context: BrowserContext, folder: Path) -> None:
         expect(field(page, "Note, row 1")).to_be_focused()
         page.keyboard.type("glass")
         field(page, "Remark").fill("")
-        for _ in "look", "accept":
-            if page.locator(".document-bar").count():
-                page.keyboard.press("Control+Enter")
-                page.locator("footer .notice, .results").wait_for()
+        page.keyboard.press("Control+Enter")
         expect(page.get_by_role("link", name="Checked 1")).to_be_visible()
     expected = {"due": "2031-03-04", "boxes": [{"name": "Crate", "lines": [{"note": "glass"}]}], "remark": None}
     assert records(folder / "run.jsonl")["inbox/a.txt"]["value"] == expected

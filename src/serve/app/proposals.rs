@@ -1,9 +1,9 @@
 //! The fields that a sample suggests: its captioned values, its tick boxes and its tables.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
-use rightshape_page::grids::{Content, Grid};
+use rightshape_page::grids::{Content, Grid, Row};
 use rightshape_page::print::{Misprint, currency, parse_date, parse_number};
 use rightshape_page::{Layout, Line, loose};
 use serde::Serialize;
@@ -40,9 +40,7 @@ enum Kind {
 
 /// Single values in the order of the text, and then tables.
 pub(super) fn of(layout: &Layout<'_>) -> Vec<Proposal> {
-    // Captions over a single line of values are pairs.
-    let is_table = |grid: &&Grid| grid.has_header() && grid.columns.len() > 1 && grid.data_rows().count() > 1;
-    let tables: Vec<_> = layout.grids().iter().filter(is_table).collect();
+    let tables: Vec<_> = layout.grids().iter().filter(|grid| is_table(layout, grid)).collect();
     let cells = tables.iter().flat_map(|grid| {
         let headings = grid.columns.iter().map(|column| &column.heading_cell);
         headings.chain(grid.data_rows().flat_map(|row| &row.cells))
@@ -71,7 +69,32 @@ pub(super) fn of(layout: &Layout<'_>) -> Vec<Proposal> {
     found.retain(|own| names.insert(loose(&own.name)));
     found.truncate(MOST_FIELDS);
     found.extend(tables.into_iter().take(MOST_TABLES).map(|grid| table(layout, grid)));
-    found
+    with_distinct_names(found)
+}
+
+/// A form's pairs line up in a grid too, as do captions over a single line of values.
+fn is_table(layout: &Layout<'_>, grid: &Grid) -> bool {
+    let is_no_heading = |text: &String| text.contains([':', '[']) || !matches!(kind_of(layout, text), Kind::Text);
+    let mut headings = grid.columns.iter().flat_map(|column| &column.heading);
+    if !grid.has_header() || grid.data_rows().count() < 2 || headings.any(is_no_heading) {
+        return false;
+    }
+    // Two columns are captions and their values, unless the second holds one kind of figure.
+    let [_, values] = &grid.columns[..] else { return grid.columns.len() > 2 };
+    let has_a_date = |row: &Row| matches!(kind_of(layout, &layout.cell_text(&row.cells[1])), Kind::Date);
+    values.content.is_typed() && grid.data_rows().all(|row| has_a_date(row) == (values.content == Content::Date))
+}
+
+/// A second `Amount` becomes `Amount 2`.
+fn with_distinct_names(mut proposals: Vec<Proposal>) -> Vec<Proposal> {
+    let mut counts = HashMap::new();
+    for own in &mut proposals {
+        let count = counts.entry(loose(&own.name)).and_modify(|count| *count += 1).or_insert(1);
+        if *count > 1 {
+            own.name = format!("{} {count}", own.name);
+        }
+    }
+    proposals
 }
 
 /// A caption and its value.
@@ -100,7 +123,7 @@ fn side_by_side(layout: &Layout<'_>, index: usize) -> Vec<Pair> {
     let pair = |index: usize| {
         let cells: Vec<_> = layout.line(index)?.cells.iter().filter(|cell| !cell.is_empty()).cloned().collect();
         let [caption, value] = <[Range<usize>; 2]>::try_from(cells).ok()?;
-        let is_plain = !layout.text[caption.clone()].contains(|c: char| c.is_numeric() || c == ':');
+        let is_plain = !layout.text[caption.clone()].contains(':');
         (is_plain && !layout.text[value.clone()].contains(": ")).then_some((caption, value))
     };
     let has_neighbour = pair(index + 1).is_some() || index.checked_sub(1).and_then(pair).is_some();
@@ -120,7 +143,7 @@ fn figures(layout: &Layout<'_>, line: &Line) -> Vec<Pair> {
         let captions = layout.captions_of(&value);
         let is_in_its_cell = |caption: &Range<usize>| line.cell_at(caption.start) == line.cell_at(value.start);
         let caption = match (captions.beside, captions.above) {
-            (Some(beside), _) if is_in_its_cell(&beside) => beside,
+            (Some(beside), _) if is_in_its_cell(&beside) && !captions.is_past_figures => beside,
             (_, Some(above)) if !layout.text[above.clone()].contains(char::is_numeric) => above,
             (Some(beside), _) if !captions.is_past_figures => beside,
             _ => return None,
@@ -163,7 +186,8 @@ fn table(layout: &Layout<'_>, grid: &Grid) -> Proposal {
     });
     let is_title = |line: &&Range<usize>| !layout.text[(*line).clone()].contains(|c: char| c.is_numeric() || c == ':');
     let name = grid.title.last().filter(is_title).and_then(|title| name_at(layout, title)).unwrap_or("Rows".into());
-    let (kind, example) = (Kind::Table { columns: columns.collect() }, format!("{} rows", grid.data_rows().count()));
+    let (kind, example) =
+        (Kind::Table { columns: with_distinct_names(columns.collect()) }, format!("{} rows", grid.data_rows().count()));
     Proposal { name, kind, example, place }
 }
 
@@ -176,7 +200,7 @@ fn name_at(layout: &Layout<'_>, caption: &Range<usize>) -> Option<String> {
     }
     let name = words.join(" ").trim_matches(|c: char| !c.is_alphanumeric() && c != ')').to_owned();
     let is_name = words.len() <= MAX_CAPTION_WORDS && name.chars().filter(|c| c.is_alphabetic()).count() > 1;
-    is_name.then_some(name)
+    (is_name && name.starts_with(char::is_alphabetic)).then_some(name)
 }
 
 /// Bare digits may be a code with a leading zero, which only text keeps.
@@ -217,6 +241,13 @@ mod tests {
             "Premium due (number): 1,020.00",
             "Rows (table): 2 rows",
         ];
+        assert_eq!(proposed(text), expected);
+    }
+
+    #[test]
+    fn pairs_in_columns_are_no_table() {
+        let text = "Order:       PO-5512\nOrder date:  4 March 2031\nDue date:    3 April 2031";
+        let expected = ["Order (text): PO-5512", "Order date (date): 4 March 2031", "Due date (date): 3 April 2031"];
         assert_eq!(proposed(text), expected);
     }
 

@@ -143,8 +143,8 @@ export function differences(one, other, pointer = "") {
   if (one === other || (isBlank(one) && isBlank(other))) return [];
   const areLists = Array.isArray(one) && Array.isArray(other) && one.length === other.length;
   if (areLists || [one, other].every(own => own == null || isObject(own))) {
-    const keys = new Set([...Object.keys(one ?? {}), ...Object.keys(other ?? {})]);
-    return [...keys].flatMap(key => differences(member(one, key), member(other, key), child(pointer, key)));
+    const keys = areLists ? [...one.keys()].filter(index => one[index] !== other[index]) : [...new Set([...Object.keys(one ?? {}), ...Object.keys(other ?? {})])];
+    return keys.flatMap(key => differences(member(one, key), member(other, key), child(pointer, key)));
   }
   const isSameNumber = [one, other].some(own => typeof own === "number") && [one, other].every(own => PLAIN_NUMBER.test(print(own))) && Number(one) === Number(other);
   return isSameNumber || print(one) === print(other) ? [] : [pointer];

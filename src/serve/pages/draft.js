@@ -141,10 +141,13 @@ export const isEdited = draft => differences(draft.base, draft.answer).length > 
 
 /** @type {(draft: Draft, pointer: string, value: unknown, span?: [number, number], readings?: unknown[]) => Draft} */
 export function withField(draft, pointer, value, span, readings = draft.marks[pointer]?.readings) {
+  const answer = withValue(draft.answer, pointer, value), earlier = draft.marks[pointer];
+  // From the second letter on no mark changes, so the thousands of a long table need not be drawn again.
+  if (typeof value === "string" && earlier?.isGiven && !earlier.span && !span && earlier.readings === readings) return { ...draft, answer };
   const marks = { ...draft.marks };
   if (Array.isArray(value)) Object.keys(marks).filter(own => isWithin(own, pointer)).forEach(own => delete marks[own]);
   marks[pointer] = { span, readings, isGiven: true };
-  return { ...draft, answer: withValue(draft.answer, pointer, value), marks };
+  return { ...draft, answer, marks };
 }
 
 /**

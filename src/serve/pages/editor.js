@@ -65,6 +65,7 @@ export function useChecks(project, id, form, draft) {
   /** Whether the last check saw the value that stands at `pointer` now. */
   const isChecked = pointer => !!checked && at(checked.draft.answer, pointer) === at(draft.answer, pointer);
 
+  const doubts = useMemo(() => Object.entries(draft.marks).flatMap(([field, mark]) => mark.doubts?.map(own => placed({ ...own, field })) ?? []), [draft.marks]);
   const [problems, isOverruling] = useMemo(() => {
     /** @type {Map<string, Problem[]>} */
     const byPointer = new Map(), hasEdits = isEdited(draft);
@@ -80,9 +81,7 @@ export function useChecks(project, id, form, draft) {
     };
     const standing = found.filter(({ pointer }) => (typeof at(draft.answer, pointer) === "object" || isChecked(pointer)) && !isInNewRow(pointer));
     standing.forEach(add);
-    for (const [field, { doubts = [] }] of Object.entries(draft.marks)) {
-      doubts.filter(own => !checked || !hasEdits || OF_THE_READING.has(own.rule)).forEach(own => add({ ...placed({ ...own, field }), isFault: false }));
-    }
+    doubts.filter(own => !checked || !hasEdits || OF_THE_READING.has(own.rule)).forEach(own => add({ ...own, isFault: false }));
     return [byPointer, standing.length > 0 && standing.every(own => !own.isFault)];
   }, [found, draft]);
 
@@ -225,7 +224,7 @@ export function Workbench({ handle, project, current: { record, form }, source, 
     const spans = Object.entries(draft.marks).filter(([, own]) => own.span);
     const found = Object.entries(checks.placed ?? {}).filter(([pointer, own]) => own.span && !draft.marks[pointer]?.span && checks.isChecked(pointer));
     return [...spans, ...found].map(([pointer, { span }]) => ({ pointer, span, isInDoubt: problems.has(pointer) }));
-  }, [draft.marks, checks.placed, problems]);
+  }, [draft.marks, checks.placed, [...problems.keys()].join()]);
 
   /** @param {import("./viewer.js").Pick} pick */
   const onPick = async ({ span, text, isClick }) => {

@@ -138,6 +138,7 @@ function Decision({ place, status, opened, refresh }) {
     if (running.current || !hasBeenSeen || isStale) return;
     running.current = true;
     setBusy(true);
+    setRemark(null);
     try {
       await work(...given);
     } catch (error) {

@@ -77,10 +77,8 @@ function Proposals({ proposals, fields, onAdd }) {
   const taken = new Set(fields.map(keyOf));
   const open = proposals.filter(own => !taken.has(keyOf(fieldOfProposal(own))));
   if (!open.length) return null;
-  // Two tables of one name cannot both be added.
-  const distinct = open.filter((own, index) => open.findIndex(other => other.name === own.name) === index);
   return html`<section class="proposals" aria-label="Found in the sample">
-    <div class="heading"><h3>Found in the sample</h3><button type="button" class="quiet" onClick=${() => onAdd(distinct)}>Add all</button></div>
+    <div class="heading"><h3>Found in the sample</h3><button type="button" class="quiet" onClick=${() => onAdd(open)}>Add all</button></div>
     <div class="chips">${open.map(own => html`<button type="button" class="chip" aria-label="Add ${own.name}" onClick=${() => onAdd([own])}>
       <${Icon} name=${own.kind === "table" ? "table" : "plus"} /><b>${own.name}</b><span>${own.example}</span>
     </button>`)}</div>

@@ -18,7 +18,7 @@ const NO_TEXT = { text: "", page_starts: [], drawn: [], words: [] };
 
 /** The text from `start` to `end`, cut wherever a mark begins or ends. */
 function Block({ characters, start, end, marks, current }) {
-  const key = marks.map(own => `${own.span} ${own.isInDoubt} ${own.pointer === current}`).join();
+  const key = useMemo(() => marks.map(own => `${own.span} ${own.isInDoubt} ${own.pointer === current}`).join(), [marks, current]);
   return useMemo(() => {
     const inside = marks.flatMap(mark => mark.span).filter(cut => start < cut && cut < end);
     const cuts = [...new Set([start, end, ...inside])].sort((one, other) => one - other);
