@@ -51,6 +51,7 @@ pub(crate) use self::{
     learning::Lesson,
     repeats::same_key,
     review::{Action, Current, ReviewError, Reviewer},
+    watch::Retries,
 };
 use crate::cascade::{Cascade, NotReady, Options, RunFile, for_each};
 use crate::document::{Document, ReadError, Reader};

@@ -26,7 +26,7 @@ pub use options::{Device, LocalOptions};
 #[doc(hidden)]
 pub use probe::Probe;
 pub use store::weights_of;
-pub use store::{cache_dir, gguf_path, pull, show_progress};
+pub use store::{Preparation, cache_dir, gguf_path, preparation, pull, show_progress};
 pub use store::{ocr, tagger};
 
 /// Takes a decoder, whichever backend it runs on.
