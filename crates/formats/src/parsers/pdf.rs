@@ -4,7 +4,7 @@ use hayro::hayro_syntax::object::{self, Array, Dict, Object, Stream};
 use hayro::hayro_syntax::page::Page;
 use hayro::hayro_syntax::{Filter, LoadPdfError, Pdf};
 
-use super::super::structure::{EInvoice, Member};
+use super::super::structure::{EInvoice, Member, PassedOver, Reason};
 use super::pdf_page::{self, Caches};
 use super::{Job, Pages, Parsed, check_pages, e_invoice, forms};
 use crate::Unreadable;
@@ -56,9 +56,9 @@ pub(super) fn parse(bytes: Vec<u8>, job: &mut Job) -> Result<Parsed, Unreadable>
     if is_xfa && form.get::<Array>("Fields").is_none_or(|fields| fields.raw_iter().next().is_none()) {
         return Err(Unreadable::unsupported(XFA));
     }
-    let (invoice, has_other_files) = embedded_invoice(&root);
-    if has_other_files {
-        pages.parsed.notes.push("the files that are embedded in the PDF were not read".into());
+    let (invoice, other_files) = embedded_invoice(&root);
+    for name in other_files {
+        pages.parsed.pass_over(PassedOver::new(name, Reason::Embedded));
     }
     let range = 0..pages.parsed.text.len();
     pages.parsed.members.extend(invoice.map(|invoice| Member { range, e_invoice: Some(invoice), ..Member::default() }));
@@ -92,8 +92,8 @@ fn is_intact(stream: &Stream, decoded: &[u8]) -> bool {
     packed.windows(4).rev().take(32).any(|window| window == ((high << 16 | low) as u32).to_be_bytes())
 }
 
-/// The invoice among the embedded files, and whether there are others.
-fn embedded_invoice(root: &Dict) -> (Option<EInvoice>, bool) {
+/// The invoice among the embedded files, and the names of the others.
+fn embedded_invoice(root: &Dict) -> (Option<EInvoice>, Vec<String>) {
     const MAX_NODES: usize = 256;
     let mut nodes: Vec<Dict> =
         root.get::<Dict>("Names").and_then(|names| names.get("EmbeddedFiles")).into_iter().collect();
@@ -104,13 +104,16 @@ fn embedded_invoice(root: &Dict) -> (Option<EInvoice>, bool) {
         nodes.extend(node.get::<Array>("Kids").iter().flat_map(Array::iter::<Dict>));
         files.extend(node.get::<Array>("Names").iter().flat_map(Array::iter::<Object>).filter_map(as_dictionary));
     }
+    let name_of = |file: &Dict| {
+        let name = file.get::<object::String>("UF").or_else(|| file.get("F"));
+        name.map_or("a file with no name".into(), |name| forms::text_string(&name))
+    };
     let invoice = |file: &Dict| {
-        let name = file.get::<object::String>("UF").or_else(|| file.get("F")).map(|name| forms::text_string(&name))?;
         let stream =
             file.get::<Dict>("EF").and_then(|streams| streams.get::<Stream>("F").or_else(|| streams.get("UF")))?;
-        name.to_lowercase().ends_with(".xml").then(|| e_invoice::embedded(&stream.decoded_data().ok()?))?
+        name_of(file).to_lowercase().ends_with(".xml").then(|| e_invoice::embedded(&stream.decoded_data().ok()?))?
     };
-    let invoice = files.iter().find_map(invoice);
-    let has_others = files.len() > usize::from(invoice.is_some());
-    (invoice, has_others)
+    let (index, invoice) = files.iter().enumerate().find_map(|(index, file)| Some((index, invoice(file)?))).unzip();
+    let others = files.iter().enumerate().filter(|(own, _)| Some(*own) != index);
+    (invoice, others.map(|(_, file)| name_of(file)).collect())
 }
