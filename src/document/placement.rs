@@ -24,9 +24,9 @@ pub(crate) struct Placement {
     pub(super) members: Vec<Member>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(super) passed_over: Vec<PassedOver>,
-    #[serde(default)]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     sheets: Vec<Sheet>,
-    #[serde(default)]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) scanned: Option<Scanned>,
 }
 

@@ -228,7 +228,7 @@ fn draw_unread(project: &Project, record: &Record, page: usize) -> std::result::
     let (file, hash) =
         project.reviewer.documents.file(record).zip(record.file_hash.clone()).ok_or("the file is not at hand")?;
     let draw = |page: usize| {
-        let sheet = Sheet { page, file: hash.clone(), index: page.saturating_sub(1) };
+        let sheet = Sheet { page, file: hash.clone(), index: page.saturating_sub(1), is_scan: false };
         project.reader.draw(&file, &sheet).map_err(|error| error.message)
     };
     let picture = draw(page)?;
