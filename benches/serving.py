@@ -230,7 +230,8 @@ async def batch(bench: Bench, arguments: argparse.Namespace) -> None:
             for name in "first run", "resumed":
                 started, before = time.monotonic(), sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
                 peak = await peak_megabytes(await asyncio.create_subprocess_exec(*command))
-                seconds, cpu = time.monotonic() - started, sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
+                seconds = time.monotonic() - started
+                cpu = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
                 print(f"{count} documents, {name}: {seconds:.1f} s, {cpu:.1f} s of CPU, peak {peak:.1f} MB")
                 assert out.read_bytes().count(b"\n") == count
 
