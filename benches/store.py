@@ -2,9 +2,9 @@
 
     python3 benches/store.py DOCUMENTS.jsonl [--counts 100000 1000000] [--binary PATH]
 
-Documents are receipts, as rows with `text`. The first 40 are extracted with no model and decided on. The rest of the run
-is copies of their records under other ids, which are taken in as those of an earlier release would be. A million need
-about 4 GB in the temporary folder. Linux only.
+Documents are receipts, as rows with `text`. The first 40 are extracted with no model and decided on. The rest of the
+run is copies of their records under other ids, which are taken in as those of an earlier release would be. A million
+need about 8 GB in the temporary folder. Linux only.
 """
 
 import argparse
@@ -33,7 +33,8 @@ class Cost(NamedTuple):
 
 def report(name: str, costs: list[Cost]) -> None:
     wall, cpu, _ = (1000 * statistics.median(column) for column in zip(*costs, strict=True))
-    print(f"  {name:<44}{wall:>10.1f} ms{cpu:>10.1f} ms CPU{max(cost.megabytes for cost in costs):>7.0f} MB", flush=True)
+    peak = max(cost.megabytes for cost in costs)
+    print(f"  {name:<44}{wall:>10.1f} ms{cpu:>10.1f} ms CPU{peak:>7.0f} MB", flush=True)
 
 
 def run(command: list[str], statuses: tuple[int, ...] = (0,)) -> Cost:
@@ -84,7 +85,7 @@ def fill(count: int) -> None:
 def measure(binary: str, texts: list[str], count: int) -> None:
     print(f"{count} records")
     Path("rows.jsonl").write_text("".join(json.dumps({"id": n, "text": text}) + "\n" for n, text in enumerate(texts)))
-    extract = [binary, "extract", "--task", "receipt", "--model", "none", "--no-learn", "rows.jsonl", "--out", "run.jsonl"]
+    extract = [binary, *"extract --task receipt --model none --no-learn rows.jsonl --out run.jsonl".split()]
     run(extract, (0, 1))
     fill(count)
     report("taking the records in, once", [run(extract, (0, 1))])

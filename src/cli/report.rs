@@ -125,7 +125,7 @@ pub(super) fn run(args: &Args) -> anyhow::Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-/// Calls `found` with each record whose text is in the store, or among `inputs` under any name. Returns how many are not.
+/// Calls `found` with each record whose text is in the store or among `inputs`. Returns how many are not.
 fn find_documents<'a>(
     run: Option<&Path>,
     reading: &ReaderArgs,

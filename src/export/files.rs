@@ -55,7 +55,10 @@ impl Written {
     pub fn remark(&self) -> Option<String> {
         let (asked, path) = (self.asked.display(), self.path.display());
         (self.asked != self.path).then(|| {
-            format!("{asked} was changed by another program, or is not this run's export, so it stays as it is; the export is in {path}")
+            format!(
+                "{asked} was changed by another program, or is not this run's export, so it stays as it is; \
+                 the export is in {path}"
+            )
         })
     }
 }

@@ -231,5 +231,6 @@ fn is_on_a_local_disk(path: &Path) -> bool {
 fn is_on_a_local_disk(path: &Path) -> bool {
     use std::path::{Component, Prefix};
     let Ok(path) = path.canonicalize() else { return false };
-    matches!(path.components().next(), Some(Component::Prefix(drive)) if matches!(drive.kind(), Prefix::VerbatimDisk(_)))
+    let Some(Component::Prefix(drive)) = path.components().next() else { return false };
+    matches!(drive.kind(), Prefix::VerbatimDisk(_))
 }

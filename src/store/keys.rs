@@ -94,7 +94,7 @@ impl Db<'_> {
         Ok(pointers.key(&record.task.name, answer, &record.violations))
     }
 
-    /// The document that holds `key` before the document `id` does. One at `version_at` is no rival, but its forerunner.
+    /// The document that holds `key` before the document `id` does. One at `version_at` is its forerunner.
     pub fn first_with_key(self, key: &str, id: &str, version_at: Option<&Place>) -> io::Result<Option<String>> {
         let mut holders = self.entries("key = ?", [key])?;
         holders.retain(|holder| !version_at.is_some_and(|place| is_replaced_at(holder, place)));

@@ -104,11 +104,15 @@ impl RunFile {
     /// Ends a run: syncs the records, then drops the saved answers and the count of what was spent. If a record could
     /// not be written, those stay for the next run. So does an earlier run's answer that this one did not come to.
     pub fn finish(&self) -> io::Result<()> {
-        self.sync()?;
         self.store().into_iter().try_for_each(|store| store.guard_the_rest())?;
-        match self.payments() {
+        let finished = self.sync().and_then(|()| match self.payments() {
             Some(payments) if !self.has_failed.load(Ordering::Relaxed) => payments.finish(),
             _ => Ok(()),
+        });
+        match finished {
+            // Every record is in the store, which is synced when it is closed. The count errs on the safe side.
+            Err(error) if error.kind() == io::ErrorKind::StorageFull => Ok(()),
+            finished => finished,
         }
     }
 
