@@ -30,8 +30,8 @@ const LINE_HEIGHT: f64 = 17.0;
 const WORTH_A_LOOK: f64 = 1.3;
 /// Enlarging further shows nothing new.
 const LARGEST_SCALE: f64 = 2.0;
-/// A page with more is a pattern, and no text.
-const MAX_LINES: usize = 3_000;
+/// The largest look has no room for more that are legible, so a page with more is a pattern.
+const MAX_LINES: usize = 8_000;
 
 pub(crate) struct Detector(Network);
 

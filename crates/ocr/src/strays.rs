@@ -34,11 +34,11 @@ pub(crate) fn find(ink: &Ink, reduction: f64, lines: &[Line], along: Vec2) -> St
         // A piece of a dashed rule, or of a picture, has others beside it.
         let is_clear = |side: f64| {
             let steps = (0..24).flat_map(|step| [-0.1, 0.0, 0.1].map(|down| (0.08 + 0.025 * f64::from(step), down)));
-            let points = steps.map(|(forward, down)| {
+            let mut points = steps.map(|(forward, down)| {
                 centre + (along * side * (width / 2.0 + forward) + along.turn_90() * down) * row.height
             });
             let is_stray_ink = |at: Point| ink.is_at((at.to_vec2() / reduction).to_point()) && !row.contains(at);
-            !points.into_iter().any(is_stray_ink)
+            !points.any(is_stray_ink)
         };
         if !is_clear(-1.0) || !is_clear(1.0) {
             continue;

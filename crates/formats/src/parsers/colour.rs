@@ -42,8 +42,8 @@ pub(super) fn distance(one: Colour, other: Colour) -> f32 {
 pub(super) fn over(source: Colour, below: Colour, mode: BlendMode) -> Colour {
     let (alpha, alpha_below) = (source[3], below[3]);
     let mut result = faded(below, 1.0 - alpha);
-    for channel in 0..3 {
-        result[channel] += if mode == BlendMode::Normal || alpha * alpha_below == 0.0 {
+    for (channel, own) in result.iter_mut().enumerate().take(3) {
+        *own += if mode == BlendMode::Normal || alpha * alpha_below == 0.0 {
             source[channel]
         } else {
             let blended = blend(mode, source[channel] / alpha, below[channel] / alpha_below);
