@@ -21,9 +21,9 @@ pub(crate) struct Placement {
     #[serde(default)]
     markup: Markup,
     members: Vec<Member>,
-    #[serde(default)]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     sheets: Vec<Sheet>,
-    #[serde(default)]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) scanned: Option<Scanned>,
 }
 

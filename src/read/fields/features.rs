@@ -34,6 +34,13 @@ impl Case<'_> {
     /// Also moves each candidate's place to its best-captioned print.
     pub(super) fn hearing(&self, candidates: &mut [Candidate]) -> Hearing {
         let mut all: Vec<_> = candidates.iter_mut().map(|candidate| self.of_the_page(candidate)).collect();
+        // Most of OCR's confidences are close to 1, and only their logarithm tells those apart.
+        for (candidate, features) in candidates.iter().zip(&mut all) {
+            let legibility = candidate.place.as_ref().map_or(1.0, |place| self.subject.layout.legibility(place));
+            if legibility < 1.0 {
+                features.push(("ocr_doubt", log_share(1.0 - legibility)));
+            }
+        }
         let values: Vec<_> = candidates.iter().map(|candidate| &candidate.value).collect();
         let mut otherwise = vec![("otherwise", 1.0)];
         self.add_captions(&values, &mut all);
