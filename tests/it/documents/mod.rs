@@ -23,13 +23,13 @@ mod print;
 mod replies;
 mod rows;
 mod run_file;
-mod seen;
-mod sheets;
-mod signs;
 #[cfg(feature = "cli")]
 mod scan_models;
 #[cfg(feature = "cli")]
 mod scans_going_up;
+mod seen;
+mod sheets;
+mod signs;
 mod ticks;
 
 use std::path::{Path, PathBuf};

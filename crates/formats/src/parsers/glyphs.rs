@@ -16,8 +16,8 @@ use super::bidi;
 use super::coverage::is_rectangle;
 use super::layout::Word;
 use super::paint::{Bar, Drawn, Ink};
-use super::rules::Rules;
 use super::pdf_symbols::Symbols;
+use super::rules::Rules;
 use super::ticks::Frames;
 
 /// Glyph transforms and advances count in thousandths of the font size.
