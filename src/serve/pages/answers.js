@@ -18,18 +18,24 @@ import { label } from "./words.js";
  * @typedef {{pointer: string, label: string, form: Form}} Part A field, a column or a list.
  */
 
-export const isObject = value => typeof value === "object" && value !== null && !Array.isArray(value) && !isLongInteger(value);
+export const isObject = value =>
+  typeof value === "object" && value !== null && !Array.isArray(value) && !isLongInteger(value);
 
 /** @type {(pointer: string, key: string | number) => string} */
 export const child = (pointer, key) => `${pointer}/${String(key).replaceAll("~", "~0").replaceAll("/", "~1")}`;
 
 /** @param {string} pointer */
-const keysOf = pointer => pointer.split("/").slice(1).map(key => key.replaceAll("~1", "/").replaceAll("~0", "~"));
+const keysOf = pointer =>
+  pointer
+    .split("/")
+    .slice(1)
+    .map(key => key.replaceAll("~1", "/").replaceAll("~0", "~"));
 
 /** @type {(inner: string, outer: string) => boolean} */
 export const isWithin = (inner, outer) => inner === outer || inner.startsWith(`${outer}/`);
 
-const member = (parent, key) => (typeof parent === "object" && parent !== null && Object.hasOwn(parent, key) ? parent[key] : undefined);
+const member = (parent, key) =>
+  typeof parent === "object" && parent !== null && Object.hasOwn(parent, key) ? parent[key] : undefined;
 
 /** @type {(value: any, pointer: string) => any} */
 export const at = (value, pointer) => keysOf(pointer).reduce(member, value);
@@ -72,7 +78,9 @@ function membersOf(form, value) {
 export function partsOf(form, value, pointer = "", name = "") {
   if (form.kind !== "object") return [{ pointer, label: name || label(form.name) || "Value", form }];
   const nameOf = own => (name ? `${name} › ${label(own.name)}` : label(own.name));
-  return membersOf(form, value).flatMap(own => partsOf(own, member(value, own.name), child(pointer, own.name), nameOf(own)));
+  return membersOf(form, value).flatMap(own =>
+    partsOf(own, member(value, own.name), child(pointer, own.name), nameOf(own)),
+  );
 }
 
 /**
@@ -102,7 +110,8 @@ const PLAIN_NUMBER = /^-?(?![1-9]\d{0,2}\.\d{3}$)\d{1,15}(\.\d+)?$/;
  */
 export function typed(form, value, base) {
   if (form.computed) return undefined;
-  if (form.kind === "list" && Array.isArray(value)) return value.map((item, index) => typed(form.item, item, member(base, index)) ?? null);
+  if (form.kind === "list" && Array.isArray(value))
+    return value.map((item, index) => typed(form.item, item, member(base, index)) ?? null);
   if (form.kind === "object" && (isObject(value) || (value == null && form.required))) {
     if (!form.required && isBlank(value)) return null;
     const entryOf = inner => [inner.name, typed(inner, member(value, inner.name), member(base, inner.name))];
@@ -126,12 +135,17 @@ export function typed(form, value, base) {
 
 /** The two things that a date or a number may mean, if it reads two ways. */
 export function twoReadings(kind, value) {
-  const text = print(value).trim(), two = digits => digits.padStart(2, "0");
+  const text = print(value).trim(),
+    two = digits => digits.padStart(2, "0");
   const number = kind === "number" && text.match(/^(-?\d{1,3})[.,](\d{3})$/);
   if (number) return [Number(number[1] + number[2]), Number(`${number[1]}.${number[2]}`)];
-  const date = kind === "date" && (text.match(/^(?<a>\d\d?)[./-](?<b>\d\d?)[./-](?<year>\d\d|\d{4})$/) ?? text.match(/^(?<year>\d{4})-(?<b>\d\d)-(?<a>\d\d)$/));
+  const date =
+    kind === "date" &&
+    (text.match(/^(?<a>\d\d?)[./-](?<b>\d\d?)[./-](?<year>\d\d|\d{4})$/) ??
+      text.match(/^(?<year>\d{4})-(?<b>\d\d)-(?<a>\d\d)$/));
   if (!date) return [];
-  const { a, b, year } = date.groups, whole = year.padStart(4, "20");
+  const { a, b, year } = date.groups,
+    whole = year.padStart(4, "20");
   return [`${whole}-${two(b)}-${two(a)}`, `${whole}-${two(a)}-${two(b)}`];
 }
 
@@ -143,16 +157,22 @@ export function differences(one, other, pointer = "") {
   if (one === other || (isBlank(one) && isBlank(other))) return [];
   const areLists = Array.isArray(one) && Array.isArray(other) && one.length === other.length;
   if (areLists || [one, other].every(own => own == null || isObject(own))) {
-    const keys = areLists ? [...one.keys()].filter(index => one[index] !== other[index]) : [...new Set([...Object.keys(one ?? {}), ...Object.keys(other ?? {})])];
+    const keys = areLists
+      ? [...one.keys()].filter(index => one[index] !== other[index])
+      : [...new Set([...Object.keys(one ?? {}), ...Object.keys(other ?? {})])];
     return keys.flatMap(key => differences(member(one, key), member(other, key), child(pointer, key)));
   }
-  const isSameNumber = [one, other].some(own => typeof own === "number") && [one, other].every(own => PLAIN_NUMBER.test(print(own))) && Number(one) === Number(other);
+  const isSameNumber =
+    [one, other].some(own => typeof own === "number") &&
+    [one, other].every(own => PLAIN_NUMBER.test(print(own))) &&
+    Number(one) === Number(other);
   return isSameNumber || print(one) === print(other) ? [] : [pointer];
 }
 
 /** @param {string} text The cells that a spreadsheet puts on the clipboard. One with a tab or a line break is in quotes. */
 export function pastedRows(text) {
-  const rows = [[]], body = text.replace(/\r\n?/g, "\n").replace(/\n+$/, "");
+  const rows = [[]],
+    body = text.replace(/\r\n?/g, "\n").replace(/\n+$/, "");
   for (const [, quoted, plain, end] of body.matchAll(/(?:"((?:[^"]|"")*)"|([^\t\n]*))(\t|\n|$)/gy)) {
     rows.at(-1).push((quoted?.replaceAll('""', '"') ?? plain).replace(/\s+/g, " ").trim());
     if (!end) break;
@@ -163,7 +183,11 @@ export function pastedRows(text) {
 
 /** @param {unknown[]} values With as many decimals as the longest has, and at least two if any has one. */
 export function decimalsOf(values) {
-  const most = values.reduce((/** @type {number} */ own, value) => Math.max(own, typeof value === "number" ? (String(value).split(".")[1]?.length ?? 0) : 0), 0);
+  const most = values.reduce(
+    (/** @type {number} */ own, value) =>
+      Math.max(own, typeof value === "number" ? (String(value).split(".")[1]?.length ?? 0) : 0),
+    0,
+  );
   const decimals = most === 1 ? 2 : Math.min(Number(most), 8);
   return new Intl.NumberFormat("en", { minimumFractionDigits: decimals, maximumFractionDigits: decimals });
 }

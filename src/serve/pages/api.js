@@ -82,7 +82,10 @@ async function request(path, query, options = {}) {
   report(response.status === 401 ? "locked" : "up");
   if (response.ok) return bytes;
   if (response.status === 413) throw new Refusal("too_large");
-  const error = await bytes.text().then(text => JSON.parse(text).error).catch(() => null);
+  const error = await bytes
+    .text()
+    .then(text => JSON.parse(text).error)
+    .catch(() => null);
   throw new Refusal(error?.code ?? "unknown", error?.message ?? response.statusText);
 }
 
@@ -94,7 +97,10 @@ export const get = async (path, query = {}) => parse(await (await request(path, 
 
 /** @type {(path: string, query: Query, body: Blob | object) => Promise<any>} */
 export async function post(path, query, body) {
-  const answer = await request(path, query, { method: "POST", body: body instanceof Blob ? body : JSON.stringify(body) });
+  const answer = await request(path, query, {
+    method: "POST",
+    body: body instanceof Blob ? body : JSON.stringify(body),
+  });
   return parse(await answer.text());
 }
 

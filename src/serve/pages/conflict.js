@@ -11,14 +11,18 @@ const lineOf = row => (isObject(row) ? Object.values(row).map(print).join(" · "
 /** Of a table, the rows that the other version lacks. */
 function Version({ value, other }) {
   if (!Array.isArray(value)) return html`<bdi>${print(value) || html`<em class="muted">Empty</em>`}</bdi>`;
-  const shared = new Set(Array.isArray(other) ? other.map(lineOf) : []), own = value.map(lineOf).filter(line => !shared.has(line));
+  const shared = new Set(Array.isArray(other) ? other.map(lineOf) : []),
+    own = value.map(lineOf).filter(line => !shared.has(line));
   return html`<div>${counted(value.length, "row")}${own.length > 0 && html`, with:<ul class="scrolls small">${own.map(line => html`<li>${line}</li>`)}</ul>`}</div>`;
 }
 
 /** `onResolve` gets the pointers at which one's own values are to stay. */
 export function Conflict({ current: { record, form }, mine, onResolve }) {
-  const theirs = answerOf(record), pointers = differences(theirs, mine.answer), [picked, setPicked] = useState(new Set());
-  const who = record.review?.by ?? Object.values(record.settled)[0].by, verb = record.review?.decision === "rejected" ? "rejected" : "saved";
+  const theirs = answerOf(record),
+    pointers = differences(theirs, mine.answer),
+    [picked, setPicked] = useState(new Set());
+  const who = record.review?.by ?? Object.values(record.settled)[0].by,
+    verb = record.review?.decision === "rejected" ? "rejected" : "saved";
   const option = (pointer, name, isMine) => {
     const [value, other] = isMine ? [mine.answer, theirs] : [theirs, mine.answer];
     const pick = () => setPicked(new Set([...picked].filter(own => own !== pointer).concat(isMine ? [pointer] : [])));

@@ -14,11 +14,32 @@ import { label } from "./words.js";
  * @property {{key: string, schema: any, kind: string, isNeeded: boolean}} [source] What a task already has of it.
  */
 
-export const KINDS = { text: "Text", number: "Number", date: "Date", yes_no: "Yes or no", choice: "One of a list", table: "Table" };
-const TYPES = { text: { type: "string" }, number: { type: "number" }, date: { type: "string", format: "date" }, yes_no: { type: "boolean" } };
+export const KINDS = {
+  text: "Text",
+  number: "Number",
+  date: "Date",
+  yes_no: "Yes or no",
+  choice: "One of a list",
+  table: "Table",
+};
+const TYPES = {
+  text: { type: "string" },
+  number: { type: "number" },
+  date: { type: "string", format: "date" },
+  yes_no: { type: "boolean" },
+};
 
 /** @type {(own?: Partial<Field>) => Field} */
-export const newField = (own = {}) => ({ id: Math.random().toString(36).slice(2), name: "", kind: "text", isNeeded: true, hint: "", choices: "", columns: [], ...own });
+export const newField = (own = {}) => ({
+  id: Math.random().toString(36).slice(2),
+  name: "",
+  kind: "text",
+  isNeeded: true,
+  hint: "",
+  choices: "",
+  columns: [],
+  ...own,
+});
 
 /** @returns {Field} A cell may be empty, so no column is needed. */
 export function fieldOfProposal({ name, kind, choices = [], columns = [] }) {
@@ -27,11 +48,15 @@ export function fieldOfProposal({ name, kind, choices = [], columns = [] }) {
 }
 
 /** @param {Field} field `Invoice no.` is `invoice_no`. */
-export const keyOf = field => field.source?.key ?? (field.name.toLowerCase().match(/[\p{L}\p{M}\p{N}]+/gu) ?? []).join("_");
+export const keyOf = field =>
+  field.source?.key ?? (field.name.toLowerCase().match(/[\p{L}\p{M}\p{N}]+/gu) ?? []).join("_");
 
 function kindOf(schema, isColumn) {
   const types = [schema.type ?? []].flat().filter(type => type !== "null");
-  if (schema.enum) return schema.enum.every(own => own === null || (typeof own === "string" && !own.includes(","))) ? "choice" : "other";
+  if (schema.enum)
+    return schema.enum.every(own => own === null || (typeof own === "string" && !own.includes(",")))
+      ? "choice"
+      : "other";
   if (types.length !== 1) return "other";
   if (types[0] === "array") return !isColumn && schema.items?.properties ? "table" : "other";
   if (types[0] === "string") return schema.format === "date" ? "date" : "text";
@@ -41,25 +66,47 @@ function kindOf(schema, isColumn) {
 /** @returns {Field[]} */
 export function fieldsOf(schema, areColumns = false) {
   return Object.entries(schema.properties ?? {}).map(([key, own]) => {
-    const kind = kindOf(own, areColumns), isNeeded = schema.required?.includes(key) ?? false;
+    const kind = kindOf(own, areColumns),
+      isNeeded = schema.required?.includes(key) ?? false;
     const choices = kind === "choice" ? own.enum.filter(Boolean).join(", ") : "";
     const columns = kind === "table" ? fieldsOf(own.items, true) : [];
-    return newField({ id: key, name: label(key), kind, isNeeded, hint: own.description ?? "", choices, columns, source: { key, schema: own, kind, isNeeded } });
+    return newField({
+      id: key,
+      name: label(key),
+      kind,
+      isNeeded,
+      hint: own.description ?? "",
+      choices,
+      columns,
+      source: { key, schema: own, kind, isNeeded },
+    });
   });
 }
 
-const choicesOf = field => [...new Set(field.choices.split(",").map(own => own.trim()).filter(Boolean))];
+const choicesOf = field => [
+  ...new Set(
+    field.choices
+      .split(",")
+      .map(own => own.trim())
+      .filter(Boolean),
+  ),
+];
 
 /** @param {Field} field What its schema already says stays, for as long as its kind does. */
 function schemaOfField(field) {
-  const { source, kind } = field, isSameKind = source?.kind === kind;
+  const { source, kind } = field,
+    isSameKind = source?.kind === kind;
   if (kind === "other" && field.hint === (source.schema.description ?? "")) return source.schema;
   const schema = { ...(isSameKind ? source.schema : TYPES[kind]), description: field.hint.trim() || undefined };
   if (kind === "table") return { type: "array", ...schema, items: schemaOf(field.columns, schema.items) };
   const isAsItWas = isSameKind && source.isNeeded === field.isNeeded;
   if (kind === "choice") {
     const mayBeEmpty = isAsItWas ? schema.enum.includes(null) : !field.isNeeded;
-    return { ...schema, type: isAsItWas ? schema.type : undefined, enum: [...choicesOf(field), ...(mayBeEmpty ? [null] : [])] };
+    return {
+      ...schema,
+      type: isAsItWas ? schema.type : undefined,
+      enum: [...choicesOf(field), ...(mayBeEmpty ? [null] : [])],
+    };
   }
   if (isAsItWas || kind === "other") return schema;
   const type = [schema.type].flat().find(own => own !== "null");
@@ -85,4 +132,5 @@ export function faultOf(field, siblings) {
 }
 
 /** @type {(fields: Field[]) => boolean} */
-export const hasFault = fields => fields.some(field => faultOf(field, fields) || (field.kind === "table" && hasFault(field.columns)));
+export const hasFault = fields =>
+  fields.some(field => faultOf(field, fields) || (field.kind === "table" && hasFault(field.columns)));

@@ -43,10 +43,12 @@ const histories = new Map();
  * @param {(value: T) => unknown} toKeep What to store of a value; `null` for nothing.
  */
 export function useHistory(key, start, toKeep) {
-  const [, redraw] = useState({}), pending = useRef({ timer: 0, isKept: true }).current;
+  const [, redraw] = useState({}),
+    pending = useRef({ timer: 0, isKept: true }).current;
   /** @type {{past: T[], present: T, future: T[], group: string | null}} */
   const history = useState(() => {
-    const present = start(), earlier = histories.get(key);
+    const present = start(),
+      earlier = histories.get(key);
     // Steps that led to another draft than this one would undo into values that were never seen with it.
     const isOwn = earlier && JSON.stringify(earlier.present) === JSON.stringify(present);
     return isOwn ? earlier : { past: [], present, future: [], group: null };
@@ -57,7 +59,8 @@ export function useHistory(key, start, toKeep) {
     clearTimeout(pending.timer);
     pending.timer = 0;
     pending.isKept = keep(key, toKeep(history.present));
-    if (!pending.isKept) say("This browser has no room to keep your changes. Save them before you close the tab.", { isBad: true });
+    if (!pending.isKept)
+      say("This browser has no room to keep your changes. Save them before you close the tab.", { isBad: true });
   };
   const move = (present, group = null) => {
     Object.assign(history, { present, group });
@@ -127,8 +130,10 @@ export const answerOf = record => (record.status === "accepted" ? record.value :
 
 /** @returns {Draft} */
 export function draftOf({ record, revision }) {
-  const marks = {}, answer = answerOf(record);
-  for (const [pointer, { span, readings }] of Object.entries(record.fields)) marks[pointer] = { span: span ?? undefined, readings };
+  const marks = {},
+    answer = answerOf(record);
+  for (const [pointer, { span, readings }] of Object.entries(record.fields))
+    marks[pointer] = { span: span ?? undefined, readings };
   for (const violation of record.violations.filter(own => own.rule !== "rejected")) {
     const mark = (marks[violation.field] ??= {});
     mark.doubts = [...(mark.doubts ?? []), violation];
@@ -141,11 +146,16 @@ export const isEdited = draft => differences(draft.base, draft.answer).length > 
 
 /** @type {(draft: Draft, pointer: string, value: unknown, span?: [number, number], readings?: unknown[]) => Draft} */
 export function withField(draft, pointer, value, span, readings = draft.marks[pointer]?.readings) {
-  const answer = withValue(draft.answer, pointer, value), earlier = draft.marks[pointer];
+  const answer = withValue(draft.answer, pointer, value),
+    earlier = draft.marks[pointer];
   // From the second letter on no mark changes, so the thousands of a long table need not be drawn again.
-  if (typeof value === "string" && earlier?.isGiven && !earlier.span && !span && earlier.readings === readings) return { ...draft, answer };
+  if (typeof value === "string" && earlier?.isGiven && !earlier.span && !span && earlier.readings === readings)
+    return { ...draft, answer };
   const marks = { ...draft.marks };
-  if (Array.isArray(value)) Object.keys(marks).filter(own => isWithin(own, pointer)).forEach(own => delete marks[own]);
+  if (Array.isArray(value))
+    Object.keys(marks)
+      .filter(own => isWithin(own, pointer))
+      .forEach(own => delete marks[own]);
   marks[pointer] = { span, readings, isGiven: true };
   return { ...draft, answer, marks };
 }
@@ -157,10 +167,13 @@ export function withField(draft, pointer, value, span, readings = draft.marks[po
  * @returns {Draft}
  */
 export function withRows(draft, pointer, rows) {
-  const old = at(draft.answer, pointer), moved = new Map(), marks = {};
+  const old = at(draft.answer, pointer),
+    moved = new Map(),
+    marks = {};
   rows.forEach((row, index) => {
     if (typeof row === "number") moved.set(String(row), index);
-    else Object.entries(row.spans ?? {}).forEach(([column, span]) => (marks[`${pointer}/${index}${column}`] = { span }));
+    else
+      Object.entries(row.spans ?? {}).forEach(([column, span]) => (marks[`${pointer}/${index}${column}`] = { span }));
   });
   for (const [own, mark] of Object.entries(draft.marks)) {
     const [index, ...rest] = own.slice(pointer.length + 1).split("/");
@@ -168,7 +181,15 @@ export function withRows(draft, pointer, rows) {
     else if (own === pointer) marks[own] = moved.size ? mark : { readings: mark.readings };
     else if (moved.has(index)) marks[[pointer, moved.get(index), ...rest].join("/")] = mark;
   }
-  return { ...draft, answer: withValue(draft.answer, pointer, rows.map(row => (typeof row === "number" ? old[row] : row.value))), marks };
+  return {
+    ...draft,
+    answer: withValue(
+      draft.answer,
+      pointer,
+      rows.map(row => (typeof row === "number" ? old[row] : row.value)),
+    ),
+    marks,
+  };
 }
 
 /**
@@ -176,10 +197,17 @@ export function withRows(draft, pointer, rows) {
  * @type {(fresh: Draft, mine: Draft, pointers: string[]) => Draft}
  */
 export function withMine(fresh, mine, pointers) {
-  const taken = new Set(pointers), lists = pointers.filter(own => [fresh, mine].some(({ answer }) => Array.isArray(at(answer, own))));
+  const taken = new Set(pointers),
+    lists = pointers.filter(own => [fresh, mine].some(({ answer }) => Array.isArray(at(answer, own))));
   const isTaken = own => taken.has(own) || lists.some(list => isWithin(own, list));
-  const marks = [...Object.entries(fresh.marks).filter(([own]) => !isTaken(own)), ...Object.entries(mine.marks).filter(([own]) => isTaken(own))];
-  const answer = pointers.reduce((own, pointer) => withValue(own, pointer, at(mine.answer, pointer) ?? null), fresh.answer);
+  const marks = [
+    ...Object.entries(fresh.marks).filter(([own]) => !isTaken(own)),
+    ...Object.entries(mine.marks).filter(([own]) => isTaken(own)),
+  ];
+  const answer = pointers.reduce(
+    (own, pointer) => withValue(own, pointer, at(mine.answer, pointer) ?? null),
+    fresh.answer,
+  );
   return { ...fresh, answer, marks: Object.fromEntries(marks) };
 }
 

@@ -1,19 +1,14 @@
-// The values of one document beside its pages. The server checks each change, so what is shown is what is saved.
+// The values of one document beside its pages.
 
 import { useImperativeHandle, useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
-import { at, child, differences, isBlank, isWithin, partAt, partsOf, print, twoReadings, typed } from "./answers.js";
+import { at, child, differences, isBlank, isWithin, partAt, partsOf, print, twoReadings } from "./answers.js";
 import { download, getBytes, post } from "./api.js";
-import { isEdited, withField, withRows } from "./draft.js";
+import { withField, withRows } from "./draft.js";
 import { Control, Problems, Readings, Rows, isWrong } from "./rows.js";
-import { Icon, IconButton, Notice, classes, complain, html, useKeys, useLoaded } from "./ui.js";
+import { Icon, IconButton, Notice, classes, complain, html, useKeys } from "./ui.js";
 import { Viewer } from "./viewer.js";
-import { MISSING, counted, explain, sentence } from "./words.js";
+import { counted, sentence } from "./words.js";
 
-/** @typedef {{text: string, rule: string, isFault: boolean}} Problem A fault keeps the document from being accepted. */
-
-const CHECK_AFTER_MS = 200;
-/** A check of the values alone cannot raise these again, so they stay until their field is edited. */
-const OF_THE_READING = new Set(["low_confidence", "conflicting_values", "altered_value", "ambiguous", "truncated", "bad_input", "tier_unavailable", "spend_capped"]);
 /** The bounds of the document's share of the width, in percent. */
 const SHARE = { least: 20, most: 75 };
 
@@ -24,7 +19,9 @@ const rowsAt = (draft, pointer) => (Array.isArray(at(draft.answer, pointer)) ? a
 function partsIn(form, draft, pointer = "", name = "") {
   return partsOf(form, at(draft.answer, pointer), pointer, name).flatMap(part => {
     if (part.form.kind !== "list" || !isNested(part.form)) return [part];
-    const items = rowsAt(draft, part.pointer).flatMap((_, index) => partsIn(part.form.item, draft, child(part.pointer, index), `${part.label} ${index + 1}`));
+    const items = rowsAt(draft, part.pointer).flatMap((_, index) =>
+      partsIn(part.form.item, draft, child(part.pointer, index), `${part.label} ${index + 1}`),
+    );
     return [part, ...items];
   });
 }
@@ -32,82 +29,31 @@ function partsIn(form, draft, pointer = "", name = "") {
 /** @returns {import("./draft.js").Draft} `draft` itself, if it has none. */
 export function withoutBlankRows(form, draft) {
   // From the end, so that dropping an item moves no list that is still to come.
-  return partsIn(form, draft).filter(part => part.form.kind === "list").reduceRight((own, { pointer }) => {
-    const rows = rowsAt(own, pointer), filled = [...rows.keys()].filter(index => !isBlank(rows[index]));
-    return filled.length < rows.length ? withRows(own, pointer, filled) : own;
-  }, draft);
-}
-
-/** A print reads two ways even after a person has said which is meant, but that is then no question any more. */
-const openWarnings = ({ warnings }, draft) => warnings.filter(({ rule, field }) => rule !== "ambiguous" || !draft.marks[field]?.isGiven);
-
-/** Has the server check the draft a moment after each change. */
-export function useChecks(project, id, form, draft) {
-  const [checked, setChecked] = useState(null), turns = useRef(0);
-  const spansOf = own => Object.fromEntries(Object.entries(own.marks).filter(([, mark]) => mark.span).map(([pointer, mark]) => [pointer, mark.span]));
-  const ask = async own => {
-    const turn = ++turns.current, answer = typed(form, own.answer, own.base) ?? null;
-    const result = await post("review/check", { project }, { id, answer, spans: spansOf(own) });
-    if (turn === turns.current) setChecked({ draft: own, result });
-    return result;
-  };
-  useLoaded(() => ask(draft), [draft], checked ? CHECK_AFTER_MS : 0);
-
-  const placed = violation => {
-    const part = partAt(form, violation.field), pointer = violation.field in draft.marks && part.form.kind === "object" ? violation.field : part.pointer;
-    return { pointer, rule: violation.rule, text: explain(violation, part.form.kind) };
-  };
-  const found = useMemo(() => {
-    if (!checked) return [];
-    const warnings = openWarnings(checked.result, checked.draft).map(own => ({ ...placed(own), isFault: false }));
-    return [...checked.result.faults.map(own => ({ ...placed(own), isFault: true })), ...warnings];
-  }, [checked]);
-  /** Whether the last check saw the value that stands at `pointer` now. */
-  const isChecked = pointer => !!checked && at(checked.draft.answer, pointer) === at(draft.answer, pointer);
-
-  const doubts = useMemo(() => Object.entries(draft.marks).flatMap(([field, mark]) => mark.doubts?.map(own => placed({ ...own, field })) ?? []), [draft.marks]);
-  const [problems, isOverruling] = useMemo(() => {
-    /** @type {Map<string, Problem[]>} */
-    const byPointer = new Map(), hasEdits = isEdited(draft);
-    /** @param {Problem & {pointer: string}} placedProblem */
-    const add = ({ pointer, ...problem }) => {
-      const own = byPointer.get(pointer) ?? [];
-      // An empty field needs no second reason, but for the one that says what to enter.
-      if (own.every(other => other.text !== problem.text && (other.text !== MISSING || problem.rule === "ambiguous"))) byPointer.set(pointer, [...own, problem]);
-    };
-    const isInNewRow = pointer => {
-      const row = pointer.match(/^.*\/\d+(?=\/|$)/);
-      return !!row && isBlank(at(draft.answer, row[0]));
-    };
-    const standing = found.filter(({ pointer }) => (typeof at(draft.answer, pointer) === "object" || isChecked(pointer)) && !isInNewRow(pointer));
-    standing.forEach(add);
-    doubts.filter(own => !checked || !hasEdits || OF_THE_READING.has(own.rule)).forEach(own => add({ ...own, isFault: false }));
-    return [byPointer, standing.length > 0 && standing.every(own => !own.isFault)];
-  }, [found, draft]);
-
-  return {
-    problems,
-    isOverruling,
-    spansOf,
-    /** What the value at `pointer` would be saved as; `undefined` until that is known. */
-    savedAt: (pointer, isComputed = false) => (checked && (isComputed || isChecked(pointer)) ? (at(checked.result.value, pointer) ?? null) : undefined),
-    placed: checked?.result.fields,
-    isChecked,
-    /** A fresh check of `own`, and those of its warnings that are not on screen yet. */
-    async now(own) {
-      const result = await ask(own);
-      const isShown = ({ pointer, text }) => problems.get(pointer)?.some(other => other.text === text);
-      return { result, news: openWarnings(result, own).filter(warning => !isShown(placed(warning))) };
-    },
-  };
+  return partsIn(form, draft)
+    .filter(part => part.form.kind === "list")
+    .reduceRight((own, { pointer }) => {
+      const rows = rowsAt(own, pointer),
+        filled = [...rows.keys()].filter(index => !isBlank(rows[index]));
+      return filled.length < rows.length ? withRows(own, pointer, filled) : own;
+    }, draft);
 }
 
 function Field({ part, bench }) {
-  const { pointer, label, form } = part, { draft, checks } = bench;
-  const value = at(draft.answer, pointer), saved = checks.savedAt(pointer), problems = checks.problems.get(pointer);
+  const { pointer, label, form } = part,
+    { draft, checks } = bench;
+  const value = at(draft.answer, pointer),
+    saved = checks.savedAt(pointer),
+    problems = checks.problems.get(pointer);
   const isChanged = differences(at(draft.base, pointer), value).length > 0;
-  const isReadOtherwise = !form.computed && saved !== undefined && !problems?.[0].isFault && differences(saved, value).length > 0;
-  const note = form.computed ? "Worked out" : isReadOtherwise ? `Saved as ${print(saved) || "empty"}` : isChanged ? "Changed" : "";
+  const isReadOtherwise =
+    !form.computed && saved !== undefined && !problems?.[0].isFault && differences(saved, value).length > 0;
+  const note = form.computed
+    ? "Worked out"
+    : isReadOtherwise
+      ? `Saved as ${print(saved) || "empty"}`
+      : isChanged
+        ? "Changed"
+        : "";
   return html`<div class=${classes({ field: true, current: bench.selected === pointer, doubt: problems, bad: isWrong(problems) })}>
     <label for="at${pointer}" title=${form.description}>${label}</label>
     <div>
@@ -121,7 +67,8 @@ function Field({ part, bench }) {
 
 /** The head of a list whose items are too deep for a table. */
 function Items({ part: { pointer, label }, bench }) {
-  const indices = [...rowsAt(bench.draft, pointer).keys()], set = rows => bench.edit(draft => withRows(draft, pointer, rows));
+  const indices = [...rowsAt(bench.draft, pointer).keys()],
+    set = rows => bench.edit(draft => withRows(draft, pointer, rows));
   return html`<div class="rows"><div class="heading"><h3>${label}</h3><div class="row">
     ${indices.map(index => html`<button class="quiet" onClick=${() => set(indices.filter(own => own !== index))}>Remove ${index + 1}</button>`)}
     <button onClick=${() => set([...indices, { value: null }])}><${Icon} name="plus" />Add one</button>
@@ -154,21 +101,33 @@ function Divider({ share, onShare }) {
 let lastShare = 50;
 
 export function Workbench({ handle, project, current: { record, form }, source, history, checks, notices, footer }) {
-  const { id } = record, draft = history.present, { problems } = checks, parts = partsIn(form, draft);
+  const { id } = record,
+    draft = history.present,
+    { problems } = checks,
+    parts = partsIn(form, draft);
   // The sections go by the record, so that no field moves while it is typed in.
-  const isInDoubt = part => record.violations.some(({ field }) => field && (isWithin(field, part.pointer) || isWithin(part.pointer, field)));
-  const inOrder = some => (some.some(part => part.form.kind === "list" && isNested(part.form)) ? some : [false, true].flatMap(isList => some.filter(part => (part.form.kind === "list") === isList)));
+  const isInDoubt = part =>
+    record.violations.some(({ field }) => field && (isWithin(field, part.pointer) || isWithin(part.pointer, field)));
+  const inOrder = some =>
+    some.some(part => part.form.kind === "list" && isNested(part.form))
+      ? some
+      : [false, true].flatMap(isList => some.filter(part => (part.form.kind === "list") === isList));
   const [doubted, others] = [true, false].map(wanted => inOrder(parts.filter(part => isInDoubt(part) === wanted)));
   const stops = [...doubted, ...others].flatMap(({ pointer, form: own }) => {
-    if (own.kind === "list") return [...problems.keys()].filter(inner => inner !== pointer && isWithin(inner, pointer) && !isNested(own));
+    if (own.kind === "list")
+      return [...problems.keys()].filter(inner => inner !== pointer && isWithin(inner, pointer) && !isNested(own));
     return problems.has(pointer) || isInDoubt({ pointer }) ? [pointer] : [];
   });
 
-  const [selected, setSelected] = useState(stops[0] ?? null), [focusing, setFocusing] = useState({ pointer: stops[0] });
-  const [offer, setOffer] = useState(null), [share, setShare] = useState(lastShare), picks = useRef(0);
+  const [selected, setSelected] = useState(stops[0] ?? null),
+    [focusing, setFocusing] = useState({ pointer: stops[0] });
+  const [offer, setOffer] = useState(null),
+    [share, setShare] = useState(lastShare),
+    picks = useRef(0);
   lastShare = share;
   const focus = pointer => {
-    const part = partAt(form, pointer), first = part.form.kind === "object" ? partsOf(part.form, null, part.pointer)[0].pointer : part.pointer;
+    const part = partAt(form, pointer),
+      first = part.form.kind === "object" ? partsOf(part.form, null, part.pointer)[0].pointer : part.pointer;
     setSelected(first);
     setFocusing({ pointer: first });
     setOffer(null);
@@ -183,13 +142,23 @@ export function Workbench({ handle, project, current: { record, form }, source, 
   }, [focusing]);
 
   const readingsAt = pointer => {
-    const kind = partAt(form, pointer).form.kind, isAmbiguous = problems.get(pointer)?.some(own => own.rule === "ambiguous");
-    const all = [...(isAmbiguous ? twoReadings(kind, at(draft.answer, pointer)) : []), ...(draft.marks[pointer]?.readings ?? [])];
+    const kind = partAt(form, pointer).form.kind,
+      isAmbiguous = problems.get(pointer)?.some(own => own.rule === "ambiguous");
+    const all = [
+      ...(isAmbiguous ? twoReadings(kind, at(draft.answer, pointer)) : []),
+      ...(draft.marks[pointer]?.readings ?? []),
+    ];
     const distinct = [...new Map(all.map(own => [print(own), own])).values()];
     return distinct.length > 1 ? distinct : [];
   };
   const bench = {
-    project, id, draft, checks, selected, focus, readingsAt,
+    project,
+    id,
+    draft,
+    checks,
+    selected,
+    focus,
+    readingsAt,
     edit: history.edit,
     select: setSelected,
     type: (pointer, text) => history.edit(own => withField(own, pointer, text), pointer),
@@ -199,15 +168,21 @@ export function Workbench({ handle, project, current: { record, form }, source, 
     },
     /** The other readings stay on offer. Two readings of one print have one place. */
     choose(pointer, value) {
-      const isSamePrint = [at(draft.answer, pointer), ...twoReadings(partAt(form, pointer).form.kind, at(draft.answer, pointer))].includes(value);
-      history.edit(own => withField(own, pointer, value, isSamePrint ? own.marks[pointer]?.span : undefined, readingsAt(pointer)));
+      const isSamePrint = [
+        at(draft.answer, pointer),
+        ...twoReadings(partAt(form, pointer).form.kind, at(draft.answer, pointer)),
+      ].includes(value);
+      history.edit(own =>
+        withField(own, pointer, value, isSamePrint ? own.marks[pointer]?.span : undefined, readingsAt(pointer)),
+      );
       focus(pointer);
     },
     /** On to the next value to check. It never accepts. */
     onEnter(event, pointer) {
       if (event.ctrlKey || event.metaKey || event.isComposing) return;
       event.preventDefault();
-      const fields = [...doubted, ...others].map(part => part.pointer), order = stops.includes(pointer) ? stops : fields;
+      const fields = [...doubted, ...others].map(part => part.pointer),
+        order = stops.includes(pointer) ? stops : fields;
       const next = order[order.indexOf(pointer) + 1];
       if (next) focus(next);
     },
@@ -222,35 +197,49 @@ export function Workbench({ handle, project, current: { record, form }, source, 
 
   const marks = useMemo(() => {
     const spans = Object.entries(draft.marks).filter(([, own]) => own.span);
-    const found = Object.entries(checks.placed ?? {}).filter(([pointer, own]) => own.span && !draft.marks[pointer]?.span && checks.isChecked(pointer));
+    const found = Object.entries(checks.placed ?? {}).filter(
+      ([pointer, own]) => own.span && !draft.marks[pointer]?.span && checks.isChecked(pointer),
+    );
     return [...spans, ...found].map(([pointer, { span }]) => ({ pointer, span, isInDoubt: problems.has(pointer) }));
   }, [draft.marks, checks.placed, [...problems.keys()].join()]);
 
   /** @param {import("./viewer.js").Pick} pick */
   const onPick = async ({ span, text, isClick }) => {
-    const part = selected === null ? null : partAt(form, selected), turn = ++picks.current;
-    const target = part && !part.form.computed && ["text", "number", "date", "choice"].includes(part.form.kind) ? part : null;
+    const part = selected === null ? null : partAt(form, selected),
+      turn = ++picks.current;
+    const target =
+      part && !part.form.computed && ["text", "number", "date", "choice"].includes(part.form.kind) ? part : null;
     const owners = isClick ? marks.filter(own => own.span[0] < span[1] && span[0] < own.span[1]) : [];
     if (owners.some(own => own.pointer === selected) && target?.form.kind === "text") return focus(selected);
-    const other = owners.find(own => own.pointer !== selected), owner = other && partAt(form, other.pointer);
+    const other = owners.find(own => own.pointer !== selected),
+      owner = other && partAt(form, other.pointer);
     let picked = { span, text, readings: [text], is_sure: true };
-    if (target && (isClick || ["number", "date"].includes(target.form.kind))) picked = await post("review/pick", { project }, { id, span, kind: target.form.kind, is_click: isClick });
+    if (target && (isClick || ["number", "date"].includes(target.form.kind)))
+      picked = await post("review/pick", { project }, { id, span, kind: target.form.kind, is_click: isClick });
     if (turn !== picks.current) return;
-    if (target?.form.kind === "choice") picked.readings = /** @type {any[]} */ (target.form.choices.filter(own => print(own).toLowerCase() === picked.text.toLowerCase()));
+    if (target?.form.kind === "choice")
+      picked.readings = /** @type {any[]} */ (
+        target.form.choices.filter(own => print(own).toLowerCase() === picked.text.toLowerCase())
+      );
     // Only a value that is asked for is replaced at once.
     const isOpen = target && (problems.has(selected) || isBlank(at(history.present.answer, selected)));
-    if (isOpen && !owners.length && picked.is_sure && picked.readings.length) bench.fill(selected, picked.readings[0], picked.span);
+    if (isOpen && !owners.length && picked.is_sure && picked.readings.length)
+      bench.fill(selected, picked.readings[0], picked.span);
     else setOffer({ ...picked, target, owner });
   };
 
-  const part = own => html`<${own.form.kind !== "list" ? Field : isNested(own.form) ? Items : Rows} key=${own.pointer} part=${own} bench=${bench} />`;
+  const part = own =>
+    html`<${own.form.kind !== "list" ? Field : isNested(own.form) ? Items : Rows} key=${own.pointer} part=${own} bench=${bench} />`;
   const loose = [...problems].filter(([pointer]) => parts.every(own => !isWithin(pointer, own.pointer)));
   // After a click in the document, letters still go to the field that is highlighted.
   const typeOn = event => {
     const isLetter = /^\S$/u.test(event.key) && !event.ctrlKey && !event.metaKey && !event.altKey;
     if (isLetter && event.target.matches(".canvas")) document.getElementById(`at${selected}`)?.focus();
   };
-  const saveOriginal = () => download("review/file", { project, id }, record.source.file.split("/").at(-1)).catch(() => complain(new Error("The original file is no longer here.")));
+  const saveOriginal = () =>
+    download("review/file", { project, id }, record.source.file.split("/").at(-1)).catch(() =>
+      complain(new Error("The original file is no longer here.")),
+    );
   return html`<main class="split review" style=${{ "--share": `${share}%` }} onKeyDown=${typeOn}>
     <${Viewer} source=${source} marks=${marks} current=${selected} loadPage=${(page, signal) => getBytes("review/page", { project, id, page }, signal)} onPick=${pick => onPick(pick).catch(complain)}
       footer=${offer && html`<${Offer} offer=${offer} bench=${bench} onClose=${() => setOffer(null)} />`}>
@@ -261,10 +250,13 @@ export function Workbench({ handle, project, current: { record, form }, source, 
       <div class="body" id="values" tabindex="-1">
         ${notices}
         ${loose.flatMap(([pointer, own]) => own.map(({ text, isFault }) => html`<${Notice} tone=${isFault ? "bad" : "doubt"}>${pointer && `${partAt(form, pointer).label}: `}${text}<//>`))}
-        ${doubted.length > 0 && html`<section class="doubted" aria-label="To check">
+        ${
+          doubted.length > 0 &&
+          html`<section class="doubted" aria-label="To check">
           <div class="heading"><h2>${counted(doubted.length, "thing")} to check</h2>${source && html`<span class="muted small">Type it, or click it in the document</span>`}</div>
           ${doubted.map(part)}
-        </section>`}
+        </section>`
+        }
         ${others.length > 0 && html`<section aria-label="Other values"><h2>${doubted.length ? "Other values" : "Values"}</h2>${others.map(part)}</section>`}
         ${record.notes && html`<details class="muted small"><summary>${counted(record.notes.length, "note")} on how it was read</summary><ul>${record.notes.map(note => html`<li>${sentence(note.replace(/^(\/\S+):/, (_, pointer) => `${partAt(form, pointer).label}:`))}</li>`)}</ul></details>`}
       </div>

@@ -12,8 +12,10 @@ const STEPS = [
 export const total = counts => Object.values(counts).reduce((sum, count) => sum + count, 0);
 
 function Card({ project: { name, counts, progress, broken } }) {
-  if (broken) return html`<li class="card"><h2>${name}</h2><p class="problem bad">It cannot be opened. ${sentence(broken)}</p></li>`;
-  const all = total(counts), waiting = counts.failed ?? 0;
+  if (broken)
+    return html`<li class="card"><h2>${name}</h2><p class="problem bad">It cannot be opened. ${sentence(broken)}</p></li>`;
+  const all = total(counts),
+    waiting = counts.failed ?? 0;
   return html`<li><a class="card" href=${href({ project: name })}>
     <h2>${name}</h2>
     <p class="muted">${counted(all, "document")}${progress?.left > 0 && `, and ${progress.left.toLocaleString("en")} to read`}</p>

@@ -3,9 +3,10 @@
 import { render } from "preact";
 import { useEffect, useState } from "preact/hooks";
 import { connection, get, setKey } from "./api.js";
+import { LastDecision, reviewer } from "./decisions.js";
 import { Home } from "./home.js";
 import { Results } from "./results.js";
-import { LastDecision, Review, reviewer } from "./review.js";
+import { Review } from "./review.js";
 import { Setup } from "./setup.js";
 import { Dialog, Icon, Notice, Toast, go, href, html, useEvent, useLoaded } from "./ui.js";
 import { isBusy } from "./uploads.js";
@@ -18,7 +19,8 @@ const placeNow = () => Object.fromEntries(new URLSearchParams(location.hash.slic
 
 /** The status of a project, kept current. */
 function useStatus(project) {
-  const [turn, setTurn] = useState(0), refresh = () => setTurn(own => own + 1);
+  const [turn, setTurn] = useState(0),
+    refresh = () => setTurn(own => own + 1);
   const { value, error, isLoading } = useLoaded(() => get("app/status", { project }), [project, turn]);
   useEffect(() => {
     if (isLoading) return undefined;
@@ -30,7 +32,8 @@ function useStatus(project) {
 
 function Project({ place, workspace }) {
   const { status, error, refresh } = useStatus(place.project);
-  if (error && error.code !== "unreachable") return html`<main class="page"><${Notice} tone="bad">${error.message}<//></main>`;
+  if (error && error.code !== "unreachable")
+    return html`<main class="page"><${Notice} tone="bad">${error.message}<//></main>`;
   if (!status) return null;
   if (place.document) return html`<${Review} place=${place} status=${status} refresh=${refresh} />`;
   if (place.fields && status.progress) return html`<${Setup} workspace=${workspace} status=${status} />`;
@@ -50,7 +53,8 @@ function OnlyRun({ project }) {
 }
 
 function KeyDialog({ onDone }) {
-  const [key, setTyped] = useState(""), [isWrong, setWrong] = useState(false);
+  const [key, setTyped] = useState(""),
+    [isWrong, setWrong] = useState(false);
   const attempt = (typed, isFinal) => {
     setKey(typed);
     get("app/home").then(onDone, () => isFinal && setWrong(true));
@@ -69,21 +73,27 @@ function KeyDialog({ onDone }) {
 }
 
 function Name() {
-  const name = reviewer.use(), [typed, setTyped] = useState(null);
+  const name = reviewer.use(),
+    [typed, setTyped] = useState(null);
   const save = () => {
     localStorage.setItem(NAME, typed.trim());
     reviewer.set(typed.trim());
     setTyped(null);
   };
   return html`<button class="quiet person" aria-label="Your name: ${name}" onClick=${() => setTyped(name)}><${Icon} name="person" /><span>${name}</span></button>
-    ${typed !== null && html`<${Dialog} title="Who is checking?" action="Save" isDisabled=${!typed.trim()} onSubmit=${save} onClose=${() => setTyped(null)}>
+    ${
+      typed !== null &&
+      html`<${Dialog} title="Who is checking?" action="Save" isDisabled=${!typed.trim()} onSubmit=${save} onClose=${() => setTyped(null)}>
       <p class="muted">Each decision is saved with this name.</p>
       <label class="stack">Your name <input value=${typed} onInput=${event => setTyped(event.target.value)} /></label>
-    <//>`}`;
+    <//>`
+    }`;
 }
 
 function App() {
-  const [place, setPlace] = useState(placeNow), [link, setLink] = useState("up"), [unlocked, setUnlocked] = useState(0);
+  const [place, setPlace] = useState(placeNow),
+    [link, setLink] = useState("up"),
+    [unlocked, setUnlocked] = useState(0);
   useEvent(window, "hashchange", () => setPlace(placeNow()));
   useEvent(connection, "state", event => setLink(event.detail));
   const loadHome = async () => {
@@ -117,10 +127,14 @@ const swallowRepeats = event => {
 };
 document.addEventListener("click", swallowRepeats, { capture: true });
 // So is an Enter that is held down on a button.
-const swallowHeldEnter = event => event.repeat && event.key === "Enter" && event.target.closest("button") && event.preventDefault();
+const swallowHeldEnter = event =>
+  event.repeat && event.key === "Enter" && event.target.closest("button") && event.preventDefault();
 document.addEventListener("keydown", swallowHeldEnter, { capture: true });
 // A browser would leave the page for a file that is dropped where nothing takes it.
 for (const name of ["dragover", "drop"]) {
-  document.addEventListener(name, (/** @type {DragEvent} */ event) => event.dataTransfer.types.includes("Files") && event.preventDefault());
+  document.addEventListener(
+    name,
+    (/** @type {DragEvent} */ event) => event.dataTransfer.types.includes("Files") && event.preventDefault(),
+  );
 }
 render(html`<${App} />`, document.getElementById("app"));

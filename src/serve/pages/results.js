@@ -4,7 +4,22 @@ import { useEffect, useMemo, useState } from "preact/hooks";
 import { at, decimalsOf, isWithin, partsOf, print } from "./answers.js";
 import { download, get } from "./api.js";
 import { total } from "./home.js";
-import { FileButton, Icon, IconButton, Menu, Notice, classes, complain, go, href, html, say, useDrop, useLoaded, useTitle } from "./ui.js";
+import {
+  FileButton,
+  Icon,
+  IconButton,
+  Menu,
+  Notice,
+  classes,
+  complain,
+  go,
+  href,
+  html,
+  say,
+  useDrop,
+  useLoaded,
+  useTitle,
+} from "./ui.js";
 import { PasteDialog, Progress, addDropped, addFiles, isBusy } from "./uploads.js";
 import { STATES, counted, exportRemark, label } from "./words.js";
 
@@ -18,14 +33,32 @@ const VIEWS = {
   rejected: { label: "Rejected", states: ["rejected"] },
 };
 /** Why a document waits, where none of its cells can show it. */
-const CAUSES = { duplicate: "Seen before", bad_input: "Not readable", wrong_kind: "Another kind", several_documents: "Several in one", tier_unavailable: "Not read yet" };
-const DOWNLOADS = [["xlsx", "xlsx", "Excel workbook"], ["csv", "csv", "CSV"], ["csv_semicolons", "csv", "CSV with semicolons and decimal commas"]];
+const CAUSES = {
+  duplicate: "Seen before",
+  bad_input: "Not readable",
+  wrong_kind: "Another kind",
+  several_documents: "Several in one",
+  tier_unavailable: "Not read yet",
+};
+const DOWNLOADS = [
+  ["xlsx", "xlsx", "Excel workbook"],
+  ["csv", "csv", "CSV"],
+  ["csv_semicolons", "csv", "CSV with semicolons and decimal commas"],
+];
 
 /** The server's name for the list that the address describes. */
 export function listingOf({ project, show, task, search, field, sort, descending }) {
   // Among those that passed by themselves, the least certain come first.
   const order = sort ?? (["waiting", "passed"].includes(show) ? undefined : "arrival");
-  return { project, state: show && VIEWS[show]?.states.join(), task, search, search_in: field, sort: order, descending: !!descending };
+  return {
+    project,
+    state: show && VIEWS[show]?.states.join(),
+    task,
+    search,
+    search_in: field,
+    sort: order,
+    descending: !!descending,
+  };
 }
 
 export const Badge = ({ state, rule = "" }) =>
@@ -41,9 +74,11 @@ function Heading({ place, sort, kind = "text", children }) {
 
 function Cell({ item, column: { pointer, form }, format }) {
   const value = at(item.answer, pointer);
-  const isInDoubt = item.state === "failed" && item.in_doubt.some(own => own && (isWithin(own, pointer) || isWithin(pointer, own)));
+  const isInDoubt =
+    item.state === "failed" && item.in_doubt.some(own => own && (isWithin(own, pointer) || isWithin(pointer, own)));
   let text = typeof value === "number" ? format.format(value) : print(value);
-  if (form.kind === "list" && value) text = Array.isArray(value) ? value.map(print).join(", ") : counted(value.rows ?? 0, "row");
+  if (form.kind === "list" && value)
+    text = Array.isArray(value) ? value.map(print).join(", ") : counted(value.rows ?? 0, "row");
   return html`<td class=${classes({ [form.kind]: true, doubt: isInDoubt })} title=${text.length > 30 ? text : undefined}>
     <bdi>${text || (isInDoubt ? "?" : "")}</bdi>${isInDoubt && html`<span class="unseen"> (in doubt)</span>`}
   </td>`;
@@ -63,30 +98,42 @@ function Table({ place, columns, items, offset }) {
     <thead><tr>
       <${Heading} place=${place} sort="id">Document<//>
       <th scope="col"><span>Status</span></th>
-      ${columns.map(({ pointer, label: name, form }) => form.kind === "list"
-        ? html`<th scope="col"><span>${name}</span></th>`
-        : html`<${Heading} place=${place} sort=${pointer} kind=${form.kind}>${name}<//>`)}
+      ${columns.map(({ pointer, label: name, form }) =>
+        form.kind === "list"
+          ? html`<th scope="col"><span>${name}</span></th>`
+          : html`<${Heading} place=${place} sort=${pointer} kind=${form.kind}>${name}<//>`,
+      )}
     </tr></thead>
     <tbody>${items.map(row)}</tbody>
   </table>`;
 }
 
 function Filters({ place, counts, tasks, columns }) {
-  const [typed, setTyped] = useState(place.search ?? ""), change = own => go({ ...place, ...own, page: null }, true);
+  const [typed, setTyped] = useState(place.search ?? ""),
+    change = own => go({ ...place, ...own, page: null }, true);
   // The address lags behind the typing, and must not put back what it had.
-  useEffect(() => void (document.activeElement.matches("[type=search]") || setTyped(place.search ?? "")), [place.search]);
+  useEffect(
+    () => void (document.activeElement.matches("[type=search]") || setTyped(place.search ?? "")),
+    [place.search],
+  );
   useEffect(() => {
     const timer = setTimeout(() => typed !== (place.search ?? "") && change({ search: typed }), SEARCH_AFTER_MS);
     return () => clearTimeout(timer);
   }, [typed, place]);
-  const tab = ([show, view]) => html`<a href=${href({ ...place, show, page: null })} aria-current=${(place.show ?? "") === show}>
+  const tab = ([
+    show,
+    view,
+  ]) => html`<a href=${href({ ...place, show, page: null })} aria-current=${(place.show ?? "") === show}>
     ${view.label} <span>${view.states.reduce((sum, state) => sum + (counts[state] ?? 0), 0).toLocaleString("en")}</span></a>`;
   return html`<div class="filters">
     <nav class="tabs" aria-label="Which documents">${Object.entries(VIEWS).map(tab)}</nav>
     <div class="row" role="search">
-      ${tasks.length > 1 && html`<select aria-label="Kind of document" value=${place.task ?? ""} onChange=${event => change({ task: event.target.value, field: null, sort: null })}>
+      ${
+        tasks.length > 1 &&
+        html`<select aria-label="Kind of document" value=${place.task ?? ""} onChange=${event => change({ task: event.target.value, field: null, sort: null })}>
         <option value="">Every kind</option>${tasks.map(name => html`<option value=${name}>${label(name)}</option>`)}
-      </select>`}
+      </select>`
+      }
       <input type="search" aria-label="Search" placeholder="Search" value=${typed} onInput=${event => setTyped(event.target.value)} />
       <select aria-label="Where to search" value=${place.field ?? ""} onChange=${event => change({ field: event.target.value })}>
         <option value="">Anywhere</option>${columns.map(own => html`<option value=${own.pointer}>In ${own.label}</option>`)}
@@ -96,17 +143,31 @@ function Filters({ place, counts, tasks, columns }) {
 }
 
 function Documents({ place, status }) {
-  const offset = PAGE * (Number(place.page) || 0), query = { ...listingOf(place), offset, limit: PAGE };
-  const { value: forms } = useLoaded(() => get("review/forms", { project: place.project }), [JSON.stringify(status.tasks)]);
+  const offset = PAGE * (Number(place.page) || 0),
+    query = { ...listingOf(place), offset, limit: PAGE };
+  const { value: forms } = useLoaded(
+    () => get("review/forms", { project: place.project }),
+    [JSON.stringify(status.tasks)],
+  );
   // A search through many documents may take longer than the next change, which must not discard its answer.
-  const [change, setChange] = useState(status.change), asked = JSON.stringify(query);
-  const { value: listed, error, isLoading } = useLoaded(async () => ({ offset, ...(await get("review/documents", query)) }), [asked, change]);
+  const [change, setChange] = useState(status.change),
+    asked = JSON.stringify(query);
+  const {
+    value: listed,
+    error,
+    isLoading,
+  } = useLoaded(async () => ({ offset, ...(await get("review/documents", query)) }), [asked, change]);
   useEffect(() => void (isLoading || setChange(status.change)), [isLoading, status.change]);
   const columns = useMemo(() => {
-    const parts = Object.entries(forms ?? {}).filter(([name]) => !place.task || name === place.task).flatMap(([, form]) => partsOf(form));
+    const parts = Object.entries(forms ?? {})
+      .filter(([name]) => !place.task || name === place.task)
+      .flatMap(([, form]) => partsOf(form));
     return [...new Map(parts.map(part => [part.pointer, part])).values()];
   }, [forms, place.task]);
-  const table = useMemo(() => listed && html`<${Table} place=${place} columns=${columns} items=${listed.items} offset=${listed.offset} />`, [listed, columns, place]);
+  const table = useMemo(
+    () => listed && html`<${Table} place=${place} columns=${columns} items=${listed.items} offset=${listed.offset} />`,
+    [listed, columns, place],
+  );
   const turn = pages => go({ ...place, page: offset / PAGE + pages || null }, true);
   return html`<${Filters} place=${place} counts=${status.counts} tasks=${Object.keys(forms ?? {})} columns=${columns} />
     ${error && error.code !== "unreachable" && html`<${Notice} tone="bad">${error.message}<//>`}
@@ -114,19 +175,29 @@ function Documents({ place, status }) {
       ${forms && table}
       ${listed?.items.length === 0 && html`<p class="nothing">${place.search ? "No document has that." : place.show === "waiting" ? "Nothing is left to check." : "There are no documents here."}</p>`}
     </div>
-    ${listed && html`<div class="pager">
+    ${
+      listed &&
+      html`<div class="pager">
       <span class="muted legend"><i></i>In doubt</span>
       <span class="muted push" role="status">${listed.items.length ? `${(listed.offset + 1).toLocaleString("en")}–${(listed.offset + listed.items.length).toLocaleString("en")} of ${listed.total.toLocaleString("en")}` : ""}</span>
       <${IconButton} icon="left" label="Previous page" data-repeats disabled=${offset === 0} onClick=${() => turn(-1)} />
       <${IconButton} icon="right" label="Next page" data-repeats disabled=${offset + PAGE >= listed.total} onClick=${() => turn(1)} />
-    </div>`}`;
+    </div>`
+    }`;
 }
 
 export function Results({ place, status, workspace, refresh, children }) {
-  const { project } = place, { counts, progress } = status, waiting = counts.failed ?? 0, isEmpty = total(counts) === 0;
+  const { project } = place,
+    { counts, progress } = status,
+    waiting = counts.failed ?? 0,
+    isEmpty = total(counts) === 0;
   const [isPasting, setPasting] = useState(false);
   useTitle(project);
-  const isOver = useDrop(transfer => (progress ? addDropped(project, transfer, workspace).then(refresh) : say("Files cannot be added to this run here.", { isBad: true })));
+  const isOver = useDrop(transfer =>
+    progress
+      ? addDropped(project, transfer, workspace).then(refresh)
+      : say("Files cannot be added to this run here.", { isBad: true }),
+  );
   const add = files => {
     addFiles(project, files, workspace);
     refresh();
@@ -137,7 +208,10 @@ export function Results({ place, status, workspace, refresh, children }) {
   };
   const save = (format, ending) => {
     say("Making the spreadsheet…");
-    download("review/export", { project, format }, `${project.replace(/\.jsonl$/, "")}.${ending}`).then(() => say("The spreadsheet is in your downloads."), complain);
+    download("review/export", { project, format }, `${project.replace(/\.jsonl$/, "")}.${ending}`).then(
+      () => say("The spreadsheet is in your downloads."),
+      complain,
+    );
   };
   const adders = isPrimary => html`<${FileButton} multiple onFiles=${add} isPrimary=${isPrimary}>Choose files<//>
     <${FileButton} webkitdirectory=${true} onFiles=${add}>Choose a folder<//>
@@ -150,10 +224,13 @@ export function Results({ place, status, workspace, refresh, children }) {
       <div class="row">
         ${progress && html`<a class="button" href=${href({ project, fields: 1 })}><${Icon} name="fields" />Fields</a>`}
         ${progress && !isEmpty && html`<${Menu} icon="upload" label="Add">${adders(false)}<//>`}
-        ${!isEmpty && html`<${Menu} icon="download" label="Download">
+        ${
+          !isEmpty &&
+          html`<${Menu} icon="download" label="Download">
           ${DOWNLOADS.map(([format, ending, text]) => html`<button onClick=${() => save(format, ending)}>${text}</button>`)}
           ${waiting > 0 && html`<p class="muted small">${counted(waiting, "document is", "documents are")} still to check. Values in doubt are shaded in Excel, and left out of a CSV.</p>`}
-        <//>`}
+        <//>`
+        }
         ${waiting > 0 && html`<button class="primary" onClick=${() => check().catch(complain)}>Check ${counted(waiting, "document")}</button>`}
       </div>
     </div>
@@ -161,12 +238,16 @@ export function Results({ place, status, workspace, refresh, children }) {
     ${progress && html`<${Progress} project=${project} progress=${progress} />`}
     ${!isEmpty && html`<${Documents} place=${place} status=${status} />`}
     ${isEmpty && !progress && html`<p class="nothing">There are no documents here yet.</p>`}
-    ${isEmpty && progress && html`<div class="dropzone">
+    ${
+      isEmpty &&
+      progress &&
+      html`<div class="dropzone">
       <i><${Icon} name="upload" /></i>
       <h2>Drop ${isBusy(progress) && !progress.is_starting ? "more " : ""}files or a folder here</h2>
       <p class="muted">PDFs, scans, photos, mail, Word and Excel files, and archives of them.</p>
       <div class="row">${adders(true)}</div>
-    </div>`}
+    </div>`
+    }
     ${isPasting && html`<${PasteDialog} project=${project} workspace=${workspace} onClose=${() => setPasting(false)} />`}
   </main>`;
 }

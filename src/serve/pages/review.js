@@ -3,83 +3,57 @@
 import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
 import { differences } from "./answers.js";
 import { Refusal, get, post } from "./api.js";
+import { useChecks } from "./checks.js";
 import { Conflict } from "./conflict.js";
-import { draftOf, isEdited, keep, recall, useHistory, withMine, withMyEdits } from "./draft.js";
-import { Workbench, useChecks, withoutBlankRows } from "./editor.js";
-import { Badge, listingOf } from "./results.js";
-import { Dialog, IS_MAC, Icon, IconButton, Notice, Shared, complain, go, href, html, say, useKeys, useLoaded, useTitle } from "./ui.js";
+import {
+  LOOK_MS,
+  LastDecision,
+  decided,
+  draftKey,
+  fetchRecord,
+  neighbour,
+  placeAfter,
+  reviewer,
+  takeBack,
+} from "./decisions.js";
+import { draftOf, isEdited, recall, useHistory, withMine, withMyEdits } from "./draft.js";
+import { Workbench, withoutBlankRows } from "./editor.js";
+import { Badge } from "./results.js";
+import {
+  Dialog,
+  IS_MAC,
+  Icon,
+  IconButton,
+  Notice,
+  complain,
+  go,
+  href,
+  html,
+  say,
+  useKeys,
+  useLoaded,
+  useTitle,
+} from "./ui.js";
 import { exportRemark } from "./words.js";
-
-/** The name that decisions carry. */
-export const reviewer = new Shared("");
-/** This tab's decisions, the latest last, each with the draft that it was made from. */
-const decided = new Shared([]);
-/** Nobody has looked at values in less time. A second key press that soon was meant for what came before. */
-const LOOK_MS = 400;
-/** How far a document may have moved in its list since it was opened. */
-const NEARBY = 50;
 
 const [MOD, ALT] = IS_MAC ? ["⌘", "⌥"] : ["Ctrl", "Alt"];
 /** @type {[string[], string][]} */
 const KEYS = [
-  [[MOD, "Enter"], "Accept"], [[ALT, "R"], "Reject"], [[ALT, "J"], "Next document"], [[ALT, "K"], "Previous document"],
-  [["Enter"], "Next value to check"], [[ALT, "V"], "Take the next reading"], [[MOD, "Z"], "Undo an edit"], [[MOD, "Shift", "Z"], "Redo it"],
-  [[ALT, "B"], "Take back your last decision"], [[ALT, "T"], "Show the text or the pages"], [[ALT, "H"], "Show these keys"],
+  [[MOD, "Enter"], "Accept"],
+  [[ALT, "R"], "Reject"],
+  [[ALT, "J"], "Next document"],
+  [[ALT, "K"], "Previous document"],
+  [["Enter"], "Next value to check"],
+  [[ALT, "V"], "Take the next reading"],
+  [[MOD, "Z"], "Undo an edit"],
+  [[MOD, "Shift", "Z"], "Redo it"],
+  [[ALT, "B"], "Take back your last decision"],
+  [[ALT, "T"], "Show the text or the pages"],
+  [[ALT, "H"], "Show these keys"],
 ];
 
-const draftKey = (status, id) => `rightshape draft ${status.key} ${id}`;
-const fetchRecord = (project, id) => get("review/document", { project, id, record_only: true });
 /** Whether a person, and not only a new reading, is behind a record. */
 const isAPersons = ({ record }) => !!(record.review ?? record.settled);
-
-/** The place of the document before or after this one, in the list that it was opened from. */
-async function neighbour(place, direction) {
-  const index = Number(place.at) || 0, offset = Math.max(0, index - NEARBY);
-  const { items } = await get("review/documents", { ...listingOf(place), offset, limit: 2 * NEARBY + 1 });
-  const own = items.findIndex(item => item.id === place.document);
-  // Once it has left the list, the next one has its place.
-  const next = own >= 0 ? own + direction : index - offset + Math.min(direction, 0);
-  return items[next] && { ...place, document: items[next].id, at: offset + next };
-}
-
-/** Where a decision leads: to the next document, or one that was skipped, or else the results. */
-async function placeAfter(place) {
-  const next = await neighbour(place, 1), isQueue = place.show === "waiting";
-  if (next) return next;
-  const [skipped] = isQueue ? (await get("review/documents", { ...listingOf(place), limit: 1 })).items : [];
-  return { ...place, document: skipped?.id, at: null, show: isQueue && !skipped ? null : place.show };
-}
-
-/** Takes a decision back. What had been typed for it is a draft again. */
-async function takeBack(status, { id, revision, draft }) {
-  await post("review/decision", { project: status.name }, { id, revision, undo: true });
-  decided.set(decided.value.filter(own => own.id !== id || own.project !== status.name));
-  const fresh = draftOf(await fetchRecord(status.name, id));
-  const restored = withMine(fresh, draft, differences(fresh.answer, draft.answer));
-  keep(draftKey(status, id), isEdited(restored) ? restored : null);
-  say(`The decision on ${id} is taken back.`);
-  return restored;
-}
-
-/** Your last decision, with a button that takes it back. Both the review and the results show it. */
-export function LastDecision({ status, onUndone }) {
-  const last = decided.use().findLast(own => own.project === status.name), isBusy = useRef(false);
-  const undo = async () => {
-    if (!last || isBusy.current) return;
-    isBusy.current = true;
-    try {
-      // Whatever was typed since the decision outranks what was typed for it.
-      await takeBack(status, { ...last, draft: recall(draftKey(status, last.id)) ?? last.draft });
-      onUndone(last);
-    } catch (error) {
-      if (error.code === "changed") decided.set(decided.value.filter(own => own !== last));
-      complain(error);
-    }
-    setTimeout(() => (isBusy.current = false), LOOK_MS);
-  };
-  useKeys({ "Alt+KeyB": undo });
-  return html`<div class="last" role="status">${last && html`<${Icon} name="check" /><span>${last.verb} <bdi>${last.id}</bdi></span><button class="quiet" onClick=${undo}>Take back</button>`}</div>`;
-}
 
 function RejectDialog({ onReject, onClose }) {
   const [reason, setReason] = useState("");
@@ -104,12 +78,23 @@ function useHasBeenSeen(shown) {
 }
 
 function Decision({ place, status, opened, refresh }) {
-  const project = status.name, id = opened.record.id;
-  const [current, setCurrent] = useState(opened), { record, revision, form } = current;
-  const history = useHistory(draftKey(status, id), () => recall(draftKey(status, id)) ?? draftOf(opened), draft => (isEdited(draft) ? draft : null));
+  const project = status.name,
+    id = opened.record.id;
+  const [current, setCurrent] = useState(opened),
+    { record, revision, form } = current;
+  const history = useHistory(
+    draftKey(status, id),
+    () => recall(draftKey(status, id)) ?? draftOf(opened),
+    draft => (isEdited(draft) ? draft : null),
+  );
   const checks = useChecks(project, id, form, history.present);
-  const [dialog, setDialog] = useState(null), [remark, setRemark] = useState(null), [isBusy, setBusy] = useState(false);
-  const running = useRef(false), wasRefused = useRef(false), bench = useRef(null), hasBeenSeen = useHasBeenSeen(revision);
+  const [dialog, setDialog] = useState(null),
+    [remark, setRemark] = useState(null),
+    [isBusy, setBusy] = useState(false);
+  const running = useRef(false),
+    wasRefused = useRef(false),
+    bench = useRef(null),
+    hasBeenSeen = useHasBeenSeen(revision);
   const isStale = history.present.revision !== revision;
   const isAtOdds = isStale && isAPersons(current) && (isEdited(history.present) || wasRefused.current);
   const hasConflict = isAtOdds && differences(draftOf(current).answer, history.present.answer).length > 0;
@@ -127,34 +112,48 @@ function Decision({ place, status, opened, refresh }) {
   useLoaded(reload, [status.change, isBusy]);
   useLayoutEffect(() => {
     if (!isStale || hasConflict) return;
-    const fresh = draftOf(current), unsaved = wasRefused.current ? " Your decision was not saved." : "";
+    const fresh = draftOf(current),
+      unsaved = wasRefused.current ? " Your decision was not saved." : "";
     wasRefused.current = false;
     history.rewrite(draft => withMyEdits(fresh, draft));
-    tell("doubt", record.review ? `${record.review.by} has just decided on this document.${unsaved}` : `This document was just read again. What you typed is kept.${unsaved}`);
+    tell(
+      "doubt",
+      record.review
+        ? `${record.review.by} has just decided on this document.${unsaved}`
+        : `This document was just read again. What you typed is kept.${unsaved}`,
+    );
   }, [isStale, hasConflict, revision]);
 
   /** One at a time, and only on what has been on screen for a moment. */
-  const act = work => async (...given) => {
-    if (running.current || !hasBeenSeen || isStale) return;
-    running.current = true;
-    setBusy(true);
-    setRemark(null);
-    try {
-      await work(...given);
-    } catch (error) {
-      wasRefused.current = error.code === "changed";
-      tell("bad", error.code === "changed" && /key fields/.test(error.detail) ? "Another document with these values was accepted just now. Look again." : error.message);
-    }
-    running.current = false;
-    setBusy(false);
-  };
+  const act =
+    work =>
+    async (...given) => {
+      if (running.current || !hasBeenSeen || isStale) return;
+      running.current = true;
+      setBusy(true);
+      setRemark(null);
+      try {
+        await work(...given);
+      } catch (error) {
+        wasRefused.current = error.code === "changed";
+        tell(
+          "bad",
+          error.code === "changed" && /key fields/.test(error.detail)
+            ? "Another document with these values was accepted just now. Look again."
+            : error.message,
+        );
+      }
+      running.current = false;
+      setBusy(false);
+    };
   const decide = async (verb, decision, draft) => {
     const here = location.hash;
     const saved = await post("review/decision", { project }, { id, revision, by: reviewer.value, ...decision });
     decided.set([...decided.value, { project, id, revision: saved.revision, draft, verb, place }]);
     refresh();
     // What was typed while it was being saved stays a draft, as does what was typed before a rejection.
-    const isTypedOn = history.present !== draft, kept = { ...history.present, revision: saved.revision };
+    const isTypedOn = history.present !== draft,
+      kept = { ...history.present, revision: saved.revision };
     history.settle((isTypedOn || decision.reject) && isEdited(kept) ? kept : null);
     if (isTypedOn) return;
     const next = await placeAfter(place);
@@ -166,12 +165,18 @@ function Decision({ place, status, opened, refresh }) {
   const accept = act(async () => {
     const tidy = withoutBlankRows(form, history.present);
     if (tidy !== history.present) history.edit(() => tidy);
-    const draft = history.present, { result, news } = await checks.now(draft);
+    const draft = history.present,
+      { result, news } = await checks.now(draft);
     if (draft !== history.present || !isOpen.current) return;
     const [first] = [...result.faults, ...news];
     if (!first) return decide("Accepted", { answer: result.value, spans: checks.spansOf(draft) }, draft);
     bench.current.focus(first.field);
-    tell(result.faults.length ? "bad" : "doubt", result.faults.length ? "Not saved. Mend what is marked." : "Not saved yet. Look at what is marked, and accept again if it is right.");
+    tell(
+      result.faults.length ? "bad" : "doubt",
+      result.faults.length
+        ? "Not saved. Mend what is marked."
+        : "Not saved yet. Look at what is marked, and accept again if it is right.",
+    );
   });
   const reject = act(reason => {
     setDialog(null);
@@ -185,18 +190,33 @@ function Decision({ place, status, opened, refresh }) {
     setCurrent(latest);
     refresh();
   });
-  const turn = direction => neighbour(place, direction).then(next => (next ? go(next) : say(`This is the ${direction > 0 ? "last" : "first"} document of the list.`)), complain);
+  const turn = direction =>
+    neighbour(place, direction).then(
+      next => (next ? go(next) : say(`This is the ${direction > 0 ? "last" : "first"} document of the list.`)),
+      complain,
+    );
   useKeys({
-    "Mod+Enter": accept, "Alt+KeyR": () => setDialog("reject"), "Alt+KeyH": () => setDialog("keys"), "Alt+KeyJ": () => turn(1), "Alt+KeyK": () => turn(-1),
-    "Mod+KeyZ": history.undo, "Mod+Shift+KeyZ": history.redo, "Mod+KeyY": history.redo,
+    "Mod+Enter": accept,
+    "Alt+KeyR": () => setDialog("reject"),
+    "Alt+KeyH": () => setDialog("keys"),
+    "Alt+KeyJ": () => turn(1),
+    "Alt+KeyK": () => turn(-1),
+    "Mod+KeyZ": history.undo,
+    "Mod+Shift+KeyZ": history.redo,
+    "Mod+KeyY": history.redo,
   });
 
-  const close = () => setDialog(null), isLocked = isBusy || !hasBeenSeen || isStale, { review } = record;
+  const close = () => setDialog(null),
+    isLocked = isBusy || !hasBeenSeen || isStale,
+    { review } = record;
   const notices = html`${status.export_remark && html`<${Notice} tone="doubt">${exportRemark(status.export_remark)}<//>`}
-    ${review && html`<${Notice} tone=${review.decision === "rejected" ? "" : "good"}>
+    ${
+      review &&
+      html`<${Notice} tone=${review.decision === "rejected" ? "" : "good"}>
       <div class="row"><span>${{ accepted: "Confirmed", corrected: "Corrected", rejected: "Rejected" }[review.decision]} by <bdi>${review.by}</bdi>, ${new Date(review.time).toLocaleString([], { dateStyle: "medium", timeStyle: "short" })}${review.decision === "rejected" && `: ${record.violations[0]?.message}`}</span>
       <button class="push" aria-disabled=${isLocked} onClick=${() => (review.by === reviewer.value ? undoOwn() : setDialog("undo"))}>Reopen</button></div>
-    <//>`}`;
+    <//>`
+    }`;
   const footer = html`${remark?.draft === history.present && html`<${Notice} tone=${remark.tone}>${remark.text}<//>`}
     <div class="row">
       <${IconButton} icon="undo" label="Undo the last edit" disabled=${!history.canUndo} onClick=${history.undo} />
@@ -206,7 +226,8 @@ function Decision({ place, status, opened, refresh }) {
       <button class="primary" aria-disabled=${isLocked} aria-keyshortcuts="Control+Enter" title="${MOD}+Enter" onClick=${accept}><${Icon} name="check" />${checks.isOverruling ? "Accept anyway" : "Accept"}</button>
     </div>`;
   const resolve = pointers => {
-    const mine = history.present, fresh = draftOf(current);
+    const mine = history.present,
+      fresh = draftOf(current);
     wasRefused.current = false;
     // Undo leads back to one's own version, on top of the other's decision.
     history.rewrite(draft => ({ ...draft, base: fresh.base, revision }));
@@ -226,9 +247,13 @@ function Decision({ place, status, opened, refresh }) {
     <${Workbench} handle=${bench} project=${project} current=${current} source=${opened.document} history=${history} checks=${checks} notices=${notices} footer=${footer} />
     ${dialog === "reject" && html`<${RejectDialog} onReject=${reject} onClose=${close} />`}
     ${dialog === "keys" && html`<${KeysDialog} onClose=${close} />`}
-    ${dialog === "undo" && review && html`<${Dialog} title="Take back the decision of ${review.by}?" action="Take it back" onSubmit=${undoOwn} onClose=${close}>
+    ${
+      dialog === "undo" &&
+      review &&
+      html`<${Dialog} title="Take back the decision of ${review.by}?" action="Take it back" onSubmit=${undoOwn} onClose=${close}>
       <p class="muted">Their values stay on screen as a draft, until you decide.</p>
-    <//>`}
+    <//>`
+    }
     ${hasConflict && html`<${Conflict} key=${revision} current=${current} mine=${history.present} onResolve=${resolve} />`}`;
 }
 

@@ -5,7 +5,22 @@ import { at, child, isBlank, print } from "./answers.js";
 import { get, getBytes, post } from "./api.js";
 import { KINDS, faultOf, fieldOfProposal, fieldsOf, hasFault, keyOf, newField, schemaOf } from "./design.js";
 import { recall, useHistory } from "./draft.js";
-import { FileButton, Icon, IconButton, Notice, classes, complain, go, href, html, say, useDrop, useKeys, useLoaded, useTitle } from "./ui.js";
+import {
+  FileButton,
+  Icon,
+  IconButton,
+  Notice,
+  classes,
+  complain,
+  go,
+  href,
+  html,
+  say,
+  useDrop,
+  useKeys,
+  useLoaded,
+  useTitle,
+} from "./ui.js";
 import { addFiles } from "./uploads.js";
 import { Viewer } from "./viewer.js";
 import { counted, explain, label, sentence } from "./words.js";
@@ -17,16 +32,27 @@ const READY = {
   receipt: ["Receipts", "Shop, date and total"],
   statement: ["Bank statements", "Balances and transactions"],
 };
-const LOCALES = { "": "As each document shows", "en-GB": "31/12/2031 and 1,250.50", "en-US": "12/31/2031 and 1,250.50", de: "31.12.2031 and 1.250,50", fr: "31/12/2031 and 1 250,50" };
+const LOCALES = {
+  "": "As each document shows",
+  "en-GB": "31/12/2031 and 1,250.50",
+  "en-US": "12/31/2031 and 1,250.50",
+  de: "31.12.2031 and 1.250,50",
+  fr: "31/12/2031 and 1 250,50",
+};
 
 const focusSoon = id => requestAnimationFrame(() => document.getElementById(`name-${id}`)?.focus());
 
 /** One field or column. `found` is what the sample gives for it. */
 function FieldRow({ field, siblings, isColumn, isFixed, found, onChange, onRemove, onFocus, children }) {
-  const fault = faultOf(field, siblings), name = field.name || (isColumn ? "new column" : "new field");
+  const fault = faultOf(field, siblings),
+    name = field.name || (isColumn ? "new column" : "new field");
   const kinds = Object.entries(KINDS).filter(([kind]) => !isColumn || kind !== "table");
   const typing = key => event => onChange({ [key]: event.target.value }, `${field.id} ${key}`);
-  const setKind = ({ target: { value: kind } }) => onChange({ kind, columns: kind === "table" && !field.columns.length ? [newField({ isNeeded: false })] : field.columns });
+  const setKind = ({ target: { value: kind } }) =>
+    onChange({
+      kind,
+      columns: kind === "table" && !field.columns.length ? [newField({ isNeeded: false })] : field.columns,
+    });
   return html`<li class="design-field">
     <div class="line" onFocusIn=${onFocus}>
       <input id="name-${field.id}" aria-label=${isColumn ? "Column name" : "Field name"} placeholder=${isColumn ? "Column" : "Such as: Policy number"} value=${field.name} readOnly=${!!field.source} onInput=${typing("name")} />
@@ -54,14 +80,20 @@ function Fields({ fields, fixed, pointer = "", preview, onChange, onFocus }) {
   };
   const found = own => {
     if (!preview) return null;
-    const value = at(preview.answer, own), doubt = preview.violations.find(violation => violation.field === own);
+    const value = at(preview.answer, own),
+      doubt = preview.violations.find(violation => violation.field === own);
     if (isBlank(value)) return { tone: "none", text: preview.withModel ? "Not found" : "Not found yet", why: "" };
     const text = Array.isArray(value) ? counted(value.length, "row") : print(value);
     return { tone: doubt ? "doubt" : "good", text, why: doubt ? explain(doubt) : text };
   };
   const row = field => {
-    const change = (own, group) => onChange(fields.map(other => (other === field ? { ...field, ...own } : other)), group);
-    const own = child(pointer, keyOf(field)), ready = fixed?.properties?.[field.source?.key];
+    const change = (own, group) =>
+      onChange(
+        fields.map(other => (other === field ? { ...field, ...own } : other)),
+        group,
+      );
+    const own = child(pointer, keyOf(field)),
+      ready = fixed?.properties?.[field.source?.key];
     return html`<${FieldRow} key=${field.id} field=${field} siblings=${fields} isColumn=${isColumn} isFixed=${!!ready} found=${found(own)}
       onChange=${change} onRemove=${() => onChange(fields.filter(other => other !== field))} onFocus=${() => onFocus(own)}>
       ${field.kind === "table" && html`<${Fields} fields=${field.columns} fixed=${ready?.items} pointer="${own}/0" preview=${preview} onFocus=${onFocus} onChange=${(columns, group) => change({ columns }, group)} />`}
@@ -79,15 +111,24 @@ function Proposals({ proposals, fields, onAdd }) {
   if (!open.length) return null;
   return html`<section class="proposals" aria-label="Found in the sample">
     <div class="heading"><h3>Found in the sample</h3><button type="button" class="quiet" onClick=${() => onAdd(open)}>Add all</button></div>
-    <div class="chips">${open.map(own => html`<button type="button" class="chip" aria-label="Add ${own.name}" onClick=${() => onAdd([own])}>
+    <div class="chips">${open.map(
+      own => html`<button type="button" class="chip" aria-label="Add ${own.name}" onClick=${() => onAdd([own])}>
       <${Icon} name=${own.kind === "table" ? "table" : "plus"} /><b>${own.name}</b><span>${own.example}</span>
-    </button>`)}</div>
+    </button>`,
+    )}</div>
   </section>`;
 }
 
 function Starts({ tasks, base, onPick }) {
-  const namesIn = schema => fieldsOf(schema).slice(0, 4).map(own => own.name).join(", ");
-  const starts = [["", "Your own fields", "For any kind of document"], ...tasks.map(({ name, schema }) => [name, ...(READY[name] ?? [label(name), namesIn(schema)])])];
+  const namesIn = schema =>
+    fieldsOf(schema)
+      .slice(0, 4)
+      .map(own => own.name)
+      .join(", ");
+  const starts = [
+    ["", "Your own fields", "For any kind of document"],
+    ...tasks.map(({ name, schema }) => [name, ...(READY[name] ?? [label(name), namesIn(schema)])]),
+  ];
   return html`<fieldset class="starts"><legend>Start from</legend>
     <div>${starts.map(([name, title, text]) => html`<label class="card"><input type="radio" name="start" checked=${(base ?? "") === name} onChange=${() => onPick(name || null)} /><b>${title}</b><span class="muted">${text}</span></label>`)}</div>
   </fieldset>`;
@@ -102,46 +143,69 @@ function useSample(file, design, project, withModel) {
     if (!shown || !design) return null;
     const ask = () => post("app/preview", {}, { sample: shown.sample, design, project, with_model: withModel });
     // The server keeps only the latest samples, and none over a restart.
-    return { withModel, ...(await ask().catch(error => (error.code === "no_sample" ? send().then(ask) : Promise.reject(error)))) };
+    return {
+      withModel,
+      ...(await ask().catch(error => (error.code === "no_sample" ? send().then(ask) : Promise.reject(error)))),
+    };
   };
   return { sample, shown, preview: useLoaded(tryOut, [shown, JSON.stringify(design), withModel], PREVIEW_AFTER_MS) };
 }
 
 function Form({ workspace, status, task, firstFile }) {
-  const project = status?.name, key = `rightshape design ${status?.key ?? "new"}`;
+  const project = status?.name,
+    key = `rightshape design ${status?.key ?? "new"}`;
   const start = () => {
-    const kept = recall(key), was = JSON.stringify(task?.schema);
+    const kept = recall(key),
+      was = JSON.stringify(task?.schema);
     if (kept && kept.was === was) return kept;
     return { name: "", base: null, fields: task ? fieldsOf(task.schema) : [], locale: task?.locale ?? "", was };
   };
-  const history = useHistory(key, start, own => own), { name, base, fields, locale } = history.present;
+  const history = useHistory(key, start, own => own),
+    { name, base, fields, locale } = history.present;
   const change = (own, group) => history.edit(present => ({ ...present, ...own }), group);
-  const [file, setFile] = useState(firstFile), [current, setCurrent] = useState(null), [tried, setTried] = useState(null), [isSaving, setSaving] = useState(false);
+  const [file, setFile] = useState(firstFile),
+    [current, setCurrent] = useState(null),
+    [tried, setTried] = useState(null),
+    [isSaving, setSaving] = useState(false);
   useTitle(project ? `Fields of ${project}` : "New project");
   useKeys({ "Mod+KeyZ": history.undo, "Mod+Shift+KeyZ": history.redo, "Mod+KeyY": history.redo });
   const isOver = useDrop(transfer => setFile(transfer.files[0]));
 
   const ready = workspace.tasks.find(own => own.name === (task?.name ?? base));
   const isWhole = (fields.some(keyOf) || !!ready) && !hasFault(fields);
-  const design = useMemo(() => (isWhole ? { base, schema: schemaOf(fields, (task ?? ready)?.schema), locale: locale || null } : null), [fields, base, locale]);
+  const design = useMemo(
+    () => (isWhole ? { base, schema: schemaOf(fields, (task ?? ready)?.schema), locale: locale || null } : null),
+    [fields, base, locale],
+  );
   const { sample, shown, preview } = useSample(file, design, project, !!design && tried === design);
-  const marks = useMemo(() => Object.entries(preview.value?.fields ?? {}).filter(([, own]) => own.span).map(([pointer, { span }]) => ({ pointer, span })), [preview.value]);
+  const marks = useMemo(
+    () =>
+      Object.entries(preview.value?.fields ?? {})
+        .filter(([, own]) => own.span)
+        .map(([pointer, { span }]) => ({ pointer, span })),
+    [preview.value],
+  );
 
   const pickStart = picked => {
-    const own = fields.filter(field => !field.source), schema = workspace.tasks.find(other => other.name === picked)?.schema;
+    const own = fields.filter(field => !field.source),
+      schema = workspace.tasks.find(other => other.name === picked)?.schema;
     change({ base: picked, fields: [...(schema ? fieldsOf(schema) : []), ...own] });
   };
   const suggestedName = base ? (READY[base]?.[0] ?? label(base)) : "My documents";
   const save = async () => {
     setSaving(true);
     try {
-      const saved = project ? await post("app/task", { project }, { was: task.schema, design }) : await post("app/projects", {}, { name: name.trim() || suggestedName, design });
+      const saved = project
+        ? await post("app/task", { project }, { was: task.schema, design })
+        : await post("app/projects", {}, { name: name.trim() || suggestedName, design });
       history.settle(null);
       if (project) say("Saved. The documents are read again, and your decisions are kept.");
       else if (file) addFiles(saved.name, [file], workspace);
       go({ project: saved.name });
     } catch (error) {
-      complain(error.code === "invalid_schema" ? new Error(`These fields cannot be used. ${sentence(error.detail)}`) : error);
+      complain(
+        error.code === "invalid_schema" ? new Error(`These fields cannot be used. ${sentence(error.detail)}`) : error,
+      );
       setSaving(false);
     }
   };
@@ -150,9 +214,12 @@ function Form({ workspace, status, task, firstFile }) {
     <section class="pane" aria-label="Fields">
       <div class="body">
         <h1>${project ? "Fields" : "New project"}</h1>
-        ${!project && html`<label class="stack">Project name <input value=${name} placeholder=${suggestedName} onInput=${event => change({ name: event.target.value }, "name")} /></label>
+        ${
+          !project &&
+          html`<label class="stack">Project name <input value=${name} placeholder=${suggestedName} onInput=${event => change({ name: event.target.value }, "name")} /></label>
           <${Starts} tasks=${workspace.tasks} base=${base} onPick=${pickStart} />
-          <h2>What should be read from each?</h2>`}
+          <h2>What should be read from each?</h2>`
+        }
         ${shown && html`<${Proposals} proposals=${shown.proposals} fields=${fields} onAdd=${some => change({ fields: [...fields.filter(own => own.name), ...some.map(fieldOfProposal)] })} />`}
         <${Fields} fields=${fields} fixed=${ready?.schema} preview=${shown && preview.value} onFocus=${setCurrent} onChange=${(own, group) => change({ fields: own }, group)} />
         ${preview.error && html`<${Notice} tone="bad">The sample could not be tried. ${sentence(preview.error.detail || preview.error.message)}<//>`}
@@ -170,19 +237,24 @@ function Form({ workspace, status, task, firstFile }) {
         <button class="primary" disabled=${!design || isSaving} onClick=${save}>${project ? "Save, and read again" : "Create the project"}</button>
       </footer>
     </section>
-    ${shown
-      ? html`<${Viewer} key=${shown.sample} source=${shown.document} marks=${marks} current=${current} loadPage=${(page, signal) => getBytes("app/sample/page", { sample: shown.sample, page }, signal)}>
+    ${
+      shown
+        ? html`<${Viewer} key=${shown.sample} source=${shown.document} marks=${marks} current=${current} loadPage=${(page, signal) => getBytes("app/sample/page", { sample: shown.sample, page }, signal)}>
           <${FileButton} onFiles=${([own]) => setFile(own)}>Other sample<//>
-          ${workspace.model !== "none" && html`<button disabled=${!design || tried === design} onClick=${() => setTried(design)} title="Values show at once where the layout gives them. The model finds the others, and takes longer.">
-            ${tried === design && design && preview.isLoading ? "The model is reading…" : "Try with the model"}</button>`}
+          ${
+            workspace.model !== "none" &&
+            html`<button disabled=${!design || tried === design} onClick=${() => setTried(design)} title="Values show at once where the layout gives them. The model finds the others, and takes longer.">
+            ${tried === design && design && preview.isLoading ? "The model is reading…" : "Try with the model"}</button>`
+          }
         <//>`
-      : html`<section class="viewer empty" aria-label="Sample"><div class="dropzone">
+        : html`<section class="viewer empty" aria-label="Sample"><div class="dropzone">
           <i><${Icon} name="file" /></i>
           <h2>${file && sample.isLoading ? "Reading the sample…" : "Drop one sample here"}</h2>
           <p class="muted">Its fields and tables are proposed, and you see their values as you go.</p>
           ${sample.error && html`<p class="problem bad" role="alert">${sample.error.code === "bad_input" ? `That file cannot serve as a sample. ${sentence(sample.error.detail)}` : sample.error.message}</p>`}
           <${FileButton} onFiles=${([own]) => setFile(own)}>Choose a sample<//>
-        </div></section>`}
+        </div></section>`
+    }
   </main>`;
 }
 
@@ -191,7 +263,10 @@ export function Setup({ workspace, status = null }) {
   const project = status?.name;
   const load = async () => {
     if (!project) return {};
-    const [task, { items }] = await Promise.all([get("app/task", { project }), get("review/documents", { project, sort: "arrival", limit: 1 })]);
+    const [task, { items }] = await Promise.all([
+      get("app/task", { project }),
+      get("review/documents", { project, sort: "arrival", limit: 1 }),
+    ]);
     const bytes = items[0] && (await getBytes("review/file", { project, id: items[0].id }).catch(() => null));
     return { task, firstFile: bytes ? new File([bytes], items[0].id.split("/").at(-1)) : null };
   };

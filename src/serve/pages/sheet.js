@@ -30,26 +30,64 @@ export function firstFrom(stretches, offset) {
 function boxesOf(words, [start, end]) {
   const boxes = [];
   for (let index = firstFrom(words, start); words[index]?.start < end; index++) {
-    const [left, top, right, bottom] = words[index].box, last = boxes.at(-1), middle = (top + bottom) / 2;
+    const [left, top, right, bottom] = words[index].box,
+      last = boxes.at(-1),
+      middle = (top + bottom) / 2;
     if (!last || middle < last[1] || middle > last[3]) boxes.push([left, top, right, bottom]);
-    else boxes[boxes.length - 1] = [Math.min(last[0], left), Math.min(last[1], top), Math.max(last[2], right), Math.max(last[3], bottom)];
+    else
+      boxes[boxes.length - 1] = [
+        Math.min(last[0], left),
+        Math.min(last[1], top),
+        Math.max(last[2], right),
+        Math.max(last[3], bottom),
+      ];
   }
   return boxes;
 }
 
-const styleOf = ([left, top, right, bottom]) => ({ left: `${left * 100}%`, top: `${top * 100}%`, width: `${(right - left) * 100}%`, height: `${(bottom - top) * 100}%` });
-const between = (one, other) => [Math.min(one.x, other.x), Math.min(one.y, other.y), Math.max(one.x, other.x), Math.max(one.y, other.y)];
+const styleOf = ([left, top, right, bottom]) => ({
+  left: `${left * 100}%`,
+  top: `${top * 100}%`,
+  width: `${(right - left) * 100}%`,
+  height: `${(bottom - top) * 100}%`,
+});
+const between = (one, other) => [
+  Math.min(one.x, other.x),
+  Math.min(one.y, other.y),
+  Math.max(one.x, other.x),
+  Math.max(one.y, other.y),
+];
 
 /** @type {(words: Word[], area: number[]) => Word[]} */
 const touching = (words, [left, top, right, bottom]) =>
-  words.filter(({ box }) => box[0] - SLACK <= right && left <= box[2] + SLACK && box[1] - SLACK <= bottom && top <= box[3] + SLACK);
+  words.filter(
+    ({ box }) => box[0] - SLACK <= right && left <= box[2] + SLACK && box[1] - SLACK <= bottom && top <= box[3] + SLACK,
+  );
 
 /** With `isUnsure`, the page may not exist, and takes no room until it has come. */
-export function Sheet({ page, words, marks, current, quarters, loadPage, onPick = null, onLoad, onFail, isUnsure = false }) {
-  const node = useRef(null), pressed = useRef(null);
-  const [isNear, setNear] = useState(false), [url, setUrl] = useState(null), [ratio, setRatio] = useState(0), [dragged, setDragged] = useState(null);
+export function Sheet({
+  page,
+  words,
+  marks,
+  current,
+  quarters,
+  loadPage,
+  onPick = null,
+  onLoad,
+  onFail,
+  isUnsure = false,
+}) {
+  const node = useRef(null),
+    pressed = useRef(null);
+  const [isNear, setNear] = useState(false),
+    [url, setUrl] = useState(null),
+    [ratio, setRatio] = useState(0),
+    [dragged, setDragged] = useState(null);
   useEffect(() => {
-    const observer = new IntersectionObserver(entries => setNear(entries.at(-1).isIntersecting), { root: node.current.closest(".canvas"), rootMargin: "100% 0px" });
+    const observer = new IntersectionObserver(entries => setNear(entries.at(-1).isIntersecting), {
+      root: node.current.closest(".canvas"),
+      rootMargin: "100% 0px",
+    });
     observer.observe(node.current);
     return () => observer.disconnect();
   }, []);
@@ -76,13 +114,21 @@ export function Sheet({ page, words, marks, current, quarters, loadPage, onPick 
   useLayoutEffect(() => void (ratio && onLoad(hasCurrent)), [ratio]);
 
   const boxes = useMemo(() => {
-    const box = mark => area => html`<i class=${classes({ box: true, doubt: mark.isInDoubt, current: mark.pointer === current })} style=${styleOf(area)}></i>`;
-    return (isNear ? marks : marks.filter(own => own.pointer === current)).flatMap(mark => boxesOf(words, mark.span).map(box(mark)));
+    const box = mark => area =>
+      html`<i class=${classes({ box: true, doubt: mark.isInDoubt, current: mark.pointer === current })} style=${styleOf(area)}></i>`;
+    return (isNear ? marks : marks.filter(own => own.pointer === current)).flatMap(mark =>
+      boxesOf(words, mark.span).map(box(mark)),
+    );
   }, [marks, current, isNear]);
 
   // An offset is in the page's own directions, however it is turned.
-  const pointOf = event => ({ x: event.offsetX / event.target.offsetWidth, y: event.offsetY / event.target.offsetHeight, screen: [event.clientX, event.clientY] });
-  const hasMoved = event => Math.hypot(event.clientX - pressed.current.screen[0], event.clientY - pressed.current.screen[1]) >= DRAG_PIXELS;
+  const pointOf = event => ({
+    x: event.offsetX / event.target.offsetWidth,
+    y: event.offsetY / event.target.offsetHeight,
+    screen: [event.clientX, event.clientY],
+  });
+  const hasMoved = event =>
+    Math.hypot(event.clientX - pressed.current.screen[0], event.clientY - pressed.current.screen[1]) >= DRAG_PIXELS;
   const release = () => {
     pressed.current = null;
     setDragged(null);
@@ -96,7 +142,8 @@ export function Sheet({ page, words, marks, current, quarters, loadPage, onPick 
     onPointerMove: event => pressed.current && hasMoved(event) && setDragged(between(pressed.current, pointOf(event))),
     onPointerUp(event) {
       if (!pressed.current) return;
-      const isClick = !hasMoved(event), picked = touching(words, between(pressed.current, isClick ? pressed.current : pointOf(event)));
+      const isClick = !hasMoved(event),
+        picked = touching(words, between(pressed.current, isClick ? pressed.current : pointOf(event)));
       release();
       if (picked.length) onPick(isClick ? picked.slice(0, 1) : picked, isClick);
     },
@@ -105,7 +152,8 @@ export function Sheet({ page, words, marks, current, quarters, loadPage, onPick 
     onMouseDown: event => event.preventDefault(),
   };
 
-  const own = ratio || A4, isSideways = quarters % 2 === 1;
+  const own = ratio || A4,
+    isSideways = quarters % 2 === 1;
   return html`<div ref=${node} class=${classes({ sheet: true, drawn: ratio, unsure: isUnsure && !ratio })} style=${{ aspectRatio: String(isSideways ? 1 / own : own) }}>
     <div style=${{ width: `${isSideways ? own * 100 : 100}%`, aspectRatio: String(own), rotate: `${quarters * 90}deg` }} ...${handlers}>
       ${url && html`<img src=${url} alt="Page ${page}" onLoad=${({ target }) => setRatio(target.naturalWidth / target.naturalHeight)} />`}

@@ -17,10 +17,14 @@ const TOAST_MS = 7000;
 export const href = place => `#${queryText(place)}`;
 
 /** @type {(place: import("./api.js").Query, replaces?: boolean) => void} */
-export const go = (place, replaces = false) => (replaces ? location.replace(href(place)) : location.assign(href(place)));
+export const go = (place, replaces = false) =>
+  replaces ? location.replace(href(place)) : location.assign(href(place));
 
 /** @param {Record<string, unknown>} names The class of each name whose value is true. */
-export const classes = names => Object.keys(names).filter(name => names[name]).join(" ");
+export const classes = names =>
+  Object.keys(names)
+    .filter(name => names[name])
+    .join(" ");
 
 /** A value that lives outside any screen. */
 export class Shared {
@@ -73,7 +77,8 @@ export function useLoaded(load, inputs, delay = 0) {
   const [state, setState] = useState({ value: undefined, error: undefined, inputs: [] });
   const running = useRef(Promise.resolve());
   useEffect(() => {
-    let isWanted = true, timer;
+    let isWanted = true,
+      timer;
     const attempt = async () => {
       if (!isWanted) return;
       try {
@@ -92,7 +97,11 @@ export function useLoaded(load, inputs, delay = 0) {
       clearTimeout(timer);
     };
   }, inputs);
-  return { value: state.value, error: state.error, isLoading: inputs.some((input, index) => input !== state.inputs[index]) };
+  return {
+    value: state.value,
+    error: state.error,
+    isLoading: inputs.some((input, index) => input !== state.inputs[index]),
+  };
 }
 
 /** Listens with the latest `handler` for as long as the component lives. */
@@ -116,9 +125,11 @@ export function useKeys(commands) {
     // Both at once are AltGr, which types.
     if (hasMod === event.altKey || event.isComposing || document.querySelector("dialog[open]")) return;
     // Ctrl+Z goes by the letter, wherever a layout has it. Alt goes by the key's place, since a Mac changes its letter.
-    const key = hasMod && /^[a-z]$/i.test(event.key) ? `Key${event.key.toUpperCase()}` : event.code.replace("Numpad", "");
+    const key =
+      hasMod && /^[a-z]$/i.test(event.key) ? `Key${event.key.toUpperCase()}` : event.code.replace("Numpad", "");
     const name = `${hasMod ? "Mod" : "Alt"}+${event.shiftKey ? "Shift+" : ""}${key}`;
-    const typesALetter = IS_MAC && event.altKey && /^(\p{Ll}|\p{Lu}|Dead)$/u.test(event.key) && event.target.matches("input, textarea");
+    const typesALetter =
+      IS_MAC && event.altKey && /^(\p{Ll}|\p{Lu}|Dead)$/u.test(event.key) && event.target.matches("input, textarea");
     if (!commands[name] || typesALetter) return;
     event.preventDefault();
     if (!event.repeat || key === "KeyZ") commands[name]();
@@ -159,7 +170,8 @@ const ICONS = {
 };
 
 /** @param {{name: keyof typeof ICONS}} props */
-export const Icon = ({ name }) => html`<svg class="icon" viewBox="0 0 24 24" aria-hidden="true"><path d=${ICONS[name]} /></svg>`;
+export const Icon = ({ name }) =>
+  html`<svg class="icon" viewBox="0 0 24 24" aria-hidden="true"><path d=${ICONS[name]} /></svg>`;
 
 export const IconButton = ({ icon, label, ...rest }) =>
   html`<button type="button" class="quiet square" aria-label=${label} title=${label} ...${rest}><${Icon} name=${icon} /></button>`;
@@ -169,7 +181,16 @@ export const Notice = ({ tone = "", children }) =>
   html`<div class="notice ${tone}" role=${tone === "bad" ? "alert" : "status"}><${Icon} name=${tone === "good" ? "check" : "alert"} /><div>${children}</div></div>`;
 
 /** Modal. Enter in one of its fields calls `onSubmit`, and Escape `onClose`. */
-export function Dialog({ title, action = "", onSubmit = null, onClose = null, isWide = false, isDisabled = false, isUnasked = false, children }) {
+export function Dialog({
+  title,
+  action = "",
+  onSubmit = null,
+  onClose = null,
+  isWide = false,
+  isDisabled = false,
+  isUnasked = false,
+  children,
+}) {
   const node = useRef(null);
   useLayoutEffect(() => {
     const dialog = node.current;
@@ -199,8 +220,13 @@ export function Dialog({ title, action = "", onSubmit = null, onClose = null, is
 
 /** A button that opens a list of buttons. */
 export function Menu({ icon, label, children }) {
-  const [isOpen, setOpen] = useState(false), node = useRef(null);
-  useEvent(document, "click", event => event.target.closest(".menu > button") !== node.current.firstChild && setOpen(false));
+  const [isOpen, setOpen] = useState(false),
+    node = useRef(null);
+  useEvent(
+    document,
+    "click",
+    event => event.target.closest(".menu > button") !== node.current.firstChild && setOpen(false),
+  );
   const onKeyDown = event => {
     if (event.key !== "Escape") return;
     setOpen(false);

@@ -18,14 +18,20 @@ const NO_TEXT = { text: "", page_starts: [], drawn: [], words: [] };
 
 /** The text from `start` to `end`, cut wherever a mark begins or ends. */
 function Block({ characters, start, end, marks, current }) {
-  const key = useMemo(() => marks.map(own => `${own.span} ${own.isInDoubt} ${own.pointer === current}`).join(), [marks, current]);
+  const key = useMemo(
+    () => marks.map(own => `${own.span} ${own.isInDoubt} ${own.pointer === current}`).join(),
+    [marks, current],
+  );
   return useMemo(() => {
     const inside = marks.flatMap(mark => mark.span).filter(cut => start < cut && cut < end);
     const cuts = [...new Set([start, end, ...inside])].sort((one, other) => one - other);
     const pieces = cuts.slice(1).map((to, index) => {
       const text = characters.slice(cuts[index], to).join("");
       const owners = marks.filter(({ span }) => span[0] <= cuts[index] && to <= span[1]);
-      const names = classes({ doubt: owners.some(own => own.isInDoubt), current: owners.some(own => own.pointer === current) });
+      const names = classes({
+        doubt: owners.some(own => own.isInDoubt),
+        current: owners.some(own => own.pointer === current),
+      });
       return owners.length ? html`<mark class=${names}>${text}</mark>` : text;
     });
     return html`<pre data-start=${start}>${pieces}</pre>`;
@@ -44,7 +50,8 @@ function offsetOf(node, offset) {
 
 /** @returns {Pick | null} What is selected in the text, or the word under a click. Blank space is nothing. */
 function pickInText(event, characters) {
-  const selection = getSelection(), range = selection.rangeCount ? selection.getRangeAt(0) : null;
+  const selection = getSelection(),
+    range = selection.rangeCount ? selection.getRangeAt(0) : null;
   if (!range || !event.target.closest("pre")) return null;
   let [start, end] = [offsetOf(range.startContainer, range.startOffset), offsetOf(range.endContainer, range.endOffset)];
   if (start === null || end === null) return null;
@@ -52,7 +59,12 @@ function pickInText(event, characters) {
   if (range.collapsed) {
     // A browser puts the caret at the nearest letter, however far away the click was.
     const caret = range.getClientRects()[0];
-    if (!caret || Math.abs(caret.left - event.clientX) > caret.height / 2 || event.clientY > caret.bottom + caret.height / 2) return null;
+    if (
+      !caret ||
+      Math.abs(caret.left - event.clientX) > caret.height / 2 ||
+      event.clientY > caret.bottom + caret.height / 2
+    )
+      return null;
     while (!isSpace(start - 1)) start--;
     while (!isSpace(end)) end++;
   }
@@ -65,9 +77,10 @@ function pickInText(event, characters) {
 function partsOf(source, characters, asPages) {
   const starts = asPages ? source.page_starts : [0];
   return starts.flatMap((start, index) => {
-    const end = starts[index + 1] ?? characters.length, blocks = [];
+    const end = starts[index + 1] ?? characters.length,
+      blocks = [];
     if (asPages && source.drawn.includes(index + 1)) return [{ start, end, page: index + 1 }];
-    for (let from = start, to = start, lines = 0; to < end; ) {
+    for (let from = start, to = start, lines = 0; to < end;) {
       if (characters[to++] === "\n") lines++;
       if (lines < BLOCK_LINES && to < end) continue;
       blocks.push({ start: from, end: to, page: 0 });
@@ -88,45 +101,66 @@ function partsOf(source, characters, asPages) {
  * @param {any} [props.children] More tools.
  */
 export function Viewer({ source, marks, current, loadPage, onPick, footer, children }) {
-  const shown = source ?? NO_TEXT, scroller = useRef(null);
-  const [wantsText, setWantsText] = useState(false), [isBroken, setBroken] = useState(false);
+  const shown = source ?? NO_TEXT,
+    scroller = useRef(null);
+  const [wantsText, setWantsText] = useState(false),
+    [isBroken, setBroken] = useState(false);
   // A whole page is too small to read on a phone.
   const [zoom, setZoom] = useState(innerWidth < PHONE_PIXELS && shown.drawn.length ? 2 : 1);
-  const [quarters, setQuarters] = useState(0), [pictures, setPictures] = useState({ count: 1, mayBeMore: true });
-  const hasPages = shown.drawn.length > 0 && !isBroken, asPages = hasPages && !wantsText;
+  const [quarters, setQuarters] = useState(0),
+    [pictures, setPictures] = useState({ count: 1, mayBeMore: true });
+  const hasPages = shown.drawn.length > 0 && !isBroken,
+    asPages = hasPages && !wantsText;
   useKeys({ "Alt+KeyT": () => setWantsText(!wantsText) });
 
   const characters = useMemo(() => Array.from(shown.text), [shown]);
   const parts = useMemo(() => partsOf(shown, characters, asPages), [characters, asPages]);
-  const words = useMemo(() => Map.groupBy(shown.words.map(([start, end, page, ...box]) => ({ start, end, page, box })), word => word.page), [shown]);
+  const words = useMemo(
+    () =>
+      Map.groupBy(
+        shown.words.map(([start, end, page, ...box]) => ({ start, end, page, box })),
+        word => word.page,
+      ),
+    [shown],
+  );
   const marksOfParts = useMemo(() => {
     const own = parts.map(() => []);
     for (const mark of marks) {
-      for (let index = firstFrom(parts, mark.span[0]); parts[index]?.start < mark.span[1]; index++) own[index].push(mark);
+      for (let index = firstFrom(parts, mark.span[0]); parts[index]?.start < mark.span[1]; index++)
+        own[index].push(mark);
     }
     return own;
   }, [parts, marks]);
 
   // Scrolls the current value into view, and nothing around the viewer.
   const reveal = () => {
-    const [mark, own] = [scroller.current.querySelector(".current"), scroller.current].map(node => node?.getBoundingClientRect());
+    const [mark, own] = [scroller.current.querySelector(".current"), scroller.current].map(node =>
+      node?.getBoundingClientRect(),
+    );
     if (!mark) return;
-    if (mark.top < own.top || mark.bottom > own.bottom) scroller.current.scrollTop += mark.top - own.top - own.height / 2;
-    if (mark.left < own.left || mark.right > own.right) scroller.current.scrollLeft += mark.left - own.left - own.width / 3;
+    if (mark.top < own.top || mark.bottom > own.bottom)
+      scroller.current.scrollTop += mark.top - own.top - own.height / 2;
+    if (mark.left < own.left || mark.right > own.right)
+      scroller.current.scrollLeft += mark.left - own.left - own.width / 3;
   };
   useLayoutEffect(reveal, [current, String(marks.find(own => own.pointer === current)?.span), asPages, zoom, quarters]);
 
   const textOf = ({ start, end }) => characters.slice(start, end).join("").replace(/\s+/g, " ");
-  const pickWords = (picked, isClick) => onPick?.({ span: [picked[0].start, picked.at(-1).end], text: picked.map(textOf).join(" "), isClick });
+  const pickWords = (picked, isClick) =>
+    onPick?.({ span: [picked[0].start, picked.at(-1).end], text: picked.map(textOf).join(" "), isClick });
   const onMouseUp = event => {
     const pick = onPick && event.button === 0 && pickInText(event, characters);
     if (pick) onPick({ ...pick, text: textOf({ start: pick.span[0], end: pick.span[1] }) });
   };
   const sheet = { loadPage, quarters, current };
-  const part = ({ start, end, page }, index) => page
-    ? html`<${Sheet} key="page ${page}" ...${sheet} page=${page} words=${words.get(page) ?? []} marks=${marksOfParts[index]} onPick=${pickWords} onFail=${() => setBroken(true)} onLoad=${hasCurrent => hasCurrent && reveal()} />`
-    : html`<${Block} key=${start} characters=${characters} start=${start} end=${end} marks=${marksOfParts[index]} current=${current} />`;
-  const picture = (_, index) => html`<${Sheet} key=${index} ...${sheet} page=${index + 1} words=${[]} marks=${[]} isUnsure
+  const part = ({ start, end, page }, index) =>
+    page
+      ? html`<${Sheet} key="page ${page}" ...${sheet} page=${page} words=${words.get(page) ?? []} marks=${marksOfParts[index]} onPick=${pickWords} onFail=${() => setBroken(true)} onLoad=${hasCurrent => hasCurrent && reveal()} />`
+      : html`<${Block} key=${start} characters=${characters} start=${start} end=${end} marks=${marksOfParts[index]} current=${current} />`;
+  const picture = (
+    _,
+    index,
+  ) => html`<${Sheet} key=${index} ...${sheet} page=${index + 1} words=${[]} marks=${[]} isUnsure
     onLoad=${() => setPictures(own => (own.mayBeMore ? { ...own, count: Math.max(own.count, index + 2) } : own))} onFail=${() => setPictures({ count: index, mayBeMore: false })} />`;
   const zoomBy = steps => setZoom(ZOOMS[ZOOMS.indexOf(zoom) + steps]);
 

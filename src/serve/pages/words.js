@@ -16,7 +16,12 @@ const capital = text => text.replace(/^\p{Ll}/u, first => first.toUpperCase());
 /** @param {string} name `due_date` and `dueDate` are both `Due date`. */
 export function label(name) {
   const spaced = name.replace(/(\p{Ll})(\p{Lu})(?=\p{Ll})/gu, (_, end, start) => `${end} ${start.toLowerCase()}`);
-  return capital(spaced.replaceAll("_", " ").trim().replace(/\b(id|iban|bic|vat|sku)\b/g, word => word.toUpperCase()));
+  return capital(
+    spaced
+      .replaceAll("_", " ")
+      .trim()
+      .replace(/\b(id|iban|bic|vat|sku)\b/g, word => word.toUpperCase()),
+  );
 }
 
 /** @type {(count: number, one: string, many?: string) => string} */
@@ -35,12 +40,21 @@ export const size = bytes => (bytes < 1e9 ? `${Math.round(bytes / 1e6)} MB` : `$
 /** @param {string} message A server's message as a sentence, without the remedies that need a terminal. */
 export function sentence(message) {
   const clauses = message.split("; ").filter((clause, index) => index === 0 || !/--[a-z]|`/.test(clause));
-  const text = clauses.join("; ").replace(/`([^`]*)`/g, (_, name) => `“${/^[\w.]+$/.test(name) && !/\.\w{2,4}$/.test(name) ? label(name.split(".").at(-1)) : name}”`);
+  const text = clauses
+    .join("; ")
+    .replace(
+      /`([^`]*)`/g,
+      (_, name) => `“${/^[\w.]+$/.test(name) && !/\.\w{2,4}$/.test(name) ? label(name.split(".").at(-1)) : name}”`,
+    );
   return capital(text).replace(/\.?$/, ".");
 }
 
 /** @param {string} remark That an export went to another file. It names both by their whole paths. */
-export const exportRemark = remark => `${remark.replace(/(^| )\/\S*\//g, "$1").replace(", or is not this run's export", "").replace("the export is in", "your decisions go to")}.`;
+export const exportRemark = remark =>
+  `${remark
+    .replace(/(^| )\/\S*\//g, "$1")
+    .replace(", or is not this run's export", "")
+    .replace("the export is in", "your decisions go to")}.`;
 
 export const MISSING = "This is needed, and is empty.";
 const NOT_READ = "It could not be read all the way. Enter the missing values yourself.";
@@ -91,30 +105,45 @@ const BOUNDS = [
 export function explain({ rule, field, message }, kind) {
   const isTable = kind === "list";
   if (rule === "low_confidence") {
-    if (isTable) return message.startsWith("no table") ? "No rows were found, but the document may have some." : "These rows are not certain. Compare them with the document.";
+    if (isTable)
+      return message.startsWith("no table")
+        ? "No rows were found, but the document may have some."
+        : "These rows are not certain. Compare them with the document.";
     if (message.startsWith("it could be")) return "The document can be read in more than one way here.";
-    return message.startsWith("no value") ? "Nothing was found, but the document may give it." : "This is not certain. Compare it with the document.";
+    return message.startsWith("no value")
+      ? "Nothing was found, but the document may give it."
+      : "This is not certain. Compare it with the document.";
   }
   if (rule === "hollow_field" && !field) return "None of the fields was found.";
   if (rule === "ambiguous") {
     if (kind === "date") return "Day and month could be either way round. Pick the right date.";
     if (kind === "number") return "The mark could stand for thousands or for decimals. Pick the right number.";
-    return /currenc/.test(message) ? "Several currencies use this sign. Enter its code, such as USD." : "This can be read in two ways.";
+    return /currenc/.test(message)
+      ? "Several currencies use this sign. Enter its code, such as USD."
+      : "This can be read in two ways.";
   }
   if (rule === "schema") {
     if (message.startsWith("null ")) return MISSING;
-    if (kind === "number") return /"integer"/.test(message) ? "Enter a whole number." : "Enter a number, such as 1250.50.";
-    return kind === "date" ? "Enter a date with its year, such as 25 Dec 2031." : "This does not have the form that the field needs.";
+    if (kind === "number")
+      return /"integer"/.test(message) ? "Enter a whole number." : "Enter a number, such as 1250.50.";
+    return kind === "date"
+      ? "Enter a date with its year, such as 25 Dec 2031."
+      : "This does not have the form that the field needs.";
   }
   if (rule === "out_of_range") {
     const bound = BOUNDS.find(([pattern]) => /** @type {RegExp} */ (pattern).test(message));
     return bound ? String(bound[1]).replace("$1", message.match(bound[0])[1]) : "This is outside the allowed range.";
   }
-  if (rule === "wrong_kind") return sentence(message.replace(/, which the task .*|,? (and )?fits none.*/, ", which does not seem to belong in this project"));
+  if (rule === "wrong_kind")
+    return sentence(
+      message.replace(/, which the task .*|,? (and )?fits none.*/, ", which does not seem to belong in this project"),
+    );
   if (rule === "duplicate") return `Seen before: ${sentence(message).replace(/^I/, "i")}`;
   if (rule === "rejected") return `Rejected: ${message}`;
   if (rule === "bad_input") {
-    return /no text/.test(message) ? "No text could be read from this file. Enter its values yourself." : `This file could not be read. ${sentence(message.replace(/ \(.*\)/, ""))}`;
+    return /no text/.test(message)
+      ? "No text could be read from this file. Enter its values yourself."
+      : `This file could not be read. ${sentence(message.replace(/ \(.*\)/, ""))}`;
   }
   return Object.hasOwn(FIXED, rule) ? FIXED[rule] : sentence(message);
 }
