@@ -7,6 +7,7 @@ import threading
 import urllib.error
 import urllib.request
 import zipfile
+from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
@@ -14,6 +15,11 @@ from browser import accept_button, button, field, main, pdf, picture, records, r
 from playwright.sync_api import BrowserContext, Page, expect
 
 GRAMMARS = Path(__file__).parents[2] / "grammars"
+DROP = """texts => {
+    const dataTransfer = new DataTransfer();
+    texts.forEach(text => dataTransfer.items.add(new File([text], "a.txt")));
+    document.body.dispatchEvent(new DragEvent("drop", { dataTransfer, bubbles: true }));
+}"""
 FIRMS = ["Pell Dairy", "Ossel Tools", "Quillby Paper", "Fenland Mutual", "Harrow Freight", "Tansy Foods"]
 
 
@@ -199,6 +205,43 @@ def while_a_model_is_downloaded(context: BrowserContext, folder: Path) -> None:
     finished.set()
 
 
+def across_a_restart(context: BrowserContext, folder: Path) -> None:
+    turns = threading.Semaphore(1)
+
+    class Model(BaseHTTPRequestHandler):
+        """Answers once, and then only when it is let."""
+
+        def do_POST(self) -> None:
+            self.rfile.read(int(self.headers["content-length"]))
+            turns.acquire()
+            choice = {"message": {"role": "assistant", "content": '{"town": "Ghent"}'}, "finish_reason": "stop"}
+            body = json.dumps({"choices": [choice], "usage": {"prompt_tokens": 9, "completion_tokens": 9}}).encode()
+            with suppress(ConnectionError):
+                self.wfile.write(b"HTTP/1.0 200 OK\r\ncontent-length: %d\r\n\r\n%s" % (len(body), body))
+
+    model = ThreadingHTTPServer(("127.0.0.1", 0), Model)
+    threading.Thread(target=model.serve_forever, daemon=True).start()
+    flags = f"--model own --base-url http://127.0.0.1:{model.server_port}/v1 --single-reading"
+    with serving(folder, f"app projects {flags}") as server:
+        page = context.new_page()
+        start_project(page, server.url, "Letters", "Your own fields")
+        button(page, "Add a field").click()
+        field(page, "Field name").fill("Town")
+        page.reload()
+        expect(field(page, "Field name")).to_have_value("Town")
+        button(page, "Create the project").click()
+        expect(page.get_by_role("heading", name="Drop files or a folder here")).to_be_visible()
+        page.evaluate(DROP, [f"We met in Ghent, {times} times." for times in ("three", "four", "five")])
+        expect(page.locator(".progress")).to_contain_text(re.compile("1 of 3 done, .* left. You can close this tab"))
+        picture(page, "reading")
+        server.kill()
+        turns.release(100)
+        server.start()
+        expect(page.locator("td.text")).to_have_text(["Ghent"] * 3)
+        expect(page.locator(".progress")).to_have_count(0)
+        assert sorted(page.locator("tbody th").all_inner_texts()) == ["a (2).txt", "a (3).txt", "a.txt"]
+
+
 def status_of(url: str, body: bytes | None = None, **headers: str) -> int:
     request = urllib.request.Request(url, body, {name.replace("_", "-"): value for name, value in headers.items()})
     try:
@@ -246,4 +289,10 @@ def on_a_server_with_a_key(context: BrowserContext, folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    main(from_a_sample_to_a_spreadsheet, with_the_smallest_model, while_a_model_is_downloaded, on_a_server_with_a_key)
+    main(
+        from_a_sample_to_a_spreadsheet,
+        with_the_smallest_model,
+        while_a_model_is_downloaded,
+        across_a_restart,
+        on_a_server_with_a_key,
+    )

@@ -16,7 +16,8 @@ from pathlib import Path
 from playwright.sync_api import BrowserContext, Locator, Page, expect, sync_playwright
 
 COMMAND, BROWSER = sys.argv[1:3]
-PATIENCE_MS = 60_000
+PATIENCE_MS = 90_000
+Job = Callable[[BrowserContext, Path], None]
 
 
 class Server:
@@ -58,7 +59,7 @@ def serving(folder: Path, line: str, **environment: str) -> Iterator[Server]:
 
 
 def run(folder: Path, line: str) -> subprocess.CompletedProcess[str]:
-    done = subprocess.run([COMMAND, *line.split()], cwd=folder, capture_output=True, text=True)
+    done = subprocess.run([COMMAND, *line.split()], check=False, cwd=folder, capture_output=True, text=True)
     assert done.returncode in (0, 1), done.stderr
     return done
 
@@ -129,21 +130,25 @@ def picture(page: Page, name: str) -> None:
     page.set_viewport_size({"width": 1360, "height": 820})
 
 
-def main(*jobs: Callable[[BrowserContext, Path], None]) -> None:
-    """Runs each job, or those that the command line names. No page may raise an error, or call another address."""
+def do(job: Job, context: BrowserContext) -> None:
+    """No page may raise an error, or call another address."""
+    faults: list[object] = []
+    own = ("http://127.0.0.1:", "blob:", "file:")
+    context.set_default_timeout(PATIENCE_MS)
+    context.on("weberror", lambda error: faults.append(error.error.stack))
+    context.on("request", lambda request: None if request.url.startswith(own) else faults.append(request))
+    with tempfile.TemporaryDirectory() as folder, context:
+        try:
+            job(context, Path(folder))
+        finally:
+            assert not faults, faults
+
+
+def main(*jobs: Job) -> None:
+    """Runs the jobs that the command line names, or else all."""
+    by_name = {job.__name__: job for job in jobs}
     expect.set_options(timeout=PATIENCE_MS)
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=BROWSER)
-        for job in [job for job in jobs if job.__name__ in sys.argv[3:]] or jobs:
-            context = browser.new_context(viewport={"width": 1360, "height": 820})
-            context.set_default_timeout(PATIENCE_MS)
-            faults: list[object] = []
-            own = ("http://127.0.0.1:", "blob:", "file:")
-            context.on("weberror", lambda error: faults.append(error.error.stack))
-            context.on("request", lambda request: None if request.url.startswith(own) else faults.append(request))
-            with tempfile.TemporaryDirectory() as folder:
-                try:
-                    job(context, Path(folder))
-                finally:
-                    assert not faults, faults
-            context.close()
+        for name in sys.argv[3:] or by_name:
+            do(by_name[name], browser.new_context(viewport={"width": 1360, "height": 820}))

@@ -144,7 +144,11 @@ def decide_once_and_lose_nothing(context: BrowserContext, folder: Path) -> None:
         expect(page.get_by_text("Saved as 17700")).to_be_visible()
         accept_button(page).click()
         expect(page.locator(".last")).to_contain_text("Accepted inbox/photo.png")
-    assert records(folder / "run.jsonl")["inbox/photo.png"]["value"] == {"holder": "Ossel", "serial": 7, "ceiling": 17700}
+    assert records(folder / "run.jsonl")["inbox/photo.png"]["value"] == {
+        "holder": "Ossel",
+        "serial": 7,
+        "ceiling": 17700,
+    }
 
 
 def settle_by_keyboard_alone(context: BrowserContext, folder: Path) -> None:
@@ -181,14 +185,18 @@ def statement(count: int) -> tuple[str, list[dict]]:
     for index in range(count):
         day, amount, is_out = 1 + index * 28 // count, 10.25 + index % 900, index % 3 > 0
         party, print_ = f"Zahlung {chr(65 + index % 26)} Kunde", f"{amount:.2f}".replace(".", ",")
-        lines.append(f"{day:02}.06.    {party:28}{7000 + index:8}{print_ if is_out else '':>12}{'' if is_out else print_:>12}")
+        lines.append(
+            f"{day:02}.06.    {party:28}{7000 + index:8}{print_ if is_out else '':>12}{'' if is_out else print_:>12}"
+        )
         rows.append({"when": f"2031-06-{day:02}", "party": party, "change": -amount if is_out else amount})
     return "\n".join(lines) + "\n", rows
 
 
 def write_statement(folder: Path, count: int) -> list[dict]:
     members = {"when": {"type": "string", "format": "date"}, "party": {"type": "string"}, "change": {"type": "number"}}
-    write_schema(folder, moves={"type": "array", "items": {"properties": members, "required": list(members), "type": "object"}})
+    write_schema(
+        folder, moves={"type": "array", "items": {"properties": members, "required": list(members), "type": "object"}}
+    )
     text, rows = statement(count)
     (folder / "inbox/june.txt").write_text(text)
     run(folder, "extract --schema schema.json --model none inbox --out run.jsonl")
@@ -199,9 +207,12 @@ def mend_a_table_by_its_columns(context: BrowserContext, folder: Path) -> None:
     rows = write_statement(folder, 56)
     with serving(folder, "review run.jsonl inbox --by clerk") as server:
         page = open_document(context, server.url, "inbox/june.txt")
-        # Each column is set by hand, whatever the page guesses. Opening a list and picking from it are two actions.
+        # The page guesses these, and then each is set by hand as well.
         uses = {"Tag": "When", "Vorgang": "Party", "Ref": "Leave out", "Soll": "Minus Change", "Haben": "Change"}
         button(page, "Take from the document").click()
+        for heading, use in uses.items():
+            expect(field(page, f"Use of {heading}").locator("option:checked")).to_have_text(use)
+            field(page, f"Use of {heading}").select_option(label="Leave out")
         for heading, use in uses.items():
             field(page, f"Use of {heading}").select_option(label=use)
         field(page, "Take line 3").uncheck()
@@ -241,7 +252,9 @@ def mend_a_table_by_its_columns(context: BrowserContext, folder: Path) -> None:
     numbers = [int(name.split("/")[2]) for name in page.locator(".exhibit td.name").all_inner_texts()]
     assert numbers == sorted(numbers) and numbers[-1] == 54, numbers
     expect(page.locator(".exhibit td.figure").first).to_have_css("white-space", "nowrap")
-    assert not page.evaluate("[...document.querySelectorAll('html, .scroll')].some(own => own.scrollWidth > own.clientWidth)")
+    assert not page.evaluate(
+        "[...document.querySelectorAll('html, .scroll')].some(own => own.scrollWidth > own.clientWidth)"
+    )
 
 
 if __name__ == "__main__":

@@ -59,3 +59,8 @@ fn a_table_is_mended_by_its_columns() {
 fn a_doubt_is_settled_by_keyboard_alone() {
     in_a_browser("review.py", "settle_by_keyboard_alone");
 }
+
+#[test]
+fn reading_goes_on_after_a_restart() {
+    in_a_browser("app.py", "across_a_restart");
+}
