@@ -164,6 +164,7 @@ fn the_review_server_lists_pages_and_takes_each_decision_once() {
     let (url, client) =
         (server.says("listening on "), reqwest::blocking::Client::builder().no_proxy().build().unwrap());
     let get = |path: &str| client.get(format!("{url}/review/{path}")).send().unwrap().json::<Value>().unwrap();
+    let status = || client.get(format!("{url}/app/status")).send().unwrap().json::<Value>().unwrap();
     let list = |query: &str| {
         let page = get(&format!("documents?{query}"));
         let numbers =
@@ -195,5 +196,5 @@ fn the_review_server_lists_pages_and_takes_each_decision_once() {
     wait_until(|| desk.read("run.csv").contains("B-13,14,Pell"));
     desk.write("run.csv", "my own\n");
     desk.run("resolve run.jsonl inbox/1.txt --reject private");
-    wait_until(|| get("queue")["export_remark"].as_str().is_some_and(|remark| remark.ends_with("run.new.csv")));
+    wait_until(|| status()["export_remark"].as_str().is_some_and(|remark| remark.ends_with("run.new.csv")));
 }
