@@ -206,10 +206,10 @@ def while_a_model_is_downloaded(context: BrowserContext, folder: Path) -> None:
 
 
 def across_a_restart(context: BrowserContext, folder: Path) -> None:
-    turns = threading.Semaphore(1)
+    turns = threading.Semaphore(0)
 
     class Model(BaseHTTPRequestHandler):
-        """Answers once, and then only when it is let."""
+        """Answers only when it is let."""
 
         def do_POST(self) -> None:
             self.rfile.read(int(self.headers["content-length"]))
@@ -232,6 +232,9 @@ def across_a_restart(context: BrowserContext, folder: Path) -> None:
         button(page, "Create the project").click()
         expect(page.get_by_role("heading", name="Drop files or a folder here")).to_be_visible()
         page.evaluate(DROP, [f"We met in Ghent, {times} times." for times in ("three", "four", "five")])
+        expect(page.get_by_text("0 of 3 done")).to_be_visible()
+        expect(page.locator(".progress")).to_have_count(1)
+        turns.release()
         expect(page.locator(".progress")).to_contain_text(re.compile("1 of 3 done, .* left. You can close this tab"))
         picture(page, "reading")
         server.kill()

@@ -28,6 +28,8 @@ const IN_HAND: &str = "app/in hand";
 const TICK: Duration = Duration::from_millis(100);
 /// The pause after a fault that a person has to mend, such as a full disk or a model that cannot be fetched.
 const AFTER_A_FAULT: Duration = Duration::from_secs(10);
+/// Reading may outrun the upload of a pile, whose count must not begin anew at each gap.
+const END_OF_PILE: Duration = Duration::from_secs(3);
 /// Documents in hand for each that the cascade takes at once. Corrections are learned from between two handfuls.
 const HANDFUL: usize = 4;
 /// The cascade recurses as deep as a schema nests.
@@ -157,7 +159,7 @@ impl Intake {
             (work.in_hand, work.is_listed) = (0, true);
         }
 
-        let (mut retries, mut again) = (Retries::new(), BTreeSet::new());
+        let (mut retries, mut again, mut worked) = (Retries::new(), BTreeSet::new(), Instant::now());
         while !self.is_interrupted() {
             again.extend(retries.take(&batch, store, &inputs)?);
             lock(&self.work).again = again.len();
@@ -168,6 +170,7 @@ impl Intake {
                 self.load_model(&task)?;
                 batch.revisit(store, numbers, |_| self.ensure_going())?;
                 self.read_handful(&batch, store, handful)?;
+                worked = Instant::now();
                 continue;
             }
             if !is_task_noted {
@@ -175,7 +178,10 @@ impl Intake {
                 is_task_noted = true;
             }
             let mut work = lock(&self.work);
-            (work.done, work.started, work.problem) = (0, None, None);
+            work.problem = None;
+            if worked.elapsed() > END_OF_PILE {
+                (work.done, work.started) = (0, None);
+            }
             drop(work);
             thread::sleep(TICK);
         }
