@@ -52,6 +52,7 @@ pub(super) struct Collector<'o> {
 }
 
 impl<'o> Collector<'o> {
+    #[expect(clippy::mutable_key_type, reason = "a glyph's font has caches, which are no part of its hash")]
     pub fn new(page: Rect, symbols: Symbols, outlines: &'o mut Outlines) -> Self {
         Self {
             page,

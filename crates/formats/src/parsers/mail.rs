@@ -232,6 +232,7 @@ fn unflowed(text: &str, deletes_space: bool) -> String {
     joined
 }
 
+#[expect(clippy::large_enum_variant, reason = "it is returned and unpacked at once, and never stored")]
 pub(super) enum Attached {
     Read(Parsed),
     PassedOver(Reason),
