@@ -16,10 +16,9 @@ use super::{app, extract, signal};
 use crate::cascade::{Cascade, RunFile, Tiers};
 use crate::document::{Document, Reader};
 use crate::eval::bucket::Forecaster;
-use crate::run::{Documents, Repeats, Reviewer};
-use crate::serve::{App, Config, Corrections, Keeper, Limits, Project, Server, Tasks, Workspace};
+use crate::run::Repeats;
+use crate::serve::{App, Config, Corrections, Keeper, Limits, Server, Tasks, Workspace};
 use crate::shape::{DateOrder, Locale};
-use crate::store::Store;
 use crate::task::Task;
 
 #[derive(clap::Args)]
@@ -134,11 +133,11 @@ pub(super) fn run(mut args: Args) -> anyhow::Result<ExitCode> {
     let named = tasks.named.clone();
     let run = args.out.as_deref().map(extract::open_run).transpose()?;
     let store = run.as_ref().and_then(RunFile::store).cloned();
-    let corrections = Corrections::open(&args.corrections, store.clone(), &tasks.named, !args.no_learn)?;
+    let corrections = Corrections::open(&args.corrections, store, &tasks.named, !args.no_learn)?;
     let cascade = Arc::new(extract::accounted(tiers.cascade(), run.as_ref(), tasks.all())?);
     let repeats = if args.allow_duplicates { Repeats::Allowed } else { Repeats::ByTask };
     let server = Arc::new(Server::new(Config {
-        app: args.app(&cascade, &tiers, &reader, &tasks.named, store),
+        app: args.app(&cascade, &tiers, &reader, &tasks.named),
         cascade,
         forecaster: args.forecaster(&tasks.named, &reader)?,
         keeper: run.map(|run| Keeper::new(run, &reader, repeats)).transpose()?,
@@ -183,15 +182,8 @@ impl Args {
         usize::try_from(self.max_body.get().saturating_mul(1_000_000)).unwrap_or(usize::MAX)
     }
 
-    /// The page. It shares the server's caps, and has the run of `--out` beside its projects.
-    fn app(
-        &self,
-        cascade: &Arc<Cascade>,
-        tiers: &Tiers,
-        reader: &Reader,
-        tasks: &[Task],
-        out: Option<Arc<Store>>,
-    ) -> Arc<App> {
+    /// The page. It shares the server's caps, but not the run of `--out`: one caller must not read another's documents.
+    fn app(&self, cascade: &Arc<Cascade>, tiers: &Tiers, reader: &Reader, tasks: &[Task]) -> Arc<App> {
         let is_offered = |task: &&Task| {
             let name = &task.id().name;
             app::is_for_people(name) || self.task.iter().any(|given| given.ends_with(name))
@@ -212,12 +204,7 @@ impl Args {
             learns: !self.no_learn,
             max_upload_bytes: self.body_bytes(),
         };
-        let run = out.map(|store| {
-            // A caller chooses a record's id, so no file outside the run's own folder may be found by it.
-            let documents = Documents::new(&store, reader, &[store.kept("files")]);
-            Project::of_run(Reviewer::new(store, Vec::new(), documents), reader.clone())
-        });
-        App::new(Some(workspace), run, "reviewer".into())
+        App::new(Some(workspace), None, "reviewer".into())
     }
 
     fn tasks(&self, tiers: &Tiers, reader: &Reader) -> anyhow::Result<Tasks> {

@@ -272,7 +272,9 @@ def on_a_server_with_a_key(context: BrowserContext, folder: Path) -> None:
         picture(page, "key")
         field(page, "Access key").fill("sesame")
         button(page, "Open").click()
-        expect(page.get_by_role("link", name="run.jsonl")).to_contain_text("1 document")
+        expect(field(page, "Access key")).to_be_hidden()
+        # What callers of the API have sent is not for all who have the key.
+        assert status_of(f"{server.url}review/documents", None, authorization=key) == 404
         start_project(page, server.url, "<b>Till", "Receipts")
         button(page, "Create the project").click()
 

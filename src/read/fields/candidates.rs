@@ -148,7 +148,9 @@ impl Case<'_> {
         }
         let Some(offers) = offers(self.field, &self.brief.linter, layout) else {
             for place in mentions.iter().flat_map(|mention| layout.texts_near(mention)) {
-                if place.len() <= LONGEST_CELL {
+                // What merely stands near a word of the field is no currency or account, unless it could be one.
+                let check = self.brief.linter.fields.get(&self.field.path).and_then(|rules| rules.check);
+                if place.len() <= LONGEST_CELL && check.is_none_or(|check| check.passes(&layout.text[place.clone()])) {
                     self.add_text(all, std::slice::from_ref(&place));
                     let below = layout.box_below(&place);
                     if below.first().is_some_and(|next| layout.hangs_under(&place, next)) {

@@ -234,7 +234,7 @@ fn the_printed_command_renews_a_gate() {
     folder.rows("LABELLED.jsonl", &bookings::rows(2, 10));
     folder.rows("new.jsonl", &bookings::rows(3, 1));
     let mut old: Value = include_str!("../../data/formats/gate-1.json").parse().unwrap();
-    (old["model"], old["max_error"]) = ("none".into(), 0.4.into());
+    (old["model"], old["max_error"]) = ("none".into(), 0.2.into());
     folder.write("gate.json", old.to_string());
 
     let extract = "extract --task receipt --task bookings --locale de --threads=1 new.jsonl \
@@ -244,10 +244,10 @@ fn the_printed_command_renews_a_gate() {
     let command = stopped.err.lines().last().unwrap().trim().strip_prefix("rightshape ").unwrap();
     assert_eq!(
         command,
-        "calibrate LABELLED.jsonl --max-error 0.4 --task bookings --model none --examples examples.jsonl \
+        "calibrate LABELLED.jsonl --max-error 0.2 --task bookings --model none --examples examples.jsonl \
          --locale de --threads 1 --out gate.json"
     );
-    assert_ends(&folder.run(command), 0, "at most 40%");
+    assert_ends(&folder.run(command), 0, "at most 20%");
     let ran = folder.run(extract);
     assert!(ran.status != 2 && ran.out.contains("gate_hash"), "{}{}", ran.err, ran.out);
 }

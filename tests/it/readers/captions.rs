@@ -3,7 +3,7 @@
 use rightshape::{Document, Task, triage};
 use serde_json::json;
 
-use super::{bare, read};
+use super::{accepted, bare, read};
 use crate::content::broken;
 
 fn policy() -> Task {
@@ -23,8 +23,7 @@ const POLICY: &str = "Agent no: 5512\nPolicy #: KV-77/3\nJahresbeitrag\tDeductib
 #[test]
 fn names_titles_and_descriptions_are_captions() {
     let expected = json!({"policyNumber": "KV-77/3", "premium": 412.5, "excess": 150.0, "cover_from": "2031-01-01", "cover_to": "2031-12-31", "renews": true});
-    let record = read(&policy(), POLICY);
-    assert_eq!(record.candidate.unwrap_or(record.value), expected);
+    assert_eq!(accepted(&policy(), POLICY), expected);
 }
 
 #[test]
