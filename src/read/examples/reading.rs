@@ -16,6 +16,8 @@ use crate::shape::FieldPath;
 
 /// With this many examples, the fitted models count half as much as they ever do.
 const HALF_TRUSTED: f64 = 10.0;
+/// From this probability up, a value that is not the fitted model's best is a candidate too.
+const LEAST_RIVAL: f64 = 0.02;
 /// What is left of a member's probability where the document's words speak against it.
 const CONTRADICTED: f64 = 0.05;
 
@@ -131,10 +133,14 @@ impl Reading {
     }
 
     /// The values that the examples propose for a field, with their places.
-    pub fn values_for(&self, path: &FieldPath) -> Vec<(Value, Option<Range<usize>>)> {
+    pub fn values_for(&self, path: &FieldPath, layout: &Layout<'_>) -> Vec<(Value, Option<Range<usize>>)> {
         let best = self.proposal(path).map(|own| (own.value.clone(), own.places.first().map(|(_, at)| at.clone())));
         let carried = self.alike.carried.iter().filter(|own| own.path == *path);
-        best.into_iter().chain(carried.map(|own| (own.value.clone(), own.place.clone()))).collect()
+        // Without its rivals, the best value would seem surer than the fitted model is of it.
+        let scores = self.field(path).and_then(|field| field.scores.as_ref());
+        let rivals = scores.into_iter().flat_map(|(kind, scores)| spans::finalists(kind, scores, &self.page, layout));
+        let rivals = rivals.filter(|own| own.probability >= LEAST_RIVAL).map(|own| (own.value, own.place));
+        best.into_iter().chain(carried.map(|own| (own.value.clone(), own.place.clone()))).chain(rivals).collect()
     }
 
     /// The votes of the alike examples for `value`.

@@ -104,19 +104,22 @@ pub(super) fn weigh_against(
     Choice { value, probability, place: likeliest.and_then(|print| page.place(kind, print, layout)) }
 }
 
-pub(super) fn best(kind: &Kind, scores: &Scores, page: &Page, layout: &Layout<'_>) -> Choice {
+/// The values of the best few prints, the likeliest first.
+pub(super) fn finalists(kind: &Kind, scores: &Scores, page: &Page, layout: &Layout<'_>) -> Vec<Choice> {
     /// Equal values pool their probability, so the best value need not have the best print.
     const FINALISTS: usize = 8;
     let (mut contenders, total) = scores.contenders();
     contenders.sort_by(|(_, a), (_, b)| b.total_cmp(a));
-    let mut best = Choice { value: Value::Null, probability: 0.0, place: None };
-    for value in contenders.iter().take(FINALISTS).filter_map(|(candidate, _)| page.value(kind, candidate, layout)) {
-        let choice = weigh_against(total, value, kind, scores, page, layout);
-        if choice.probability > best.probability {
-            best = choice;
-        }
-    }
-    best
+    let values = contenders.iter().take(FINALISTS).filter_map(|(candidate, _)| page.value(kind, candidate, layout));
+    let mut choices: Vec<_> = values.map(|value| weigh_against(total, value, kind, scores, page, layout)).collect();
+    choices.retain(|choice| choice.probability > 0.0);
+    choices.sort_by(|one, other| other.probability.total_cmp(&one.probability));
+    choices
+}
+
+pub(super) fn best(kind: &Kind, scores: &Scores, page: &Page, layout: &Layout<'_>) -> Choice {
+    let none = Choice { value: Value::Null, probability: 0.0, place: None };
+    finalists(kind, scores, page, layout).into_iter().next().unwrap_or(none)
 }
 
 /// The best values one after the other, until "none" is likelier than the next; and the probability of that list.

@@ -32,7 +32,8 @@ impl Case<'_> {
             self.add(&mut all, value.clone(), None);
         }
         all.iter_mut().for_each(|candidate| candidate.is_the_models = true);
-        let learned = self.learned.iter().flat_map(|learned| learned.values_for(&self.field.path));
+        let learned =
+            self.learned.iter().flat_map(|learned| learned.values_for(&self.field.path, &self.subject.layout));
         let captioned = self.captioned().map(|own| (own.value.clone(), own.place.clone()));
         for (value, place) in captioned.into_iter().chain(learned) {
             self.add(&mut all, value, place);
