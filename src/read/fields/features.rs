@@ -49,6 +49,10 @@ impl Case<'_> {
         let values: Vec<_> = candidates.iter().map(|candidate| &candidate.value).collect();
         let mut otherwise = vec![("otherwise", 1.0)];
         self.add_captions(&values, &mut all);
+        // A page's only date is no sign of this field if it is another's.
+        for features in all.iter_mut().filter(|features| features.contains(&("captioned_for_another", 1.0))) {
+            features.retain(|(name, _)| *name != "only_date");
+        }
         self.add_draft(&values, &mut all, &mut otherwise);
         self.add_pointing(&values, &mut all, &mut otherwise);
         self.add_examples(&values, &mut all, &mut otherwise);

@@ -179,9 +179,12 @@ impl Case<'_> {
         flag(features, "negative", value.as_f64().is_some_and(|own| own < 0.0));
     }
 
-    /// A rate, an account or a postcode is seldom the number that a field asks for.
+    /// A rate, an account or a postcode is seldom the number that a field asks for, unless its caption says so.
     fn add_looks(&self, place: &Range<usize>, features: &mut Features) {
         const LEAST_DIGITS_OF_A_CODE: usize = 7;
+        if features.iter().any(|(name, size)| matches!(*name, "caption_exact" | "caption_above_exact") && *size > 0.0) {
+            return;
+        }
         let text = self.subject.layout.text;
         let print = &text[place.clone()];
         let is_padded = print.len() > 1 && print.starts_with('0');
