@@ -21,7 +21,7 @@ pub(super) fn has_whole_amounts(text: &str, packs: &Packs) -> bool {
     }
     let names_mills = |word: &str| currency::has_mills(word) || packs.has("money.mills", word);
     // OCR may drop a zero from one of many.
-    grouped > 2 * with_cents && !text.split(|c| !is_letter(c)).any(names_mills)
+    grouped >= (2 * with_cents).max(1) && !text.split(|c| !is_letter(c)).any(names_mills)
 }
 
 /// Whether the number follows a caption of money on its line, and no unit follows it.
