@@ -58,7 +58,7 @@ class Page:
         self.connection = http.client.HTTPConnection("127.0.0.1", int(next(filter(None, ports))[0]))
 
     def ask(self, path: str, body: dict[str, Any] | None = None) -> Any:
-        self.connection.request("POST" if body else "GET", f"/review/{path}", body and json.dumps(body))
+        self.connection.request("POST" if body else "GET", f"/review/{path}", json.dumps(body) if body else None)
         response = self.connection.getresponse()
         answer = json.load(response)
         assert response.status == 200, answer
@@ -85,7 +85,7 @@ def fill(count: int) -> None:
 def measure(binary: str, texts: list[str], count: int) -> None:
     print(f"{count} records")
     Path("rows.jsonl").write_text("".join(json.dumps({"id": n, "text": text}) + "\n" for n, text in enumerate(texts)))
-    extract = [binary, *"extract --task receipt --model none --no-learn rows.jsonl --out run.jsonl".split()]
+    extract = [binary, "extract", "--task=receipt", "--model=none", "--no-learn", "rows.jsonl", "--out=run.jsonl"]
     run(extract, (0, 1))
     fill(count)
     report("taking the records in, once", [run(extract, (0, 1))])
@@ -98,7 +98,7 @@ def measure(binary: str, texts: list[str], count: int) -> None:
 
     page = Page(binary)
     try:
-        first = page.ask("queue")["items"][0]["id"]
+        first = page.ask("documents?limit=100")["items"][0]["id"]
         page.ask(f"document?id={first}")
         report("`review`, to its queue and first document", [page.cost()])
         costs = []

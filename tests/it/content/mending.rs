@@ -28,6 +28,7 @@ fn values_are_read_as_the_document_prints_them() {
         ("date", r#""not stated""#, "", json!(null)),
         ("number", "16.500", "Tea 16,500\nTotal 16.500", json!(16500)),
         ("number", r#""16,500""#, "Tea 16,500\nTotal 16.500", json!(16500)),
+        ("number", r#""33,000""#, "Tea 33,000\nTotal 235,000\nTax 23,500\nTotal 258,00", json!(33000)),
         ("number", "1.125", "Rate 1.125, fee 3.50", json!(1.125)),
         ("number", r#""Total 16.50""#, "Total\t16.50", json!(16.5)),
         ("integer", r#""2x""#, "Tea 2x 3.50", json!(2)),

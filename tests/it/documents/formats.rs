@@ -1,4 +1,4 @@
-//! The formats that offices still hold. `tests/data/documents/generate.py` writes the same content in each.
+//! The formats that offices still hold. `tests/data/documents/office_files.py` writes the same content in each.
 
 use fastrand::Rng;
 use rightshape::ErrorKind;
