@@ -48,9 +48,10 @@ impl Job<'_> {
     /// Asks for each sound list that the readers do not bear out. `drafted` is the model's own answer.
     pub fn read_lists_again(&mut self, mut verdict: Verdict, drafted: Option<&Value>) -> Verdict {
         // A paid tier has had its one further call, and its rows were held against the page's tables.
-        let Some(answer) = verdict.value.clone().filter(|_| self.cascade.asked() != Asked::Always) else {
+        if self.cascade.asked() == Asked::Always {
             return verdict;
-        };
+        }
+        let Some(answer) = verdict.value.clone() else { return verdict };
         for slot in Slot::all(self.judge.task.linter()) {
             let Slot::List(list) = slot else { continue };
             if verdict.names(&list.path.pointer()) || self.judge.evidence().bears_out(&list.path, &answer, drafted) {

@@ -75,9 +75,11 @@ impl Captions {
             return Err(Objection::IsOther("follows the label of another field in the document"));
         }
         // A reply needs no caption to change what it quotes.
-        let is_older =
-            |own: &&Captioned| layout.find(value, 0).is_ok_and(|at| layout.is_newer(at.start, own.print.range.start));
-        if !likeliest.is_empty() && likeliest.iter().all(is_older) {
+        if layout.quote_start().is_some()
+            && !likeliest.is_empty()
+            && let Ok(at) = layout.find(value, 0)
+            && likeliest.iter().all(|own| layout.is_newer(at.start, own.print.range.start))
+        {
             return Ok(());
         }
         // Free text is often copied longer or shorter than its cell.

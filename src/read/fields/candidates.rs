@@ -109,12 +109,9 @@ impl Case<'_> {
 
     /// What is left of `place` before and after a code that the draft gives to another field.
     fn add_without_others(&self, all: &mut Vec<Candidate>, place: &Range<usize>) {
-        let Some(drafted) = self.testimony.drafted else { return };
         let layout = &self.subject.layout;
         let own = Value::from(&layout.text[place.clone()]);
-        let others = self.brief.linter.leaves.iter().filter(|other| !other.in_list && other.path != self.field.path);
-        let values = others.filter_map(|other| drafted.answer.pointer(&other.path.pointer()));
-        for code in values.filter(|other| is_code_in(other, &own)).filter_map(Value::as_str) {
+        for code in self.drafted_for_others().filter(|other| is_code_in(other, &own)).filter_map(Value::as_str) {
             let Some(inside) =
                 layout.find_text(code, place.start).filter(|own| place.start <= own.start && own.end <= place.end)
             else {

@@ -121,8 +121,7 @@ impl Case<'_> {
         let Some(drafted) = self.testimony.drafted else { return };
         let is_usable = drafted.value.is_some_and(|own| values.iter().any(|value| is_alike(value, own)));
         flag(otherwise, "draft_failed", !is_usable);
-        let siblings = self.brief.linter.leaves.iter().filter(|other| !other.in_list && other.path != self.field.path);
-        let taken: Vec<_> = siblings.filter_map(|other| drafted.answer.pointer(&other.path.pointer())).collect();
+        let taken: Vec<_> = self.drafted_for_others().collect();
         for (value, features) in values.iter().zip(all) {
             let is_taken = !value.is_null() && !self.is_choice() && taken.iter().any(|other| is_alike(other, value));
             flag(features, "drafted_for_another", is_taken);

@@ -91,6 +91,12 @@ impl Case<'_> {
         self.hints.iter().find(|(field, _)| field.path == self.field.path)?.1.as_ref()
     }
 
+    /// The values that the draft gives to the other fields outside lists.
+    fn drafted_for_others(&self) -> impl Iterator<Item = &Value> {
+        let others = self.brief.linter.leaves.iter().filter(|other| !other.in_list && other.path != self.field.path);
+        others.filter_map(|other| self.testimony.drafted?.answer.pointer(&other.path.pointer()))
+    }
+
     pub fn rule(&self) -> Ruling {
         let mut candidates = self.candidates();
         let hearing = self.hearing(&mut candidates);

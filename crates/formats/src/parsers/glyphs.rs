@@ -237,8 +237,8 @@ impl<'a> Device<'a> for Collector<'_> {
             }
             let (left, y) = (along.dot(origin(glyph).to_vec2()), along.cross(origin(glyph).to_vec2()));
             let advance = if glyphs.len() == 1 { advance_of_lone(glyph, &text) } else { advance_of(glyph) };
-            let frame = outline
-                .filter(|_| FRAMES.contains(&text.as_str()))
+            let framing = if FRAMES.contains(&text.as_str()) { outline } else { None };
+            let frame = framing
                 .map(|own| (props.transform * glyph.transform()).transform_rect_bbox(self.outline_of(own)))
                 .filter(|&frame| is_squarish(frame));
             let ink = if self.is_blank(glyph, &text) { Ink::None } else { ink };

@@ -238,11 +238,11 @@ impl<'a> Canvas<'a> {
                 }
                 // A private character is drawn in the run's font for symbols.
                 let text = run.at("t").map(Element::text).unwrap_or_default();
-                let symbols = run
-                    .at("rPr/sym")
-                    .and_then(|own| own.get("typeface"))
-                    .filter(|_| text.starts_with(|c| ('\u{f020}'..='\u{f0ff}').contains(&c)));
-                ink.font = symbols.map_or(ink.font, |name| super::symbols::Font::named(&name));
+                if text.starts_with(|c| ('\u{f020}'..='\u{f0ff}').contains(&c))
+                    && let Some(name) = run.at("rPr/sym").and_then(|own| own.get("typeface"))
+                {
+                    ink.font = super::symbols::Font::named(&name);
+                }
                 flow.add_tabbed_run(&text, &ink);
             }
             flow.new_line();

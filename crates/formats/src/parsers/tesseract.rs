@@ -80,7 +80,8 @@ pub(super) fn sparse_words(image: &[u8], job: &Job) -> Result<Vec<(String, Rect,
 fn mend(picture: &Picture) -> Option<Picture> {
     let skew = picture.skew();
     let level = (skew.abs() > 0.25).then(|| picture.turned(skew));
-    level.as_ref().unwrap_or(picture).without_rules().or(level.filter(|_| skew.abs() >= LEAST_SKEW))
+    let unruled = level.as_ref().unwrap_or(picture).without_rules();
+    if skew.abs() >= LEAST_SKEW { unruled.or(level) } else { unruled }
 }
 
 fn mean_confidence(lines: &[FoundLine]) -> f64 {
@@ -162,7 +163,9 @@ fn read_table(table: &str) -> Vec<(Size, Vec<FoundLine>)> {
             (&[5.0, .., left, top, width, height, confidence], Some((_, lines))) => {
                 let (text, area) =
                     (cells.get(11).map_or("", |text| text.trim()), Rect::new(left, top, left + width, top + height));
-                if let Some(line) = lines.last_mut().filter(|_| !text.is_empty()) {
+                if !text.is_empty()
+                    && let Some(line) = lines.last_mut()
+                {
                     line.push(Found { text: text.into(), area, confidence });
                 }
             }

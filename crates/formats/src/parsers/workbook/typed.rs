@@ -56,12 +56,16 @@ impl Formatter {
 
         let formatted = |code: &str| NumberFormat::parse(code).ok().map(|format| format.format(number, &self.0));
         if is_date {
-            let day = formatted(ISO_DATE).filter(|_| number >= 1.0).and_then(|day| day.parse::<Date>().ok());
             // Eras are not drawn.
             let shown =
                 formatted(if code.contains("gg") { ISO_DATE } else { code }).unwrap_or_else(|| number.to_string());
-            let Some(day) = day.filter(|_| section.contains(['d', 'y'])) else { return (shown, None) };
-            return date(shown, day);
+            if number >= 1.0
+                && section.contains(['d', 'y'])
+                && let Some(day) = formatted(ISO_DATE).and_then(|day| day.parse::<Date>().ok())
+            {
+                return date(shown, day);
+            }
+            return (shown, None);
         }
         // `General` would round a long number, such as an account's, or write it as a power of ten.
         let is_whole = code.eq_ignore_ascii_case("general") && number.fract() == 0.0;

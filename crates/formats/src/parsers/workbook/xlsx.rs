@@ -174,7 +174,7 @@ impl<'a> Survey<'a> {
             };
             self.runs.extend(own_runs.filter(|runs| !runs.is_empty()).map(|runs| (at, runs)));
 
-            let number = saved.as_ref().filter(|_| kind == "n").and_then(|saved| saved.trim().parse().ok());
+            let number = if kind == "n" { saved.as_ref().and_then(|saved| saved.trim().parse().ok()) } else { None };
             if self.is_stale && (saved.is_some() || kind != "n") {
                 self.values.insert(at, number);
             }
