@@ -139,7 +139,7 @@ def cpu_seconds(process: Process) -> float:
 async def load(bench: Bench, arguments: argparse.Namespace) -> None:
     async with bench.mock(arguments.delay) as tier:
         options = bench.task + (["--model", arguments.model] if arguments.model else tier)
-        server, port = await bench.serve([*options, "--queue", str(arguments.queue)])
+        server, port = await bench.serve([*options, "--max-waiting", str(arguments.max_waiting)])
         numbers, statuses, memory = itertools.count(), Counter[int](), []
         started = time.monotonic()
 
@@ -247,7 +247,7 @@ async def main() -> None:
         own.add_argument("documents", type=Path)
     loading.add_argument("--seconds", type=float, default=300)
     loading.add_argument("--clients", type=int, default=64)
-    loading.add_argument("--queue", type=int, default=48, help="few enough places that some clients get 429")
+    loading.add_argument("--max-waiting", type=int, default=48, help="few enough places that some clients get 429")
     loading.add_argument("--delay", type=float, default=0.2, help="of the mock tier, in seconds")
     loading.add_argument("--model", help="a real model in place of the mock")
     loading.add_argument("--count", type=int, default=2400, help="the most documents to time `extract` on")

@@ -34,7 +34,7 @@ pub(super) struct Args {
     /// Only print the page's address, and start no browser
     #[arg(long)]
     no_open: bool,
-    /// Do not learn from a project's reviewed documents
+    /// Do not learn from reviewed documents
     #[arg(long)]
     no_learn: bool,
     #[command(flatten, next_help_heading = "Access")]

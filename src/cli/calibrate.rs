@@ -7,8 +7,7 @@ use std::process::ExitCode;
 use anyhow::{Context, ensure};
 
 use super::progress::Progress;
-use super::report::share;
-use super::setup::{EvidenceArgs, ModelArgs, ReaderArgs, TaskArgs, read_truth};
+use super::setup::{EvidenceArgs, ModelArgs, ReaderArgs, TaskArgs, read_truth, share};
 use crate::cascade::RunFile;
 use crate::eval::{Calibration, CalibrationError};
 
@@ -18,13 +17,13 @@ pub(super) struct Args {
     #[arg(value_name = "LABELLED.jsonl")]
     labelled: PathBuf,
     /// The share of accepted documents that may have a wrong field or row, such as 0.05 or 5%
-    #[arg(long, value_name = "P", value_parser = share)]
+    #[arg(long, value_name = "SHARE", value_parser = share)]
     max_error: f64,
     /// The gate to write
     #[arg(long, value_name = "FILE")]
     out: PathBuf,
-    /// Keep the records here, so that another --max-error calls no model
-    #[arg(long, value_name = "FILE")]
+    /// Take the answers from this run, and add those that it lacks, so that another --max-error calls no model
+    #[arg(long, value_name = "RUN.jsonl")]
     records: Option<PathBuf>,
     /// Calibrate on LABELLED.jsonl alone. Use it if the examples are no fair sample
     #[arg(long, requires = "examples")]

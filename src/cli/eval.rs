@@ -28,28 +28,28 @@ pub(super) struct Args {
     /// Documents with `expected`. Those without count for pass rate, rules and tokens
     #[arg(value_name = "LABELLED.jsonl")]
     labelled: PathBuf,
-    /// How the first tier decodes. Name several to compare them
+    /// How the first tier decodes: a free draft with repair and reshape, masked throughout, or with repair alone. Name several to compare them
     #[arg(long, value_delimiter = ',', default_value = "reshape", value_parser = strategy())]
     strategy: Vec<(&'static str, Strategy)>,
-    /// How often to run the file, for the spread
+    /// How often to run the file, for the mean and the range
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u64).range(1..=100))]
     runs: u64,
     /// Sample drafts, with another seed in each run. At 0, a local model repeats itself
     #[arg(long, value_name = "T", default_value_t = 0.0)]
     temperature: f32,
-    /// Keep the records here, and reuse those that are still current. Several runs get a file each beside it
-    #[arg(long, value_name = "FILE")]
+    /// Keep the records here, and reuse those that are still current. Other models, strategies and runs get files beside it
+    #[arg(long, value_name = "RUN.jsonl")]
     out: Option<PathBuf>,
     /// Score this run instead of calling a model. Repeat it to compare runs
     #[arg(long, value_name = "RUN.jsonl", conflicts_with_all = RUNNING)]
-    from: Vec<PathBuf>,
-    /// Score only the likeliest values of --examples
+    records: Vec<PathBuf>,
+    /// Score only the likeliest values of --examples, with no check and no other reader
     #[arg(long, requires = "examples", conflicts_with_all = RUNNING)]
-    no_model: bool,
-    /// Also score apart the documents whose label for FIELD is in none of the examples
+    examples_alone: bool,
+    /// Also score apart the documents whose label for FIELD is in none of the examples, such as new vendors
     #[arg(long, value_name = "FIELD", requires = "examples")]
     unseen: Option<String>,
-    /// Add a line for each document
+    /// Add a line for each document, with its wrong fields
     #[arg(long)]
     per_document: bool,
     /// Print JSON, with every document and the whole curve
@@ -109,7 +109,7 @@ pub(super) fn run(mut args: Args) -> anyhow::Result<ExitCode> {
     let task = args.task.load()?;
     let cases = Case::all(&task, read_truth(&reader, &task, &args.labelled)?);
     ensure!(!cases.is_empty(), "{}: it holds no documents", args.labelled.display());
-    let runs_a_model = args.from.is_empty() && !args.no_model;
+    let runs_a_model = args.records.is_empty() && !args.examples_alone;
     if runs_a_model {
         args.models.0[0].settle_default(&args.evidence.gate, args.out.as_deref())?;
     }
@@ -122,7 +122,7 @@ pub(super) fn run(mut args: Args) -> anyhow::Result<ExitCode> {
 
     let entries: Vec<_> = match runs_a_model {
         true => run_models(&args, &task, &cases)?,
-        false => args.from.iter().map(|path| read_run(path, &task, &cases)).collect::<Result<_, _>>()?,
+        false => args.records.iter().map(|path| read_run(path, &task, &cases)).collect::<Result<_, _>>()?,
     };
     let compare = |(title, members): (String, Vec<usize>)| Comparison::new(title, &task, &cases, &entries, &members);
     let comparisons: Vec<_> = groups.into_iter().map(compare).collect();
@@ -164,9 +164,11 @@ fn run_models(args: &Args, task: &Task, cases: &[Case]) -> anyhow::Result<Vec<Co
             let shares_drafts =
                 strategy == Strategy::Free && strategies[0].1 == Strategy::Reshape && tiers.upper.is_none();
             let run = |number: u64| {
-                let reshaped =
-                    entries.get(first).filter(|_| shares_drafts).map(|entry| &entry.runs[number as usize - 1]);
-                if let Some(records) = reshaped.and_then(|run| run.iter().map(measure::without_reshape).collect()) {
+                if shares_drafts
+                    && let Some(entry) = entries.get(first)
+                    && let Some(records) =
+                        entry.runs[number as usize - 1].iter().map(measure::without_reshape).collect()
+                {
                     return Ok(records);
                 }
                 let options =

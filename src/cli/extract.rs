@@ -11,7 +11,9 @@ use anyhow::ensure;
 use rightshape_base::files;
 
 use super::progress::Progress;
-use super::setup::{EvidenceArgs, ModelArgs, ReaderArgs, TaskArgs, ensure_an_input_exists, files_by_task};
+use super::setup::{
+    EvidenceArgs, EvidenceByTaskArgs, ModelArgs, ReaderArgs, TaskArgs, ensure_an_input_exists, files_by_task,
+};
 use super::{csv, exit_status, signal, table};
 use crate::cascade::{Cascade, RunFile};
 use crate::document::Reader;
@@ -26,12 +28,12 @@ pub(super) struct Args {
     #[arg(value_name = "INPUT")]
     inputs: Vec<PathBuf>,
     /// Append records to this file. Run again with the same file to do only what is left
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, value_name = "RUN.jsonl")]
     out: Option<PathBuf>,
     /// Also write the run's records as CSV, or as the XLSX or SQLite that its ending names. Decisions reach it too
     #[arg(long, value_name = "FILE", requires = "out")]
     csv: Option<PathBuf>,
-    /// Keep taking new files until stopped. It refuses repeats, and keeps --csv current
+    /// Keep taking new files until stopped. It refuses duplicates, and keeps --csv current
     #[arg(long, requires = "inputs")]
     watch: bool,
     /// How long a watched file must be unchanged to count as whole
@@ -39,7 +41,7 @@ pub(super) struct Args {
     settle: Duration,
     #[command(flatten)]
     repeats: RepeatArgs,
-    /// Do not learn from the run's own reviewed documents
+    /// Do not learn from reviewed documents
     #[arg(long)]
     no_learn: bool,
     /// Send nothing off site, and print each request that would go there, in place of the records
@@ -53,12 +55,8 @@ pub(super) struct Args {
     outage_wait: u64,
     #[command(flatten)]
     task: TaskArgs,
-    /// Labelled documents to learn from. With several tasks, write TASK=FILE for each
-    #[arg(long, value_name = "FILE", help_heading = "Evidence")]
-    examples: Vec<String>,
-    /// A gate from `calibrate`: answers below its threshold fail as low_confidence. With several tasks, TASK=FILE
-    #[arg(long, value_name = "FILE", help_heading = "Evidence")]
-    gate: Vec<String>,
+    #[command(flatten)]
+    evidence: EvidenceByTaskArgs,
     #[command(flatten)]
     reading: ReaderArgs,
     #[command(flatten)]
@@ -69,10 +67,10 @@ pub(super) struct Args {
 
 #[derive(clap::Args)]
 pub(super) struct RepeatArgs {
-    /// Fail a document that repeats an earlier one's text. A task with `key_fields` does so unasked, and by those too
+    /// Fail a document whose text is that of an earlier one. This is the default for a task with `key_fields`
     #[arg(long)]
     duplicates: bool,
-    /// Accept repeats, also under --watch or a task with `key_fields`
+    /// Accept duplicates, also under --watch or a task with `key_fields`
     #[arg(long, conflicts_with = "duplicates")]
     allow_duplicates: bool,
 }
@@ -121,8 +119,8 @@ pub(super) fn run(mut args: Args) -> anyhow::Result<ExitCode> {
     let tasks = args.task.load_all()?;
     let names: Vec<_> = tasks.iter().map(|task| task.id().name.clone()).collect();
     let only = (names.len() == 1).then(|| names[0].as_str());
-    let mut examples = files_by_task(&args.examples, "--examples", &names, only)?;
-    let mut gates = files_by_task(&args.gate, "--gate", &names, only)?;
+    let mut examples = files_by_task(&args.evidence.examples, "--examples", &names, only)?;
+    let mut gates = files_by_task(&args.evidence.gate, "--gate", &names, only)?;
     ensure_an_input_exists(&args.inputs)?;
     let is_stream = |path: &PathBuf| path.as_os_str() == "-" || (!path.is_dir() && files::is_stream(path));
     ensure!(!args.watch || !args.inputs.iter().any(is_stream), "--watch takes folders and files, not standard input");
@@ -151,7 +149,7 @@ pub(super) fn run(mut args: Args) -> anyhow::Result<ExitCode> {
     }
     let total = if args.watch { None } else { reader.count(&args.inputs) };
     let mut progress = Progress::new(total);
-    let lasting = run.as_ref().filter(|_| scratch.is_none());
+    let lasting = if scratch.is_some() { None } else { run.as_ref() };
     let mut cascade = accounted(tiers.cascade(), lasting, tasks.iter())?.on_alert(progress.alert_printer());
     if args.dry_run {
         cascade = cascade.dry_run(|request| drop(writeln!(io::stdout(), "{request}")));
@@ -167,7 +165,9 @@ pub(super) fn run(mut args: Args) -> anyhow::Result<ExitCode> {
     }
     batch.repeats = args.repeats.rule();
     let batch = batch.with_outage_wait(Duration::from_secs(args.outage_wait));
-    if let Some(run) = run.as_ref().filter(|_| args.watch) {
+    if args.watch
+        && let Some(run) = &run
+    {
         watch(&args, store, &batch, &reader, &mut progress)?;
         run.finish()?;
         progress.finish(true);

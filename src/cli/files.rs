@@ -32,14 +32,14 @@ pub(super) struct TextArgs {
     /// The task whose own patterns are redacted too
     #[arg(long, value_name = "NAME|PATH", requires = "redact")]
     task: Option<PathBuf>,
-    #[command(flatten)]
-    names: NamesArgs,
     /// A models.toml whose entries are added to the built-in ones
     #[arg(long, value_name = "FILE", env = "RIGHTSHAPE_MODELS")]
     models: Option<PathBuf>,
     /// Download nothing
     #[arg(long)]
     offline: bool,
+    #[command(flatten)]
+    names: NamesArgs,
     #[command(flatten)]
     reading: ReaderArgs,
 }

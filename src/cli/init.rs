@@ -38,7 +38,8 @@ pub(super) fn run(args: &Args) -> anyhow::Result<ExitCode> {
 
     let (toml_path, schema_path) = (args.folder.join("task.toml"), args.folder.join("schema.json"));
     let is_in_place = Task::from_schema_file(&schema_path).is_ok_and(|existing| existing.schema() == task.schema());
-    for path in [Some(&toml_path), Some(&schema_path).filter(|_| !is_in_place)].into_iter().flatten() {
+    let new_files = if is_in_place { vec![&toml_path] } else { vec![&toml_path, &schema_path] };
+    for path in new_files {
         ensure!(!path.exists(), "{} exists; name another folder, or move it away", path.display());
     }
     let write = || {

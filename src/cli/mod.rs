@@ -38,7 +38,7 @@ Examples:
   rightshape app
   rightshape extract --task receipt receipt.txt
   rightshape extract --task invoice inbox/ --out run.jsonl --csv run.csv
-  rightshape review run.jsonl inbox/
+  rightshape review run.jsonl
   rightshape extract --schema order.json orders.jsonl --escalate-to claude-opus-5-6 --max-spend 5
   rightshape triage --task receipt --document receipt.txt answer.txt
   rightshape init orders --fields customer,date:date,total:number
@@ -97,7 +97,10 @@ enum Command {
     /// Write a run's current records as CSV, XLSX, JSON Lines or SQLite
     Export(files::ExportArgs),
     /// Print a shell's completion script
-    Completions { shell: clap_complete::Shell },
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
     #[command(hide = true)]
     ParseDocument,
 }
@@ -107,6 +110,11 @@ static PARSER: OnceLock<(PathBuf, Vec<OsString>)> = OnceLock::new();
 
 /// The command line, for a message that repeats part of it.
 static ARGUMENTS: OnceLock<Vec<OsString>> = OnceLock::new();
+
+/// The commands with their flags and help, from which `docs/commands.md` is written.
+pub fn definition() -> clap::Command {
+    Cli::command()
+}
 
 /// Runs the command line of this process.
 pub fn main() -> ExitCode {

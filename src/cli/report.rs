@@ -8,7 +8,7 @@ use anyhow::{Context, ensure};
 use rustc_hash::FxHashMap;
 
 use super::exit_status;
-use super::setup::{ReaderArgs, ensure_an_input_exists};
+use super::setup::{ReaderArgs, ensure_an_input_exists, share};
 use crate::cascade::{Record, RunFile};
 use crate::document::Document;
 use crate::eval::measure::{self, Exhibit, Page, Rates, Report};
@@ -25,7 +25,7 @@ pub(super) struct Args {
     /// Print JSON
     #[arg(long)]
     json: bool,
-    /// Also write one self-contained page
+    /// Also write one page with charts. Given the inputs, it holds their text, so share it as you would them
     #[arg(long, value_name = "FILE")]
     html: Option<PathBuf>,
     /// How many documents the page shows
@@ -49,7 +49,7 @@ struct RateArgs {
     /// The cost of one reshape
     #[arg(long, value_name = "USD", value_parser = dollars)]
     reshape_cost: Option<f64>,
-    /// The flagship's cost of one document
+    /// The upper tier's cost of one document
     #[arg(long, value_name = "USD", value_parser = dollars)]
     flagship_cost: Option<f64>,
     /// The share of drafts that fail as they are, such as 0.2 or 20%
@@ -64,12 +64,6 @@ struct RateArgs {
     /// The share of the escalated that fail too
     #[arg(long, value_name = "SHARE", value_parser = share)]
     escalated_failing: Option<f64>,
-}
-
-pub(super) fn share(text: &str) -> Result<f64, &'static str> {
-    let (digits, whole) = text.trim().strip_suffix('%').map_or((text, 1.0), |digits| (digits, 100.0));
-    let share = digits.trim().replace(',', ".").parse().map(|number: f64| number / whole);
-    share.ok().filter(|share| (0.0..=1.0).contains(share)).ok_or("give a share from 0 to 1, or a percentage such as 5%")
 }
 
 fn dollars(text: &str) -> Result<f64, &'static str> {

@@ -11,20 +11,17 @@ use std::time::Duration;
 use anyhow::{Context, ensure};
 use serde_json::json;
 
-use super::setup::{EvidenceArgs, ModelArgs, ReaderArgs, files_by_task};
+use super::setup::{EvidenceArgs, EvidenceByTaskArgs, LocaleArgs, ModelArgs, ReaderArgs, files_by_task, share};
 use super::{app, extract, signal};
 use crate::cascade::{Cascade, RunFile, Tiers};
 use crate::document::{Document, Reader};
 use crate::eval::bucket::Forecaster;
 use crate::run::Repeats;
 use crate::serve::{App, Config, Corrections, Keeper, Limits, Server, Tasks, Workspace};
-use crate::shape::{DateOrder, Locale};
 use crate::task::Task;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
-    #[command(flatten)]
-    access: AccessArgs,
     /// Another `model` that callers may ask for, for clients whose model name is fixed; repeatable
     #[arg(long, value_name = "NAME")]
     alias: Vec<String>,
@@ -32,12 +29,12 @@ pub(super) struct Args {
     #[arg(long)]
     grounded: bool,
     /// Append each record to this file, and learn from it at the next start
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, value_name = "RUN.jsonl")]
     out: Option<PathBuf>,
     /// With --out, accept a document whose values in the task's `key_fields` are those of an earlier one
     #[arg(long)]
     allow_duplicates: bool,
-    /// Do not learn from corrections and reviewed documents
+    /// Do not learn from reviewed documents
     #[arg(long)]
     no_learn: bool,
     /// Where corrections are written as labelled rows, TASK.jsonl. Without --out, it also holds their store
@@ -48,37 +45,25 @@ pub(super) struct Args {
     projects: PathBuf,
 
     /// A task to serve beside the ready ones: a task.toml, its folder or a ready task's name; repeatable
-    #[arg(long, value_name = "NAME|PATH", help_heading = "Tasks")]
+    #[arg(long, value_name = "NAME|PATH", help_heading = "Task")]
     task: Vec<PathBuf>,
     /// A bare JSON Schema to serve as a task, named after its file; repeatable
-    #[arg(long, value_name = "FILE", help_heading = "Tasks")]
+    #[arg(long, value_name = "FILE", help_heading = "Task")]
     schema: Vec<PathBuf>,
-    /// Labelled documents to learn from. With several tasks, say whose: receipt=FILE
-    #[arg(long, value_name = "[TASK=]FILE", help_heading = "Tasks")]
-    examples: Vec<String>,
-    /// A gate from `calibrate`. With several tasks, say whose: receipt=FILE
-    #[arg(long, value_name = "[TASK=]FILE", help_heading = "Tasks")]
-    gate: Vec<String>,
-    /// How the documents print numbers and dates: en-US, en-GB, de, fr, nl, es, …
-    #[arg(long, value_name = "TAG", help_heading = "Tasks")]
-    locale: Option<Locale>,
-    /// How to read 01/02/03: day-first, month-first or year-first
-    #[arg(long, value_name = "ORDER", help_heading = "Tasks")]
-    date_order: Option<DateOrder>,
 
     /// An earlier run that /v1/bucket learns from; repeatable
-    #[arg(long, value_name = "FILE", help_heading = "Forecasts")]
+    #[arg(long, value_name = "RUN.jsonl", help_heading = "Forecasts")]
     records: Vec<PathBuf>,
     /// The documents of those runs, which tell more than their records alone; repeatable
     #[arg(long, value_name = "INPUT", help_heading = "Forecasts")]
     documents: Vec<PathBuf>,
-    /// Pass the first tier over for a request whose chance there is below P, as far as the cap allows
-    #[arg(long, value_name = "P", requires = "escalate_to", help_heading = "Forecasts")]
+    /// Pass the first tier over for a request whose chance there is below this, as far as the cap allows
+    #[arg(long, value_name = "SHARE", value_parser = share, requires = "escalate_to", help_heading = "Forecasts")]
     straight_up_below: Option<f64>,
 
     /// Requests that may wait for the model; more get 429
     #[arg(long, value_name = "N", default_value = "64", help_heading = "Limits")]
-    queue: u16,
+    max_waiting: u16,
     /// The size of a request's body, in MB
     #[arg(long, value_name = "MB", default_value = "20", help_heading = "Limits")]
     max_body: NonZeroU64,
@@ -86,6 +71,12 @@ pub(super) struct Args {
     #[arg(long, value_name = "SECONDS", default_value = "300", help_heading = "Limits")]
     timeout: NonZeroU32,
 
+    #[command(flatten, next_help_heading = "Access")]
+    access: AccessArgs,
+    #[command(flatten)]
+    locale: LocaleArgs,
+    #[command(flatten)]
+    evidence: EvidenceByTaskArgs,
     #[command(flatten)]
     reading: ReaderArgs,
     #[command(flatten)]
@@ -121,12 +112,8 @@ impl AccessArgs {
 
 pub(super) fn run(mut args: Args) -> anyhow::Result<ExitCode> {
     let key = args.access.key()?;
-    ensure!(
-        args.straight_up_below.is_none_or(|threshold| (0.0..=1.0).contains(&threshold)),
-        "--straight-up-below is a probability from 0 to 1: write 0.1 for 10%"
-    );
     let gate_file = |gate: &String| PathBuf::from(gate.split_once('=').map_or(gate.as_str(), |(_, file)| file));
-    let gates: Vec<_> = args.gate.iter().flat_map(|gate| [gate.into(), gate_file(gate)]).collect();
+    let gates: Vec<_> = args.evidence.gate.iter().flat_map(|gate| [gate.into(), gate_file(gate)]).collect();
     args.models.settle_default(&gates, args.out.as_deref())?;
     let (tiers, reader) = (args.models.tiers()?, args.reading.reader_for(&args.models)?);
     let tasks = args.tasks(&tiers, &reader)?;
@@ -148,7 +135,7 @@ pub(super) fn run(mut args: Args) -> anyhow::Result<ExitCode> {
         aliases: args.alias.clone(),
         corrections,
         limits: Limits {
-            queue: args.queue.into(),
+            queue: args.max_waiting.into(),
             body_bytes: args.body_bytes(),
             time: Duration::from_secs(args.timeout.get().into()),
         },
@@ -188,11 +175,11 @@ impl Args {
             let name = &task.id().name;
             app::is_for_people(name) || self.task.iter().any(|given| given.ends_with(name))
         };
-        let (models, tiers, locale, date_order) = (self.models.clone(), tiers.clone(), self.locale, self.date_order);
+        let (models, tiers, locale) = (self.models.clone(), tiers.clone(), self.locale);
         let govern = move |task: Task| {
             // What was chosen for a project outranks the server's flags.
             let is_chosen = task.locale().date_order.is_some() || task.locale().decimal_mark.is_some();
-            let task = if is_chosen { task } else { with_locale(task, locale, date_order) };
+            let task = if is_chosen { task } else { locale.apply(task) };
             models.with_policy(task, &tiers)
         };
         let workspace = Workspace {
@@ -222,12 +209,12 @@ impl Args {
             }
         }
         let names: Vec<_> = named.iter().map(|task| task.id().name.clone()).collect();
-        let mut examples = files_by_task(&self.examples, "--examples", &names, default.as_deref())?;
-        let mut gates = files_by_task(&self.gate, "--gate", &names, default.as_deref())?;
+        let mut examples = files_by_task(&self.evidence.examples, "--examples", &names, default.as_deref())?;
+        let mut gates = files_by_task(&self.evidence.gate, "--gate", &names, default.as_deref())?;
         let mut prepare = |task: Task| {
             let name = &task.id().name;
             let evidence = EvidenceArgs { examples: examples.remove(name), gate: gates.remove(name) };
-            let task = with_locale(task, self.locale, self.date_order);
+            let task = self.locale.apply(task);
             self.models.govern(evidence.apply(task, self.models.first_tier_name(), reader)?, tiers)
         };
         Ok(Tasks {
@@ -267,12 +254,6 @@ impl Args {
         }
         Ok(forecaster)
     }
-}
-
-fn with_locale(task: Task, locale: Option<Locale>, date_order: Option<DateOrder>) -> Task {
-    let mut locale = locale.unwrap_or(task.locale());
-    locale.date_order = date_order.or(locale.date_order).or(task.locale().date_order);
-    task.with_locale(locale)
 }
 
 fn address(text: &str) -> Result<SocketAddr, String> {

@@ -25,12 +25,28 @@ pub(super) struct TaskArgs {
     /// A bare JSON Schema
     #[arg(long, value_name = "FILE")]
     schema: Vec<PathBuf>,
+    #[command(flatten)]
+    locale: LocaleArgs,
+}
+
+#[derive(Clone, Copy, clap::Args)]
+#[command(next_help_heading = "Task")]
+pub(super) struct LocaleArgs {
     /// How the documents print numbers and dates: en-US, en-GB, de, fr, nl, es, …
     #[arg(long, value_name = "TAG")]
     locale: Option<Locale>,
     /// How to read 01/02/03: day-first, month-first or year-first
     #[arg(long, value_name = "ORDER")]
     date_order: Option<DateOrder>,
+}
+
+impl LocaleArgs {
+    /// Lays the flags over the task's own locale.
+    pub fn apply(self, task: Task) -> Task {
+        let mut locale = self.locale.unwrap_or(task.locale());
+        locale.date_order = self.date_order.or(locale.date_order).or(task.locale().date_order);
+        task.with_locale(locale)
+    }
 }
 
 impl TaskArgs {
@@ -53,9 +69,7 @@ impl TaskArgs {
             let task = task?;
             let name = &task.id().name;
             ensure!(tasks.iter().all(|other| other.id().name != *name), "two tasks are named `{name}`; rename one");
-            let mut locale = self.locale.unwrap_or(task.locale());
-            locale.date_order = self.date_order.or(locale.date_order).or(task.locale().date_order);
-            tasks.push(task.with_locale(locale));
+            tasks.push(self.locale.apply(task));
         }
         Ok(tasks)
     }
@@ -97,6 +111,18 @@ impl EvidenceArgs {
     }
 }
 
+/// [`EvidenceArgs`] for a command that takes several tasks.
+#[derive(clap::Args)]
+#[command(next_help_heading = "Evidence", about = None, long_about = None)]
+pub(super) struct EvidenceByTaskArgs {
+    /// Labelled documents to learn from. With several tasks, say whose: receipt=FILE
+    #[arg(long, value_name = "[TASK=]FILE")]
+    pub examples: Vec<String>,
+    /// A gate from `calibrate`. With several tasks, say whose: receipt=FILE
+    #[arg(long, value_name = "[TASK=]FILE")]
+    pub gate: Vec<String>,
+}
+
 #[derive(Clone, clap::Args)]
 #[command(next_help_heading = "Models")]
 pub(super) struct ModelArgs {
@@ -110,7 +136,7 @@ pub(super) struct ModelArgs {
     /// The tier that content failures go to, once: a name from models.toml, or ollama/NAME
     #[arg(long, value_name = "NAME")]
     pub escalate_to: Option<String>,
-    /// Accept the first tier's values without a second reading
+    /// Skip the second reading. It is faster, but accepts values that would be in doubt
     #[arg(long)]
     single_reading: bool,
     /// Show the model all of a long document, not its likeliest passages first
@@ -122,8 +148,8 @@ pub(super) struct ModelArgs {
     /// Touch no network, except for your own server on loopback, and endpoints that models.toml marks as on site
     #[arg(long)]
     offline: bool,
-    /// auto, cpu, cuda or metal
-    #[arg(long, default_value = "auto")]
+    /// Where a local model runs: auto, cpu, cuda or metal
+    #[arg(long, value_name = "NAME", default_value = "auto")]
     device: Device,
     /// CPU threads [default: all cores]
     #[arg(long, value_name = "N", value_parser = positive)]
@@ -150,8 +176,8 @@ struct PolicyArgs {
     /// What an escalation holds: document (with the failed object), or object alone [default: document]
     #[arg(long, value_name = "WHAT")]
     send: Option<Disclosure>,
-    /// The cap on the escalated share, from 0 to 1 [default: 0.2 for a remote tier]
-    #[arg(long, value_name = "SHARE")]
+    /// The cap on the escalated share, such as 0.2 or 20% [default: 0.2 for a remote tier, plus what a gate refuses]
+    #[arg(long, value_name = "SHARE", value_parser = share)]
     max_share: Option<f64>,
     /// How many of the latest documents the cap looks at [default: 500]
     #[arg(long, value_name = "N")]
@@ -177,6 +203,7 @@ struct PolicyArgs {
 }
 
 #[derive(Clone, clap::Args)]
+#[command(next_help_heading = "Escalation policy")]
 pub(super) struct NamesArgs {
     /// The model that finds names for --redact: a hub id, a name from models.toml, or a folder [default: dslim/bert-base-NER]
     #[arg(long, value_name = "NAME|PATH")]
@@ -303,7 +330,10 @@ impl ReaderArgs {
     pub fn reader_of(&self, store: &Store) -> anyhow::Result<Reader> {
         let reader = store.with_scans(&self.reader()?);
         let has_flags = self.ocr_language != "eng" || self.encoding.is_some() || self.split;
-        Ok(store.read(|db| db.note(READER))?.filter(|_| !has_flags).into_iter().fold(reader, Reader::with_settings))
+        if has_flags {
+            return Ok(reader);
+        }
+        Ok(store.read(|db| db.note(READER))?.into_iter().fold(reader, Reader::with_settings))
     }
 }
 
@@ -360,6 +390,12 @@ pub(super) fn ensure_an_input_exists(inputs: &[PathBuf]) -> anyhow::Result<()> {
         }
         _ => Ok(()),
     }
+}
+
+pub(super) fn share(text: &str) -> Result<f64, &'static str> {
+    let (digits, whole) = text.trim().strip_suffix('%').map_or((text, 1.0), |digits| (digits, 100.0));
+    let share = digits.trim().replace(',', ".").parse().map(|number: f64| number / whole);
+    share.ok().filter(|share| (0.0..=1.0).contains(share)).ok_or("give a share from 0 to 1, or a percentage such as 5%")
 }
 
 fn positive(text: &str) -> Result<usize, std::num::ParseIntError> {

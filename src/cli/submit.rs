@@ -22,9 +22,9 @@ pub(super) struct Args {
     #[arg(value_name = "INPUT", required = true)]
     inputs: Vec<PathBuf>,
     /// Append records to this file. Run again with the same file to do only what is left
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, value_name = "RUN.jsonl")]
     out: Option<PathBuf>,
-    /// Also write the run's records as CSV
+    /// Also write the run's records as CSV, or as the XLSX or SQLite that its ending names. Decisions reach it too
     #[arg(long, value_name = "FILE", requires = "out")]
     csv: Option<PathBuf>,
     /// Queue everything and exit. Run again without this to collect

@@ -37,7 +37,7 @@ pub(super) struct Args {
     /// Sample the drafts
     #[arg(long, value_name = "T", default_value_t = 0.0)]
     temperature: f32,
-    /// Add a line for each document
+    /// Add a line for each document, with its wrong fields
     #[arg(long)]
     per_document: bool,
     /// Print JSON: the changes, and `eval`'s groups

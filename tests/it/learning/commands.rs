@@ -91,13 +91,13 @@ fn eval_scores_content_apart_from_format() {
     assert_eq!(run["documents"][2]["wrong_fields"], json!(["/total"]));
 
     let again = folder.json(&format!("eval {SHOP} shop.jsonl --out run.jsonl"));
-    let scored = folder.json("eval --schema shop.json shop.jsonl --from run.jsonl");
+    let scored = folder.json("eval --schema shop.json shop.jsonl --records run.jsonl");
     assert_eq!(again, result);
     assert_eq!(scored["groups"][0]["results"][0]["runs"][0], *run);
     assert_eq!(small.requests().len(), 5);
 
     folder.write("other.jsonl", folder.read("shop.jsonl").replace("Oak Yard total", "Oak Yard sum"));
-    assert_ends(&folder.run("eval --schema shop.json other.jsonl --from run.jsonl"), 2, "for another text");
+    assert_ends(&folder.run("eval --schema shop.json other.jsonl --records run.jsonl"), 2, "for another text");
 }
 
 #[test]
@@ -136,7 +136,11 @@ fn report_prices_a_run_marks_its_values_and_exports_what_went_up() {
     let row: Value = exported.parse().unwrap();
     assert_eq!((&row["provenance"], &row["expected"]["total"]), (&json!("model-labelled"), &json!(3.25)));
     folder.write("new.jsonl", exported);
-    assert_ends(&folder.run("eval --schema shop.json --examples new.jsonl --no-model shop.jsonl"), 0, "from 1 example");
+    assert_ends(
+        &folder.run("eval --schema shop.json --examples new.jsonl --examples-alone shop.jsonl"),
+        0,
+        "from 1 example",
+    );
 }
 
 #[test]

@@ -58,7 +58,7 @@ fn examples_alone_give_a_forecast() {
 #[test]
 fn hopeless_requests_go_straight_up() {
     let (small, big) = (saying(&[ANSWER]), Mock::scripted(Api::Compatible, [Reply::text(ANSWER)]));
-    let served = Served::escalating(&small, &big, "--straight-up-below 0.15");
+    let served = Served::escalating(&small, &big, "--straight-up-below 15%");
     let stages = |text: &str| {
         served.receipt(text).json["attempts"]
             .as_array()

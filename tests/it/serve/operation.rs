@@ -38,7 +38,7 @@ fn begin_request(served: &Served) -> TcpStream {
 
 #[test]
 fn a_full_queue_answers_429_and_a_hang_up_frees_its_slot() {
-    let (served, small, released) = held("--queue 1");
+    let (served, small, released) = held("--max-waiting 1");
     let working = begin_request(&served);
     wait_until(|| small.requests().len() == 1);
     let waiting = begin_request(&served);
