@@ -8,7 +8,8 @@ use rightshape::local::{Device, LocalModel, LocalOptions, Probe, gguf_path};
 use rightshape::model::{Catalog, Completion, LocalEntry, Message, Model, ModelEntry, Request, Role};
 use serde_json::{Value, json};
 
-const FAMILIES: [&str; 5] = ["llama3", "mistral", "qwen2", "qwen3", "smollm3"];
+const FAMILIES: [&str; 9] =
+    ["gemma3", "granite4", "llama3", "mistral", "phi4", "qwen2", "qwen3", "qwen3-moe", "smollm3"];
 /// As in the CPU's tests. The logits reach about 4.
 const TOLERANCE: f32 = 0.02;
 /// Each backend rounds activations to bytes in its own way. It is the bound between our kernels and candle's.

@@ -114,11 +114,15 @@ fn every_pre_tokenizer_cuts_text_as_the_tokenizers_crate_does() {
     let english = r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+";
     let (lead, upper, lower) =
         (r"[^\r\n\p{L}\p{N}]?", r"[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]", r"[\p{Ll}\p{Lm}\p{Lo}\p{M}]");
+    let ending = "(?i:'s|'t|'re|'ve|'m|'ll|'d)?";
+    let cased = format!("{lead}{upper}*{lower}+{ending}|{lead}{upper}+{lower}*{ending}");
     for (name, steps, whole_words) in [
         ("gpt-2", json!([bytes(true)]), false),
         ("smollm", json!([{"type": "Digits", "individual_digits": true}, bytes(true)]), false),
         ("qwen2", split(english, r"\p{N}", r"\r\n"), false),
         ("llama-bpe", split(english, r"\p{N}{1,3}", r"\r\n"), true),
+        ("dbrx", split(english, r"\p{N}{1,3}", r"\r\n"), false),
+        ("gpt-4o", split(&cased, r"\p{N}{1,3}", r"\r\n/"), false),
         ("tekken", split(&format!("{lead}{upper}*{lower}+|{lead}{upper}+{lower}*"), r"\p{N}", r"\r\n/"), true),
     ] {
         let description = json!({
@@ -177,6 +181,24 @@ fn a_template_with_no_system_role_still_gets_the_instructions() {
 fn sentencepiece_merges_by_score_and_adds_no_space() {
     let chat = with_template("{{ messages[0].content }}").unwrap();
     assert_eq!(chat.encode("ab ab aé"), [263, 265, 264, 4 + 0xc3, 4 + 0xa9]);
+}
+
+#[test]
+fn gemma_takes_runs_of_white_space_whole_and_keeps_its_tags_as_text() {
+    let tokens = [("<eos>", 3), ("<end_of_turn>", 3), ("\n", 4), ("\n\n", 4), ("  ", 4), ("▁▁▁", 4), ("<b>", 4)];
+    let pieces = ["▁", "b", "▁b", "<", ">"].map(|piece| (piece, 1));
+    let tokens = [&tokens[..], &pieces].concat();
+    let chat = open(&[
+        ("tokenizer.ggml.model", text("llama")),
+        ("tokenizer.ggml.tokens", Value::Array(tokens.iter().map(|token| text(token.0)).collect())),
+        ("tokenizer.ggml.token_type", Value::Array(tokens.iter().map(|token| Value::I32(token.1)).collect())),
+        ("tokenizer.ggml.scores", Value::Array(vec![Value::F32(0.0); tokens.len()])),
+        ("tokenizer.ggml.eos_token_id", Value::U32(0)),
+    ]);
+    let (chat, document) = (chat.unwrap(), "b  b    b\n\n\n<b>");
+    assert_eq!(chat.encode(document), [8, 4, 8, 5, 9, 3, 2, 10, 8, 11]);
+    assert_eq!(spell(&chat, &chat.encode(document)), document);
+    assert_eq!(chat.end_tokens(), [0, 1]);
 }
 
 #[test]

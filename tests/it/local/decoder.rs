@@ -75,6 +75,7 @@ fn what_cannot_run_is_refused_by_name() {
     };
     let architecture = |name: &str| ("general.architecture", Value::String(name.into()));
     assert!(refusal(&[architecture("mamba")]).contains("the architecture `mamba` is not supported"));
+    assert!(refusal(&[architecture("granitehybrid")]).contains("`granitehybrid` is not supported"));
     assert!(refusal(&[architecture("llama"), ("llama.expert_count", Value::U32(8))]).contains("mixture of experts"));
     assert!(refusal(&[architecture("llama"), ("llama.embedding_length", Value::U32(0))]).contains("embedding_length"));
 }

@@ -1,5 +1,6 @@
 //! Downloading, converting, caching and carrying models. Each test has caches of its own.
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::io::{BufRead, BufReader, Write};
 use std::net::TcpListener;
@@ -104,6 +105,38 @@ fn the_older_form_of_rope_scaling_converts_alike() {
 }
 
 #[test]
+fn the_older_forms_of_gemma_and_phi_convert_alike() {
+    with_own_cache(|folder| {
+        let keys = |model: &Path| {
+            let mut file = fs::File::open(gguf_path(&at(model), true).unwrap()).unwrap();
+            let mut metadata = Content::read(&mut file).unwrap().metadata;
+            metadata.remove("general.name");
+            metadata.into_iter().map(|(key, value)| (key, format!("{value:?}"))).collect::<BTreeMap<_, _>>()
+        };
+        let gemma = copy_of("gemma3", folder);
+        edit_config(&gemma, |config| {
+            let settings = config.as_object_mut().unwrap();
+            for key in ["rope_parameters", "layer_types", "tie_word_embeddings"] {
+                settings.remove(key).unwrap();
+            }
+            config["rope_theta"] = 50.0.into();
+            config["rope_scaling"] = json!({"rope_type": "linear", "factor": 8.0});
+            *config = json!({"model_type": "gemma3", "text_config": config});
+        });
+        assert_eq!(keys(&gemma), keys(&fixture("gemma3")));
+
+        let phi = copy_of("phi4", folder);
+        edit_config(&phi, |config| {
+            let rope = config["rope_parameters"].take();
+            (config["rope_theta"], config["partial_rotary_factor"]) = (500.0.into(), 0.75.into());
+            config["rope_scaling"] =
+                json!({"type": "longrope", "short_factor": rope["short_factor"], "long_factor": rope["long_factor"]});
+        });
+        assert_eq!(keys(&phi), keys(&fixture("phi4")));
+    });
+}
+
+#[test]
 fn every_end_token_of_the_generation_config_ends_an_answer() {
     with_own_cache(|folder| {
         let model = copy_of("llama3", folder);
@@ -172,7 +205,7 @@ fn q4_k_mixes_types_by_role_and_row_width() {
 fn unusable_checkpoints_are_refused_by_name() {
     with_own_cache(|folder| {
         for (key, value, wanted) in [
-            ("model_type", json!("gemma3"), "architecture \"gemma3\""),
+            ("model_type", json!("gemma2"), "architecture \"gemma2\""),
             ("quantization_config", json!({"quant_method": "awq"}), "quantisation \"awq\""),
             ("rope_parameters", json!({"rope_type": "yarn"}), "RoPE scaling \"yarn\""),
             ("vocab_size", json!(4_000_000_000u32), "model.embed_tokens.weight has the shape [96, 32]"),
@@ -181,6 +214,21 @@ fn unusable_checkpoints_are_refused_by_name() {
             ("num_attention_heads", json!(0), "`num_attention_heads`"),
         ] {
             let model = copy_of("llama3", folder);
+            edit_config(&model, |config| config[key] = value);
+            assert_says(&refusal(&at(&model)), wanted);
+        }
+
+        for (family, key, value, wanted) in [
+            ("granite4", "layer_types", json!(["mamba", "attention"]), "hybrid Granite, with Mamba layers"),
+            ("granite4", "num_local_experts", json!(64), "Granite's mixture of experts"),
+            ("granite4", "position_embedding_type", json!("nope"), "without a rotary embedding"),
+            ("gemma3", "final_logit_softcapping", json!(30.0), "`final_logit_softcapping`"),
+            ("gemma3", "layer_types", json!(["full_attention", "sliding_attention"]), "do not repeat"),
+            ("phi4", "head_dim", json!(32), "`short_factor` is not a list of 12"),
+            ("qwen3-moe", "mlp_only_layers", json!([0]), "dense layers"),
+            ("qwen3-moe", "moe_intermediate_size", json!(64), "experts.0.gate_proj.weight has the shape [16, 32]"),
+        ] {
+            let model = copy_of(family, folder);
             edit_config(&model, |config| config[key] = value);
             assert_says(&refusal(&at(&model)), wanted);
         }

@@ -61,9 +61,12 @@ impl LocalModel {
         // A device that is not there should not cost a download.
         options.device.open()?;
         let path = store::gguf_path(entry, options.offline)?;
-        let (identity, file) = (store::identity(&path)?, ModelFile::open(&path)?);
-        let mut config = Config::read(&file)?;
-        config.context = config.context.min(entry.context.unwrap_or(usize::MAX));
+        let (mut identity, file) = (store::identity(&path)?, ModelFile::open(&path)?);
+        let config = Config::read(&file, entry.context)?;
+        if config.positions.has_short_factors {
+            // The same file gives other keys in a longer context, so their saved prefixes must not meet.
+            identity.push_str(" short");
+        }
         let (chat, engine) = std::thread::scope(|scope| {
             let chat = scope.spawn(|| Chat::new(&file.content.metadata));
             let engine = super::with_decoder(&file, config, options, Start { options, identity });

@@ -7,7 +7,10 @@ use candle_nn::ops::{rms_norm, softmax_last_dim};
 use candle_nn::rotary_emb::{rope, rope_i};
 use rightshape_mask::Mask;
 
-use super::decoder::{Backend, Cache, Config, HeadNorms, Loaded, ModelFile, Projection, Segment, Step, cannot_run};
+use super::architecture::Activation;
+use super::decoder::{
+    Backend, Cache, Config, Experts, HeadNorms, LayerKind, Loaded, ModelFile, Projection, Segment, Step, cannot_run,
+};
 
 /// A run of the cache grows by being copied, so only up to this many positions.
 const RUN_POSITIONS: usize = 256;
@@ -68,9 +71,15 @@ pub struct Portable {
     config: Config,
     /// For each byte of a mask, what to add to its eight logits.
     mask_bits: Tensor,
+    /// For each kind of layer.
+    placements: Vec<Placement>,
+}
+
+/// What one kind of layer needs to know of a step's positions.
+struct Placement {
     cosines: Tensor,
     sines: Tensor,
-    /// For each segment of the step, what to add to its scores to hide positions, if any are hidden.
+    /// For each segment, what to add to its scores to hide positions, if any are hidden.
     hidden_positions: Vec<Option<Tensor>>,
 }
 
@@ -78,17 +87,30 @@ impl Portable {
     pub fn new(config: &Config, device: Device) -> Loaded<Self> {
         let bits = (0..256).flat_map(|byte| (0..8).map(move |bit| penalty((byte >> bit) & 1 == 1))).collect();
         let mask_bits = Tensor::from_vec(bits, (256, 8), &device).map_err(cannot_run)?;
-        let (cosines, sines) = (mask_bits.clone(), mask_bits.clone());
-        Ok(Self { device, config: config.clone(), mask_bits, cosines, sines, hidden_positions: Vec::new() })
+        Ok(Self { device, config: config.clone(), mask_bits, placements: Vec::new() })
     }
 
-    fn hide_positions(&self, segment: &Segment<RunCache>) -> Result<Option<Tensor>> {
+    fn place(&self, kind: &LayerKind, step: &Step<RunCache>) -> Result<Placement> {
+        let size = self.config.positions.rotary_size;
+        let mut angles = vec![0.0; step.tokens.len() * size];
+        let positions = step.segments.iter().flat_map(|segment| segment.position..segment.position + segment.tokens);
+        positions.zip(angles.chunks_exact_mut(size)).for_each(|(position, angles)| kind.angles(position, angles));
+        let angles = Tensor::from_vec(angles, (step.tokens.len(), size), &self.device)?;
+        let hidden_positions = step.segments.iter().map(|segment| self.hide_positions(kind, segment));
+        Ok(Placement {
+            cosines: angles.narrow(1, 0, size / 2)?.force_contiguous()?,
+            sines: angles.narrow(1, size / 2, size / 2)?.force_contiguous()?,
+            hidden_positions: hidden_positions.collect::<Result<_>>()?,
+        })
+    }
+
+    fn hide_positions(&self, kind: &LayerKind, segment: &Segment<RunCache>) -> Result<Option<Tensor>> {
         let end = segment.position + segment.tokens;
-        if segment.tokens == 1 && self.config.visible(segment.position).start == 0 {
+        if segment.tokens == 1 && kind.visible(segment.position).start == 0 {
             return Ok(None);
         }
         let penalties = (segment.position..end).flat_map(|position| {
-            let visible = self.config.visible(position);
+            let visible = kind.visible(position);
             (0..end).map(move |other| penalty(visible.contains(&other)))
         });
         Tensor::from_vec(penalties.collect(), (segment.tokens, end), &self.device).map(Some)
@@ -100,13 +122,23 @@ impl Portable {
         heads.narrow(1, first, count)?.transpose(0, 1)?.contiguous()
     }
 
-    fn rotate(&self, layer: usize, heads: Tensor, norm: Option<&Tensor>) -> Result<Tensor> {
+    fn rotate(&self, placement: &Placement, heads: Tensor, norm: Option<&Tensor>) -> Result<Tensor> {
         let heads = norm.map_or(Ok(heads.clone()), |norm| rms_norm(&heads, norm, self.config.epsilon))?;
-        if !self.config.architecture.rotates(layer) {
-            return Ok(heads);
-        }
+        let (size, rotary_size) = (self.config.head_size, self.config.positions.rotary_size);
         let rotate = if self.config.architecture.interleaved { rope_i } else { rope };
-        rotate(&heads.unsqueeze(0)?, &self.cosines, &self.sines)?.squeeze(0)
+        let leading = heads.narrow(2, 0, rotary_size)?.contiguous()?.unsqueeze(0)?;
+        let rotated = rotate(&leading, &placement.cosines, &placement.sines)?.squeeze(0)?;
+        if rotary_size == size {
+            return Ok(rotated);
+        }
+        Tensor::cat(&[rotated, heads.narrow(2, rotary_size, size - rotary_size)?], 2)?.contiguous()
+    }
+
+    fn gate(&self, gate: &Tensor, up: &Tensor) -> Result<Tensor> {
+        match self.config.architecture.activation {
+            Activation::Silu => gate.silu()? * up,
+            Activation::Gelu => gate.gelu()? * up,
+        }
     }
 
     /// Attends with the last `queries` of a sequence, and returns a row for each.
@@ -159,22 +191,14 @@ impl Backend for Portable {
     }
 
     fn embed(&mut self, embedding: &Linear, step: &mut Step<RunCache>) -> Result<Tensor> {
-        let size = self.config.head_size;
-        let mut angles = vec![0.0; step.tokens.len() * size];
-        let positions = step.segments.iter().flat_map(|segment| segment.position..segment.position + segment.tokens);
-        positions
-            .zip(angles.chunks_exact_mut(size))
-            .for_each(|(position, angles)| self.config.angles(position, angles));
-        let angles = Tensor::from_vec(angles, (step.tokens.len(), size), &self.device)?;
-        self.cosines = angles.narrow(1, 0, size / 2)?.force_contiguous()?;
-        self.sines = angles.narrow(1, size / 2, size / 2)?.force_contiguous()?;
-        self.hidden_positions =
-            step.segments.iter().map(|segment| self.hide_positions(segment)).collect::<Result<_>>()?;
+        self.placements =
+            self.config.positions.kinds.iter().map(|kind| self.place(kind, step)).collect::<Result<_>>()?;
         for segment in &mut step.segments {
             segment.cache.layers.resize(self.config.layers, Vec::new());
             segment.cache.length += segment.tokens;
         }
-        embedding.weights.embedding(&Tensor::new(&step.tokens[..], &self.device)?)?.to_dtype(DType::F32)
+        let rows = embedding.weights.embedding(&Tensor::new(&step.tokens[..], &self.device)?)?;
+        rows.to_dtype(DType::F32)? * f64::from(self.config.embedding_factor)
     }
 
     fn project(&mut self, _: Projection, hidden: &Tensor, norm: &Tensor, matrices: &[Linear]) -> Result<Tensor> {
@@ -190,14 +214,15 @@ impl Backend for Portable {
         step: &mut Step<RunCache>,
         outputs_only: bool,
     ) -> Result<Tensor> {
-        let Config { heads, cache_heads, head_size, .. } = self.config;
-        let queries = self.rotate(layer, self.heads(projected, 0, heads)?, norms.map(|norms| &norms.query))?;
-        let queries = (queries / (head_size as f64).sqrt())?;
-        let keys = self.rotate(layer, self.heads(projected, heads, cache_heads)?, norms.map(|norms| &norms.key))?;
+        let Config { heads, cache_heads, score_divisor, .. } = self.config;
+        let placement = &self.placements[self.config.positions.kind_of(layer)];
+        let queries = self.rotate(placement, self.heads(projected, 0, heads)?, norms.map(|norms| &norms.query))?;
+        let queries = (queries / f64::from(score_divisor))?;
+        let keys = self.rotate(placement, self.heads(projected, heads, cache_heads)?, norms.map(|norms| &norms.key))?;
         let values = self.heads(projected, heads + cache_heads, cache_heads)?;
 
         let mut attended = Vec::new();
-        for (segment, hidden) in step.segments.iter_mut().zip(&self.hidden_positions) {
+        for (segment, hidden) in step.segments.iter_mut().zip(&placement.hidden_positions) {
             let own = |tensor: &Tensor| tensor.narrow(1, segment.row, segment.tokens)?.force_contiguous();
             let mut run =
                 Run { start: segment.position, length: segment.tokens, keys: own(&keys)?, values: own(&values)? };
@@ -223,9 +248,39 @@ impl Backend for Portable {
         hidden.index_select(&Tensor::from_iter(rows, &self.device)?, 0)
     }
 
-    fn add_product(&mut self, hidden: Tensor, input: &Tensor, gated: bool, matrix: &Linear) -> Result<Tensor> {
-        let input = if gated { candle_nn::ops::swiglu(input)? } else { input.contiguous()? };
-        hidden + matrix.forward(&input)?
+    fn add_product(
+        &mut self,
+        hidden: Tensor,
+        input: &Tensor,
+        gated: bool,
+        matrix: &Linear,
+        post_norm: Option<&Tensor>,
+    ) -> Result<Tensor> {
+        let input = if gated {
+            let halves = input.chunk(2, 1)?;
+            self.gate(&halves[0], &halves[1])?
+        } else {
+            input.contiguous()?
+        };
+        let product = matrix.forward(&input)?;
+        match post_norm {
+            Some(norm) => hidden + rms_norm(&product, norm, self.config.epsilon)?,
+            None => hidden + product,
+        }
+    }
+
+    fn add_experts(&mut self, mut hidden: Tensor, norm: &Tensor, experts: &Experts<Linear>) -> Result<Tensor> {
+        let Some(routing) = self.config.routing else { candle_core::bail!("the model has no experts") };
+        let (input, mut routes) = (rms_norm(&hidden, norm, self.config.epsilon)?, Vec::new());
+        routing.route(&experts.router.forward(&input)?.flatten_all()?.to_vec1()?, &mut routes);
+        for (expert, route) in experts.experts.iter().zip(routes).filter(|(_, route)| !route.rows.is_empty()) {
+            let rows = Tensor::new(route.rows, &self.device)?;
+            let (input, [gate, up]) = (input.index_select(&rows, 0)?, &expert.gate_up);
+            let output = expert.down.forward(&self.gate(&gate.forward(&input)?, &up.forward(&input)?)?)?;
+            let weights = Tensor::new(route.weights, &self.device)?.unsqueeze(1)?;
+            hidden = hidden.index_add(&rows, &output.broadcast_mul(&weights)?, 0)?;
+        }
+        Ok(hidden)
     }
 
     fn best(&mut self, logits: &Tensor, row: usize) -> Result<(u32, f32)> {

@@ -17,7 +17,14 @@ impl Probe {
     /// Loads a model as `options` say.
     pub fn with_options(gguf: &Path, options: &LocalOptions) -> Result<Self, LoadError> {
         let file = ModelFile::open(gguf)?;
-        super::with_decoder(&file, Config::read(&file)?, options, Open)
+        super::with_decoder(&file, Config::read(&file, None)?, options, Open)
+    }
+
+    /// Loads a model onto the CPU, with a limit on its context.
+    pub fn with_context(gguf: &Path, kernels: Kernels, context: usize) -> Result<Self, LoadError> {
+        let (file, options) =
+            (ModelFile::open(gguf)?, LocalOptions { kernels, device: Device::Cpu, ..LocalOptions::default() });
+        super::with_decoder(&file, Config::read(&file, Some(context))?, &options, Open)
     }
 
     /// The name of the device or instruction set.

@@ -8,11 +8,12 @@ use smallvec::SmallVec;
 
 use super::merge::{Merge, Symbol, merge};
 use crate::local::LoadError;
+use crate::local::architecture::Architecture;
 use crate::local::store::{END_KEYS, END_LIST_KEY, Metadata, PreTokenizer, integer, token_type};
 
 /// Files often name only one of the tokens that their model ends a turn with.
-const END_NAMES: [&str; 7] =
-    ["<|im_end|>", "<|eot_id|>", "<|eom_id|>", "<|end|>", "<|endoftext|>", "<|end_of_text|>", "</s>"];
+const END_NAMES: [&str; 8] =
+    ["<end_of_turn>", "<|im_end|>", "<|eot_id|>", "<|eom_id|>", "<|end|>", "<|endoftext|>", "<|end_of_text|>", "</s>"];
 
 pub(super) struct Tokenizer {
     pub bytes: Vec<Option<Vec<u8>>>,
@@ -27,12 +28,23 @@ pub(super) struct Tokenizer {
     byte_tokens: [Option<u32>; 256],
     /// The tokens that only a template can place, longest first.
     markers: Vec<(String, u32)>,
+    /// A control token swallows the white space after it.
+    strips_after_control: bool,
     algorithm: Algorithm,
 }
 
 enum Algorithm {
-    Bpe { pre: &'static PreTokenizer, words: Regex, merges: FxHashMap<(u32, u32), Merge> },
-    SentencePiece { ranks: Vec<u32>, adds_space: bool },
+    Bpe {
+        pre: &'static PreTokenizer,
+        words: Regex,
+        merges: FxHashMap<(u32, u32), Merge>,
+    },
+    SentencePiece {
+        ranks: Vec<u32>,
+        adds_space: bool,
+        /// Gemma's runs of spaces, tabs and line ends, longest first. They are taken whole, before any merge.
+        blanks: Vec<(String, u32)>,
+    },
 }
 
 pub(super) enum Fragment<'a> {
@@ -73,7 +85,7 @@ fn malformed(key: &str) -> LoadError {
 
 fn unsupported(what: &str, name: &str) -> LoadError {
     let cause = format!("the model's {what} `{name}` is not supported");
-    LoadError::new(cause, "Use a recent GGUF file of a Llama, Mistral, Qwen or SmolLM model")
+    LoadError::new(cause, format!("Use a recent GGUF file of a {} model", Architecture::KNOWN))
 }
 
 impl Tokenizer {
@@ -99,7 +111,7 @@ impl Tokenizer {
 
         let mut plain = FxHashMap::with_capacity_and_hasher(texts.len(), Default::default());
         let (mut bytes, mut byte_tokens) = (Vec::with_capacity(texts.len()), [None; 256]);
-        let (mut ends, mut markers) = (Vec::new(), Vec::new());
+        let (mut ends, mut markers, mut blanks) = (Vec::new(), Vec::new(), Vec::new());
         for ((token, &text), &kind) in (0..).zip(&texts).zip(&types) {
             let is_end = named_ends.contains(&token) || kind != token_type::NORMAL && END_NAMES.contains(&text);
             ends.extend(is_end.then_some(token));
@@ -122,6 +134,13 @@ impl Tokenizer {
                     byte_tokens[usize::from(byte)] = Some(token);
                     vec![byte]
                 }),
+                token_type::USER_DEFINED
+                    if pre.is_none() && text.chars().all(|c| c == '▁' || c.is_ascii_whitespace()) =>
+                {
+                    let blank = text.replace('▁', " ");
+                    blanks.push((blank.clone(), token));
+                    Some(blank.into_bytes())
+                }
                 token_type::UNUSED => None,
                 _ => {
                     markers.push((text.to_owned(), token));
@@ -135,6 +154,7 @@ impl Tokenizer {
             return Err(malformed("eos_token_id"));
         }
         markers.sort_by_key(|(text, _)| std::cmp::Reverse(text.len()));
+        blanks.sort_by_key(|(text, _)| std::cmp::Reverse(text.len()));
 
         let algorithm = match pre {
             Some(pre) => {
@@ -146,12 +166,25 @@ impl Tokenizer {
                 if ranks.len() != texts.len() {
                     return Err(malformed("scores"));
                 }
-                Algorithm::SentencePiece { ranks, adds_space: keys.flag("add_space_prefix").unwrap_or(true) }
+                Algorithm::SentencePiece { ranks, adds_space: keys.flag("add_space_prefix").unwrap_or(true), blanks }
             }
         };
         let opening = bos.filter(|_| keys.flag("add_bos_token").unwrap_or(pre.is_none_or(|pre| pre.adds_bos)));
         let [bos_text, eos_text] = [bos, eos].map(|id| id.map_or("", |id| texts[id as usize]).to_owned());
-        Ok(Self { bytes, ends, opening, bos_text, eos_text, plain, byte_tokens, markers, algorithm })
+        let architecture = metadata.get("general.architecture").and_then(text).and_then(Architecture::named);
+        let strips_after_control = architecture.is_some_and(|architecture| architecture.strips_after_control);
+        Ok(Self {
+            bytes,
+            ends,
+            opening,
+            bos_text,
+            eos_text,
+            plain,
+            byte_tokens,
+            markers,
+            strips_after_control,
+            algorithm,
+        })
     }
 
     /// Cuts a template's own text at its control tokens.
@@ -171,6 +204,7 @@ impl Tokenizer {
     /// Encodes all the text between two control tokens. SentencePiece models expect it to start with one space,
     /// which some templates write themselves.
     pub fn encode_run(&self, text: &str, tokens: &mut Vec<u32>) {
+        let text = if self.strips_after_control && !tokens.is_empty() { text.trim_start() } else { text };
         match self.algorithm {
             Algorithm::SentencePiece { adds_space: true, .. } if !text.is_empty() && !text.starts_with(' ') => {
                 self.encode(&format!(" {text}"), tokens)
@@ -191,23 +225,39 @@ impl Tokenizer {
                 merge(&mut symbols, |left, right| merges.get(&(left.token?, right.token?)).copied());
                 tokens.extend(symbols.drain(..).filter_map(|symbol| symbol.token));
             }),
-            Algorithm::SentencePiece { ranks, .. } => {
-                let token_of = |start, end| self.plain.get(&text.as_bytes()[start..end]).copied();
-                let spans = text.char_indices().map(|(at, c)| (at, at + c.len_utf8()));
-                symbols.extend(spans.map(|(start, end)| Symbol { start, end, token: token_of(start, end) }));
-                merge(&mut symbols, |left, right| {
-                    token_of(left.start, right.end).map(|token| Merge { rank: ranks[token as usize], token })
-                });
-                for Symbol { start, end, token } in symbols {
-                    let spelt = text[start..end].bytes().filter_map(|byte| self.byte_tokens[usize::from(byte)]);
-                    match token {
-                        Some(token) => tokens.push(token),
-                        None => tokens.extend(spelt),
-                    }
+            Algorithm::SentencePiece { ranks, blanks, .. } => {
+                let mut rest = text;
+                while let Some((at, (blank, token))) = first_blank(rest, blanks) {
+                    self.encode_pieces(&rest[..at], ranks, tokens);
+                    tokens.push(*token);
+                    rest = &rest[at + blank.len()..];
                 }
+                self.encode_pieces(rest, ranks, tokens);
             }
         }
     }
+
+    fn encode_pieces(&self, text: &str, ranks: &[u32], tokens: &mut Vec<u32>) {
+        let token_of = |start, end| self.plain.get(&text.as_bytes()[start..end]).copied();
+        let spans = text.char_indices().map(|(at, c)| (at, at + c.len_utf8()));
+        let mut symbols = spans.map(|(start, end)| Symbol { start, end, token: token_of(start, end) }).collect();
+        merge(&mut symbols, |left, right| {
+            token_of(left.start, right.end).map(|token| Merge { rank: ranks[token as usize], token })
+        });
+        for Symbol { start, end, token } in symbols {
+            let spelt = text[start..end].bytes().filter_map(|byte| self.byte_tokens[usize::from(byte)]);
+            match token {
+                Some(token) => tokens.push(token),
+                None => tokens.extend(spelt),
+            }
+        }
+    }
+}
+
+/// The first place in `text` where one of `blanks` starts, and that one.
+fn first_blank<'a>(text: &str, blanks: &'a [(String, u32)]) -> Option<(usize, &'a (String, u32))> {
+    let blank_at = |(at, _)| blanks.iter().find(|(blank, _)| text[at..].starts_with(blank)).map(|blank| (at, blank));
+    text.match_indices(|c: char| c.is_ascii_whitespace()).find_map(blank_at)
 }
 
 /// `words` has two patterns: the pre-tokenizer's own, and then a run of spaces.

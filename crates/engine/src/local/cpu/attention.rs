@@ -18,10 +18,8 @@ pub struct Attention {
     instructions: InstructionSet,
     config: Config,
     pub pages: Pages,
-    /// A head's worth for each token of the step.
-    angles: Vec<f32>,
-    /// The angles of position 0, which turn nothing, for layers that have no rotary embedding.
-    no_angles: Vec<f32>,
+    /// For each kind of layer, those of each token of the step.
+    angles: Vec<Vec<f32>>,
     groups: Vec<Group>,
     /// An equal share for each thread.
     scores: Buffer<f32>,
@@ -29,12 +27,10 @@ pub struct Attention {
 
 impl Attention {
     pub fn new(instructions: InstructionSet, config: &Config) -> std::io::Result<Self> {
-        let angles = vec![0.0; STEP_TOKENS * config.head_size];
+        let angles = vec![vec![0.0; STEP_TOKENS * config.positions.rotary_size]; config.positions.kinds.len()];
         let pages = Pages::new(config.layers * config.cache_heads * head_values(config.head_size));
-        let mut no_angles = vec![0.0; config.head_size];
-        config.angles(0, &mut no_angles);
         let scores = Buffer::new(0)?;
-        Ok(Self { instructions, config: config.clone(), pages, angles, no_angles, groups: Vec::new(), scores })
+        Ok(Self { instructions, config: config.clone(), pages, angles, groups: Vec::new(), scores })
     }
 
     pub fn bytes_per_token(&self) -> usize {
@@ -45,8 +41,12 @@ impl Attention {
     pub fn begin(&mut self, step: &mut Step<PagedCache>, threads: usize) -> std::io::Result<()> {
         for segment in &mut step.segments {
             segment.cache.grow(segment.tokens, &self.pages)?;
-            let angles = self.angles.chunks_exact_mut(self.config.head_size).skip(segment.row).take(segment.tokens);
-            angles.zip(segment.position..).for_each(|(angles, position)| self.config.angles(position, angles));
+            for (kind, angles) in self.config.positions.kinds.iter().zip(&mut self.angles) {
+                let angles = angles.chunks_exact_mut(self.config.positions.rotary_size).skip(segment.row);
+                for (angles, position) in angles.take(segment.tokens).zip(segment.position..) {
+                    kind.angles(position, angles);
+                }
+            }
             let scores = threads * score_values(segment.cache.length().next_power_of_two());
             if self.scores.length() < scores {
                 self.scores = Buffer::new(scores)?;
@@ -56,14 +56,14 @@ impl Attention {
     }
 
     pub fn run(&mut self, pool: &mut Pool, layer: &Layer, output: &mut [f32]) {
-        let Self { instructions, config, angles, no_angles, groups, scores, .. } = self;
+        let Self { instructions, config, angles, groups, scores, .. } = self;
         let (segments, size, sharing) = (layer.segments, config.head_size, config.heads / config.cache_heads);
         let width = config.query_width() + 2 * config.cache_width();
-        let rotates = config.architecture.rotates(layer.index);
+        let (kind, rotary_size) = (config.positions.kind_of(layer.index), config.positions.rotary_size);
         let head = |row: usize, index: usize, norm| Head {
             values: &layer.projected[row * width + index * size..][..size],
             norm,
-            angles: if rotates { &angles[row * size..][..size] } else { no_angles },
+            angles: &angles[kind][row * rotary_size..][..rotary_size],
             interleaved: config.architecture.interleaved,
         };
         let place = |cache_head: usize| (layer.index * config.cache_heads + cache_head) * head_values(size);
@@ -106,7 +106,7 @@ impl Attention {
                 let norm = layer.norms.map(|norms| (&norms.query[..], config.epsilon));
                 Query {
                     head: head(segment.row + token, query_head, norm),
-                    visible: config.visible(segment.position + token),
+                    visible: config.positions.kinds[kind].visible(segment.position + token),
                     out: output.pointer(row * config.query_width() + query_head * size, size),
                 }
             };
@@ -114,7 +114,14 @@ impl Attention {
             // SAFETY: each thread has its own scores, and each query its own part of the output.
             unsafe {
                 let scores = scores.part(thread * share, share);
-                instructions.run(Attend { size, count: group.count, query, page, scores });
+                instructions.run(Attend {
+                    size,
+                    count: group.count,
+                    divisor: config.score_divisor,
+                    query,
+                    page,
+                    scores,
+                });
             }
         });
     }

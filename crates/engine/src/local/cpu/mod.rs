@@ -4,6 +4,7 @@
 
 mod attention;
 mod cache;
+mod experts;
 mod kernels;
 mod memory;
 mod pool;
@@ -20,15 +21,17 @@ use rightshape_mask::Mask;
 
 use self::attention::{Attention, Layer};
 use self::cache::PagedCache;
-use self::kernels::activations::Before;
+use self::experts::Mixture;
+use self::kernels::activations::{AddNorm, Before};
 use self::kernels::attention::{LARGEST_HEAD, PAGE};
 use self::kernels::logits::{Best, LogSumExp};
 use self::kernels::{InstructionSet, STRIP};
+use self::memory::Shared;
 use self::pool::Pool;
 use self::product::{Multiplier, Products};
 use self::weights::Matrix;
 use super::decoder::{
-    Backend, Config, HeadNorms, Loaded, ModelFile, Projection, STEP_OUTPUTS, STEP_TOKENS, Step, cannot_run,
+    Backend, Config, Experts, HeadNorms, Loaded, ModelFile, Projection, STEP_OUTPUTS, STEP_TOKENS, Step, cannot_run,
 };
 
 pub struct Cpu {
@@ -37,6 +40,7 @@ pub struct Cpu {
     pool: Pool,
     multiplier: Multiplier,
     attention: Attention,
+    mixture: Option<Mixture>,
     /// The matrices that the decoder has not taken yet.
     matrices: HashMap<u64, Matrix>,
     /// How many rows of the tensors below are in use.
@@ -45,6 +49,8 @@ pub struct Cpu {
     heads: Tensor,
     attended: Tensor,
     gates: Tensor,
+    /// A product that is to be normalised before it is added to the hidden state.
+    branch: Tensor,
     logits: Tensor,
 }
 
@@ -58,8 +64,13 @@ impl Cpu {
             return Ok(None);
         };
         // The sizes below must be those of real tensors before anything is allocated by them.
-        file.info("blk.0.attn_q.weight", &[config.query_width(), config.width])?;
-        file.info("blk.0.ffn_up.weight", &[config.feed_forward, config.width])?;
+        file.info("blk.0.attn_output.weight", &[config.width, config.query_width()])?;
+        match config.routing {
+            Some(routing) => {
+                file.info("blk.0.ffn_down_exps.weight", &[routing.experts, config.width, config.feed_forward])?
+            }
+            None => file.info("blk.0.ffn_down.weight", &[config.width, config.feed_forward])?,
+        };
         let mut pool = Pool::new(threads).map_err(cannot_run)?;
         let tensor = |rows, width| Tensor::zeros((rows, width), DType::F32, &Device::Cpu).map_err(cannot_run);
         let widest = config.width.max(config.feed_forward).max(config.query_width());
@@ -70,11 +81,13 @@ impl Cpu {
             pool,
             multiplier: Multiplier::new(instructions, threads, widest).map_err(cannot_run)?,
             attention: Attention::new(instructions, config).map_err(cannot_run)?,
+            mixture: config.routing.map(|routing| Mixture::new(routing, config)),
             tokens: 0,
             hidden: tensor(STEP_TOKENS, config.width)?,
             heads: tensor(STEP_TOKENS, config.query_width() + 2 * config.cache_width())?,
             attended: tensor(STEP_TOKENS, config.query_width())?,
             gates: tensor(STEP_TOKENS, 2 * config.feed_forward)?,
+            branch: tensor(STEP_TOKENS, config.width)?,
             logits: tensor(STEP_OUTPUTS, config.vocabulary.next_multiple_of(STRIP))?,
         }))
     }
@@ -134,6 +147,7 @@ impl Backend for Cpu {
         update("embed", &self.hidden, |hidden| {
             for (&token, row) in step.tokens.iter().zip(hidden.chunks_exact_mut(self.config.width)) {
                 embedding.read_row(self.instructions, token as usize, row);
+                row.iter_mut().for_each(|value| *value *= self.config.embedding_factor);
             }
         })?;
         Ok(self.hidden.clone())
@@ -184,12 +198,39 @@ impl Backend for Cpu {
         Ok(hidden)
     }
 
-    fn add_product(&mut self, hidden: Tensor, input: &Tensor, gated: bool, matrix: &Matrix) -> Result<Tensor> {
-        let (matrices, before) = (std::slice::from_ref(matrix), if gated { Before::Gate } else { Before::Nothing });
-        let products = Products { matrices, before, tokens: self.tokens, stride: self.config.width, add: true };
-        compute("add-product", input, &hidden, |input, output| {
+    fn add_product(
+        &mut self,
+        hidden: Tensor,
+        input: &Tensor,
+        gated: bool,
+        matrix: &Matrix,
+        post_norm: Option<&Vec<f32>>,
+    ) -> Result<Tensor> {
+        let (width, epsilon, instructions) = (self.config.width, self.config.epsilon, self.instructions);
+        let before = if gated { Before::Gate(self.config.architecture.activation) } else { Before::Nothing };
+        let (matrices, add) = (std::slice::from_ref(matrix), post_norm.is_none());
+        let products = Products { matrices, before, tokens: self.tokens, stride: width, add };
+        let output = compute("add-product", input, if add { &hidden } else { &self.branch }, |input, output| {
             self.multiplier.multiply(&mut self.pool, &products, input, output);
+        })?;
+        let Some(weights) = post_norm else { return Ok(output) };
+        compute("add-norm", &output, &hidden, |branch, hidden| {
+            let hidden = Shared::new(hidden);
+            self.pool.run(self.tokens, &|token, _| {
+                let row = &branch[token * width..][..width];
+                // SAFETY: each task has its own row, as long as the weights.
+                unsafe { instructions.run(AddNorm { row, weights, epsilon, sums: hidden.part(token * width, width) }) };
+            });
         })
+    }
+
+    fn add_experts(&mut self, hidden: Tensor, norm: &Vec<f32>, experts: &Experts<Matrix>) -> Result<Tensor> {
+        let Some(mixture) = &mut self.mixture else { candle_core::bail!("the model has no experts") };
+        update("add-experts", &hidden, |hidden| {
+            let rows = &mut hidden[..self.tokens * self.config.width];
+            mixture.run(&mut self.pool, &mut self.multiplier, norm, experts, rows);
+        })?;
+        Ok(hidden)
     }
 
     fn best(&mut self, logits: &Tensor, row: usize) -> Result<(u32, f32)> {

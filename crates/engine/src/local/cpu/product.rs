@@ -110,7 +110,7 @@ impl Multiplier {
     fn prepare(&mut self, pool: &mut Pool, products: &Products, input: &[f32], tile: usize) {
         let &Products { matrices, before, tokens, .. } = products;
         let columns = matrices[0].columns;
-        let width = if matches!(before, Before::Gate) { 2 * columns } else { columns };
+        let width = if matches!(before, Before::Gate(_)) { 2 * columns } else { columns };
         let dense = matrices.iter().any(|matrix| matches!(matrix.format, Format::Dense(_)));
         let needed = RANGES.map(|range| {
             matrices

@@ -10,7 +10,7 @@ use super::kernels::format::{Float, Format, Pack, Quantization};
 use super::kernels::{InstructionSet, Row, STRIP};
 use super::memory::Buffer;
 use super::pool::Pool;
-use crate::local::decoder::{Loaded, ModelFile, cannot_run};
+use crate::local::decoder::{Loaded, ModelFile, cannot_run, matrices_of};
 
 #[derive(Clone)]
 pub struct Matrix {
@@ -70,8 +70,8 @@ pub fn format(dtype: GgmlDType) -> Option<Format> {
 }
 
 /// A matrix of the file, and its place in memory.
-struct Plan<'a> {
-    info: &'a TensorInfo,
+struct Plan {
+    info: TensorInfo,
     format: Format,
     rows: usize,
     columns: usize,
@@ -80,7 +80,7 @@ struct Plan<'a> {
 
 /// Reads every matrix that has kernels, and keys it by its offset in the file.
 pub fn read(file: &ModelFile, instructions: InstructionSet, pool: &mut Pool) -> Loaded<HashMap<u64, Matrix>> {
-    let mut infos: Vec<_> = file.content.tensor_infos.values().collect();
+    let mut infos: Vec<_> = file.content.tensor_infos.values().flat_map(matrices_of).collect();
     infos.sort_by_key(|info| info.offset);
     let (mut plans, mut strips, mut bytes, mut widest) = (Vec::new(), Vec::new(), 0, 0);
     for info in infos {
@@ -107,7 +107,7 @@ pub fn read(file: &ModelFile, instructions: InstructionSet, pool: &mut Pool) -> 
         };
         let (stored, padding) = rows.split_at_mut(STRIP.min(plan.rows - index * STRIP) * row_bytes);
         padding.fill(0);
-        match file.read(plan.info, index * STRIP * row_bytes, stored) {
+        match file.read(&plan.info, index * STRIP * row_bytes, stored) {
             // SAFETY: the kernel takes only slices.
             Ok(()) => unsafe { instructions.run(Pack { format: plan.format, rows, strip }) },
             Err(error) => _ = failure.set(error),

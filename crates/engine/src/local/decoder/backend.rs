@@ -6,7 +6,7 @@ use candle_core::quantized::gguf_file::TensorInfo;
 use candle_core::{Result, Tensor};
 use rightshape_mask::Mask;
 
-use super::ModelFile;
+use super::{Experts, ModelFile};
 use crate::local::LoadError;
 
 /// The most tokens in a step.
@@ -133,8 +133,19 @@ pub trait Backend: Send + 'static {
     /// Drops the rows that get no logits, for the rest of the step.
     fn keep_outputs(&mut self, hidden: Tensor, step: &Step<Self::Cache>) -> Result<Tensor>;
 
-    /// Adds a product to the hidden state. If `gated`, it is of SiLU of the input's first half times its second.
-    fn add_product(&mut self, hidden: Tensor, input: &Tensor, gated: bool, matrix: &Self::Matrix) -> Result<Tensor>;
+    /// Adds a product to the hidden state, after normalising it if there is a `post_norm`. If `gated`, the product is
+    /// of the activation of the input's first half times its second.
+    fn add_product(
+        &mut self,
+        hidden: Tensor,
+        input: &Tensor,
+        gated: bool,
+        matrix: &Self::Matrix,
+        post_norm: Option<&Self::Vector>,
+    ) -> Result<Tensor>;
+
+    /// Adds to the hidden state what each token's experts give for its normalised row.
+    fn add_experts(&mut self, hidden: Tensor, norm: &Self::Vector, experts: &Experts<Self::Matrix>) -> Result<Tensor>;
 
     /// The likeliest token of a row of logits, and its logit.
     fn best(&mut self, logits: &Tensor, row: usize) -> Result<(u32, f32)>;

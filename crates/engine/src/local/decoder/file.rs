@@ -19,6 +19,20 @@ pub struct ModelFile {
     idle: Mutex<Vec<File>>,
 }
 
+/// The matrices of a tensor: itself, one for each expert of a stack, or none.
+pub fn matrices_of(info: &TensorInfo) -> Vec<TensorInfo> {
+    let (count, rows, columns) = match *info.shape.dims() {
+        [rows, columns] => (1, rows, columns),
+        [count, rows, columns] => (count, rows, columns),
+        _ => return Vec::new(),
+    };
+    let ggml_dtype = info.ggml_dtype;
+    let bytes = rows * columns / ggml_dtype.block_size() * ggml_dtype.type_size();
+    let matrix =
+        |index| TensorInfo { ggml_dtype, shape: (rows, columns).into(), offset: info.offset + (index * bytes) as u64 };
+    (0..count).map(matrix).collect()
+}
+
 impl ModelFile {
     pub fn open(path: &Path) -> Result<Self, LoadError> {
         Ok(Self { path: path.into(), content: store::read_gguf_file(path)?, idle: Mutex::default() })

@@ -2,12 +2,18 @@
 
 mod backend;
 mod config;
+mod experts;
 mod file;
+mod keys;
+mod load;
+mod positions;
 
 pub use backend::{Backend, Cache, HeadNorms, Loaded, Projection, STEP_OUTPUTS, STEP_TOKENS, Segment, Step};
 use candle_core::{Result, Tensor};
 pub use config::Config;
-pub use file::ModelFile;
+pub use experts::{Experts, Route, Routing};
+pub use file::{ModelFile, matrices_of};
+pub use positions::LayerKind;
 
 use super::LoadError;
 
@@ -25,27 +31,22 @@ pub struct Decoder<B: Backend> {
 
 struct Layer<B: Backend> {
     attention_norm: B::Vector,
-    query_key_value: [B::Matrix; 3],
+    /// Three matrices, or one that holds their rows in turn.
+    query_key_value: Vec<B::Matrix>,
     head_norms: Option<HeadNorms<B::Vector>>,
     attention_output: B::Matrix,
+    attention_post_norm: Option<B::Vector>,
     feed_forward_norm: B::Vector,
-    gate_up: [B::Matrix; 2],
-    down: B::Matrix,
+    feed_forward: FeedForward<B::Matrix>,
+    feed_forward_post_norm: Option<B::Vector>,
+}
+
+enum FeedForward<M> {
+    Dense { gate_up: Vec<M>, down: M },
+    Mixture(Experts<M>),
 }
 
 impl<B: Backend> Decoder<B> {
-    pub fn load(file: &ModelFile, config: Config, backend: B) -> Loaded<Self> {
-        let mut loader = Loader { file, backend };
-        let embedding = loader.matrix("token_embd", config.vocabulary, config.width)?;
-        let output = match file.has("output.weight") {
-            true => loader.matrix("output", config.vocabulary, config.width)?,
-            false => embedding.clone(),
-        };
-        let layers = (0..config.layers).map(|index| loader.layer(index, &config)).collect::<Loaded<_>>()?;
-        let output_norm = loader.norm("output_norm", config.width)?;
-        Ok(Self { backend: loader.backend, config, embedding, layers, output_norm, output: [output] })
-    }
-
     /// Adds the step's tokens to their caches, and returns the logits of those that asked for them.
     pub fn forward(&mut self, step: &mut Step<B::Cache>) -> Result<Option<Tensor>> {
         if let Some(token) = step.tokens.iter().find(|&&token| token as usize >= self.config.vocabulary) {
@@ -65,9 +66,15 @@ impl<B: Backend> Decoder<B> {
                 }
                 hidden = backend.keep_outputs(hidden, step)?;
             }
-            hidden = backend.add_product(hidden, &attended, false, &layer.attention_output)?;
-            let gates = backend.project(Projection::FeedForward, &hidden, &layer.feed_forward_norm, &layer.gate_up)?;
-            hidden = backend.add_product(hidden, &gates, true, &layer.down)?;
+            let post_norm = layer.attention_post_norm.as_ref();
+            hidden = backend.add_product(hidden, &attended, false, &layer.attention_output, post_norm)?;
+            hidden = match &layer.feed_forward {
+                FeedForward::Dense { gate_up, down } => {
+                    let gates = backend.project(Projection::FeedForward, &hidden, &layer.feed_forward_norm, gate_up)?;
+                    backend.add_product(hidden, &gates, true, down, layer.feed_forward_post_norm.as_ref())?
+                }
+                FeedForward::Mixture(experts) => backend.add_experts(hidden, &layer.feed_forward_norm, experts)?,
+            };
         }
         backend.project(Projection::Logits, &hidden, &self.output_norm, &self.output).map(Some)
     }
@@ -75,50 +82,6 @@ impl<B: Backend> Decoder<B> {
     /// A row of logits, without a backend's padding.
     pub fn row(&self, logits: &Tensor, row: usize) -> Result<Tensor> {
         logits.get(row)?.narrow(0, 0, self.config.vocabulary)
-    }
-}
-
-struct Loader<'a, B> {
-    file: &'a ModelFile,
-    backend: B,
-}
-
-impl<B: Backend> Loader<'_, B> {
-    fn matrix(&mut self, name: &str, rows: usize, columns: usize) -> Loaded<B::Matrix> {
-        let info = self.file.info(&format!("{name}.weight"), &[rows, columns])?;
-        self.backend.matrix(self.file, info, self.file.optional_vector(&format!("{name}.bias"), rows)?)
-    }
-
-    fn norm(&self, name: &str, length: usize) -> Loaded<B::Vector> {
-        self.backend.vector(self.file.vector(&format!("{name}.weight"), length)?)
-    }
-
-    fn layer(&mut self, index: usize, config: &Config) -> Loaded<Layer<B>> {
-        let name = |part: &str| format!("blk.{index}.{part}");
-        let &Config { width, feed_forward, head_size, .. } = config;
-        let head_norms = match self.file.has(&name("attn_q_norm.weight")) {
-            true => Some(HeadNorms {
-                query: self.norm(&name("attn_q_norm"), head_size)?,
-                key: self.norm(&name("attn_k_norm"), head_size)?,
-            }),
-            false => None,
-        };
-        Ok(Layer {
-            attention_norm: self.norm(&name("attn_norm"), width)?,
-            query_key_value: [
-                self.matrix(&name("attn_q"), config.query_width(), width)?,
-                self.matrix(&name("attn_k"), config.cache_width(), width)?,
-                self.matrix(&name("attn_v"), config.cache_width(), width)?,
-            ],
-            head_norms,
-            attention_output: self.matrix(&name("attn_output"), width, config.query_width())?,
-            feed_forward_norm: self.norm(&name("ffn_norm"), width)?,
-            gate_up: [
-                self.matrix(&name("ffn_gate"), feed_forward, width)?,
-                self.matrix(&name("ffn_up"), feed_forward, width)?,
-            ],
-            down: self.matrix(&name("ffn_down"), width, feed_forward)?,
-        })
     }
 }
 

@@ -226,6 +226,7 @@ fn tensor_end(info: &TensorInfo, alignment: u64) -> Option<u64> {
 }
 
 /// The values that a conversion writes.
+#[derive(Clone)]
 pub(super) enum Field {
     U32(u32),
     F32(f32),

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use rightshape_base::ErrorKind;
 
 use super::checkpoint::{self, Checkpoint};
+use super::config::Config;
 use super::download::{Download, snapshot};
 use super::quantize::Quantization;
 use super::{environment, files};
@@ -136,7 +137,7 @@ fn offline_switch(offline: bool) -> Option<&'static str> {
 fn fetch_checkpoint(download: &Download<'_>) -> Result<PathBuf, LoadError> {
     let folder = download.file(checkpoint::CONFIG)?.parent().map(Path::to_owned).unwrap_or_default();
     // An unknown architecture is refused before its gigabytes are fetched.
-    checkpoint::Config::read(&folder)?;
+    Config::read(&folder)?;
     for name in checkpoint::TOKENIZER_FILES.into_iter().filter(|name| download.has(name)) {
         download.file(name)?;
     }

@@ -1,6 +1,7 @@
 //! From a catalog entry to a GGUF file on this machine: download, convert, cache, carry.
 
 mod checkpoint;
+mod config;
 mod convert;
 mod download;
 mod environment;
@@ -9,7 +10,9 @@ mod folder;
 mod gguf;
 mod hub;
 pub mod ocr;
+mod plan;
 mod quantize;
+mod rope;
 mod safetensors;
 pub mod tagger;
 mod transfer;

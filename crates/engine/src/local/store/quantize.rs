@@ -59,7 +59,7 @@ impl Quantization {
 
     /// A row holds whole blocks, so one of another width takes the next type that fits.
     pub fn tensor_type(self, shape: &[usize], more_bits: bool) -> GgmlDType {
-        let &[_, width] = shape else { return GgmlDType::F32 };
+        let &[_, .., width] = shape else { return GgmlDType::F32 };
         match self {
             Self::F32 => GgmlDType::F32,
             Self::Q4K if width.is_multiple_of(BLOCK) && more_bits => GgmlDType::Q6K,

@@ -28,6 +28,7 @@ impl Float {
 }
 
 /// A tensor that is known to lie inside its file.
+#[derive(Clone)]
 pub(super) struct Stored {
     pub shape: Vec<usize>,
     path: PathBuf,
@@ -91,6 +92,14 @@ pub(super) fn read_header(path: &Path) -> Result<BTreeMap<String, Stored>, LoadE
 }
 
 impl Stored {
+    /// The upper and lower half of a matrix with an even number of rows.
+    pub fn halves(mut self) -> [Self; 2] {
+        self.shape[0] /= 2;
+        let bytes = self.shape.iter().product::<usize>() * self.float.bytes();
+        let lower = Self { start: self.start + bytes as u64, ..self.clone() };
+        [self, lower]
+    }
+
     /// Some of the tensor's values, counted row by row.
     pub fn read(&self, values: Range<usize>) -> Result<Vec<f32>, LoadError> {
         let mut bytes = vec![0; values.len() * self.float.bytes()];

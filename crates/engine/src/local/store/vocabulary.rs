@@ -8,6 +8,7 @@ use serde_json::Value;
 use super::checkpoint::{self, Checkpoint};
 use super::gguf::Field;
 use crate::local::LoadError;
+use crate::local::architecture::Architecture;
 
 /// The values of `tokenizer.ggml.token_type`.
 pub(crate) mod token_type {
@@ -65,6 +66,20 @@ impl PreTokenizer {
         LLAMA3,
         // llama.cpp's converter gives SmolLM3's tokenizer this name.
         Self { names: &["smaug-bpe"], adds_bos: false, ..LLAMA3 },
+        // Granite 4 and Phi-4.
+        Self { names: &["dbrx"], takes_whole_words: false, adds_bos: false, ..LLAMA3 },
+        // Phi-4-mini.
+        Self {
+            names: &["gpt-4o"],
+            words: concat!(
+                r"[^\r\n\p{L}\p{N}]?[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]*[\p{Ll}\p{Lm}\p{Lo}\p{M}]+",
+                r"(?i:'s|'t|'re|'ve|'m|'ll|'d)?",
+                r"|[^\r\n\p{L}\p{N}]?[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]+[\p{Ll}\p{Lm}\p{Lo}\p{M}]*",
+                r"(?i:'s|'t|'re|'ve|'m|'ll|'d)?",
+                r"|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n/]*|\s*[\r\n]+",
+            ),
+            ..GPT2
+        },
         Self {
             names: &["tekken", "pixtral"],
             words: concat!(
@@ -78,8 +93,9 @@ impl PreTokenizer {
         },
     ];
 
-    /// The one that the `pre_tokenizer` of a `tokenizer.json` describes.
-    fn described_by(description: &Value) -> Option<&'static Self> {
+    /// The one that the `pre_tokenizer` of a `tokenizer.json` describes. `takes_whole_words` decides between two
+    /// that cut alike.
+    fn described_by(description: &Value, takes_whole_words: bool) -> Option<&'static Self> {
         let (last, before) = steps(description, "pretokenizers").split_last()?;
         let has_own_pattern = last["use_regex"] != false;
         let (words, splits_digits_first) = match before {
@@ -89,7 +105,9 @@ impl PreTokenizer {
             [split] if !has_own_pattern => (split["pattern"]["Regex"].as_str()?.strip_suffix(SPACES)?, false),
             _ => return None,
         };
-        Self::ALL.iter().find(|known| known.words == words && known.splits_digits_first == splits_digits_first)
+        let alike =
+            Self::ALL.iter().filter(|known| known.words == words && known.splits_digits_first == splits_digits_first);
+        alike.min_by_key(|known| known.takes_whole_words != takes_whole_words)
     }
 }
 
@@ -120,6 +138,8 @@ struct Bpe {
     merges: Vec<Merge>,
     #[serde(default)]
     byte_fallback: bool,
+    #[serde(default)]
+    ignore_merges: bool,
 }
 
 #[derive(Deserialize)]
@@ -140,7 +160,7 @@ struct AddedToken {
 pub(super) fn metadata(checkpoint: &Checkpoint) -> Result<Vec<(String, Field)>, LoadError> {
     let path = checkpoint.folder.join(checkpoint::TOKENIZER);
     let refuse = |cause: String| {
-        let remedy = "Use the tokenizer of a Llama, Mistral, Qwen or SmolLM model, with that model's weights";
+        let remedy = format!("Use the tokenizer of a {} model, with that model's weights", Architecture::KNOWN);
         LoadError::new(format!("{}: {cause}", path.display()), remedy)
     };
     let file: TokenizerFile = checkpoint::read_json(&path)?;
@@ -161,7 +181,7 @@ pub(super) fn metadata(checkpoint: &Checkpoint) -> Result<Vec<(String, Field)>, 
             ("add_space_prefix", Field::Bool(file.adds_space())),
         ]
     } else {
-        let pre = PreTokenizer::described_by(&file.pre_tokenizer)
+        let pre = PreTokenizer::described_by(&file.pre_tokenizer, file.model.ignore_merges)
             .ok_or_else(|| refuse(format!("the pre-tokenizer {} is not supported", file.pre_tokenizer)))?;
         vec![
             ("model", Field::Text("gpt2".into())),
@@ -213,6 +233,10 @@ impl TokenizerFile {
         let mut tokens: Vec<_> = (0..rows).map(|id| (format!("[PAD{id}]"), token_type::UNUSED as i32)).collect();
         for (id, text, kind) in plain.chain(added) {
             match usize::try_from(id).ok().and_then(|id| tokens.get_mut(id)) {
+                // llama.cpp looks for these in the text as it is written.
+                Some(token) if kind == token_type::USER_DEFINED && self.model.byte_fallback => {
+                    *token = (text.replace('▁', " "), kind as i32);
+                }
                 Some(token) => *token = (text.clone(), kind as i32),
                 // Fine-tunes often add a padding token without a row for it.
                 None if kind != token_type::NORMAL => {}

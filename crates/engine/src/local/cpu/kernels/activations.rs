@@ -1,10 +1,11 @@
 //! What surrounds a matrix product: the step before it, the quantisation of its input, and writing its output.
 
-use std::f32::consts::LOG2_E;
+use std::f32::consts::{FRAC_2_SQRT_PI, LOG2_E, SQRT_2};
 
 use super::format::{BLOCK, Quantization};
 use super::simd::{exp2, inverse_rms};
 use super::{Kernel, STRIP, Simd};
+use crate::local::architecture::Activation;
 
 /// Leaves room below `i16::MAX` for rounding up.
 const LARGEST_MULTIPLIER: f32 = 32_000.0;
@@ -65,8 +66,8 @@ pub enum Before<'a> {
     Nothing,
     /// RMS normalisation with these weights.
     Norm(&'a [f32], f32),
-    /// SiLU of the row's first half, times its second half.
-    Gate,
+    /// The activation of the row's first half, times its second half.
+    Gate(Activation),
 }
 
 /// Computes one token's input. Its length is a multiple of 16.
@@ -94,13 +95,53 @@ impl Kernel for Prepare<'_> {
                         S::store(input.add(at), S::mul(normal, S::load(weights.as_ptr().add(at))));
                     }
                 }
-                Before::Gate => {
+                Before::Gate(activation) => {
                     for at in (0..count).step_by(S::LANES) {
                         let gate = S::load(row.add(at));
-                        let divisor = S::add(S::splat(1.0), exp2::<S>(S::mul(gate, S::splat(-LOG2_E))));
+                        let divisor = S::add(S::splat(1.0), exp2::<S>(sigmoid_exponent::<S>(activation, gate)));
                         S::store(input.add(at), S::div(S::mul(gate, S::load(row.add(count + at))), divisor));
                     }
                 }
+            }
+        }
+    }
+}
+
+/// Each activation is `x / (1 + 2^e)`, and this is `e`.
+#[inline(always)]
+unsafe fn sigmoid_exponent<S: Simd>(activation: Activation, x: S::Floats) -> S::Floats {
+    // GELU is x times the sigmoid of 2 √(2/π) (x + 0.044715 x³).
+    const LINEAR: f32 = -LOG2_E * SQRT_2 * FRAC_2_SQRT_PI;
+    const CUBIC: f32 = LINEAR * 0.044_715;
+    // SAFETY: the caller's CPU has `S`.
+    unsafe {
+        match activation {
+            Activation::Silu => S::mul(x, S::splat(-LOG2_E)),
+            Activation::Gelu => S::mul(x, S::fma(S::mul(x, x), S::splat(CUBIC), S::splat(LINEAR))),
+        }
+    }
+}
+
+/// Adds a row's RMS normalisation to `sums`. All three have one length, a multiple of 16.
+pub struct AddNorm<'a> {
+    pub row: &'a [f32],
+    pub weights: &'a [f32],
+    pub epsilon: f32,
+    pub sums: &'a mut [f32],
+}
+
+impl Kernel for AddNorm<'_> {
+    type Output = ();
+
+    #[inline(always)]
+    unsafe fn run<S: Simd>(self) {
+        let (row, sums, count) = (self.row.as_ptr(), self.sums.as_mut_ptr(), self.sums.len());
+        // SAFETY: the slices have one length, in whole vectors.
+        unsafe {
+            let scale = S::splat(inverse_rms::<S>(row, count, self.epsilon));
+            for at in (0..count).step_by(S::LANES) {
+                let normal = S::mul(S::load(row.add(at)), scale);
+                S::store(sums.add(at), S::fma(normal, S::load(self.weights.as_ptr().add(at)), S::load(sums.add(at))));
             }
         }
     }

@@ -35,7 +35,7 @@ pub struct Head<'a> {
     pub values: &'a [f32],
     /// The weights and epsilon of an RMS normalisation.
     pub norm: Option<(&'a [f32], f32)>,
-    /// The position's cosines, then its sines.
+    /// The position's cosines, then its sines. Dimensions past as many as these are not rotated.
     pub angles: &'a [f32],
     /// Whether neighbours rotate together, or the two halves.
     pub interleaved: bool,
@@ -44,7 +44,7 @@ pub struct Head<'a> {
 impl Head<'_> {
     #[inline(always)]
     unsafe fn finish<S: Simd>(self, scale: f32, out: &mut [f32; LARGEST_HEAD]) {
-        let (size, half) = (self.values.len(), self.values.len() / 2);
+        let (size, half) = (self.values.len(), self.angles.len() / 2);
         let mut normal = [0.0; LARGEST_HEAD];
         let mut values = self.values;
         if let Some((weights, epsilon)) = self.norm {
@@ -55,9 +55,13 @@ impl Head<'_> {
             }
             values = &normal[..size];
         }
+        out[2 * half..size].copy_from_slice(&values[2 * half..]);
+        for value in &mut out[2 * half..size] {
+            *value *= scale;
+        }
         // Queries and keys are reordered alike, so interleaved pairs need not be put back.
         let (firsts, seconds) = out[..size].split_at_mut(half);
-        let (cosines, sines) = self.angles[..size].split_at(half);
+        let (cosines, sines) = self.angles.split_at(half);
         for pair in 0..half {
             let (first, second) = match self.interleaved {
                 true => (values[2 * pair], values[2 * pair + 1]),
@@ -119,6 +123,8 @@ pub struct Query<'a> {
 pub struct Attend<'a, Queries, Pages> {
     pub size: usize,
     pub count: usize,
+    /// What the scores are divided by.
+    pub divisor: f32,
     /// The query of an index below `count`.
     pub query: Queries,
     /// The head's place in the page of an index, or any pointer past the last page.
@@ -136,7 +142,7 @@ where
 
     #[inline(always)]
     unsafe fn run<S: Simd>(self) {
-        let Self { size, count, query, page, scores } = self;
+        let Self { size, count, divisor, query, page, scores } = self;
         let (start, end) = (query(0).visible.start / PAGE * PAGE, query(count - 1).visible.end);
         let pages = start / PAGE..end.div_ceil(PAGE);
         let (width, stride) = (pages.len() * PAGE, score_values(end - start) / QUERIES);
@@ -148,7 +154,7 @@ where
         // every visible position.
         unsafe {
             for row in 0..count {
-                query(row).head.finish::<S>(LOG2_E / (size as f32).sqrt(), &mut finished);
+                query(row).head.finish::<S>(LOG2_E / divisor, &mut finished);
                 rows.add(row * row_stride).copy_from_nonoverlapping(finished.as_ptr(), size);
             }
             for index in pages.clone() {

@@ -5,11 +5,12 @@
 use candle_core::quantized::{GgmlDType, QTensor};
 use candle_core::{Device, Tensor};
 
-use super::activations::{Before, Block, Prepare, Quantize, Range};
+use super::activations::{AddNorm, Before, Block, Prepare, Quantize, Range};
 use super::attention::{Attend, Head, PAGE, Query, Store, head_values, score_values};
 use super::format::{BLOCK, Format, Pack};
 use super::logits::{Best, LogSumExp};
 use super::{InstructionSet, Level, Row, STRIP, dense, quantized};
+use crate::local::architecture::Activation;
 
 fn instruction_sets() -> Vec<InstructionSet> {
     let mut sets: Vec<_> = InstructionSet::available().collect();
@@ -162,10 +163,17 @@ fn norm_gate_and_softmax_match_their_formulas() {
         unsafe { set.run(Prepare { before: Before::Norm(second, 0.5), row: first, input: &mut input }) };
         let rms = (dot(first, first) / 304.0 + 0.5).sqrt();
         assert_close(&input, &first.iter().zip(second).map(|(a, b)| a / rms * b).collect::<Vec<_>>(), 1e-4, set);
+        let doubled: Vec<_> = input.iter().map(|value| 2.0 * value).collect();
+        unsafe { set.run(AddNorm { row: first, weights: second, epsilon: 0.5, sums: &mut input }) };
+        assert_close(&input, &doubled, 1e-4, set);
 
-        unsafe { set.run(Prepare { before: Before::Gate, row: &row, input: &mut input }) };
+        unsafe { set.run(Prepare { before: Before::Gate(Activation::Silu), row: &row, input: &mut input }) };
         let gated: Vec<_> = first.iter().zip(second).map(|(a, b)| a / (1.0 + (-a).exp()) * b).collect();
         assert_close(&input, &gated, 1e-4, set);
+
+        unsafe { set.run(Prepare { before: Before::Gate(Activation::Gelu), row: &row, input: &mut input }) };
+        let gelu = |x: f32| 0.5 * x * (1.0 + (0.797_884_6 * (x + 0.044_715 * x.powi(3))).tanh());
+        assert_close(&input, &first.iter().zip(second).map(|(a, b)| gelu(*a) * b).collect::<Vec<_>>(), 1e-4, set);
 
         let mut logits = row.clone();
         (logits[7], logits[290], logits[600]) = (f32::NEG_INFINITY, 10.0, 10.0);
@@ -198,7 +206,10 @@ fn attention_matches_a_plain_softmax_within_a_window() {
             out: out.wrapping_add(index * size),
         };
         let page = |index: usize| pages.as_ptr().wrapping_add(index * head_values(size));
-        unsafe { set.run(Attend { size, count, query, page, scores: &mut vec![0.0; score_values(positions)] }) };
+        let divisor = (size as f32).sqrt();
+        unsafe {
+            set.run(Attend { size, count, divisor, query, page, scores: &mut vec![0.0; score_values(positions)] })
+        };
 
         for index in 0..count {
             let weight = |position| (dot(&queries[at(index)], &keys[at(position)]) / (size as f32).sqrt()).exp();
