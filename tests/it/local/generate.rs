@@ -1,10 +1,11 @@
 //! `LocalModel` with the real model.
 
+use std::collections::HashSet;
 use std::sync::{Arc, LazyLock, Mutex};
 
 use rightshape::local::{Device, Kernels, LocalModel, LocalOptions};
 use rightshape::model::{
-    Catalog, Completion, Finish, LocalEntry, Message, Model, ModelEntry, ModelError, Request, Role,
+    Catalog, Completion, Finish, LocalEntry, Message, Model, ModelEntry, ModelError, Request, Role, Usage,
 };
 use serde_json::{Value, json};
 
@@ -102,6 +103,94 @@ fn batching_speculation_and_the_prefix_cache_change_no_bit() {
             let alone = plain.generate(&request).unwrap();
             assert_eq!((alone.text, alone.scores, alone.finish), (batched.text, batched.scores, batched.finish));
         }
+    }
+}
+
+/// The usage of a request, whose answer must be that of a model which has cached nothing.
+fn usage_of(model: &LocalModel, request: &Request) -> Usage {
+    let (kept, fresh) = (model.generate(request).unwrap(), load(|_| {}).generate(request).unwrap());
+    assert!((&kept.text, &kept.scores) == (&fresh.text, &fresh.scores) || model.kernels() == "candle");
+    kept.usage
+}
+
+#[test]
+fn a_plain_chat_reuses_an_earlier_opening_within_the_budget_and_changes_no_bit() {
+    let model = load(|options| options.memory_budget = Some(6 << 20));
+    let mut chat = ask(&format!("{RECEIPT}\nWhat is the total?"), 8);
+    let first = model.generate(&chat).unwrap();
+    let prompt = first.usage.input_tokens;
+    assert_eq!(first.usage.cache_read_tokens, 0);
+    assert_eq!(usage_of(&model, &chat).cache_read_tokens, prompt - 1);
+
+    chat.messages.extend([Message::new(Role::Assistant, first.text), Message::new(Role::User, "And the date?")]);
+    assert!(usage_of(&model, &chat).cache_read_tokens > prompt, "the answer is reused too");
+
+    // A chat that departs from another shares whole blocks, which tell little about the other's next token.
+    let other = ask(&format!("{RECEIPT}\nWhere is the café?"), 4);
+    assert_eq!(usage_of(&model, &other).cache_read_tokens, (prompt - 10) / 32 * 32);
+
+    // The budget has no room for a long chat beside these.
+    model.generate(&ask(&NOTICE.repeat(24), 4)).unwrap();
+    assert_eq!(model.generate(&other).unwrap().usage.cache_read_tokens, 0);
+}
+
+#[test]
+fn a_second_reading_extends_the_cache_of_the_first() {
+    let model = load(|_| {});
+    let mut passages = copy(RECEIPT, 4);
+    passages.recall = Some(Arc::default());
+    let first = model.generate(&passages).unwrap().usage;
+
+    // Neither the questions about the passages nor another document push the first reading out.
+    for number in 0..10 {
+        let mut question = copy(&format!("{RECEIPT}\n{number}?"), 1);
+        question.recall = passages.recall.clone();
+        model.generate(&question).unwrap();
+    }
+    model.generate(&copy(NOTICE, 1)).unwrap();
+    drop(passages);
+
+    let whole = usage_of(&model, &copy(&format!("{RECEIPT}\n{NOTICE}"), 4));
+    // The first prompt ends with six tokens of the template.
+    assert_eq!(whole.cache_read_tokens, (first.input_tokens - 6) / 32 * 32);
+    assert!(whole.cache_read_tokens > first.cache_write_tokens + 32, "{first:?}, {whole:?}");
+}
+
+#[test]
+fn questions_about_one_document_read_it_once_and_join_a_full_batch() {
+    let model = load(|options| options.batch = Some(1));
+    let question = |document: &str, question: &str| ask(&format!("{document}\n{question}"), 1);
+    let mut earlier = question(NOTICE, "What is asked?");
+    earlier.recall = Some(Arc::default());
+    model.generate(&earlier).unwrap();
+
+    // The recall holds another text. No answer is complete until all have begun.
+    let begun = Arc::new(Mutex::new(HashSet::new()));
+    let mut requests = ["Total?", "Date?", "Shop?"].map(|asked| question(RECEIPT, asked));
+    for (index, request) in requests.iter_mut().enumerate() {
+        let begun = begun.clone();
+        request.schema = Some(Arc::new(json!({"type": "string", "pattern": "^[a-z ]{900}$"})));
+        (request.recall, request.max_tokens) = (earlier.recall.clone(), 40);
+        request.stop = Some(Arc::new(move |text: &str| {
+            let mut begun = begun.lock().unwrap();
+            if text.len() > 1 {
+                begun.insert(index);
+            }
+            begun.len() == 3
+        }));
+    }
+    let completions = together(&model, &requests);
+    assert!(completions.iter().all(|completion| completion.finish == Finish::Complete), "{completions:?}");
+    let mut unread: Vec<_> =
+        completions.iter().map(|own| own.usage.input_tokens - own.usage.cache_read_tokens).collect();
+    unread.sort_unstable();
+    assert!(unread[1] < 12 && unread[2] > 60, "{unread:?}");
+
+    for (mut request, shared) in requests.into_iter().zip(completions) {
+        let length = shared.text.len();
+        request.recall = None;
+        request.stop = Some(Arc::new(move |text: &str| text.len() >= length));
+        assert!(MODEL.generate(&request).unwrap().scores == shared.scores || model.kernels() == "candle");
     }
 }
 

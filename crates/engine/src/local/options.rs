@@ -80,7 +80,8 @@ pub struct LocalOptions {
     /// Threads for this crate's CPU kernels; one for each physical core by default. candle's own CPU operations follow
     /// `RAYON_NUM_THREADS` instead.
     pub threads: Option<usize>,
-    /// The most requests that are decoded together: 8 by default, and at most 64.
+    /// The most requests that are decoded together: 8 by default, and at most 64. The questions about one document
+    /// count as one, while the memory budget has room for them.
     pub batch: Option<usize>,
     /// The bytes that cached keys and values may take. Requests wait for room, and the context is cut to what fits.
     /// By default they wait beyond 1.5 GiB, but one that needs more than that runs alone.

@@ -5,6 +5,9 @@ use std::sync::Arc;
 use crate::local::decoder::Cache;
 
 const MOST_PREFIXES: usize = 16;
+/// Where a prompt departs from a cached one, it shares only whole blocks of this many tokens. Otherwise the time of an
+/// answer would let one caller work out another's prompt, a token at a time.
+const BLOCK: usize = 32;
 
 /// Least recently used first.
 pub struct Prefixes<C>(Vec<Prefix<C>>);
@@ -17,6 +20,18 @@ struct Prefix<C> {
 /// Keeps a prefix in the cache, and so in the memory budget, while a sequence shares it.
 pub type Lease = Arc<[u32]>;
 
+/// How many leading tokens two sequences have in common.
+pub fn common_length(one: &[u32], other: &[u32]) -> usize {
+    one.iter().zip(other).take_while(|(a, b)| a == b).count()
+}
+
+/// How many leading tokens of `prompt` may come from the cache of `kept`, which may be another caller's.
+pub fn reusable_length(kept: &[u32], prompt: &[u32]) -> usize {
+    let common = common_length(kept, prompt);
+    let departs = common < kept.len().min(prompt.len());
+    if departs { common / BLOCK * BLOCK } else { common }
+}
+
 impl<C: Cache> Prefixes<C> {
     pub fn new() -> Self {
         Self(Vec::new())
@@ -28,8 +43,8 @@ impl<C: Cache> Prefixes<C> {
 
     /// The longest cached start of `tokens`.
     pub fn find(&mut self, tokens: &[u32]) -> Option<(C, Lease)> {
-        let common = |prefix: &Prefix<C>| prefix.tokens.iter().zip(tokens).take_while(|(a, b)| a == b).count();
-        let (length, index) = self.0.iter().map(common).zip(0..).max().filter(|&(length, _)| length > 0)?;
+        let usable = |prefix: &Prefix<C>| reusable_length(&prefix.tokens, tokens);
+        let (length, index) = self.0.iter().map(usable).zip(0..).max().filter(|&(length, _)| length > 0)?;
         self.0[index..].rotate_left(1);
         let prefix = self.0.last()?;
         let mut cache = prefix.cache.clone();

@@ -2,15 +2,22 @@
 
 use std::sync::{Arc, Weak};
 
-use super::prefixes::Lease;
+use super::prefixes::{Lease, common_length};
 use crate::local::decoder::Cache;
 use crate::model::Recall;
 
-/// What a [`Recall`] holds for this scheduler.
+/// Tokens with their keys and values, as a [`Recall`] holds them for this scheduler.
 pub struct Kept<C> {
     pub tokens: Vec<u32>,
     pub cache: C,
     pub lease: Option<(Lease, usize)>,
+}
+
+impl<C> Kept<C> {
+    /// The tokens that its prefix does not hold.
+    pub fn own_tokens(&self) -> usize {
+        self.tokens.len().saturating_sub(self.lease.as_ref().map_or(0, |(_, tokens)| *tokens))
+    }
 }
 
 /// The recalls that were filled, each with the tokens that it alone holds. Their callers free them.
@@ -30,9 +37,8 @@ impl Recalls {
     pub fn fill<C: Cache>(&mut self, recall: &Arc<Recall>, mut kept: Kept<C>) {
         kept.cache.truncate(kept.tokens.len());
         kept.tokens.truncate(kept.cache.length());
-        let leased = kept.lease.as_ref().map_or(0, |(_, tokens)| *tokens);
         self.forget(recall);
-        self.0.push((Arc::downgrade(recall), kept.tokens.len().saturating_sub(leased)));
+        self.0.push((Arc::downgrade(recall), kept.own_tokens()));
         recall.replace(Some(Box::new(kept)));
     }
 
@@ -42,7 +48,7 @@ impl Recalls {
             self.forget(recall);
             return None;
         };
-        let common = kept.tokens.iter().zip(prompt).take_while(|(a, b)| a == b).count();
+        let common = common_length(&kept.tokens, prompt);
         let (mut cache, lease) = (kept.cache.clone(), kept.lease.clone());
         cache.truncate(common.min(prompt.len() - 1));
         recall.replace(Some(kept));
