@@ -8,8 +8,9 @@ use super::pool::Pool;
 use super::weights::Matrix;
 use crate::local::decoder::STEP_TOKENS;
 
-/// The most tokens that pass by a strip together. Their sums stay in the first-level cache.
-const TILE: usize = 96;
+/// The most tokens that pass by a strip together. Their sums stay in the first-level cache, and a full step
+/// makes two tiles.
+const TILE: usize = 132;
 /// For dense weights, a tile's input should fill about this much of the second-level cache,
 const TILE_BYTES: usize = 128 << 10;
 /// but with fewer tokens than this, fetching the weights would cost more than that saves.

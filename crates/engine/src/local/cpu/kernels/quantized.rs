@@ -9,11 +9,12 @@ use std::mem::MaybeUninit;
 use super::activations::Block;
 use super::format::{Quantization, specialize};
 use super::panel::Panel;
+use super::simd::unroll;
 use super::tile::Tile;
 use super::{Kernel, STRIP, Simd};
 
-/// How many bytes ahead weights are fetched from memory.
-const PREFETCH: usize = 4096;
+/// How many bytes ahead weights are fetched from memory. Measured on Zen 5: half of it stalls, and twice gains nothing.
+const PREFETCH: usize = 8192;
 const LINE: usize = 64;
 /// The blocks that are unpacked together: a group of the K formats.
 pub(super) const CHUNK: usize = 8;
@@ -111,7 +112,7 @@ pub(super) unsafe fn in_chunks<S: Simd, H: Help<S>>(Product { format, strip, blo
         // SAFETY: the blocks lie in the strip and in `blocks`, and `length` panels are written before they are read.
         unsafe {
             let start = strip.as_ptr().add(first * block_bytes);
-            let mut ahead = start.wrapping_add(CHUNK * block_bytes);
+            let mut ahead = start.wrapping_add(CHUNK * block_bytes + PREFETCH);
             for pair in 0..pairs {
                 let row = 2 * pair * S::LANES;
                 specialize!(format, format => unpack::<S>(format, start, row, length, unpacked));
@@ -184,7 +185,15 @@ impl<S: Simd> Chunk<'_, S> {
             let mut tile = Tile::<S, 2, TOKENS>::load(sums);
             for block in 0..self.panels.len() {
                 self.fetch_ahead();
-                tile.add(format, &self.panels[block], &*self.tokens.add(block * self.count + first).cast());
+                let tokens = self.tokens.add(block * self.count + first);
+                if TOKENS == 6 {
+                    // The next tile's tokens are still in the second-level cache, in a run for each block.
+                    let next = tokens.add(TOKENS).cast::<u8>();
+                    unroll!(line < (6 * size_of::<Block>()).div_ceil(LINE) => {
+                        S::prefetch(next.wrapping_add(line * LINE + LINE / 2));
+                    });
+                }
+                tile.add(format, &self.panels[block], &*tokens.cast());
             }
             tile.store(sums);
         }
