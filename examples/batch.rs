@@ -2,7 +2,7 @@
 //!
 //! ```sh
 //! cargo run --release --no-default-features --features local,remote,documents --example batch -- \
-//!     none examples/tutorial/schema.json examples/tutorial/history.jsonl examples/tutorial/inbox out
+//!     none examples/invoices/schema.json examples/invoices/history.jsonl examples/invoices/inbox out
 //! ```
 
 use std::error::Error;

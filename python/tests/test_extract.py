@@ -18,7 +18,7 @@ from pydantic import BaseModel, field_validator
 
 ROOT = Path(__file__).parents[2]
 RECEIPT = ROOT / "grammars/receipt/sample.txt"
-TUTORIAL = ROOT / "examples/tutorial"
+TUTORIAL = ROOT / "examples/invoices"
 MODEL = "smollm2-135m"
 
 

@@ -99,7 +99,7 @@ impl From<Violation> for Stored {
     }
 }
 
-/// The stable names of the built-in rules. `docs/rules.md` says when each fails.
+/// The stable names of the built-in rules. `docs/failures.md` says when each fails.
 pub mod rules {
     /// The answer is cut off.
     pub const TRUNCATED: &str = "truncated";

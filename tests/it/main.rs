@@ -8,6 +8,8 @@ mod documents;
 mod learning;
 #[cfg(feature = "local")]
 mod local;
+#[cfg(all(feature = "cli", unix))]
+mod manual;
 mod mask;
 #[cfg(feature = "cli")]
 mod orders;
@@ -25,5 +27,3 @@ mod schedules;
 mod serve;
 #[cfg(all(feature = "documents", feature = "remote"))]
 mod tables;
-#[cfg(all(feature = "cli", unix))]
-mod tutorial;

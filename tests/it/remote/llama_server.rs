@@ -1,4 +1,12 @@
-//! Against real servers that have SmolLM2-135M and a context of 2,048 tokens. `docs/tiers.md` starts them.
+//! Against real servers that have SmolLM2-135M and a context of 2,048 tokens.
+//!
+//! ```sh
+//! rightshape pull smollm2-135m --out carried
+//! llama-server -m carried/smollm2-135m.gguf -c 2048 &
+//! OLLAMA_CONTEXT_LENGTH=2048 ollama serve &
+//! echo 'FROM carried/smollm2-135m.gguf' > Modelfile && ollama create smollm2:135m
+//! RIGHTSHAPE_LLAMA_SERVER=http://127.0.0.1:8080 cargo test --release --test it llama_server -- --ignored
+//! ```
 
 use std::sync::Arc;
 
