@@ -33,8 +33,8 @@ impl Mixture {
         }
     }
 
-    /// `hidden` has only the rows in use. A token's experts are added in the order of their numbers, whatever else is in
-    /// the step.
+    /// `hidden` has only the rows in use. A token's experts are added in the order of their numbers, whatever else is
+    /// in the step.
     pub fn run(
         &mut self,
         pool: &mut Pool,
