@@ -14,5 +14,5 @@
 #[doc(hidden)]
 pub use rightshape_engine::local::{Chat, Kernels, Probe, Prompt};
 pub use rightshape_engine::local::{
-    Device, LoadError, LocalModel, LocalOptions, cache_dir, gguf_path, pull, show_progress,
+    Device, LoadError, LocalModel, LocalOptions, Preparation, cache_dir, gguf_path, preparation, pull, show_progress,
 };

@@ -90,7 +90,7 @@ impl Reader {
 
     /// Takes the default OCR models from `folder`, and not from the hub.
     #[cfg(feature = "cli")]
-    pub(crate) fn ocr_models_in(mut self, folder: Option<PathBuf>) -> Self {
+    pub fn ocr_models_in(mut self, folder: Option<PathBuf>) -> Self {
         self.ocr.folder = folder;
         self
     }

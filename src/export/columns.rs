@@ -6,7 +6,7 @@ use std::io;
 use serde_json::Value;
 
 use super::{AFTER, BEFORE};
-use crate::shape::{FieldKind, Outline, ShapeId};
+use crate::shape::{FieldKind, Outline, ShapeId, Types};
 use crate::store::Store;
 use crate::task::Task;
 
@@ -22,6 +22,8 @@ pub(super) struct Columns {
     pub positions: HashMap<Keys, usize>,
     /// Of the columns that a schema declares.
     pub kinds: HashMap<Keys, FieldKind>,
+    /// Those of them that take whole numbers alone.
+    pub integers: HashSet<Keys>,
     /// In the order of their first column.
     pub lists: Vec<Keys>,
     pub has_tasks: bool,
@@ -92,6 +94,9 @@ impl Columns {
             _ => {
                 self.add(keys);
                 self.kinds.entry(keys.clone()).or_insert(outline.kind(id));
+                if outline.kind(id) == FieldKind::Number && !shape.allows(Types::FRACTION) {
+                    self.integers.insert(keys.clone());
+                }
             }
         }
         open.pop();

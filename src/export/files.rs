@@ -12,7 +12,7 @@ use super::columns::{Columns, Keys};
 use super::{Format, csv};
 use crate::document::{file_named, name_of};
 use crate::run::relative;
-use crate::store::{FOLLOWING, Flush, Store, about, privacy};
+use crate::store::{FOLLOWING, Flush, Store, about, open_lock, privacy};
 
 /// How many names are tried beside a file that is not ours.
 const MOST_BESIDE: u32 = 20;
@@ -61,6 +61,12 @@ impl Written {
             )
         })
     }
+
+    pub fn warn(&self) {
+        if let Some(remark) = self.remark() {
+            tracing::warn!("warning: {remark}");
+        }
+    }
 }
 
 /// Where exports go if `asked` is not ours: `run.new.csv`, then `run.new-2.csv`.
@@ -106,9 +112,7 @@ pub(crate) fn is_own(store: &Store, path: &Path) -> io::Result<bool> {
 /// Writes the whole file or nothing.
 pub(crate) fn to_file(store: &Store, asked: &Path, format: &Format) -> io::Result<Written> {
     // Keeps a slower process from putting an older export over a newer one.
-    let lock =
-        (!store.is_temporary()).then(|| File::options().append(true).create(true).open(store.kept("export.lock")));
-    let lock = lock.transpose()?;
+    let lock = (!store.is_temporary()).then(|| open_lock(&store.kept("export.lock"))).transpose()?;
     lock.iter().try_for_each(File::lock)?;
     let mut paths = [asked.to_owned()].into_iter().chain(names_beside(asked));
     let outcome = paths.find_map(|path| match try_file(store, &path, format) {

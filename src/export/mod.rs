@@ -7,11 +7,15 @@ mod earlier;
 #[cfg(feature = "cli")]
 mod files;
 #[cfg(feature = "cli")]
+mod following;
+#[cfg(feature = "cli")]
 mod formats;
 #[cfg(feature = "cli")]
 mod sqlite;
 #[cfg(feature = "cli")]
 mod tables;
+#[cfg(feature = "cli")]
+mod typed;
 #[cfg(feature = "cli")]
 mod xlsx;
 
@@ -19,10 +23,14 @@ use std::io;
 
 pub use self::csv::{CsvFormat, export_csv, export_csv_as, rows};
 #[cfg(feature = "cli")]
+pub use self::typed::{Column, ColumnKind, Table};
+#[cfg(feature = "cli")]
 pub(crate) use self::{
     earlier::adopt_earlier_csv,
     files::{Written, adopt, follow, is_own, name_in, names_beside, refresh, to_file},
+    following::while_following,
     formats::{Format, write},
+    typed::typed_tables,
 };
 use crate::record::Record;
 use crate::store::Store;

@@ -26,6 +26,8 @@ pub(super) struct Table {
     pub name: String,
     /// The name and the kind of every column, the fixed ones included.
     pub header: Vec<(String, FieldKind)>,
+    /// The positions of the columns that take whole numbers alone.
+    pub integers: Vec<usize>,
     /// The JSON Pointer of each field, from the table's row.
     fields: Vec<String>,
     /// Each table below this one, with the pointer of its list.
@@ -75,6 +77,9 @@ impl Tables {
         let mut fields = vec![Vec::new(); tables.len()];
         for keys in &columns.keys {
             let (table, depth) = owner(keys, false);
+            if columns.integers.contains(keys) {
+                tables[table].integers.push(fields[table].len());
+            }
             tables[table].fields.push(FieldPath(keys[depth..].to_vec()).pointer());
             fields[table].push((keys[depth..].join("."), columns.kinds.get(keys).copied().unwrap_or(FieldKind::Any)));
         }
@@ -87,6 +92,8 @@ impl Tables {
                 _ if table.is_nested => (vec!["id", "parent_row", "row"], Vec::new()),
                 _ => (vec!["id", "row"], Vec::new()),
             };
+            table.integers.iter_mut().for_each(|position| *position += before.len());
+            table.integers.extend((0..before.len()).filter(|&position| before[position].ends_with("row")));
             table.header = header(&before, fields, &after);
         }
         Ok(Self { tables, has_tasks: columns.has_tasks })
@@ -138,7 +145,7 @@ impl Tables {
 
 impl Table {
     fn new(name: String, is_nested: bool) -> Self {
-        Self { name, header: Vec::new(), fields: Vec::new(), lists: Vec::new(), is_nested }
+        Self { name, header: Vec::new(), integers: Vec::new(), fields: Vec::new(), lists: Vec::new(), is_nested }
     }
 
     fn cells<'a>(&self, row: &'a Value, pointer: &str, rows: &Rows<'_>) -> Vec<Cell<'a>> {

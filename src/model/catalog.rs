@@ -148,8 +148,28 @@ impl Catalog {
 
     /// Makes `name` stand for the model of that name at a server of the user's own: see [`RemoteEntry::on_server`].
     #[must_use]
-    pub fn with_server(mut self, name: &str, base_url: &str) -> Self {
-        self.entries.insert(name.to_owned(), ModelEntry::Remote(RemoteEntry::on_server(name, base_url)));
+    pub fn with_server(self, name: &str, base_url: &str) -> Self {
+        self.with_remote(name, RemoteEntry::on_server(name, base_url))
+    }
+
+    /// The OCR models that `pull` put beside the folder `model`, or that a `models.toml` lists.
+    #[cfg(feature = "cli")]
+    pub fn carried_ocr(&self, model: Option<&str>) -> Option<PathBuf> {
+        use rightshape_engine::local::ocr;
+
+        if let Some(beside) = model.map(|model| Path::new(model).join(ocr::CARRIED)).filter(|folder| folder.is_dir()) {
+            return Some(beside);
+        }
+        match self.resolve(ocr::DEFAULT) {
+            Ok(ModelEntry::Local(entry)) => entry.path,
+            _ => None,
+        }
+    }
+
+    /// Makes `name` stand for `entry`.
+    #[must_use]
+    pub fn with_remote(mut self, name: &str, entry: RemoteEntry) -> Self {
+        self.entries.insert(name.to_owned(), ModelEntry::Remote(entry));
         self
     }
 

@@ -16,6 +16,8 @@
 
 #[cfg(feature = "cli")]
 mod collector;
+#[cfg(feature = "cli")]
+mod copies;
 mod decided;
 #[cfg(feature = "cli")]
 mod documents;
@@ -23,6 +25,8 @@ mod identity;
 mod input;
 mod keeping;
 mod learning;
+#[cfg(feature = "cli")]
+mod opened;
 mod repeats;
 mod resuming;
 #[cfg(feature = "cli")]
@@ -50,13 +54,24 @@ pub(crate) use self::{
     keeping::begin,
     learning::Lesson,
     repeats::same_key,
-    review::{Action, Current, ReviewError, Reviewer},
+    review::{Action, Current, Reviewer},
     watch::Retries,
+};
+#[cfg(feature = "cli")]
+pub use self::{
+    copies::NamedCopy,
+    opened::{Ruling, Run},
+    review::ReviewError,
 };
 use crate::cascade::{Cascade, NotReady, Options, RunFile, for_each};
 use crate::document::{Document, ReadError, Reader};
 use crate::store::{Flush, Store};
 use crate::task::Task;
+#[cfg(feature = "cli")]
+pub use crate::{
+    export::{Column, ColumnKind, Table},
+    policy::Account,
+};
 
 /// A task on a cascade, perhaps with a run file. Share it across threads, as with [`for_each`](crate::cascade::for_each).
 #[derive(Clone)]

@@ -18,7 +18,7 @@ const SCHEMA: &str = "CREATE TABLE notes (name TEXT PRIMARY KEY, body TEXT NOT N
 pub(crate) struct DailyLedger {
     path: PathBuf,
     name: String,
-    state: Mutex<(Database, Ledger)>,
+    kept: Mutex<Ledger>,
 }
 
 impl DailyLedger {
@@ -33,19 +33,20 @@ impl DailyLedger {
             if File::create_new(&path).is_ok() {
                 privacy::make_private(&path)?;
             }
-            let mut database = Database::open(&path)?;
-            database.lay_out(SCHEMA, FORMAT)?;
-            Ok((database, format!("day/{}", std::env::current_dir()?.display())))
+            Database::open(&path)?.lay_out(SCHEMA, FORMAT)?;
+            Ok(format!("day/{}", std::env::current_dir()?.display()))
         };
         let explain = |error: io::Error| about(&path, io::Error::new(error.kind(), format!("{remedy} ({error})")));
-        let (database, name) = open().map_err(explain)?;
-        Ok(Self { path, name, state: Mutex::new((database, Ledger::default())) })
+        let name = open().map_err(explain)?;
+        Ok(Self { path, name, kept: Mutex::default() })
     }
 }
 
 impl LedgerStore for DailyLedger {
     fn update(&self, change: &mut dyn FnMut(&mut Ledger)) -> io::Result<()> {
-        let (database, kept) = &mut *lock(&self.state);
+        let mut kept = lock(&self.kept);
+        // It is not held open, since a connection must not cross a fork.
+        let mut database = Database::open(&self.path).map_err(|error| about(&self.path, error))?;
         let changed = database.write(Flush::Now, |db| {
             let day = db.note(&self.name)?;
             let mut ledger = Ledger { day, ..kept.clone() };

@@ -73,7 +73,11 @@ pub(super) fn bring_up_to_date(database: &mut Database, run: &Path, kept: &Path)
     match fit {
         Fit::UpTo(start) => database.read(|db| append(db, &mut file, start)),
         // The store now has all that the file had.
-        _ => database.read(|db| files::replace(run, |out| write_lines(db, 0, out))),
+        _ => {
+            // Windows does not replace a file that is open.
+            drop(file);
+            database.read(|db| files::replace(run, |out| write_lines(db, 0, out)))
+        }
     }
 }
 

@@ -217,3 +217,8 @@ impl Db<'_> {
 pub(crate) fn about(path: &Path, error: io::Error) -> io::Error {
     io::Error::new(error.kind(), format!("{}: {error}", path.display()))
 }
+
+/// Opens or makes a file whose only job is to be locked. Windows cannot lock one that is open only for appending.
+pub(crate) fn open_lock(path: &Path) -> io::Result<File> {
+    File::options().write(true).create(true).truncate(false).open(path)
+}

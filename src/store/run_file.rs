@@ -9,7 +9,7 @@ use std::sync::{Arc, Mutex};
 use rightshape_base::files;
 
 use super::payments::{Answers, Payments};
-use super::{Db, Flush, Store, about, lines};
+use super::{Db, Flush, Store, about, lines, open_lock};
 use crate::parallel::lock;
 use crate::record::Record;
 
@@ -168,7 +168,7 @@ fn open_store(run: &Path) -> io::Result<(Store, BatchLock)> {
 
 impl BatchLock {
     fn take(path: &Path) -> io::Result<Self> {
-        let file = File::options().append(true).create(true).open(path)?;
+        let file = open_lock(path)?;
         file.try_lock().map_err(|error| match error {
             TryLockError::WouldBlock => io::Error::new(
                 io::ErrorKind::WouldBlock,

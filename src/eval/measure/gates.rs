@@ -7,11 +7,13 @@ use rustc_hash::FxHashSet;
 use super::calibration::{ASSURANCE, CalibrationError, certify, ensure_enough};
 use super::run::answer;
 use super::score::Case;
-use crate::cascade::{Cascade, Record, RunFile};
+use crate::cascade::{Cascade, Options, Record, RunFile};
 use crate::document::Document;
-use crate::model::Model;
+use crate::model::{Cancel, Model};
 use crate::read::REVISION;
 use crate::read::examples::text_key;
+#[cfg(feature = "cli")]
+use crate::run::Account;
 use crate::run::Batch;
 use crate::task::{Examples, Gate, Task};
 
@@ -21,6 +23,9 @@ pub struct Calibration<'a> {
     cases: Vec<Case>,
     max_error: f64,
     reads_whole: bool,
+    cancel: Cancel,
+    #[cfg(feature = "cli")]
+    account: Option<Account>,
 }
 
 impl<'a> Calibration<'a> {
@@ -48,13 +53,34 @@ impl<'a> Calibration<'a> {
         let mut cases = Case::all(task, labelled);
         cases.retain(|case| case.labels.is_some() && seen.insert(text_key(&case.document)));
         ensure_enough(cases.len(), max_error)?;
-        Ok(Self { task, cases, max_error, reads_whole: false })
+        Ok(Self {
+            task,
+            cases,
+            max_error,
+            reads_whole: false,
+            cancel: Cancel::default(),
+            #[cfg(feature = "cli")]
+            account: None,
+        })
     }
 
     /// As [`Cascade::read_whole`]. The gate then has long documents read whole.
     #[must_use]
     pub fn read_whole(self) -> Self {
         Self { reads_whole: true, ..self }
+    }
+
+    /// Stops calling the model once `cancel` is raised, and then makes no gate.
+    #[must_use]
+    pub fn until(self, cancel: Cancel) -> Self {
+        Self { cancel, ..self }
+    }
+
+    /// Counts what it spends in `account`.
+    #[cfg(feature = "cli")]
+    #[must_use]
+    pub fn charged_to(self, account: Account) -> Self {
+        Self { account: Some(account), ..self }
     }
 
     /// How many labelled documents there are.
@@ -73,7 +99,10 @@ impl<'a> Calibration<'a> {
         let task = self.task;
         let cascade = Cascade::for_calibration(first_tier.clone(), self.reads_whole);
         let cascade = kept.into_iter().fold(cascade, Cascade::journal_of);
-        let batch = kept.into_iter().fold(Batch::new(&cascade, task), Batch::kept_in);
+        #[cfg(feature = "cli")]
+        let cascade = self.account.iter().fold(cascade, |cascade, account| account.charge(cascade, kept));
+        let options = Options { cancel: self.cancel.clone(), ..Options::default() };
+        let batch = kept.into_iter().fold(Batch::new(&cascade, task).with_options(options), Batch::kept_in);
         let records = answer(&batch, cascade.concurrency(), &self.cases, on_record)?;
         let stopped = records.iter().filter(|record| record.is_retryable()).count();
         if stopped > 0 {

@@ -41,7 +41,7 @@ struct Pass {
     hashes: HashMap<String, Option<String>>,
     /// The latest file as typed, and its name in the run.
     file: (PathBuf, String),
-    /// Where the bytes of the pass's one file are, if not at its path.
+    /// Where the bytes of the pass's latest file are, if not at its path.
     copy: Option<PathBuf>,
 }
 
@@ -81,6 +81,12 @@ impl Identities {
     /// Begins another pass, over one file whose bytes may be at `copy`.
     pub(super) fn begin_pass(&mut self, copy: Option<PathBuf>) {
         self.pass = Pass { copy, ..Pass::default() };
+    }
+
+    /// The bytes of the pass's next file are at `copy`.
+    #[cfg(feature = "cli")]
+    pub(super) fn take_bytes_from(&mut self, copy: &Path) {
+        self.pass.copy = Some(copy.into());
     }
 
     pub(super) fn has_met(&self, id: &str) -> bool {

@@ -1,6 +1,7 @@
 //! A person's decisions on a run's documents. Each is one more record in the store, which a batch may still be using.
 
 mod edits;
+mod own_rule;
 
 use std::collections::HashMap;
 use std::io;
@@ -8,6 +9,7 @@ use std::sync::{Arc, Mutex};
 
 use serde_json::Value;
 
+pub(super) use self::own_rule::OwnRule;
 use super::Documents;
 use super::decided::is_same;
 use super::repeats::{ALLOWED, same_key, unless_repeated};
@@ -24,7 +26,8 @@ pub(crate) struct Reviewer {
     pub store: Arc<Store>,
     pub documents: Documents,
     /// Those that the person named, which outrank the run's own.
-    given: Vec<Task>,
+    pub(super) given: Vec<Task>,
+    pub(super) own_rule: Option<OwnRule>,
     /// By hash.
     tasks: Mutex<HashMap<String, Task>>,
 }
@@ -50,20 +53,29 @@ pub(crate) enum Action<'a> {
     Undo,
 }
 
+/// Why a decision was not saved.
 #[derive(Debug, thiserror::Error)]
-pub(crate) enum ReviewError {
+#[non_exhaustive]
+pub enum ReviewError {
+    /// The run cannot be read or written.
     #[error(transparent)]
     RunFile(#[from] io::Error),
+    /// No record has this id.
     #[error("the run has no record with the id `{0}`; the first column of `rightshape export` lists the ids")]
     UnknownId(String),
+    /// The task of this name is not at hand.
     #[error("the run does not keep its task `{0}`; give it with --task or --schema")]
     NoTask(String),
+    /// What keeps the answer from being saved.
     #[error("the answer does not fit the schema: {}", describe(.0))]
     Unfit(Vec<Violation>),
+    /// The JSON Pointers of the values that the answer lacks.
     #[error("the answer would drop {}; change single fields with --set, or give --replace", .0.join(", "))]
     Drops(Vec<String>),
+    /// Somebody else came first.
     #[error("{0} in the meantime; look at it again")]
     Changed(String),
+    /// The decision lacks something, or names no field.
     #[error("{0}")]
     Incomplete(String),
 }
@@ -75,7 +87,7 @@ fn describe(faults: &[Violation]) -> String {
 
 impl Reviewer {
     pub fn new(store: Arc<Store>, given: Vec<Task>, documents: Documents) -> Self {
-        Self { store, documents, given, tasks: Mutex::default() }
+        Self { store, documents, given, own_rule: None, tasks: Mutex::default() }
     }
 
     pub fn current(&self, id: &str) -> Result<Current, ReviewError> {
@@ -111,6 +123,12 @@ impl Reviewer {
         let unknown =
             correction.dropped.iter().map(|key| Violation::new(rules::SCHEMA, key, "is no field of the schema"));
         correction.faults.extend(unknown);
+        if let Some(rule) = &self.own_rule
+            && correction.faults.is_empty()
+            && rule.is_for(&task)
+        {
+            correction.faults = rule.broken_by(&correction.value);
+        }
         correction.warnings.extend(self.store.read(|db| repeat(db, &task, record, &correction.value))?);
         if spans.is_none() {
             for (pointer, field) in &mut correction.fields {
