@@ -42,6 +42,9 @@ class Record(Generic[T]):
             return self.data["value"]
         return self._shape.model_validate_json(json.dumps(self.data["value"]))
 
+    def breaks(self, rule: str) -> bool:
+        return any(violation.rule == rule for violation in self.violations)
+
     def __repr__(self) -> str:
         outcome = f"value={self.data['value']!r}" if self.accepted else f"violations={self.violations!r}"
         return f"Record(id={self.id!r}, accepted={self.accepted}, {outcome})"

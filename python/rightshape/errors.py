@@ -1,5 +1,9 @@
 """What keeps a job from starting or going on. A document that fails is a record, not an exception."""
 
+from collections.abc import Iterable
+
+from ._record import Violation
+
 
 class RightshapeError(Exception):
     """`kind` names the cause where the library knows it, such as "NotFound" or "Invalid"."""
@@ -18,15 +22,23 @@ class ModelError(RightshapeError):
 
 
 class GateError(RightshapeError):
-    """The gate cannot be read, or was calibrated for something else."""
+    """The gate cannot be read or certified, or was calibrated for something else."""
 
 
 class InputError(RightshapeError):
-    """A path does not exist, or does not hold the one document that was asked for."""
+    """A source cannot be used, or a run has no record with an id."""
 
 
 class RunError(RightshapeError):
-    """The run file cannot be opened or written."""
+    """The run file or an export cannot be opened or written."""
+
+
+class DecisionError(RightshapeError):
+    """A decision was refused, and nothing was saved. `violations` has what the schema or the class objects to."""
+
+    def __init__(self, message: str, kind: str | None = None, violations: Iterable[tuple[str, str, str]] = ()) -> None:
+        super().__init__(message, kind)
+        self.violations = [Violation(*violation) for violation in violations]
 
 
 class MaskError(RightshapeError):

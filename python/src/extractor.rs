@@ -1,64 +1,37 @@
-//! Tiers, and batches on them.
+//! A task on tiers: batches, and calibration.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering};
 
 use pyo3::prelude::*;
-use rightshape::cascade::{self, Options, RunFile, Tier, for_each};
-use rightshape::local::{LocalOptions, show_progress};
-use rightshape::model::{Catalog, ModelEntry};
-use rightshape::run::{Batch, BatchError, Outcome};
+use rightshape::cascade::{self, Options, RunFile, for_each};
+use rightshape::eval::{Calibration, CalibrationError, GateFile, read_truth};
+use rightshape::run::{Account, Batch, BatchError, NamedCopy, Outcome};
 use rightshape::{Cascade, Document};
+use serde_json::json;
 
-use crate::errors::{ModelError, RunError, TaskError, of_batch, raise, raise_of};
-use crate::stream::Stream;
+use crate::errors::{GateError, ModelError, RunError, TaskError, of_batch, raise, unread};
+use crate::process::PerProcess;
+use crate::stream::{Sender, Stream};
 use crate::task::{Reader, Source, Task};
+use crate::tiers::Tiers;
 
-/// A local model is loaded on first use, and stays for as long as this does.
-#[pyclass(frozen, module = "rightshape._native")]
-pub struct Tiers(cascade::Tiers);
-
-#[pymethods]
-impl Tiers {
-    #[new]
-    fn new(
-        model: Option<&str>,
-        escalate_to: Option<&str>,
-        names_model: Option<&str>,
-        models: Option<PathBuf>,
-        offline: bool,
-        threads: Option<usize>,
-    ) -> PyResult<Self> {
-        crate::logging::start();
-        let unknown = |error: rightshape::model::CatalogError| raise_of::<ModelError>(error.kind(), error);
-        let catalog =
-            models.as_deref().into_iter().try_fold(Catalog::default(), Catalog::with_file).map_err(unknown)?;
-        let mut options = LocalOptions::default();
-        (options.offline, options.threads) = (offline, threads);
-        let tier = |name| {
-            Tier::new(name, &catalog, options.clone()).map_err(|error| raise_of::<ModelError>(error.kind(), error))
-        };
-        let tiers =
-            cascade::Tiers::new(tier(model.unwrap_or(Catalog::DEFAULT_MODEL))?, escalate_to.map(tier).transpose()?);
-        match names_model.map(|name| catalog.resolve(name)).transpose().map_err(unknown)? {
-            Some(ModelEntry::Local(entry)) => Ok(Self(tiers.with_names_model(entry))),
-            Some(_) => Err(raise::<ModelError>("names are found on site; `names_model` is a remote model")),
-            None => Ok(Self(tiers)),
-        }
-    }
-}
+/// The process that has begun to look for names, or 0.
+static FINDS_NAMES: AtomicU32 = AtomicU32::new(0);
 
 #[pyclass(frozen, module = "rightshape._native")]
-pub struct Extractor(Arc<Setup>);
+pub struct Extractor(PerProcess<Arc<Setup>>);
 
 struct Setup {
     tiers: cascade::Tiers,
-    task: rightshape::Task,
+    task: Task,
     reader: rightshape::document::Reader,
     single_reading: bool,
     read_whole: bool,
-    /// For all calls that keep no run, so that they share its caps.
+    account: Account,
+    /// For all calls that keep no run.
     cascade: Cascade,
 }
 
@@ -78,15 +51,28 @@ fn cascade_of(tiers: &cascade::Tiers, single_reading: bool, read_whole: bool) ->
 
 #[pymethods]
 impl Extractor {
+    /// `ledger` is the file in which it counts its spending, together with its copies in other processes.
     #[new]
-    fn new(tiers: &Tiers, task: &Task, reader: &Reader, single_reading: bool, read_whole: bool) -> PyResult<Self> {
-        tiers.0.check(&task.0).map_err(raise::<TaskError>)?;
-        let (tiers, task, reader) = (tiers.0.clone(), task.0.clone(), reader.0.clone());
-        let cascade = cascade_of(&tiers, single_reading, read_whole);
-        Ok(Self(Arc::new(Setup { cascade, tiers, task, reader, single_reading, read_whole })))
+    fn new(
+        tiers: &Tiers,
+        task: &Task,
+        reader: &Reader,
+        single_reading: bool,
+        read_whole: bool,
+        ledger: Option<PathBuf>,
+    ) -> PyResult<Self> {
+        let (tiers, task, reader) = (tiers.0.get()?.clone(), task.clone(), reader.0.clone());
+        tiers.check(&task.own).map_err(raise::<TaskError>)?;
+        let mut account = ledger.map(Account::in_file).unwrap_or_default();
+        if task.own.policy().max_daily_spend.is_some() {
+            account = account.with_lasting_day().map_err(raise::<RunError>)?;
+        }
+        let cascade = account.charge(cascade_of(&tiers, single_reading, read_whole), None);
+        let setup = Setup { tiers, task, reader, single_reading, read_whole, account, cascade };
+        Ok(Self(PerProcess::new(Arc::new(setup))))
     }
 
-    /// The records of the files and folders, then those of the texts, each in the order given.
+    /// The records of the files and folders, then those of the copies, then those of the texts.
     fn run(
         &self,
         sources: Vec<Source>,
@@ -94,55 +80,138 @@ impl Extractor {
         duplicates: bool,
         allow_duplicates: bool,
         learn: bool,
-        progress: bool,
     ) -> PyResult<Stream> {
-        show_progress(progress);
-        let setup = self.0.clone();
-        let (mut paths, mut texts) = (Vec::new(), Vec::new());
-        for source in sources {
-            match source {
-                Source::Path(path) => paths.push(path),
-                Source::Text((id, text)) => texts.push(Document::new(id, text)),
-            }
-        }
-        Stream::spawn(move |cancel, send| {
-            let run = out.as_ref().map(RunFile::open).transpose().map_err(raise::<RunError>)?.map(Arc::new);
-            let journalled =
-                run.clone().map(|run| cascade_of(&setup.tiers, setup.single_reading, setup.read_whole).journal_in(run));
-            let cascade = journalled.as_ref().unwrap_or(&setup.cascade);
+        let setup = self.ready()?;
+        Stream::spawn(move |sender| {
+            let run = out.as_ref().map(RunFile::open).transpose().map_err(raise::<RunError>)?;
+            let journalled = run.as_ref().map(|run| {
+                setup.account.charge(cascade_of(&setup.tiers, setup.single_reading, setup.read_whole), Some(run))
+            });
             let mut options = Options::default();
-            options.cancel = cancel.clone();
-            let batch =
-                run.as_deref().into_iter().fold(Batch::new(cascade, &setup.task).with_options(options), Batch::kept_in);
+            options.cancel = sender.cancel.clone();
+            let batch = Batch::new(journalled.as_ref().unwrap_or(&setup.cascade), &setup.task.own);
+            let batch = run.iter().fold(batch.with_options(options), Batch::kept_in);
             let batch = if duplicates { batch.refusing_duplicates() } else { batch };
             let batch = if allow_duplicates { batch.allowing_duplicates() } else { batch };
             let batch = if learn { batch } else { batch.without_learning() };
-            let reader = out.iter().fold(setup.reader.clone(), |reader, own| reader.exclude(own));
 
-            if !paths.is_empty() {
-                batch.read(&reader, &paths, in_order(send)).map_err(|Failure(error)| error)?;
+            setup.enforce_rule(out.as_deref())?;
+            setup.read(&batch, sources, out.as_deref(), sender).map_err(|Failure(error)| error)?;
+            // A person's values stay when a document is read again, also those that the class refuses.
+            setup.enforce_rule(out.as_deref())?;
+            run.iter().try_for_each(RunFile::finish).map_err(raise::<RunError>)
+        })
+    }
+
+    /// Sends the number of documents, then whether each was accepted, and then the gate.
+    fn calibrate(
+        &self,
+        labelled: PathBuf,
+        max_error: f64,
+        out: PathBuf,
+        records: Option<PathBuf>,
+        cross_fit: bool,
+    ) -> PyResult<Stream> {
+        let setup = self.ready()?;
+        Stream::spawn(move |sender| {
+            let (task, file) = (&setup.task.own, GateFile::at(out).map_err(raise::<GateError>)?);
+            let labelled = read_truth(&setup.reader, task, &labelled).map_err(unread)?;
+            let calibration = Calibration::new(task, labelled, max_error, cross_fit).map_err(uncertified)?;
+            let calibration = if setup.read_whole { calibration.read_whole() } else { calibration };
+            let calibration = calibration.until(sender.cancel.clone()).charged_to(setup.account.clone());
+            sender.send(&json!({"total": calibration.documents()}))?;
+
+            let kept = records.map(RunFile::open).transpose().map_err(raise::<RunError>)?;
+            let gate = calibration.run(setup.tiers.first.clone(), kept.as_ref(), |record, _| {
+                let _ = sender.send(&json!({"accepted": record.is_accepted()}));
+            });
+            if sender.cancel.is_cancelled() {
+                return Ok(());
             }
-            let (workers, mut sink) = (cascade.concurrency().min(texts.len()), in_order(send));
-            for_each(
-                texts.into_iter(),
-                workers,
-                |text| batch.process(Ok(text)),
-                |index, outcome| sink(index, outcome?),
-            )
-            .map_err(|Failure(error)| error)?;
-            run.iter().try_for_each(|run| run.finish()).map_err(raise::<RunError>)
+            if !matches!(gate, Err(CalibrationError::Batch(_))) {
+                kept.iter().try_for_each(RunFile::finish).map_err(raise::<RunError>)?;
+            }
+            let gate = gate.map_err(uncertified)?;
+            file.write(&gate).map_err(raise::<GateError>)?;
+            sender.send(&json!({"gate": gate}))
         })
     }
 }
 
-fn in_order(send: &dyn Fn(String) -> PyResult<()>) -> impl FnMut(usize, Outcome) -> Result<(), Failure> {
+impl Extractor {
+    fn ready(&self) -> PyResult<Arc<Setup>> {
+        let setup = self.0.get()?;
+        let is_off_site = setup.tiers.upper.iter().chain([&setup.tiers.first]).any(|tier| tier.is_off_site());
+        // The model for names runs on a pool of threads that a process gets only once.
+        if setup.task.own.policy().redact
+            && is_off_site
+            && let Err(first) =
+                FINDS_NAMES.compare_exchange(0, std::process::id(), Ordering::Relaxed, Ordering::Relaxed)
+            && first != std::process::id()
+        {
+            return Err(raise::<ModelError>(
+                "`redact` was used before this process forked; fork first, or use the start method `spawn`",
+            ));
+        }
+        Ok(setup.clone())
+    }
+}
+
+impl Setup {
+    fn read(
+        &self,
+        batch: &Batch<'_>,
+        sources: Vec<Source>,
+        out: Option<&Path>,
+        sender: &Sender,
+    ) -> Result<(), Failure> {
+        let (mut paths, mut copies, mut texts) = (Vec::new(), Vec::new(), Vec::new());
+        for source in sources {
+            match source {
+                Source::Path(path) => paths.push(path),
+                Source::Copy { name, path } => copies.push(NamedCopy { name, bytes: path }),
+                Source::Text { name, text } => texts.push(Document::new(name, text)),
+            }
+        }
+        let reader = out.into_iter().fold(self.reader.clone(), |reader, own| reader.exclude(own));
+        if !paths.is_empty() {
+            batch.read(&reader, &paths, in_order(sender))?;
+        }
+        if !copies.is_empty() {
+            batch.read_copies(&reader, &copies, in_order(sender))?;
+        }
+        let (workers, mut sink) = (self.cascade.concurrency().min(texts.len()), in_order(sender));
+        for_each(texts.into_iter(), workers, |text| batch.process(Ok(text)), |index, outcome| sink(index, outcome?))
+    }
+
+    fn enforce_rule(&self, out: Option<&Path>) -> PyResult<()> {
+        match out {
+            Some(out) if self.task.rule.is_some() && out.is_file() => {
+                crate::run::open(out, &self.reader, Some(&self.task))?.enforce_rule().map_err(raise::<RunError>)
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+fn in_order(sender: &Sender) -> impl FnMut(usize, Outcome) -> Result<(), Failure> {
     let (mut early, mut sent) = (BTreeMap::new(), 0);
     move |index, outcome| {
+        if let Some(warning) = outcome.warning {
+            tracing::warn!(target: "rightshape", "warning: {warning}");
+        }
         early.insert(index, outcome.record);
         while let Some(record) = early.remove(&sent) {
-            send(serde_json::json!(record).to_string()).map_err(Failure)?;
+            sender.send(&json!(record)).map_err(Failure)?;
             sent += 1;
         }
         Ok(())
+    }
+}
+
+fn uncertified(error: CalibrationError) -> PyErr {
+    match error {
+        CalibrationError::Batch(error) => of_batch(error),
+        error => raise::<GateError>(error),
     }
 }

@@ -8,8 +8,12 @@ mod errors;
 mod extractor;
 mod logging;
 mod mask;
+mod process;
+mod rule;
+mod run;
 mod stream;
 mod task;
+mod tiers;
 
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -40,13 +44,17 @@ fn rows(record: &str) -> PyResult<String> {
 #[pymodule]
 mod _native {
     #[pymodule_export]
-    use super::extractor::{Extractor, Tiers};
+    use super::extractor::Extractor;
     #[pymodule_export]
     use super::mask::{Grammar, Matcher, Vocabulary};
+    #[pymodule_export]
+    use super::run::Run;
     #[pymodule_export]
     use super::stream::Stream;
     #[pymodule_export]
     use super::task::{Reader, Task};
+    #[pymodule_export]
+    use super::tiers::{Tiers, preparation};
     #[pymodule_export]
     use super::{command, parse_for_parent, rows};
 }

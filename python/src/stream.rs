@@ -1,13 +1,16 @@
-//! Work on a thread of its own, whose results Python waits for without the GIL and with an eye on Ctrl-C.
+//! Work on a thread of its own, whose results Python waits for without the GIL, a tick at a time.
 
-use std::sync::mpsc::{Receiver, RecvTimeoutError, sync_channel};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::mpsc::{Receiver, RecvTimeoutError, SyncSender, sync_channel};
 use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use pyo3::prelude::*;
 use rightshape::model::Cancel;
+use serde_json::Value;
 
 use crate::errors::{RunError, raise};
+use crate::process::PerProcess;
 
 const TICK: Duration = Duration::from_millis(50);
 /// How long closing waits for the work to let go of its run file. A download or OCR cannot be cancelled.
@@ -15,38 +18,50 @@ const LAST_WAIT: Duration = Duration::from_secs(2);
 /// The cascade recurses as deep as a schema nests.
 const STACK_BYTES: usize = 16 << 20;
 
-/// An iterator of JSON texts.
+type Results = Mutex<Receiver<PyResult<String>>>;
+
+/// An iterator of JSON texts. It yields an empty text for each tick in which none came.
 #[pyclass(frozen, module = "rightshape._native")]
 pub struct Stream {
-    results: Mutex<Receiver<PyResult<String>>>,
+    results: PerProcess<Results>,
     cancel: Cancel,
 }
 
+/// The work's end of a [`Stream`].
+pub struct Sender {
+    results: SyncSender<PyResult<String>>,
+    /// Asks the work to stop.
+    pub cancel: Cancel,
+}
+
+impl Sender {
+    /// Fails once the work should stop.
+    pub fn send(&self, result: &Value) -> PyResult<()> {
+        if self.cancel.is_cancelled() || self.results.send(Ok(result.to_string())).is_err() {
+            return Err(raise::<RunError>("it was stopped"));
+        }
+        Ok(())
+    }
+}
+
 impl Stream {
-    /// `work` gets the flag that asks it to stop, and a function that sends one result and fails once it should.
-    pub fn spawn(
-        work: impl FnOnce(&Cancel, &dyn Fn(String) -> PyResult<()>) -> PyResult<()> + Send + 'static,
-    ) -> PyResult<Self> {
-        let ((sender, results), cancel) = (sync_channel(1), Cancel::default());
-        let flag = cancel.clone();
+    pub fn spawn(work: impl FnOnce(&Sender) -> PyResult<()> + Send + 'static) -> PyResult<Self> {
+        crate::logging::start();
+        let ((results, received), cancel) = (sync_channel(1), Cancel::default());
+        let sender = Sender { results, cancel: cancel.clone() };
         std::thread::Builder::new().stack_size(STACK_BYTES).spawn(move || {
-            let send = |result| match !flag.is_cancelled() && sender.send(Ok(result)).is_ok() {
-                true => Ok(()),
-                false => Err(raise::<RunError>("it was stopped")),
-            };
-            let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| work(&flag, &send)));
-            if let Err(error) =
-                outcome.unwrap_or_else(|_| Err(raise::<RunError>("rightshape failed; please report it")))
-            {
-                let _ = sender.send(Err(error));
+            let outcome = catch_unwind(AssertUnwindSafe(|| work(&sender)));
+            let outcome = outcome.unwrap_or_else(|_| Err(raise::<RunError>("rightshape failed; please report it")));
+            if let Err(error) = outcome {
+                let _ = sender.results.send(Err(error));
             }
         })?;
-        Ok(Self { results: Mutex::new(results), cancel })
+        Ok(Self { results: PerProcess::new(Mutex::new(received)), cancel })
     }
+}
 
-    fn receive(&self, python: Python<'_>) -> Result<PyResult<String>, RecvTimeoutError> {
-        python.detach(|| self.results.lock().unwrap_or_else(PoisonError::into_inner).recv_timeout(TICK))
-    }
+fn receive(python: Python<'_>, results: &Results) -> Result<PyResult<String>, RecvTimeoutError> {
+    python.detach(|| results.lock().unwrap_or_else(PoisonError::into_inner).recv_timeout(TICK))
 }
 
 #[pymethods]
@@ -56,19 +71,25 @@ impl Stream {
     }
 
     fn __next__(&self, python: Python<'_>) -> PyResult<Option<String>> {
-        loop {
-            match self.receive(python) {
-                Ok(result) => return result.map(Some),
-                Err(RecvTimeoutError::Disconnected) => return Ok(None),
-                Err(RecvTimeoutError::Timeout) => python.check_signals()?,
+        match receive(python, self.results.get()?) {
+            Ok(result) => result.map(Some),
+            Err(RecvTimeoutError::Disconnected) => Ok(None),
+            Err(RecvTimeoutError::Timeout) if crate::rule::is_stranded() => {
+                Err(raise::<RunError>("Python is shutting down, so the class's validators cannot run"))
             }
+            Err(RecvTimeoutError::Timeout) => Ok(Some(String::new())),
         }
     }
 
     fn close(&self, python: Python<'_>) {
+        let Ok(results) = self.results.get() else { return };
         self.cancel.cancel();
         let started = Instant::now();
-        while started.elapsed() < LAST_WAIT && !matches!(self.receive(python), Err(RecvTimeoutError::Disconnected)) {}
+        while started.elapsed() < LAST_WAIT && !crate::rule::is_stranded() {
+            if let Err(RecvTimeoutError::Disconnected) = receive(python, results) {
+                break;
+            }
+        }
     }
 }
 

@@ -2,19 +2,24 @@
 
 use std::ffi::OsString;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use pyo3::prelude::*;
+use rightshape::eval::read_labelled;
 use rightshape::task::{Examples, Gate};
 use rightshape::{Document, document};
 
-use crate::errors::{GateError, InputError, TaskError, raise, raise_of};
+use crate::errors::{GateError, InputError, TaskError, raise, raise_of, unread};
+use crate::rule::Rule;
 use crate::stream::Stream;
+use crate::tiers::catalog;
 
-/// A document's id and text, or a path.
+/// One of the classes of `_sources.py`, or a path.
 #[derive(FromPyObject)]
 pub enum Source {
-    Text((String, String)),
     Path(PathBuf),
+    Text { name: String, text: String },
+    Copy { name: String, path: PathBuf },
 }
 
 #[pyclass(frozen, module = "rightshape._native")]
@@ -43,13 +48,14 @@ impl Reader {
         Ok(Self(if split { reader.split() } else { reader }))
     }
 
+    /// Takes the OCR models that `pull` put beside `model`, or that `models` lists.
+    fn with_carried_ocr(&self, model: Option<&str>, models: Option<PathBuf>) -> PyResult<Self> {
+        Ok(Self(self.0.clone().ocr_models_in(catalog(models.as_deref())?.carried_ocr(model))))
+    }
+
     fn count(&self, python: Python<'_>, paths: Vec<PathBuf>) -> Option<u64> {
         python.detach(|| self.0.count(&paths))
     }
-}
-
-fn unread(error: document::ReadError) -> PyErr {
-    raise_of::<InputError>(error.kind(), error)
 }
 
 fn unusable(error: rightshape::task::TaskError) -> PyErr {
@@ -57,69 +63,81 @@ fn unusable(error: rightshape::task::TaskError) -> PyErr {
 }
 
 #[pyclass(frozen, module = "rightshape._native")]
-pub struct Task(pub rightshape::Task);
+#[derive(Clone)]
+pub struct Task {
+    pub own: rightshape::Task,
+    /// `own` has it too.
+    pub rule: Option<Rule>,
+}
+
+impl Task {
+    fn with(&self, own: rightshape::Task) -> Self {
+        Self { own, rule: self.rule.clone() }
+    }
+}
 
 #[pymethods]
 impl Task {
     #[staticmethod]
     fn load(name: PathBuf) -> PyResult<Self> {
-        rightshape::Task::load(name).map(Self).map_err(unusable)
+        Ok(Self { own: rightshape::Task::load(name).map_err(unusable)?, rule: None })
     }
 
     #[staticmethod]
     fn from_schema(name: &str, schema: &str) -> PyResult<Self> {
         let schema = serde_json::from_str(schema).map_err(raise::<TaskError>)?;
-        rightshape::Task::from_schema(name, schema).map(Self).map_err(unusable)
+        Ok(Self { own: rightshape::Task::from_schema(name, schema).map_err(unusable)?, rule: None })
+    }
+
+    #[getter]
+    fn caps_spending(&self) -> bool {
+        self.own.policy().max_spend.or(self.own.policy().max_daily_spend).is_some()
     }
 
     fn with_locale(&self, tag: &str) -> PyResult<Self> {
-        Ok(Self(self.0.clone().with_locale(tag.parse().map_err(raise::<TaskError>)?)))
+        Ok(self.with(self.own.clone().with_locale(tag.parse().map_err(raise::<TaskError>)?)))
     }
 
-    /// `rule` takes an answer as JSON, and gives a pointer and a message for each fault.
-    fn with_rule(&self, name: &str, rule: Py<PyAny>) -> Self {
-        Self(self.0.clone().with_rule(name, move |answer, _| {
-            let faults = Python::try_attach(|python| rule.call1(python, (answer.to_string(),))?.extract(python));
-            faults.unwrap_or(Ok(Vec::new())).unwrap_or_else(|error: PyErr| vec![(String::new(), error.to_string())])
-        }))
+    fn with_rule(&self, name: String, check: Py<PyAny>) -> Self {
+        let rule = Rule { name: name.clone(), check: Arc::new(check) };
+        Self { rule: Some(rule.clone()), own: self.own.clone().with_rule(name, move |answer, _| rule.faults(answer)) }
     }
 
     fn with_policy(&self, max_spend: Option<f64>, max_daily_spend: Option<f64>, redact: bool) -> PyResult<Self> {
-        let mut policy = self.0.policy().clone();
+        let mut policy = self.own.policy().clone();
         policy.max_spend = max_spend.or(policy.max_spend);
         policy.max_daily_spend = max_daily_spend.or(policy.max_daily_spend);
         policy.redact |= redact;
-        self.0.clone().with_policy(policy).map(Self).map_err(unusable)
+        Ok(self.with(self.own.clone().with_policy(policy).map_err(unusable)?))
     }
 
     fn with_examples(&self, python: Python<'_>, reader: &Reader, path: PathBuf) -> PyResult<Self> {
+        crate::logging::start();
         python.detach(|| {
-            let labelled = reader.0.read(&[path]).collect::<Result<Vec<_>, _>>().map_err(unread)?;
-            let examples = Examples::learn(&self.0, labelled).map_err(raise::<TaskError>)?;
-            Ok(Self(self.0.clone().with_examples(examples)))
+            let labelled = read_labelled(&reader.0, &self.own, &path).map_err(unread)?;
+            let examples = Examples::learn(&self.own, labelled).map_err(raise::<TaskError>)?;
+            Ok(self.with(self.own.clone().with_examples(examples)))
         })
     }
 
-    fn with_gate(&self, python: Python<'_>, path: PathBuf) -> PyResult<Self> {
-        python.detach(|| {
-            let gate = Gate::load(path).map_err(raise::<GateError>)?;
-            Ok(Self(self.0.clone().with_gate(gate)))
-        })
+    fn with_gate(&self, path: PathBuf) -> PyResult<Self> {
+        Ok(self.with(self.own.clone().with_gate(Gate::load(path).map_err(raise::<GateError>)?)))
     }
 
     /// A stream of one record.
     fn triage(&self, answer: String, reader: &Reader, source: Option<Source>) -> PyResult<Stream> {
-        let (task, reader) = (self.0.clone(), reader.0.clone());
-        Stream::spawn(move |_, send| {
-            let document = match source {
-                Some(Source::Text((id, text))) => Some(Document::new(id, text)),
-                Some(Source::Path(path)) => {
-                    let bytes = std::fs::read(&path).map_err(raise::<InputError>)?;
-                    Some(reader.read_bytes(&path.to_string_lossy(), &bytes).map_err(unread)?)
-                }
+        let (task, reader) = (self.own.clone(), reader.0.clone());
+        Stream::spawn(move |sender| {
+            let read = |name: &str, path| {
+                reader.read_bytes(name, &std::fs::read(path).map_err(raise::<InputError>)?).map_err(unread)
+            };
+            let document = match &source {
+                Some(Source::Text { name, text }) => Some(Document::new(name.clone(), text.clone())),
+                Some(Source::Copy { name, path }) => Some(read(name, path)?),
+                Some(Source::Path(path)) => Some(read(&path.to_string_lossy(), path)?),
                 None => None,
             };
-            send(serde_json::json!(rightshape::triage(&task, &answer, document.as_ref())).to_string())
+            sender.send(&serde_json::json!(rightshape::triage(&task, &answer, document.as_ref())))
         })
     }
 }

@@ -1,12 +1,10 @@
 """The installed package. The real model is smollm2-135m."""
 
-import datetime
 import json
 import os
 import signal
 import subprocess
 import sys
-import tempfile
 import threading
 import time
 import unittest
@@ -14,31 +12,7 @@ from pathlib import Path
 
 import pandas
 import rightshape
-from pydantic import BaseModel, field_validator
-
-ROOT = Path(__file__).parents[2]
-RECEIPT = ROOT / "grammars/receipt/sample.txt"
-TUTORIAL = ROOT / "examples/invoices"
-MODEL = "smollm2-135m"
-
-
-class Bill(BaseModel):
-    invoice_number: str
-    date: datetime.date
-    total: float
-
-
-class Small(Bill):
-    @field_validator("total")
-    @classmethod
-    def is_small(cls, total):
-        if total > 10:
-            raise ValueError("too dear")
-        return total
-
-
-TEXT = "Invoice no: R-1042\nDate: 3 March 2031\nTotal: 1,204.50"
-BILL = Bill(invoice_number="R-1042", date=datetime.date(2031, 3, 3), total=1204.5)
+from common import BILL, INVOICES, MODEL, RECEIPT, TEXT, Bill, Case, Small
 
 
 class Extract(unittest.TestCase):
@@ -90,16 +64,13 @@ class Extract(unittest.TestCase):
         self.assertEqual(caught.exception.kind, "NotFound")
 
 
-class Batches(unittest.TestCase):
-    def setUp(self):
-        self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
-
+class Batches(Case):
     def test_a_batch_resumes_and_gives_a_data_frame(self):
-        extractor, out = rightshape.Extractor(schema=TUTORIAL / "schema.json", model="none"), self.folder / "run.jsonl"
-        stream = extractor.run(TUTORIAL / "inbox", out=out)
+        extractor, out = rightshape.Extractor(schema=INVOICES / "schema.json", model="none"), self.folder / "run.jsonl"
+        stream = extractor.run(INVOICES / "inbox", out=out)
         first = next(stream)
         stream.close()
-        records = list(extractor.run(TUTORIAL / "inbox", out=out))
+        records = list(extractor.run(INVOICES / "inbox", out=out))
         self.assertEqual((len(records), records[0].data), (4, first.data))
         self.assertEqual(len(out.read_text().splitlines()), 4)
         frame = pandas.DataFrame(rightshape.rows(records))
@@ -138,27 +109,27 @@ class Batches(unittest.TestCase):
         self.assertEqual((out.split()[-1], err), ("stopped", ""))
 
     def test_a_gate_that_the_command_calibrated_serves_a_class(self):
-        schema, gate, examples = self.folder / "bill.json", self.folder / "gate.json", TUTORIAL / "history.jsonl"
+        schema, gate, examples = self.folder / "bill.json", self.folder / "gate.json", INVOICES / "history.jsonl"
         schema.write_text(json.dumps(Bill.model_json_schema()))
         options = ["--schema", schema, "--model", "none", "--examples", examples, "--max-error", "0.1", "--out", gate]
         subprocess.run(
             [sys.executable, "-m", "rightshape", "calibrate", *options, examples], check=True, capture_output=True
         )
         record = rightshape.extract(
-            TUTORIAL / "inbox/tools.txt", schema=Bill, model="none", examples=examples, gate=gate
+            INVOICES / "inbox/tools.txt", schema=Bill, model="none", examples=examples, gate=gate
         )
         self.assertIn("gate_hash", record.data["setup"])
         self.assertEqual((record.candidate or record.data["value"])["total"], 174.6)
 
-    def test_a_kept_record_that_the_class_now_refuses_is_failed(self):
+    def test_a_kept_record_that_the_class_now_refuses_is_failed_for_as_long_as_it_does(self):
         out, stricter = self.folder / "run.jsonl", type("Bill", (Small,), {})
-        for shape, accepted in (Bill, True), (stricter, False):
+        for shape, accepted in (Bill, True), (stricter, False), (Bill, True):
             [record] = rightshape.Extractor(schema=shape, model="none").run([TEXT], out=out)
             self.assertEqual((record.accepted, record.value is None), (accepted, not accepted))
-        self.assertEqual(len(out.read_text().splitlines()), 1)
+            self.assertEqual([own.accepted for own in rightshape.Run(out)], [accepted])
 
     def test_the_command(self):
         command = [Path(sys.executable).with_name("rightshape"), "extract", "--model", "none", "--schema"]
-        ran = subprocess.run([*command, "schema.json", "inbox"], cwd=TUTORIAL, capture_output=True, check=False)
+        ran = subprocess.run([*command, "schema.json", "inbox"], cwd=INVOICES, capture_output=True, check=False)
         statuses = [json.loads(line)["status"] for line in ran.stdout.splitlines()]
         self.assertEqual((ran.returncode, sorted(statuses)), (1, ["accepted"] * 3 + ["failed"]))
