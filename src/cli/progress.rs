@@ -1,9 +1,10 @@
 //! The progress bar and the closing count, both on standard error.
 
 use std::collections::BTreeMap;
+use std::fmt;
 use std::time::Duration;
 
-use indicatif::{ProgressBar, ProgressStyle};
+use indicatif::{HumanDuration, ProgressBar, ProgressState, ProgressStyle};
 
 use crate::cascade::{Alert, Path, Record};
 use crate::lint::rules;
@@ -27,10 +28,11 @@ pub(super) struct Progress {
 impl Progress {
     pub fn new(total: Option<u64>) -> Self {
         let (bar, template) = match total {
-            Some(total) => (ProgressBar::new(total), "{bar:24} {pos}/{len}, {eta} left  {wide_msg}"),
+            Some(total) => (ProgressBar::new(total), "{bar:24} {pos}/{len}{time_left}  {wide_msg}"),
             None => (ProgressBar::no_length(), "{spinner} {pos}  {wide_msg}"),
         };
-        bar.set_style(ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_bar()));
+        let style = ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_bar());
+        bar.set_style(style.with_key("time_left", time_left));
         if !bar.is_hidden() {
             bar.enable_steady_tick(Duration::from_millis(500));
         }
@@ -134,5 +136,12 @@ impl Progress {
     fn tally(&self) -> String {
         let paths: String = self.accepted.iter().map(|(path, count)| format!("{count} {}, ", path.as_str())).collect();
         format!("{paths}{} failed, ${:.4} spent", self.failed, self.spent)
+    }
+}
+
+/// Until a document is done there is no estimate, and "0s left" would look like a hang.
+fn time_left(state: &ProgressState, out: &mut dyn fmt::Write) {
+    if !state.eta().is_zero() {
+        let _ = write!(out, ", {:#} left", HumanDuration(state.eta()));
     }
 }
