@@ -57,6 +57,23 @@ class Forks(Case):
             print(os.wait()[1], sum(record.accepted for record in records))"""
         self.assertEqual(self.output_of(program), "True\n0 29")
 
+    def test_a_child_is_told_that_it_cannot_take_over_redaction(self):
+        program = f"""
+            import os
+            server = rightshape.Server("own", {self.start_api().url!r}, on_site=False)
+            extractor = rightshape.Extractor(schema=Bill, model=server, redact=True, names_model=Path.cwd())
+            def is_about_the_fork():
+                try:
+                    extractor.extract(TEXT)
+                except rightshape.ModelError as error:
+                    return "forked" in str(error)
+            print(is_about_the_fork(), flush=True)
+            if os.fork() == 0:
+                print(is_about_the_fork())
+                sys.exit()
+            os.wait()"""
+        self.assertEqual(self.output_of(program), "False\nTrue")
+
     def test_the_processes_of_a_pool_share_one_cap(self):
         api = self.start_api()
         program = f"""
