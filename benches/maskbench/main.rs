@@ -2,6 +2,7 @@
 
 mod engines;
 mod inputs;
+mod page;
 mod report;
 
 use std::error::Error;
@@ -25,7 +26,8 @@ With no files it runs on the ready tasks.
   --every N        run only every Nth schema
   --end-of-text ID the token that ends the text [default: 128001 if that is a control token, else the last one]
   --failures FILE  list the schemas that the first engine does not pass
-  --times FILE     list each schema's times for the first engine";
+  --times FILE     list each schema's times for the first engine
+  --page FILE      instead of the cases, time masks that allow only the words of this text";
 
 type Fallible<T> = Result<T, Box<dyn Error>>;
 
@@ -39,6 +41,7 @@ struct Options {
     end_of_text: Option<u32>,
     failures: Option<PathBuf>,
     times: Option<PathBuf>,
+    page: Option<PathBuf>,
 }
 
 fn options() -> Fallible<Options> {
@@ -56,6 +59,7 @@ fn options() -> Fallible<Options> {
             }
             "--failures" => options.failures = Some(value()?.into()),
             "--times" => options.times = Some(value()?.into()),
+            "--page" => options.page = Some(value()?.into()),
             _ if argument.starts_with('-') => return Err(USAGE.into()),
             _ => options.files.push(argument.into()),
         }
@@ -105,6 +109,9 @@ fn run() -> Fallible<()> {
         [cases, tokens] => (inputs::cases(cases)?, inputs::tokens(tokens, options.end_of_text)?),
         _ => return Err(USAGE.into()),
     };
+    if let Some(path) = &options.page {
+        return page::run(path, &tokens);
+    }
     let mut entrants = Vec::new();
     for &(name, build) in
         engines::ALL.iter().filter(|engine| options.engine.as_ref().is_none_or(|only| only == engine.0))

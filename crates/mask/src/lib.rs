@@ -39,6 +39,7 @@
 #![deny(missing_docs, unsafe_code)]
 
 mod algebra;
+mod bits;
 mod error;
 mod grammar;
 mod machine;

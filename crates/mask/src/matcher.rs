@@ -2,16 +2,22 @@
 
 use std::sync::Arc;
 
+use smallvec::{SmallVec, smallvec};
+
 use super::error::MatchError;
 use super::grammar::Grammar;
 use super::machine::{Head, Machine, Threads, Whitespace};
 use super::tokens::{self, Budget, CONTEXT_TOKENS, Closing, Mask, Plan, Vocabulary};
 
-/// The state after some tokens. It links to the one before, which makes cloning and rolling back cheap.
+/// The most tokens between two positions that are kept. Rolling back reads at most so many again.
+const MOST_TOKENS_BETWEEN: usize = 16;
+
+/// The state after some tokens. It links to an earlier one, which makes cloning and rolling back cheap.
 struct Position {
     threads: Threads,
     length: usize,
-    token: u32,
+    /// The tokens since `before`.
+    tokens: SmallVec<[u32; MOST_TOKENS_BETWEEN]>,
     has_ended: bool,
     was_forced: bool,
     /// Under a budget: a way to close in time, if one is known.
@@ -19,6 +25,15 @@ struct Position {
     /// The rest of the closing that is being followed.
     plan: Option<Plan>,
     before: Option<Arc<Position>>,
+}
+
+impl Position {
+    /// One that no budget has had a say in.
+    fn new(threads: Threads, tokens: &[u32], before: Option<Arc<Self>>) -> Self {
+        let length = before.as_ref().map_or(0, |before| before.length) + tokens.len();
+        let tokens = SmallVec::from_slice(tokens);
+        Self { threads, length, tokens, has_ended: false, was_forced: false, closing: None, plan: None, before }
+    }
 }
 
 impl Drop for Position {
@@ -34,8 +49,9 @@ impl Drop for Position {
 /// The last mask. Within a string the threads often stay as they are, and then so does the mask.
 #[derive(Clone)]
 struct Memo {
-    at: Arc<Position>,
     mask: Mask,
+    /// The threads have changed since, and only the mask's memory is of use.
+    is_stale: bool,
     /// With this many tokens left after the next, the budget takes nothing from the mask.
     ample: Option<usize>,
 }
@@ -61,18 +77,7 @@ pub struct Matcher {
 
 impl Matcher {
     pub(super) fn new(grammar: Grammar, vocabulary: Vocabulary) -> Self {
-        let threads = Machine::start();
-        let position = Position {
-            threads,
-            length: 0,
-            token: 0,
-            has_ended: false,
-            was_forced: false,
-            closing: None,
-            plan: None,
-            before: None,
-        };
-        let (whitespace, position) = (Whitespace::default(), Arc::new(position));
+        let (whitespace, position) = (Whitespace::default(), Arc::new(Position::new(Machine::start(), &[], None)));
         Self { grammar, vocabulary, whitespace, budget: None, position, memo: None, narrowed: None }
     }
 
@@ -110,7 +115,7 @@ impl Matcher {
             return self.planner().exhausted(&self.position.threads);
         }
         let mut memo = match self.memo.take() {
-            Some(memo) if memo.at.threads == self.position.threads => memo,
+            Some(memo) if !memo.is_stale => memo,
             stale => {
                 let mask = tokens::fill_mask(
                     self.machine(),
@@ -118,10 +123,12 @@ impl Matcher {
                     &self.position.threads,
                     stale.map(|memo| memo.mask),
                 );
-                Memo { at: self.position.clone(), mask, ample: None }
+                Memo { mask, is_stale: false, ample: None }
             }
         };
-        if let Some(left) = left.filter(|_| self.narrowed.is_none()) {
+        if let Some(left) = left
+            && self.narrowed.is_none()
+        {
             self.narrowed = self.narrow(&mut memo, left - 1);
         }
         let mask = self.narrowed.as_ref().map_or(&memo.mask, |narrowed| &narrowed.mask).clone();
@@ -184,14 +191,28 @@ impl Matcher {
             return rejected;
         }
         let (before, narrowed) = (&self.position, self.narrowed.take());
+        if let Some(memo) = &mut self.memo {
+            memo.is_stale = memo.is_stale || threads != before.threads;
+        }
         let is_cut_short = self.budget == Some(before.length) && !self.is_finished();
         let was_forced = before.was_forced || is_cut_short || (narrowed.is_some() && !self.is_finished());
         let plan = narrowed
             .and_then(|narrowed| narrowed.plan)
             .filter(|plan| plan.first() == Some(&token))
             .map(|plan| Plan::from(&plan[1..]));
-        let (length, before) = (before.length + 1, Some(before.clone()));
-        self.position = Arc::new(Position { threads, length, token, has_ended, was_forced, closing, plan, before });
+        // Without a budget a position follows from its tokens alone, so the last one can move on in place.
+        if self.budget.is_none()
+            && let Some(position) = Arc::get_mut(&mut self.position)
+            && (1..MOST_TOKENS_BETWEEN).contains(&position.tokens.len())
+            && !has_ended
+        {
+            position.threads = threads;
+            position.tokens.push(token);
+            position.length += 1;
+            return Ok(());
+        }
+        let (length, tokens, before) = (self.position.length + 1, smallvec![token], Some(self.position.clone()));
+        self.position = Arc::new(Position { threads, length, tokens, has_ended, was_forced, closing, plan, before });
         Ok(())
     }
 
@@ -217,7 +238,17 @@ impl Matcher {
     /// Takes back the last `tokens` tokens.
     pub fn roll_back(&mut self, tokens: usize) -> Result<(), MatchError> {
         let held = self.position.length;
-        let earlier = self.history().nth(tokens).ok_or(MatchError::RollBack { asked: tokens, held })?.clone();
+        let length = held.checked_sub(tokens).ok_or(MatchError::RollBack { asked: tokens, held })?;
+        let later = self.history().take_while(|position| position.length >= length).last().unwrap_or(&self.position);
+        let earlier = match &later.before {
+            Some(before) if later.length > length => {
+                let tokens = &later.tokens[..length - before.length];
+                let bytes: Vec<&[u8]> = tokens.iter().filter_map(|&token| self.vocabulary.token(token)).collect();
+                let threads = self.machine().feed(&before.threads, &bytes.concat());
+                Arc::new(Position::new(threads, tokens, Some(before.clone())))
+            }
+            _ => later.clone(),
+        };
         (self.position, self.memo, self.narrowed) = (earlier, None, None);
         Ok(())
     }
@@ -227,8 +258,8 @@ impl Matcher {
     /// a longer token could span it.
     pub fn forced_tokens(&mut self, tokenize: impl FnMut(&str) -> Vec<u32>) -> Vec<u32> {
         let context = || {
-            let recent = self.history().take(CONTEXT_TOKENS.min(self.position.length));
-            let mut context: Vec<&[u8]> = recent.filter_map(|position| self.vocabulary.token(position.token)).collect();
+            let recent = self.history().flat_map(|position| position.tokens.iter().rev()).take(CONTEXT_TOKENS);
+            let mut context: Vec<&[u8]> = recent.filter_map(|&token| self.vocabulary.token(token)).collect();
             context.reverse();
             context.concat()
         };

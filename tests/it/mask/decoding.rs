@@ -3,7 +3,7 @@
 use rightshape::mask::{Grammar, KeyOrder, MatchError, Matcher, Vocabulary, Whitespace};
 use serde_json::json;
 
-use super::{spell, strict, tokenize, vocabulary};
+use super::{spell, strict, tokenize, tried_one_by_one, vocabulary};
 
 fn receipt() -> Grammar {
     let properties = json!({"company": {"type": "string"}, "total": {"type": "number"}});
@@ -30,6 +30,64 @@ fn rolling_back_restores_the_mask_and_a_clone_goes_its_own_way() {
     assert_eq!(matcher.advance(b'7'.into()), Err(MatchError::Rejected { token: b'7'.into() }));
     assert_eq!(matcher.roll_back(99), Err(MatchError::RollBack { asked: 99, held: 9 }));
     assert_eq!(matcher.mask(), before);
+}
+
+#[test]
+fn rolling_back_reaches_every_token_of_a_long_text() {
+    let vocabulary = vocabulary();
+    let mut tokens = tokenize(&vocabulary, r#"{"company": "Ossel & Partners, Wholesale \u00e9", "total": 1234.5} "#);
+    tokens.push(vocabulary.size() as u32 - 1);
+    let (mut matcher, mut masks) = (receipt().matcher(&vocabulary), Vec::new());
+    for &token in &tokens {
+        masks.push(matcher.mask());
+        matcher.advance(token).unwrap();
+    }
+    for kept in 0..tokens.len() {
+        let mut earlier = matcher.clone();
+        earlier.roll_back(tokens.len() - kept).unwrap();
+        for (&token, mask) in tokens.iter().zip(&masks).skip(kept) {
+            assert_eq!(earlier.mask(), *mask, "after rolling back to {kept} tokens");
+            earlier.advance(token).unwrap();
+        }
+    }
+}
+
+#[test]
+fn one_grammar_serves_two_vocabularies() {
+    let grammar = strict(&json!({"enum": ["ab", "abc"]}));
+    let small = Vocabulary::new([Some("\""), Some("abc"), None].map(|own| own.map(Vec::from)).into(), &[2]).unwrap();
+    for vocabulary in [vocabulary(), small] {
+        let mut matcher = grammar.matcher(&vocabulary);
+        write(&mut matcher, &vocabulary, "\"");
+        assert_eq!(matcher.mask().tokens().collect::<Vec<_>>(), tried_one_by_one(&matcher, &vocabulary));
+    }
+}
+
+#[test]
+fn a_token_may_hold_two_strings_that_must_differ() {
+    let tokens = ["[", "\"", "a\",\"b\"", "a\",\"b\",", "a\",\"b\"]", "a\",\"b\" ", "a\",\"a\"", "]"];
+    let tokens = tokens.iter().map(|&token| Some(token.into())).chain([None]).collect();
+    let vocabulary = Vocabulary::new(tokens, &[8]).unwrap();
+    let mut matcher =
+        strict(&json!({"type": "array", "items": {"type": "string"}, "uniqueItems": true})).matcher(&vocabulary);
+    write(&mut matcher, &vocabulary, "[\"");
+    assert_eq!(matcher.mask().tokens().collect::<Vec<_>>(), [0, 1, 2, 3, 4, 5, 7]);
+}
+
+#[test]
+fn each_of_hundreds_of_keys_comes_once_in_any_order() {
+    let vocabulary = vocabulary();
+    for count in [200, 600] {
+        let properties: serde_json::Map<_, _> = (0..count).map(|key| (format!("a{key}"), json!(key != 99))).collect();
+        let schema = json!({"type": "object", "properties": properties, "additionalProperties": false});
+        let grammar = strict(&schema).with_key_order(KeyOrder::Any);
+        assert!(!grammar.accepts(br#"{"a98":1,"a98":1}"#) && !grammar.accepts(br#"{"a99":1}"#));
+        let mut matcher = grammar.matcher(&vocabulary);
+        for token in tokenize(&vocabulary, r#"{"a98":1,"a1":2,"a9":3,"a97":4}"#) {
+            assert_eq!(matcher.mask().tokens().collect::<Vec<_>>(), tried_one_by_one(&matcher, &vocabulary));
+            matcher.advance(token).unwrap();
+        }
+    }
 }
 
 #[test]

@@ -97,6 +97,7 @@ fn the_mask_equals_a_try_of_every_token() {
     let (vocabulary, mut faults) = (vocabulary().with_cache_limit(200_000), Vec::new());
     for (mut rng, schema) in schemas(3) {
         let Ok(grammar) = Grammar::compile(&schema, Mode::Relaxed) else { continue };
+        let grammar = grammar.with_key_order(if rng.bool() { KeyOrder::Any } else { KeyOrder::AsDeclared });
         let matcher = grammar.matcher(&vocabulary).with_whitespace(LAYOUTS[rng.usize(..3)]);
         let walked = random_walk(matcher, &vocabulary, &mut rng, 25, |matcher, tokens| {
             let (masked, tried): (Vec<u32>, _) =

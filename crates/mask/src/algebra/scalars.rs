@@ -105,6 +105,12 @@ impl Scalars {
                 capped(&both.languages)?;
             }
         }
+        // An enum beside `"type": "string"` keeps its list, which may be long.
+        for (listed, free) in [(self, other), (other, self)] {
+            if listed.languages.is_empty() && free.languages.iter().any(|language| language.is_any()) {
+                return Ok(Self { literals: listed.literals.clone(), ..both });
+            }
+        }
         let ours = self.literal_values().iter().filter(|text| other.has_string(text));
         let theirs = other.literal_values().iter().filter(|text| self.languages.iter().any(|set| set.contains(text)));
         both.literals = Literals::shared(ours.chain(theirs).cloned().collect());

@@ -3,8 +3,9 @@
 use std::sync::Arc;
 
 use super::history::{Remembered, Seen};
-use super::{Below, Bits, Emit, Head, Machine, OPENERS, Scalar, Thread, begin_scalar, byte_set};
+use super::{Below, Emit, Head, Machine, Scalar, Thread, begin_scalar};
 use crate::algebra::{NodeId, Scalars};
+use crate::bits::{Bits, byte_set};
 use crate::program::{Array, Cost, Counts, IMPOSSIBLE};
 use crate::text::UNBOUNDED;
 
@@ -31,14 +32,6 @@ impl Items {
     pub fn new(array: u32) -> Self {
         let (counts, seen, seen_literals) = Default::default();
         Self { array, length: 0, counts, phase: Phase::Opened, seen, seen_literals }
-    }
-
-    pub(super) fn candidates(&self) -> u128 {
-        if self.phase == Phase::AfterItem {
-            const { byte_set(b",]") }
-        } else {
-            const { byte_set(OPENERS) | byte_set(b"]") }
-        }
     }
 
     pub fn follows_comma(&self) -> bool {
@@ -81,6 +74,25 @@ impl<'a> Machine<'a> {
         })
     }
 
+    pub(super) fn array_candidates(self, items: &Items) -> u128 {
+        let may_end = items.phase != Phase::AfterComma && self.array(items).may_end(items.length, items.counts);
+        let end = u128::from(may_end) << b']';
+        if items.phase == Phase::AfterItem {
+            return end | u128::from(self.has_next_item(items)) << b',';
+        }
+        let openers = |item| {
+            let node = self.program.node(item);
+            if !self.is_unique(items) {
+                return node.openers;
+            }
+            let (rest, barred) = self.unused(item, items);
+            let mut has_string = false;
+            begin_scalar(&rest, b'"', Some(barred), &mut |_| has_string = true);
+            node.openers & !const { byte_set(b"\"[{") } | u128::from(has_string) << b'"'
+        };
+        self.next_items(items).fold(end, |all, (item, _)| all | openers(item))
+    }
+
     pub(super) fn step_array(self, items: &Items, below: &Below, byte: u8, emit: Emit) {
         match (items.phase, byte) {
             (Phase::Opened | Phase::AfterItem, b']') if self.array(items).may_end(items.length, items.counts) => {
@@ -111,7 +123,7 @@ impl<'a> Machine<'a> {
         let value = match value {
             _ if !self.is_unique(items) => return Some(items.clone()),
             Scalar::None => return Some(items.clone()),
-            Scalar::Text(text) if items.seen.texts().any(|seen| seen == text) => return None,
+            Scalar::Text(text) if items.seen.has_text(text) => return None,
             Scalar::Text(text) => Remembered::Text(text.into()),
             Scalar::Literal(_, text) => Remembered::Text(text.as_bytes().into()),
             Scalar::Word(word) => Remembered::Word(word),

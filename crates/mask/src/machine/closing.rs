@@ -1,6 +1,6 @@
 //! A short way to finish the text, found by running the machine along its cheapest choices.
 
-use super::{Head, Machine, OPENERS, Thread};
+use super::{Choice, Head, Machine, OPENERS, Thread, Threads};
 use crate::algebra::WORDS;
 use crate::program::{Cost, add};
 
@@ -19,15 +19,11 @@ impl Machine<'_> {
                     closed.or_else(|| self.take(&thread, &[text.language.best_byte(text.cursor)?], &mut bytes))?
                 }
                 Head::Choice(choice) => {
-                    let allowed =
-                        choice.literals.completions(choice.span).filter(|(index, _)| !choice.barred.get(*index));
-                    let (_, rest) =
-                        allowed.min_by_key(|&(index, rest)| (self.waiting_cost(&thread, index), rest.len()))?;
-                    let (&last, inner) = rest.split_last()?;
-                    let span = inner.iter().fold(choice.span, |span, &byte| choice.literals.child(span, byte));
-                    bytes.extend_from_slice(inner);
-                    let head = Head::Choice(super::Choice { span, ..choice.clone() });
-                    self.take(&Thread::new(head, thread.below.clone()), &[last], &mut bytes)?
+                    let (_, index, rest) = self.cheapest_completion(&thread, choice)?;
+                    bytes.extend_from_slice(rest);
+                    let mut next = Threads::new();
+                    self.finish(&thread.below, choice.value(index), &mut |thread| next.push(thread));
+                    next.into_iter().min_by_key(|thread| self.estimate(thread))?
                 }
                 Head::Word { word, read } => {
                     self.take(&thread, &[WORDS[usize::from(*word)][usize::from(*read)]], &mut bytes)?
@@ -60,6 +56,19 @@ impl Machine<'_> {
         Some(next)
     }
 
+    /// The best way to end `choice`: what the waiting container then needs, the literal's index, and its bytes.
+    fn cheapest_completion<'a>(self, thread: &Thread, choice: &'a Choice) -> Option<(Cost, usize, &'a [u8])> {
+        let allowed = choice.literals.completions(choice.span).filter(|(index, _)| !choice.barred.get(*index));
+        let is_key = |parent: &Thread| matches!(&parent.head, Head::Object(members) if members.is_in_declared_key());
+        if thread.waiting().iter().any(is_key) {
+            let costed = allowed.map(|(index, rest)| (self.waiting_cost(thread, index), index, rest));
+            return costed.min_by_key(|&(cost, _, rest)| (cost, rest.len()));
+        }
+        // An enum may have thousands of members, and the container does not mind which it gets.
+        let (index, rest) = allowed.min_by_key(|(_, rest)| rest.len())?;
+        Some((self.waiting_cost(thread, index), index, rest))
+    }
+
     /// What the waiting container needs besides, if the string under way is the literal at `index`.
     fn waiting_cost(self, thread: &Thread, index: usize) -> Cost {
         let cost = |parent: &Thread| match &parent.head {
@@ -78,10 +87,8 @@ impl Machine<'_> {
             Head::Number { range, prefix } => prefix.closing(range).len() as Cost + 1,
             Head::Text(text) => text.language.closing_bytes().0 + 1,
             Head::Choice(choice) => {
-                let allowed = choice.literals.completions(choice.span).filter(|(index, _)| !choice.barred.get(*index));
-                let costs =
-                    allowed.map(|(index, rest)| add(self.waiting_cost(thread, index), rest.len() as Cost + 1, 1));
-                return costs.min().unwrap_or(0);
+                let cheapest = self.cheapest_completion(thread, choice);
+                return cheapest.map_or(0, |(waiting, _, rest)| add(waiting, rest.len() as Cost + 1, 1));
             }
             Head::Array(items) => add(2, self.array_rest_cost(items), 1),
             Head::Object(members) => self.object_cost(members),

@@ -20,34 +20,12 @@ pub(crate) enum Scalar<'a> {
     None,
 }
 
+/// It is not UTF-8, so no string is read as this.
+const UNSEEN: &[u8] = &[0xFF];
+
 impl Scalar<'_> {
-    /// Equals no string that was or will be read, since it is not UTF-8.
-    pub const UNSEEN_TEXT: Self = Self::Text(&[0xFF]);
-}
-
-#[derive(Clone, Default, PartialEq)]
-pub(crate) struct Bits(SmallVec<[u64; 2]>);
-
-impl Bits {
-    pub fn full(length: usize) -> Self {
-        Self(SmallVec::from_elem(u64::MAX, length.div_ceil(64)))
-    }
-
-    #[inline]
-    pub fn get(&self, index: usize) -> bool {
-        self.0.get(index / 64).is_some_and(|word| word >> (index % 64) & 1 != 0)
-    }
-
-    pub fn set(&mut self, index: usize) {
-        if self.0.len() <= index / 64 {
-            self.0.resize(index / 64 + 1, 0);
-        }
-        self.0[index / 64] |= 1 << (index % 64);
-    }
-
-    pub fn clear(&mut self, index: usize) {
-        self.0[index / 64] &= !(1 << (index % 64));
-    }
+    /// Stands for a string that equals no other, nor another such stand-in.
+    pub const UNSEEN_TEXT: Self = Self::Text(UNSEEN);
 }
 
 pub(super) enum Remembered {
@@ -97,6 +75,10 @@ impl Seen {
         self.iter().filter_map(|value| if let Remembered::Text(text) = value { Some(&text[..]) } else { None })
     }
 
+    pub fn has_text(&self, text: &[u8]) -> bool {
+        text != UNSEEN && self.texts().any(|seen| seen == text)
+    }
+
     /// The language at `index`, made to avoid the strings seen and `declared`. A list is always asked about the same ones.
     pub fn left_of<'a>(
         &'a self,
@@ -107,7 +89,15 @@ impl Seen {
         let Some(link) = self.0.as_ref().filter(|_| !languages.clone().all(|language| language.is_any())) else {
             return languages.nth(index).cloned();
         };
-        let taken = self.texts().filter_map(|text| str::from_utf8(text).ok()).chain(declared);
-        link.left.get_or_init(|| languages.map(|language| language.avoiding(taken.clone())).collect())[index].clone()
+        let seen = self.texts().filter_map(|text| str::from_utf8(text).ok());
+        // The languages avoid `declared` already, so only a string that was seen can change one.
+        let left = |language: &Arc<Language>| {
+            if seen.clone().any(|text| language.is_final(text)) {
+                language.avoiding(seen.clone().chain(declared.clone()))
+            } else {
+                Some(language.clone())
+            }
+        };
+        link.left.get_or_init(|| languages.map(left).collect())[index].clone()
     }
 }

@@ -11,11 +11,12 @@ mod thread;
 
 use std::sync::Arc;
 
-pub(super) use history::{Bits, Scalar};
+pub(super) use history::Scalar;
 use smallvec::SmallVec;
 pub(super) use thread::{Below, Choice, Head, Shared, Text, Thread, Threads};
 
 use super::algebra::{NodeId, Scalars, WORDS};
+use super::bits::{Bits, byte_set};
 use super::number::Prefix;
 use super::program::Program;
 use super::text::{Cursor, Span, Step};
@@ -47,20 +48,14 @@ pub enum KeyOrder {
     Any,
 }
 
+pub(super) const SPACES: u128 = byte_set(b" \n\r\t");
+
 pub(super) fn is_space(byte: u8) -> bool {
     matches!(byte, b' ' | b'\n' | b'\r' | b'\t')
 }
 
 /// The bytes that can start a value or a key.
 const OPENERS: &[u8] = b"\"0123456789-ntf[{";
-
-/// ASCII bytes as bits.
-const fn byte_set(bytes: &[u8]) -> u128 {
-    match bytes {
-        [] => 0,
-        [first, rest @ ..] => 1 << *first | byte_set(rest),
-    }
-}
 
 /// Receives the threads that survive a byte.
 pub(super) type Emit<'a> = &'a mut dyn FnMut(Thread);
@@ -78,21 +73,31 @@ impl Machine<'_> {
     }
 
     /// The threads after `bytes`; none if the bytes are not allowed.
-    pub fn feed(self, threads: &[Thread], bytes: &[u8]) -> Threads {
+    pub fn feed(self, threads: &[Thread], mut bytes: &[u8]) -> Threads {
         let mut current: Threads = threads.iter().cloned().collect();
-        let mut next = Threads::new();
-        for &byte in bytes {
+        while let Some((&byte, rest)) = bytes.split_first() {
             // Only a quote can end a string, so until one comes the threads move in place.
             if byte != b'"' && current.iter().all(|thread| matches!(thread.head, Head::Text(_) | Head::Choice(_))) {
-                current.retain(|thread| thread.head.extend_string(byte));
+                let inside;
+                (inside, bytes) = bytes.split_at(bytes.iter().take_while(|&&byte| byte != b'"').count());
+                current.retain(|thread| thread.head.extend_string(inside));
                 continue;
             }
+            bytes = rest;
+            if let [thread] = &mut current[..]
+                && is_space(byte)
+                && thread.head.is_gap()
+                && self.allows_space(thread, byte)
+            {
+                thread.gap += 1;
+                continue;
+            }
+            let mut next = Threads::new();
             for thread in &current {
                 self.step(thread, byte, &mut |thread| next.push(thread));
             }
             thread::merge(&mut next);
-            std::mem::swap(&mut current, &mut next);
-            next.clear();
+            current = next;
         }
         current
     }
@@ -152,19 +157,19 @@ impl Machine<'_> {
         survives
     }
 
-    /// For a thread between lexemes: the bytes other than whitespace that are worth trying, as bits.
-    pub fn candidates(thread: &Thread) -> u128 {
+    /// For a thread between lexemes: the bytes other than whitespace that are worth trying, as bits. A bracket, comma,
+    /// colon or quote among them is sure to survive, once any space that the layout asks for has come.
+    pub fn candidates(self, thread: &Thread) -> u128 {
         match &thread.head {
-            Head::Array(items) => items.candidates(),
-            Head::Object(members) => members.candidates(),
-            Head::Start => const { byte_set(OPENERS) },
+            Head::Array(items) => self.array_candidates(items),
+            Head::Object(members) => self.object_candidates(members),
+            Head::Start => self.program.node(self.program.root).openers,
             _ => 0,
         }
     }
 
     /// In order, the bytes that some thread may survive. Few of them are refused, except inside a free string.
-    pub fn worth_trying(threads: &[Thread]) -> impl Iterator<Item = u8> + use<> {
-        const SPACES: u128 = byte_set(b" \n\r\t");
+    pub fn worth_trying(self, threads: &[Thread]) -> impl Iterator<Item = u8> + use<> {
         let mut halves = [0u128; 2];
         for thread in threads {
             match &thread.head {
@@ -177,7 +182,7 @@ impl Machine<'_> {
                 }
                 &Head::Word { word, read } => halves[0] |= 1 << WORDS[usize::from(word)][usize::from(read)],
                 Head::Number { .. } => halves[0] |= SPACES | const { byte_set(b"0123456789+-.eE,]}") },
-                _ => halves[0] |= SPACES | Self::candidates(thread),
+                _ => halves[0] |= SPACES | self.candidates(thread),
             }
         }
         std::iter::from_fn(move || {
@@ -219,12 +224,12 @@ impl Machine<'_> {
     }
 
     /// Moves `choice` on to `span`.
-    pub fn choose(self, choice: &Choice, span: Span, below: &Below, emit: Emit) {
+    fn choose(self, choice: &Choice, span: Span, below: &Below, emit: Emit) {
         if !choice.is_live(span) {
             return;
         }
         match choice.literals.finished(span) {
-            Some(index) => self.finish(below, Scalar::Literal(index, &choice.literals.values()[index]), emit),
+            Some(index) => self.finish(below, choice.value(index), emit),
             None => emit(Thread::new(Head::Choice(Choice { span, ..choice.clone() }), below.clone())),
         }
     }

@@ -6,10 +6,9 @@
 use std::sync::Arc;
 
 use super::history::{Remembered, Seen};
-use super::{
-    Below, Bits, Choice, Emit, Head, KeyOrder, Machine, OPENERS, Scalar, Shared, Thread, begin_text, byte_set,
-};
+use super::{Below, Choice, Emit, Head, KeyOrder, Machine, Scalar, Shared, Thread, begin_text};
 use crate::algebra::NodeId;
+use crate::bits::Bits;
 use crate::program::{Cost, Keys, Object, Opening, add};
 use crate::text::Language;
 
@@ -47,13 +46,8 @@ impl Members {
         matches!(self.phase, Phase::AfterColon(_) | Phase::AfterComma)
     }
 
-    pub(super) fn candidates(&self) -> u128 {
-        match self.phase {
-            Phase::Opened | Phase::AfterComma => const { byte_set(b"\"}") },
-            Phase::AfterValue => const { byte_set(b",}") },
-            Phase::AfterKey(_) => const { byte_set(b":") },
-            _ => const { byte_set(OPENERS) },
-        }
+    pub(super) fn is_in_declared_key(&self) -> bool {
+        self.phase == Phase::DeclaredKey
     }
 
     fn head(&self, phase: Phase) -> Head {
@@ -80,16 +74,11 @@ impl<'a> Machine<'a> {
         members.count + self.owed(members) < self.object(members).max
     }
 
-    /// The declared keys that may come next.
-    fn next_keys(self, members: &Members) -> impl Iterator<Item = usize> {
+    /// The declared keys that may come next, if they must keep their order.
+    fn next_keys_in_order(self, members: &Members) -> impl Iterator<Item = usize> {
         let (keys, has_room) = (self.keys(members), self.has_room_for_extra(members));
         let last_written = || keys.order.iter().rposition(|&index| members.declared.get(index as usize));
-        let is_ordered = self.key_order == KeyOrder::AsDeclared;
-        let from = if is_ordered && keys.is_sequence && members.count > 0 {
-            last_written().map_or(0, |last| last + 1)
-        } else {
-            0
-        };
+        let from = if keys.is_sequence && members.count > 0 { last_written().map_or(0, |last| last + 1) } else { 0 };
         let mut blocked_list = None;
         keys.order[from..].iter().map(|&index| index as usize).filter(move |&index| {
             let member = &keys.members[index];
@@ -97,11 +86,37 @@ impl<'a> Machine<'a> {
             if members.declared.get(index) || (list.is_some() && list == blocked_list) {
                 return false;
             }
-            if member.required && is_ordered {
+            if member.required {
                 blocked_list = list;
             }
             member.required || has_room
         })
+    }
+
+    fn has_next_key(self, members: &Members) -> bool {
+        if members.required_count < self.object(members).required {
+            return true;
+        }
+        match self.key_order {
+            KeyOrder::AsDeclared => self.next_keys_in_order(members).next().is_some(),
+            KeyOrder::Any => {
+                self.has_room_for_extra(members) && members.declared.count() < self.keys(members).order.len()
+            }
+        }
+    }
+
+    /// The declared keys that may not come next.
+    fn barred_keys(self, members: &Members) -> Bits {
+        let keys = self.keys(members);
+        match self.key_order {
+            KeyOrder::AsDeclared => {
+                let mut barred = Bits::full(keys.members.len());
+                self.next_keys_in_order(members).for_each(|index| barred.clear(index));
+                barred
+            }
+            KeyOrder::Any if self.has_room_for_extra(members) => members.declared.union(&keys.impossible),
+            KeyOrder::Any => members.declared.union(&keys.optional),
+        }
     }
 
     /// The openings that the next key may come from, if they have names left.
@@ -130,9 +145,21 @@ impl<'a> Machine<'a> {
     }
 
     fn has_next_member(self, members: &Members) -> bool {
-        self.owed(members) > 0
-            || self.next_keys(members).next().is_some()
-            || self.wanted_openings(members).any(|(index, _)| self.names_left(members, index).is_some())
+        let has_names =
+            |(index, opening): (usize, &Opening)| opening.names.is_any() || self.names_left(members, index).is_some();
+        self.owed(members) > 0 || self.has_next_key(members) || self.wanted_openings(members).any(has_names)
+    }
+
+    pub(super) fn object_candidates(self, members: &Members) -> u128 {
+        let close = || u128::from(self.may_close(members)) << b'}';
+        match members.phase {
+            Phase::Opened => close() | u128::from(self.has_next_member(members)) << b'"',
+            Phase::AfterValue => close() | u128::from(self.has_next_member(members)) << b',',
+            Phase::AfterComma => 1 << b'"',
+            Phase::AfterKey(_) => 1 << b':',
+            Phase::AfterColon(value) => self.program.node(value).openers,
+            Phase::DeclaredKey | Phase::OpenKey(_) => 0,
+        }
     }
 
     pub(super) fn step_object(self, members: &Members, below: &Below, byte: u8, emit: Emit) {
@@ -153,12 +180,8 @@ impl<'a> Machine<'a> {
     }
 
     fn begin_key(self, members: &Members, below: &Below, emit: Emit) {
-        let names = &self.keys(members).names;
-        let mut barred = None;
-        for index in self.next_keys(members) {
-            barred.get_or_insert_with(|| Bits::full(names.values().len())).clear(index);
-        }
-        if let Some(barred) = barred {
+        if self.has_next_key(members) {
+            let (names, barred) = (&self.keys(members).names, self.barred_keys(members));
             let choice = Choice { literals: Shared(names.clone()), span: names.root(), barred };
             emit(Thread::new(Head::Choice(choice), Thread::pushed(members.head(Phase::DeclaredKey), below)));
         }
@@ -174,7 +197,7 @@ impl<'a> Machine<'a> {
     pub(super) fn resume_object(self, members: &Members, key: Scalar) -> Option<Members> {
         if let Scalar::Text(name) = key
             && matches!(members.phase, Phase::OpenKey(_))
-            && (self.keys(members).names.contains(name) || members.undeclared.texts().any(|seen| seen == name))
+            && (self.keys(members).names.contains(name) || members.undeclared.has_text(name))
         {
             return None;
         }

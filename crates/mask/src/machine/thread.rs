@@ -5,8 +5,9 @@ use std::sync::{Arc, OnceLock};
 use smallvec::SmallVec;
 
 use super::array::Items;
-use super::history::Bits;
+use super::history::Scalar;
 use super::object::Members;
+use crate::bits::Bits;
 use crate::number::{Prefix, Range};
 use crate::text::{Cursor, Language, Literals, Span, Step};
 
@@ -111,6 +112,10 @@ impl Text {
 }
 
 impl Choice {
+    pub fn value(&self, index: usize) -> Scalar<'_> {
+        Scalar::Literal(index, &self.literals.values()[index])
+    }
+
     pub fn is_live(&self, span: Span) -> bool {
         self.literals.completions(span).any(|(index, _)| !self.barred.get(index))
     }
@@ -140,16 +145,21 @@ impl Drop for Stack {
 }
 
 impl Head {
-    /// Takes a byte that is not a quote into the string under way, if it fits.
-    pub(super) fn extend_string(&mut self, byte: u8) -> bool {
+    /// Whether it is between two lexemes.
+    pub fn is_gap(&self) -> bool {
+        matches!(self, Self::Start | Self::Done | Self::Array(_) | Self::Object(_))
+    }
+
+    /// Takes bytes that hold no quote into the string under way, if they fit.
+    pub(super) fn extend_string(&mut self, bytes: &[u8]) -> bool {
         match self {
-            Self::Text(text) => {
+            Self::Text(text) => bytes.iter().all(|&byte| {
                 let Step::Inside(cursor, character) = text.language.step(text.cursor, byte) else { return false };
                 text.move_to(cursor, character);
                 true
-            }
+            }),
             Self::Choice(choice) => {
-                choice.span = choice.literals.child(choice.span, byte);
+                choice.span = bytes.iter().fold(choice.span, |span, &byte| choice.literals.child(span, byte));
                 choice.is_live(choice.span)
             }
             _ => false,

@@ -81,7 +81,12 @@ impl Decimal {
         if self.digits == 0 || exponent == self.exponent {
             return Some(self.digits);
         }
-        self.digits.checked_mul(*POWERS.get((self.exponent - exponent) as usize)?)
+        let power = *POWERS.get((self.exponent - exponent) as usize)?;
+        // Most factors are small, and their product needs no check.
+        match (i64::try_from(self.digits), i64::try_from(power)) {
+            (Ok(digits), Ok(power)) => Some(i128::from(digits) * i128::from(power)),
+            _ => self.digits.checked_mul(power),
+        }
     }
 
     fn aligned(self, other: Self) -> Option<(i128, i128, i32)> {

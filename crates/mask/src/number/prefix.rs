@@ -65,6 +65,9 @@ impl Prefix {
             (Phase::Integer, b'0') if full => Self { scale: self.scale + 1, ..self },
             (Phase::Integer, b'0'..=b'9') if !full && self.digits() != 0 => self.pushed(digit, Phase::Integer, 0),
             (Phase::Integer, b'.') if !full && !range.forbids_point() => Self { phase: Phase::Point, ..self },
+            (Phase::Point | Phase::Fraction, b'1'..=b'9') if range.has_only_zero_at(i32::from(self.scale) - 1) => {
+                return None;
+            }
             (Phase::Point | Phase::Fraction, b'0'..=b'9') if !full && self.scale > -MAX_DECIMALS => {
                 self.pushed(digit, Phase::Fraction, self.scale - 1)
             }
@@ -149,12 +152,14 @@ impl Prefix {
         room && match self.phase {
             Phase::Integer => {
                 self.digits() != 0
-                    && range.has_all_integers()
+                    && range.has_all_at(0)
                     && self.ceiling().shifted(length.into()) <= side.high
                     && (side.low <= self.size() || self.ceiling().shifted(side.low.order() + 9) <= side.high)
             }
             Phase::Point | Phase::Fraction => {
-                range.is_dense() && side.low <= self.size() && self.ceiling() <= side.high
+                range.has_all_at(i32::from(self.scale) - i32::from(length))
+                    && side.low <= self.size()
+                    && self.ceiling() <= side.high
             }
             _ => false,
         }

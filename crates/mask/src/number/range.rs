@@ -177,9 +177,25 @@ impl Range {
         self.step.is_none() && self.not_steps.is_empty()
     }
 
-    /// Whether every integer between the bounds is a member.
-    pub(super) fn has_all_integers(&self) -> bool {
+    /// Whether the members are all integers between the bounds, or all numbers.
+    fn has_all_integers(&self) -> bool {
         self.not_steps.is_empty() && self.step.is_none_or(|step| step == Decimal::ONE)
+    }
+
+    /// True only if every multiple of `10^scale` between the bounds is a member.
+    pub(super) fn has_all_at(&self, scale: i32) -> bool {
+        self.not_steps.is_empty() && self.step.is_none_or(|step| step.digits == 1 && step.exponent <= scale)
+    }
+
+    /// True only if no member has a digit other than zero at `10^scale`.
+    pub(super) fn has_only_zero_at(&self, scale: i32) -> bool {
+        self.step.is_some_and(|step| scale < step.exponent)
+    }
+
+    /// True only if every positive integer of up to `length` digits is a member that can be written.
+    pub fn has_all_counts(&self, length: u16) -> bool {
+        let spans = |side: &Side| side.low <= Decimal::ONE && Decimal::new(1, length.into()) <= side.high;
+        i32::from(length) <= EXACT_DIGITS && self.has_all_at(0) && self.side(false).is_some_and(spans)
     }
 
     pub(super) fn forbids_point(&self) -> bool {

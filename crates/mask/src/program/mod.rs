@@ -11,8 +11,10 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::algebra::{Arena, Failure, NodeId, Origin, Scalars, Union, WORDS};
+use super::bits::byte_set;
 use super::error::TooComplex;
 use super::number::Prefix;
+use super::text::odd_bytes;
 
 const MAX_NODES: usize = 500_000;
 
@@ -35,6 +37,22 @@ pub(super) struct Node {
     pub scalars: Scalars,
     pub arrays: SmallVec<[u32; 2]>,
     pub objects: SmallVec<[u32; 2]>,
+    /// The bytes that start its values, as bits. For numbers it has all that could.
+    pub openers: u128,
+}
+
+impl Node {
+    fn find_openers(&self) -> u128 {
+        let Scalars { words, numbers, literals, languages } = &self.scalars;
+        let kinds = [
+            (!self.objects.is_empty(), 1 << b'{'),
+            (!self.arrays.is_empty(), 1 << b'['),
+            (literals.is_some() || !languages.is_empty(), 1 << b'"'),
+            (!numbers.is_empty(), const { byte_set(b"-0123456789") }),
+        ];
+        let words = WORDS.iter().enumerate().map(|(bit, word)| (words >> bit & 1 != 0, 1 << word[0]));
+        kinds.into_iter().chain(words).filter(|kind| kind.0).fold(0, |all, kind| all | kind.1)
+    }
 }
 
 pub(super) struct Program {
@@ -137,6 +155,7 @@ impl Program {
         for node in self.nodes.iter_mut().flatten() {
             node.arrays.retain(|array| self.arrays[*array as usize].cost != IMPOSSIBLE);
             node.objects.retain(|object| self.objects[*object as usize].cost != IMPOSSIBLE);
+            node.openers = node.find_openers();
         }
     }
 
@@ -175,10 +194,7 @@ impl Program {
 
 /// At least the length of `text` in JSON, quotes included.
 fn spelled_length(text: &str) -> Cost {
-    text.bytes()
-        .map(|byte| if matches!(byte, b' '..=b'~') && !matches!(byte, b'"' | b'\\') { 1 } else { 6 })
-        .sum::<Cost>()
-        + 2
+    (text.len() + 5 * odd_bytes(text) + 2) as Cost
 }
 
 fn scalar_cost(scalars: &Scalars) -> Cost {

@@ -6,6 +6,7 @@ use smallvec::SmallVec;
 
 use super::{Cost, IMPOSSIBLE, add, spelled_length};
 use crate::algebra::{Arena, Failure, NodeId, ObjectShape, Place};
+use crate::bits::Bits;
 use crate::error::TooComplex;
 use crate::text::{Language, Literals, UNBOUNDED};
 
@@ -49,6 +50,10 @@ pub(crate) struct Keys {
     pub members: Vec<Member>,
     /// The members that can have a value, in schema order.
     pub order: Vec<u32>,
+    /// The members that can have none.
+    pub impossible: Bits,
+    /// Those and all others that are not required.
+    pub optional: Bits,
     /// One list gives all the names, so a name that was passed over cannot come later.
     pub is_sequence: bool,
 }
@@ -163,7 +168,14 @@ impl Object {
                 && !self.openings.iter().any(|opening| is_possible(opening.value))
                 && order.iter().all(|index| list(index).is_some() && list(index) == list(&order[0]));
             let names = Arc::new(Literals::new(members.iter().map(|member| member.name.clone()).collect()));
-            Keys { names, members, order, is_sequence }
+            let (mut impossible, mut optional) = (Bits::default(), Bits::default());
+            for (index, member) in members.iter().enumerate().filter(|(_, member)| !member.required) {
+                optional.set(index);
+                if !is_possible(member.value) {
+                    impossible.set(index);
+                }
+            }
+            Keys { names, members, order, impossible, optional, is_sequence }
         })
     }
 }

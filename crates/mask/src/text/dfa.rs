@@ -50,7 +50,11 @@ impl Alphabet {
     }
 
     fn interval(&self, code: u32) -> usize {
-        self.intervals.partition_point(|interval| interval.0 <= code) - 1
+        match self.intervals.last() {
+            // Few patterns tell apart the characters beyond ASCII.
+            Some(last) if last.0 <= code => self.intervals.len() - 1,
+            _ => self.intervals.partition_point(|interval| interval.0 <= code) - 1,
+        }
     }
 
     #[inline]
@@ -194,6 +198,12 @@ impl Dfa {
     #[inline]
     pub(super) fn next(&self, state: u32, code: u32) -> u32 {
         self.next[state as usize * self.alphabet.classes + self.alphabet.class(code)]
+    }
+
+    /// [`next`](Self::next) for a tight loop, which can then keep the table's place in registers.
+    pub(super) fn transitions(&self) -> impl Fn(u32, u32) -> u32 {
+        let (next, alphabet, classes) = (&self.next[..], &self.alphabet, self.alphabet.classes);
+        move |state, code| next[state as usize * classes + alphabet.class(code)]
     }
 
     pub(super) fn run(&self, text: &str) -> u32 {

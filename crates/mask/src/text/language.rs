@@ -123,19 +123,41 @@ impl Language {
         need != UNBOUNDED && count.saturating_add(need) <= self.max
     }
 
+    /// The fewest characters that lead from `state` to a dead one.
+    pub fn margin(&self, state: u32) -> u32 {
+        self.dfa.margins()[state as usize]
+    }
+
     /// True only if every text of up to `length` characters may follow.
     #[inline]
     pub fn takes_all(&self, state: u32, count: u32, length: u32) -> bool {
-        let margin = self.dfa.margins()[state as usize];
+        let margin = self.margin(state);
         margin > length
             && (count >= self.min || margin == UNBOUNDED)
             && count.saturating_add(length).saturating_add(self.deepest) <= self.max
     }
 
-    /// The state after a character, which is the `count`th, if the string can still be finished.
+    /// True only if, for the next `horizon` bytes, `cursor` is as good as the start of a string without constraints.
     #[inline]
-    pub fn after(&self, state: u32, count: u32, code: u32) -> Option<u32> {
-        Some(self.dfa.next(state, code)).filter(|&state| self.is_viable(state, count))
+    pub fn is_free(&self, cursor: Cursor, horizon: u32) -> bool {
+        let Cursor { state, count, .. } = cursor;
+        cursor.is_between_chars()
+            && count >= self.min
+            && self.max - count >= horizon
+            && self.dfa.accepts(state)
+            && self.dfa.row(state).iter().all(|&next| next == state)
+    }
+
+    /// The step by a character that is the `count`th: the next state, if the string can still be finished from it.
+    /// It agrees with [`is_viable`](Self::is_viable), and settles once all that depends on the count.
+    pub fn step_to_count(&self, count: u32) -> impl Fn(u32, char) -> Option<u32> {
+        let needs = match self.min.saturating_sub(count) {
+            short if short == 0 || self.needs.is_empty() => &self.dfa.distance[..],
+            short => &self.needs[(short as usize - 1) * self.dfa.distance.len()..],
+        };
+        let too_many = self.max.checked_sub(count).map_or(0, |room| room.saturating_add(1));
+        let next = self.dfa.transitions();
+        move |state, character| Some(next(state, character.into())).filter(|&state| needs[state as usize] < too_many)
     }
 
     /// Whether `states`, viable at count `from`, stay so up to count `to`.
@@ -162,6 +184,12 @@ impl Language {
             Decoded::Quote if self.need(cursor.state, cursor.count) == 0 => Step::Closed,
             _ => Step::Rejected,
         }
+    }
+
+    /// Whether `bytes` may follow `cursor` without closing the string.
+    pub fn stays_inside(&self, cursor: Cursor, bytes: &[u8]) -> bool {
+        let step = |cursor, &byte| if let Step::Inside(next, _) = self.step(cursor, byte) { Some(next) } else { None };
+        bytes.iter().try_fold(cursor, step).is_some()
     }
 
     /// Whether another character may come.
@@ -273,14 +301,19 @@ impl Language {
         Self::with_outer(dfa, self.outer.clone(), self.min, self.max)
     }
 
+    /// Whether `text` is a member that no other member starts with.
+    pub fn is_final(&self, text: &str) -> bool {
+        if self.is_any() {
+            return false;
+        }
+        let cursor = Cursor { state: self.dfa.run(text), count: text.chars().count() as u32, ..Cursor::default() };
+        self.successors(cursor).next().is_none() && self.contains(text)
+    }
+
     /// A language in which refusing the closing quote after any of `taken` leads to no dead end. As long as each
     /// of them can be extended, that is this one, whose masks are cached already.
     pub fn avoiding<'a>(self: &Arc<Self>, taken: impl Iterator<Item = &'a str> + Clone) -> Option<Arc<Self>> {
-        let is_final = |text: &str| {
-            let cursor = Cursor { state: self.dfa.run(text), count: text.chars().count() as u32, ..Cursor::default() };
-            self.successors(cursor).next().is_none() && self.contains(text)
-        };
-        if self.is_any() || !taken.clone().any(is_final) {
+        if !taken.clone().any(|text| self.is_final(text)) {
             return Some(self.clone());
         }
         self.without(taken).ok().flatten()

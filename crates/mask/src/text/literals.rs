@@ -6,6 +6,18 @@ use std::sync::{Arc, OnceLock};
 pub(crate) struct Literals {
     values: Vec<Arc<str>>,
     spellings: OnceLock<Spellings>,
+    /// For the mask's use.
+    pub starts: OnceLock<Starts>,
+}
+
+/// How one vocabulary can start each value. An object's keys are asked for at every member.
+#[derive(Debug)]
+pub(crate) struct Starts {
+    pub vocabulary: u64,
+    /// A value's index, and a token that stays within its spelling.
+    pub tokens: Vec<(u32, u32)>,
+    /// A value's index, and the trie node that its whole spelling leads to.
+    pub ends: Vec<(u32, u32)>,
 }
 
 #[derive(Debug)]
@@ -20,6 +32,8 @@ struct Spelling {
     start: u32,
     end: u32,
     value: u32,
+    /// How many bytes it has in common with the one before it.
+    shared: u32,
 }
 
 /// The spellings that share their first `depth` bytes.
@@ -34,7 +48,7 @@ impl Literals {
     pub fn new(mut values: Vec<Arc<str>>) -> Self {
         values.sort_unstable();
         values.dedup();
-        Self { values, spellings: OnceLock::new() }
+        Self { values, spellings: OnceLock::new(), starts: OnceLock::new() }
     }
 
     /// `None` for no values.
@@ -56,25 +70,31 @@ impl Literals {
     }
 
     pub fn starting_with<'a>(&'a self, prefix: &'a [u8]) -> impl Iterator<Item = &'a [u8]> {
-        let from = self.values.partition_point(|value| value.as_bytes() < prefix);
-        self.values[from..].iter().map(|value| value.as_bytes()).take_while(move |value| value.starts_with(prefix))
+        // Keys differ early, so these loops are quicker than the calls that compare slices.
+        let from = self.values.partition_point(|value| value.as_bytes().iter().lt(prefix));
+        let values = self.values[from..].iter().map(|value| value.as_bytes());
+        values.take_while(move |value| shared_length(value, prefix) == prefix.len())
     }
 
     fn spellings(&self) -> &Spellings {
         self.spellings.get_or_init(|| {
-            let (mut bytes, mut entries) = (Vec::new(), Vec::with_capacity(self.values.len()));
+            let mut bytes = Vec::with_capacity(self.values.iter().map(|value| value.len() + 1).sum());
+            let mut entries = Vec::with_capacity(self.values.len());
             for (index, value) in self.values.iter().enumerate() {
                 // Writers leave the characters beyond ASCII as they are, or escape them all.
                 let styles = if value.is_ascii() { 1 } else { 3 };
                 for style in [Style::Raw, Style::LowerHex, Style::UpperHex].into_iter().take(styles) {
                     let start = bytes.len() as u32;
                     spell(value, style, &mut bytes);
-                    entries.push(Spelling { start, end: bytes.len() as u32, value: index as u32 });
+                    entries.push(Spelling { start, end: bytes.len() as u32, value: index as u32, shared: 0 });
                 }
             }
             let text = |entry: &Spelling| &bytes[entry.start as usize..entry.end as usize];
             entries.sort_by(|a, b| text(a).cmp(text(b)));
-            entries.dedup_by(|a, b| text(a) == text(b));
+            entries.dedup_by(|entry, before| {
+                entry.shared = shared_length(text(entry), text(before)) as u32;
+                entry.shared == entry.end - entry.start
+            });
             Spellings { bytes, entries }
         })
     }
@@ -121,6 +141,16 @@ impl Literals {
         let rest = move |entry: &Spelling| &bytes[(entry.start + span.depth) as usize..entry.end as usize];
         self.entries(span).iter().map(move |entry| (entry.value as usize, rest(entry)))
     }
+
+    /// For each of the [`completions`](Self::completions), how many bytes it has in common with the one before it.
+    pub fn overlaps(&self, span: Span) -> impl Iterator<Item = usize> {
+        self.entries(span).iter().map(move |entry| entry.shared.saturating_sub(span.depth) as usize)
+    }
+}
+
+fn shared_length(a: &[u8], b: &[u8]) -> usize {
+    let whole = 8 * a.as_chunks::<8>().0.iter().zip(b.as_chunks::<8>().0).take_while(|(a, b)| a == b).count();
+    whole + a[whole..].iter().zip(&b[whole..]).take_while(|(a, b)| a == b).count()
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -130,8 +160,16 @@ enum Style {
     UpperHex,
 }
 
+/// How many bytes of `text` some writer would escape.
+pub(crate) fn odd_bytes(text: &str) -> usize {
+    let is_odd = |byte: u8| !matches!(byte, b' '..=b'~') | (byte == b'"') | (byte == b'\\');
+    // Sums that fit a byte compile to vector instructions.
+    let count = |chunk: &[u8]| chunk.iter().map(|&byte| u8::from(is_odd(byte))).sum::<u8>();
+    text.as_bytes().chunks(u8::MAX.into()).map(|chunk| usize::from(count(chunk))).sum()
+}
+
 fn spell(value: &str, style: Style, out: &mut Vec<u8>) {
-    if value.bytes().all(|byte| matches!(byte, b' '..=b'~') && byte != b'"' && byte != b'\\') {
+    if odd_bytes(value) == 0 {
         out.extend_from_slice(value.as_bytes());
         out.push(b'"');
         return;

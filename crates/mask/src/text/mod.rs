@@ -12,7 +12,7 @@ mod pattern;
 pub(super) use dfa::Dfa;
 pub(super) use formats::format;
 pub(super) use language::{Cursor, Language, Outlook, Step};
-pub(super) use literals::{Literals, Span};
+pub(super) use literals::{Literals, Span, Starts, odd_bytes};
 pub(super) use pattern::pattern;
 
 /// What a pattern that failed for this reason is reckoned to have cost.

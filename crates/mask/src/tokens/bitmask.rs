@@ -29,6 +29,41 @@ pub(super) fn members(words: &[u32]) -> impl Iterator<Item = u32> {
     })
 }
 
+/// Tokens to add to masks, in whichever form is quicker to add.
+pub(super) enum TokenSet {
+    /// The words that are not zero, with their indices.
+    Sparse(Box<[(u32, u32)]>),
+    Dense(Box<[u32]>),
+}
+
+impl TokenSet {
+    pub fn new(words: Vec<u32>) -> Self {
+        if words.iter().filter(|&&word| word != 0).count() >= words.len() / 8 {
+            return Self::Dense(words.into());
+        }
+        Self::Sparse((0..).zip(words).filter(|&(_, word)| word != 0).collect())
+    }
+
+    /// The set as a whole mask, if it is kept so.
+    pub fn dense(&self) -> Option<&[u32]> {
+        if let Self::Dense(all) = self { Some(all) } else { None }
+    }
+
+    pub fn add_to(&self, words: &mut [u32]) {
+        match self {
+            Self::Sparse(used) => used.iter().for_each(|&(index, word)| words[index as usize] |= word),
+            Self::Dense(all) => add(words, all),
+        }
+    }
+
+    pub fn bytes(&self) -> usize {
+        match self {
+            Self::Sparse(used) => size_of_val(&**used),
+            Self::Dense(all) => size_of_val(&**all),
+        }
+    }
+}
+
 impl Mask {
     /// A mask of `base`, or else an empty one, in the memory of `spare` if nobody else holds that.
     pub(super) fn new(length: usize, base: Option<&[u32]>, spare: Option<Self>) -> Self {

@@ -90,11 +90,11 @@ impl Budget<'_> {
             let Head::Text(text) = &thread.head else { continue };
             let node = if text.cursor.is_between_chars() { tables.slices.rest } else { tables.all };
             let split = vocabulary.split(node, &text.language, text.cursor);
-            split.add_inside(&mut decided);
+            split.inside.add_to(&mut decided);
             let ending = text.language.closing_bytes().1 as usize;
             let needed = self.needed(std::slice::from_ref(thread), left).saturating_add(ending);
             if needed <= left {
-                split.add_inside(words);
+                split.inside.add_to(words);
                 most = most.max(needed);
             }
         }

@@ -58,7 +58,8 @@ fn has_free_character(threads: &[Thread]) -> bool {
 fn forced_bytes(machine: Machine, threads: &[Thread]) -> (Vec<u8>, Threads) {
     let (mut bytes, mut threads) = (Vec::new(), threads.iter().cloned().collect::<Threads>());
     while bytes.len() < MAX_FORCED_BYTES && !has_free_character(&threads) && !Machine::is_complete(&threads) {
-        let mut allowed = Machine::worth_trying(&threads)
+        let mut allowed = machine
+            .worth_trying(&threads)
             .filter(|&byte| threads.iter().any(|thread| machine.survives(thread, &[byte])));
         let (Some(only), None) = (allowed.next(), allowed.next()) else { break };
         bytes.push(only);
@@ -79,7 +80,7 @@ fn spelling_end(vocabulary: &Vocabulary, mut tokens: Vec<u32>, mut text: &[u8]) 
 
 fn has_longer_token(machine: Machine, vocabulary: &Vocabulary, node: NodeId, threads: &[Thread]) -> bool {
     let tries = &vocabulary.tables.tries;
-    let mut worth_trying = Machine::worth_trying(threads).peekable();
+    let mut worth_trying = machine.worth_trying(threads).peekable();
     tries.children(node).any(|child| {
         let byte = tries.node(child).byte;
         while worth_trying.next_if(|&other| other < byte).is_some() {}

@@ -4,11 +4,14 @@
 use smallvec::SmallVec;
 
 use super::bitmask;
+use super::levels::LevelTrie;
 use super::trie::{NodeId, Tries};
 use crate::text::{Cursor, Language};
 
 /// Longer tokens are few, and belong to no slice.
 const MAX_CHARS: usize = 32;
+/// Trying so many tokens one by one takes a few microseconds; walking the slices can take a thousand.
+const FEW_TOKENS: usize = 256;
 
 type Class = &'static [(u32, u32)];
 
@@ -85,7 +88,7 @@ struct Slice {
     /// The most characters in a token.
     longest: usize,
     tokens: Box<[u32]>,
-    trie: NodeId,
+    trie: LevelTrie,
 }
 
 pub(super) struct Slices {
@@ -93,11 +96,14 @@ pub(super) struct Slices {
     /// Entry `n` holds the sliced tokens of at most `n` characters.
     up_to: Vec<Box<[u32]>>,
     /// The trie of the other tokens that can start inside a string.
+    /// A split below its root covers the slices too.
     pub rest: NodeId,
+    /// The same trie, for a split that leaves them out.
+    pub rest_alone: NodeId,
 }
 
-/// The slice of a token, and its length in characters.
-fn classify(token: &[u8]) -> Option<(usize, usize)> {
+/// A token's text, its slice, and its length in characters.
+fn classify(token: &[u8]) -> Option<(&str, usize, usize)> {
     let text = str::from_utf8(token).ok()?;
     let holds =
         |class: Class, character: char| class.iter().any(|&(low, high)| (low..=high).contains(&character.into()));
@@ -106,7 +112,7 @@ fn classify(token: &[u8]) -> Option<(usize, usize)> {
         characters.next().is_some_and(|character| holds(first, character))
             && characters.all(|character| holds(others, character))
     })?;
-    Some((slice, text.chars().count())).filter(|&(_, length)| length <= MAX_CHARS)
+    Some((text, slice, text.chars().count())).filter(|&(.., length)| length <= MAX_CHARS)
 }
 
 impl Slices {
@@ -116,11 +122,11 @@ impl Slices {
         let (mut members, mut rest) = (vec![(Vec::new(), 0); SLICES.len()], Vec::new());
         let mut up_to = vec![empty(); MAX_CHARS + 1];
         for entry in tokens {
-            let Some((slice, length)) = classify(entry.0) else {
+            let Some((text, slice, length)) = classify(entry.0) else {
                 rest.push(entry);
                 continue;
             };
-            members[slice].0.push(entry);
+            members[slice].0.push((text, entry.1));
             members[slice].1 = length.max(members[slice].1);
             up_to[length..].iter_mut().for_each(|set| bitmask::set(set, entry.1));
         }
@@ -128,14 +134,37 @@ impl Slices {
         let slices = slices.map(|(&(first, others), (entries, longest))| {
             let mut tokens = empty();
             entries.iter().for_each(|entry| bitmask::set(&mut tokens, entry.1));
-            Slice { first, others, longest, tokens, trie: tries.add(&entries) }
+            Slice { first, others, longest, tokens, trie: LevelTrie::new(&entries) }
         });
-        Self { slices: slices.collect(), up_to, rest: tries.add(&rest) }
+        Self { slices: slices.collect(), up_to, rest: tries.add(&rest), rest_alone: tries.add(&rest) }
     }
 
-    /// Adds the slices that are settled at `cursor` to `words`, and returns the tries of the others.
-    pub fn settle(&self, language: &Language, cursor: Cursor, words: &mut [u32]) -> Vec<NodeId> {
-        let mut unsettled = Vec::new();
+    /// Whether `node` is the root of either trie of the rest.
+    pub fn is_rest(&self, node: NodeId) -> bool {
+        node == self.rest || node == self.rest_alone
+    }
+
+    /// The sliced tokens that `words` lacks, if they are few.
+    pub fn few_missing(&self, words: &[u32]) -> Option<Vec<u32>> {
+        const BLOCK: usize = 64;
+        let mut missing = Vec::new();
+        let blocks = self.up_to[MAX_CHARS].chunks(BLOCK).zip(words.chunks(BLOCK));
+        for ((sliced, found), first) in blocks.zip((0..).step_by(BLOCK * 32)) {
+            let lacking = || sliced.iter().zip(found).map(|(sliced, found)| sliced & !found);
+            if lacking().fold(0, |all, word| all | word) == 0 {
+                continue;
+            }
+            let lacking: SmallVec<[u32; BLOCK]> = lacking().collect();
+            if missing.len() + lacking.iter().map(|word| word.count_ones() as usize).sum::<usize>() > FEW_TOKENS {
+                return None;
+            }
+            missing.extend(bitmask::members(&lacking).map(|token| first + token));
+        }
+        Some(missing)
+    }
+
+    /// Adds the sliced tokens that may follow `cursor` to `words`.
+    pub fn add_allowed(&self, language: &Language, cursor: Cursor, words: &mut [u32]) {
         for slice in &self.slices {
             match slice.allowed_length(language, cursor) {
                 Some(0) => {}
@@ -144,10 +173,9 @@ impl Slices {
                     let short = slice.tokens.iter().zip(&self.up_to[length]).map(|(tokens, short)| tokens & short);
                     words.iter_mut().zip(short).for_each(|(word, short)| *word |= short);
                 }
-                None => unsettled.push(slice.trie),
+                None => slice.trie.add_allowed(language, cursor, words),
             }
         }
-        unsettled
     }
 }
 

@@ -1,11 +1,14 @@
 //! A model's tokens, and the tables built once from them.
 
-use std::sync::Arc;
+use std::borrow::Cow;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, OnceLock};
 
 use rustc_hash::FxHashMap;
 
 use super::bitmask;
 use super::cache::Cache;
+use super::digits::Digits;
 use super::plausible::{could_follow_gap, string_end};
 use super::slices::Slices;
 use super::split::Split;
@@ -27,9 +30,11 @@ pub struct Vocabulary {
 }
 
 pub(super) struct Tables {
+    /// No other vocabulary of this process has it.
+    pub id: u64,
     bytes: Vec<u8>,
     /// Where each token starts in `bytes`, and where the last one ends.
-    offsets: Vec<usize>,
+    offsets: Vec<u32>,
     pub end_of_text: Vec<u32>,
     /// The length of a mask.
     pub words: usize,
@@ -49,6 +54,11 @@ pub(super) struct Tables {
     pub tail_of: FxHashMap<u32, u32>,
     pub tail_reach: Vec<u8>,
     pub slices: Slices,
+    /// The splits of a string without constraints. Most masks need one, so they are outside the cache and its lock.
+    free_splits: FxHashMap<NodeId, OnceLock<Arc<Split>>>,
+    /// The tokens of digits that can go on with a number, and those that can start one other than zero.
+    pub more_digits: Digits,
+    pub first_digits: Digits,
     /// The most arrays and objects that one token can open.
     pub most_openings: usize,
 }
@@ -88,7 +98,7 @@ impl Vocabulary {
     /// A token's bytes; `None` if it is never part of the text.
     pub fn token(&self, id: u32) -> Option<&[u8]> {
         let &[start, end] = self.tables.offsets.get(id as usize..)?.first_chunk()?;
-        (start < end).then(|| &self.tables.bytes[start..end])
+        (start < end).then(|| &self.tables.bytes[start as usize..end as usize])
     }
 
     /// Whether a token ends the text.
@@ -96,10 +106,17 @@ impl Vocabulary {
         self.tables.end_of_text.contains(&id)
     }
 
-    pub(super) fn split(&self, node: NodeId, language: &Language, cursor: Cursor) -> Arc<Split> {
-        let root = if node == self.tables.slices.rest { self.tables.all } else { node };
-        let outlook = language.outlook(cursor, self.tables.tries.node(root).height.into());
-        self.cache.get_or_make((node, outlook), || Split::new(&self.tables, node, language, cursor))
+    pub(super) fn split(&self, node: NodeId, language: &Language, cursor: Cursor) -> Cow<'_, Arc<Split>> {
+        let tables = &*self.tables;
+        let root = if tables.slices.is_rest(node) { tables.all } else { node };
+        let horizon = tables.tries.node(root).height.into();
+        let make = || Split::new(tables, node, language, cursor);
+        if language.is_free(cursor, horizon)
+            && let Some(split) = tables.free_splits.get(&node)
+        {
+            return Cow::Borrowed(split.get_or_init(|| Arc::new(make())));
+        }
+        Cow::Owned(self.cache.get_or_make((node, language.outlook(cursor, horizon)), make))
     }
 }
 
@@ -111,6 +128,7 @@ impl std::fmt::Debug for Vocabulary {
 
 impl Tables {
     fn new(tokens: &[&[u8]], end_of_text: &[u32]) -> Self {
+        static NEXT_ID: AtomicU64 = AtomicU64::new(0);
         let words = tokens.len().div_ceil(32);
         let mut sorted: Vec<(&[u8], u32)> =
             tokens.iter().copied().zip(0..).filter(|entry| !entry.0.is_empty()).collect();
@@ -143,27 +161,35 @@ impl Tables {
         let mut tail_reach = vec![0; tails.len()];
         tails.iter().for_each(|&(tail, id)| tail_reach[id as usize] = reach(tail));
         let openings = |entry: &(&[u8], u32)| entry.0.iter().filter(|byte| matches!(byte, b'[' | b'{')).count();
+        let most_openings = trimmed.iter().chain(&tails).map(openings).max().unwrap_or(0);
 
         let mut tries = Tries::default();
+        let (all, trimmed, tails) = (tries.add(&sorted), tries.add(&trimmed), tries.add(&tails));
+        let slices = Slices::new(in_string.into_iter(), words, &mut tries);
+        let free_splits = tries.after_quotes().chain([slices.rest]).map(|node| (node, OnceLock::new())).collect();
         let ends = tokens.iter().scan(0, |end, token| {
-            *end += token.len();
+            *end += token.len() as u32;
             Some(*end)
         });
         Self {
+            id: NEXT_ID.fetch_add(1, Ordering::Relaxed),
             bytes: tokens.concat(),
             offsets: std::iter::once(0).chain(ends).collect(),
             end_of_text: end_of_text.to_vec(),
             words,
-            all: tries.add(&sorted),
-            trimmed: tries.add(&trimmed),
+            all,
+            trimmed,
             longest_lead,
             short_spaces,
             spaces,
-            tails: tries.add(&tails),
+            tails,
             tail_of,
             tail_reach,
-            slices: Slices::new(in_string.into_iter(), words, &mut tries),
-            most_openings: trimmed.iter().chain(&tails).map(openings).max().unwrap_or(0),
+            slices,
+            free_splits,
+            more_digits: Digits::new(&tries, all, b'0'..=b'9', words),
+            first_digits: Digits::new(&tries, trimmed, b'1'..=b'9', words),
+            most_openings,
             tries,
         }
     }
