@@ -10,6 +10,7 @@ use candle_core::quantized::gguf_file::Content;
 use rightshape::local::{LocalOptions, Probe};
 use serde_json::{Map, Value, json};
 
+use crate::chart::Ratios;
 use crate::{Arguments, limits, summary};
 
 const PROMPT: usize = 512;
@@ -21,13 +22,15 @@ const OURS: &str = "rightshape";
 type Speeds = [f64; 2];
 
 /// Returns each engine's median speeds.
-pub fn compare(arguments: &Arguments, model: &Path) -> Result<Map<String, Value>> {
+pub fn compare(arguments: &Arguments, model: &Path, ratios: &mut Ratios) -> Result<Map<String, Value>> {
     let mut runs: BTreeMap<&str, Vec<Speeds>> = BTreeMap::new();
-    let (mut arithmetic, mut memory) = (f64::NAN, f64::NAN);
+    let (work, mut ceilings) = (Work::of(model)?, Vec::<Speeds>::new());
     for _ in 0..arguments.rounds.get() {
-        // A shared machine's limits drift, so the best of all rounds counts.
-        arithmetic = arithmetic.max(limits::arithmetic(arguments.threads).unwrap_or(f64::NAN));
-        memory = memory.max(limits::memory(arguments.threads));
+        // A shared machine's limits drift, so each round has its own.
+        let arithmetic = limits::arithmetic(arguments.threads).unwrap_or(f64::NAN);
+        let memory = limits::memory(arguments.threads);
+        println!("limits: {:.0} G multiply-adds and {:.1} GB a second", arithmetic / 1e9, memory / 1e9);
+        ceilings.push([arithmetic / work.multiply_adds, memory / work.bytes]);
         runs.entry(OURS).or_default().push(rightshape(model, arguments.threads, 0)?);
         let peer = |folder, flags| llama_bench(folder, model, arguments.threads, flags);
         if let Some(folder) = &arguments.llama {
@@ -43,22 +46,16 @@ pub fn compare(arguments: &Arguments, model: &Path) -> Result<Map<String, Value>
         }
     }
 
-    let work = Work::of(model)?;
-    println!("limits: {:.0} G multiply-adds and {:.1} GB a second", arithmetic / 1e9, memory / 1e9);
-    let ceilings = [arithmetic / work.multiply_adds, memory / work.bytes];
     let mut medians = Map::new();
-    for (index, name) in ["prefill", "decode"].into_iter().enumerate() {
+    for (index, (name, label)) in [("prefill", "Prefill"), ("decode", "Decode")].into_iter().enumerate() {
         let summary_of = |engine| summary(runs[engine].iter().map(|run| run[index]).collect());
-        for &engine in runs.keys() {
+        for (&engine, rounds) in &runs {
             let (median, samples) = summary_of(engine);
-            print!(
-                "{name}, {engine}: {samples} tokens a second, {:.0}% of the limit",
-                100.0 * median / ceilings[index]
-            );
+            let shares = rounds.iter().zip(&ceilings).map(|(run, ceiling)| 100.0 * run[index] / ceiling[index]);
+            println!("{name}, {engine}: {samples} tokens a second; {}% of the limit", summary(shares.collect()).1);
             if engine != OURS {
-                print!("; rightshape is {:.2} times as fast", summary_of(OURS).0 / median);
+                ratios.add(label, engine, summary_of(OURS).0 / median);
             }
-            println!();
             medians.entry(engine).or_insert(json!({}))[name] = median.into();
         }
     }

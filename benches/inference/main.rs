@@ -1,6 +1,8 @@
 //! rightshape and its peers in turn, on the same GGUF file and threads. docs/speed.md describes the method.
 
+mod chart;
 mod decoder;
+mod inputs;
 mod limits;
 mod process;
 
@@ -27,9 +29,25 @@ struct Arguments {
     /// A .jsonl file of receipts, which the parts `one`, `many` and `growth` need
     #[arg(long)]
     receipts: Option<PathBuf>,
-    #[arg(long, value_delimiter = ',', default_value = "decoder,one,many")]
+    /// The same for the part `trades`, with schema.json beside it
+    #[arg(long)]
+    trades: Option<PathBuf>,
+    /// The same for the part `tables`, with a `schema` in each row
+    #[arg(long)]
+    tables: Option<PathBuf>,
+    /// The same for the part `contracts`, with schema.json beside it
+    #[arg(long)]
+    contracts: Option<PathBuf>,
+    /// What `maskbench --json` printed, for the chart
+    #[arg(long)]
+    masks: Option<PathBuf>,
+    /// Draw the ratios into this SVG file, and keep them beside it as JSON
+    #[arg(long)]
+    chart: Option<PathBuf>,
+    /// A part whose documents are not given is skipped
+    #[arg(long, value_delimiter = ',', default_value = "decoder,one,many,trades,tables,contracts")]
     parts: Vec<Part>,
-    /// How many receipts the part `many` extracts
+    /// How many documents the parts `many` and `trades` extract
     #[arg(long, default_value_t = 20)]
     count: usize,
     /// The slot counts that llama-server is tried with
@@ -45,7 +63,7 @@ struct Arguments {
     bench: bool,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
+#[derive(Clone, Copy, Debug, ValueEnum)]
 enum Part {
     /// Prefill and decode, and their shares of the machine's limits
     Decoder,
@@ -55,6 +73,12 @@ enum Part {
     One,
     /// Many receipts, whole process, with their second reading
     Many,
+    /// The same with a bare schema
+    Trades,
+    /// Five tables in PDFs
+    Tables,
+    /// Six long documents, by their passages and read whole
+    Contracts,
     /// rightshape at ten times the documents and ten times the length
     Growth,
 }
@@ -67,15 +91,32 @@ fn main() -> anyhow::Result<()> {
     let model = gguf_path(&entry, false)?;
     println!("{}, {:.0} MB, {} threads", model.display(), model.metadata()?.len() as f64 / 1e6, arguments.threads);
     let mut speeds = serde_json::Map::new();
+    let mut ratios = chart::Ratios::default();
     for part in &arguments.parts {
-        match (part, &arguments.receipts) {
-            (Part::Decoder, _) => speeds = decoder::compare(&arguments, &model)?,
+        let set = match part {
+            Part::Trades => &arguments.trades,
+            Part::Tables => &arguments.tables,
+            Part::Contracts => &arguments.contracts,
+            _ => &arguments.receipts,
+        };
+        let bench = process::Bench::new(&arguments, &model)?;
+        match (part, set) {
+            (Part::Decoder, _) => speeds = decoder::compare(&arguments, &model, &mut ratios)?,
             (Part::Depth, _) => decoder::at_depth(&arguments, &model)?,
-            (_, None) => println!("skipped: a part that needs --receipts"),
-            (Part::One, Some(receipts)) => process::Bench::new(&arguments, &model, receipts)?.one()?,
-            (Part::Many, Some(receipts)) => process::Bench::new(&arguments, &model, receipts)?.many()?,
-            (Part::Growth, Some(receipts)) => process::Bench::new(&arguments, &model, receipts)?.growth()?,
+            (_, None) => println!("skipped {part:?}: its documents were not given"),
+            (Part::One, Some(set)) => bench.one(set)?,
+            (Part::Many, Some(set)) => bench.receipts(set, &mut ratios)?,
+            (Part::Trades, Some(set)) => bench.trades(set, &mut ratios)?,
+            (Part::Tables, Some(set)) => bench.tables(set, &mut ratios)?,
+            (Part::Contracts, Some(set)) => bench.contracts(set)?,
+            (Part::Growth, Some(set)) => bench.growth(set)?,
         }
+    }
+    if let Some(output) = &arguments.masks {
+        ratios.add_masks(output)?;
+    }
+    if let Some(chart) = &arguments.chart {
+        ratios.draw(chart)?;
     }
     if arguments.json {
         println!("{}", serde_json::Value::Object(speeds));

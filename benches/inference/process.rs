@@ -1,65 +1,76 @@
 //! Whole processes, from their start to their last answer: `rightshape extract` against llama-server.
 
-use std::io::Write;
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
-use rightshape::document::{Document, Reader};
+use rightshape::document::Document;
 use rightshape::task::Task;
 use serde_json::{Value, json};
 
+use crate::chart::Ratios;
+use crate::inputs::{Job, rows, schema_beside};
 use crate::{Arguments, summary};
 
 const POLL: Duration = Duration::from_millis(20);
 /// As the peer gives.
 const ONE_READING: &[&str] = &["--single-reading"];
-const MAX_TOKENS: usize = 256;
-const SLOT_CONTEXT: usize = 2560;
+const TABLES: usize = 5;
+const CONTRACTS: usize = 6;
+
+/// What llama-server is given for an answer, and for each slot, in tokens.
+#[derive(Clone, Copy)]
+struct Lengths {
+    answer: usize,
+    context: usize,
+}
+
+const OF_FIELDS: Lengths = Lengths { answer: 256, context: 3072 };
+const OF_A_TABLE: Lengths = Lengths { answer: 4096, context: 8192 };
 
 pub struct Bench<'a> {
     arguments: &'a Arguments,
     model: &'a Path,
-    task: Task,
-    documents: Vec<Document>,
     /// Empty at the start of each part.
     cache: tempfile::TempDir,
 }
 
+#[derive(Default)]
 struct Run {
     seconds: f64,
     /// Known only on Linux.
     peak_bytes: f64,
     input_tokens: u64,
     output_tokens: u64,
+    /// Whether a long document's passages were read, alone or before the rest.
+    has_read_passages: bool,
 }
 
 impl std::fmt::Display for Run {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        let Self { seconds, peak_bytes, input_tokens, output_tokens } = self;
+        let Self { seconds, peak_bytes, input_tokens, output_tokens, .. } = self;
         write!(f, "{seconds:.1} s, peak {:.0} MB, {input_tokens} tokens in, {output_tokens} out", peak_bytes / 1e6)
     }
 }
 
 impl<'a> Bench<'a> {
-    pub fn new(arguments: &'a Arguments, model: &'a Path, receipts: &Path) -> Result<Self> {
-        let documents: Vec<_> = Reader::new().read(&[receipts.into()]).collect::<Result<_, _>>()?;
-        ensure!(documents.len() >= arguments.count.max(1), "{} holds too few receipts for --count", receipts.display());
-        Ok(Self { arguments, model, task: Task::load("receipt")?, documents, cache: tempfile::tempdir()? })
+    pub fn new(arguments: &'a Arguments, model: &'a Path) -> Result<Self> {
+        Ok(Self { arguments, model, cache: tempfile::tempdir()? })
     }
 
-    pub fn one(&self) -> Result<()> {
+    pub fn one(&self, receipts: &Path) -> Result<()> {
+        let job = [Job::new(&rows(receipts, 1)?, None)?];
         let (mut ours, mut theirs) = (Vec::new(), Vec::new());
         let mut twice_read = Vec::new();
         // It leaves the task's prefix on disk.
-        println!("one receipt, rightshape, first run: {}", self.rightshape(&self.documents[..1], ONE_READING)?);
+        println!("one receipt, rightshape, first run: {}", self.rightshape(&job, ONE_READING)?);
         for _ in 0..self.arguments.rounds.get() {
-            ours.push(self.rightshape(&self.documents[..1], ONE_READING)?);
-            twice_read.push(self.rightshape(&self.documents[..1], &[])?);
+            ours.push(self.rightshape(&job, ONE_READING)?);
+            twice_read.push(self.rightshape(&job, &[])?);
             if let Some(folder) = &self.arguments.llama {
-                theirs.push(self.llama_server(folder, 1, &self.documents[..1])?);
+                theirs.push(self.llama_server(folder, 1, &job, OF_FIELDS)?);
             }
         }
         let print = |engine, runs: &[Run]| {
@@ -75,66 +86,123 @@ impl<'a> Bench<'a> {
         Ok(())
     }
 
-    pub fn many(&self) -> Result<()> {
-        let (count, documents) = (self.arguments.count, &self.documents[..self.arguments.count]);
-        let ours = self.rightshape(documents, &[])?;
-        println!("{count} receipts, rightshape: {ours}");
-        let Some(folder) = &self.arguments.llama else { return Ok(()) };
+    pub fn receipts(&self, set: &Path, ratios: &mut Ratios) -> Result<()> {
+        self.fields("receipts", Job::new(&rows(set, self.arguments.count)?, None)?, ratios)
+    }
+
+    pub fn trades(&self, set: &Path, ratios: &mut Ratios) -> Result<()> {
+        self.fields("trades", Job::new(&rows(set, self.arguments.count)?, Some(&schema_beside(set)?))?, ratios)
+    }
+
+    fn fields(&self, noun: &str, job: Job, ratios: &mut Ratios) -> Result<()> {
+        let (work, job) = (format!("{} {noun}", job.documents.len()), [job]);
+        let once = Bench::new(self.arguments, self.model)?.rightshape(&job, ONE_READING)?;
+        let ours = self.compare(&work, &job, OF_FIELDS, ratios)?;
+        let share = 100.0 * (1.0 - once.seconds / ours.seconds);
+        println!("{work}, rightshape with a single reading: {once}; pointing takes {share:.0}% of the time");
+        Ok(())
+    }
+
+    /// Each document has a schema of its own, and so a process of its own.
+    pub fn tables(&self, set: &Path, ratios: &mut Ratios) -> Result<()> {
+        let job = |row: &Value| Job::new(std::slice::from_ref(row), Some(&row["schema"]));
+        let jobs: Vec<_> = rows(set, TABLES)?.iter().map(job).collect::<Result<_>>()?;
+        self.compare(&format!("{TABLES} report tables"), &jobs, OF_A_TABLE, ratios)?;
+        Ok(())
+    }
+
+    fn compare(&self, work: &str, jobs: &[Job], lengths: Lengths, ratios: &mut Ratios) -> Result<Run> {
+        let ours = self.rightshape(jobs, &[])?;
+        println!("{work}, rightshape: {ours}");
+        let Some(folder) = &self.arguments.llama else { return Ok(ours) };
         let mut best = f64::INFINITY;
         for &slots in &self.arguments.slots {
-            let theirs = self.llama_server(folder, slots, documents)?;
-            println!("{count} receipts, llama.cpp with {slots} slots: {theirs}");
+            let theirs = self.llama_server(folder, slots, jobs, lengths)?;
+            println!("{work}, llama.cpp with {slots} slots: {theirs}");
             best = best.min(theirs.seconds);
         }
-        println!("{count} receipts: {:.2} times", best / ours.seconds);
+        ratios.add(work, "llama-server", best / ours.seconds);
+        Ok(ours)
+    }
+
+    pub fn contracts(&self, set: &Path) -> Result<()> {
+        // A list needs every page.
+        let mut schema = schema_beside(set)?;
+        let fields = schema["properties"].as_object_mut().context("the schema has no properties")?;
+        fields.retain(|_, field| field["type"] != "array");
+        schema["required"] = json!([]);
+
+        // It leaves the task's prefix on disk.
+        self.rightshape(&[Job::new(&[json!({"text": "No agreement"})], Some(&schema))?], ONE_READING)?;
+        let mut sum = 0.0;
+        for row in rows(set, CONTRACTS)? {
+            let job = [Job::new(std::slice::from_ref(&row), Some(&schema))?];
+            let ours = self.rightshape(&job, &["--locale", "en-US"])?;
+            if !ours.has_read_passages {
+                println!("contract {}: {ours}; read whole from the start", row["id"]);
+                sum += 1.0;
+                continue;
+            }
+            let whole = self.rightshape(&job, &["--locale", "en-US", "--read-whole"])?;
+            println!("contract {}: {ours}; whole: {whole}; {:.2} times", row["id"], whole.seconds / ours.seconds);
+            sum += whole.seconds / ours.seconds;
+        }
+        println!("{CONTRACTS} contracts: {:.2} times on the mean", sum / CONTRACTS as f64);
         Ok(())
     }
 
-    pub fn growth(&self) -> Result<()> {
-        for count in [self.arguments.count, 10 * self.arguments.count] {
-            let documents: Vec<_> = self.documents.iter().cycle().take(count).cloned().collect();
-            println!("{count} receipts: {}", self.rightshape(&documents, ONE_READING)?);
+    pub fn growth(&self, receipts: &Path) -> Result<()> {
+        let rows = rows(receipts, self.arguments.count)?;
+        for count in [rows.len(), 10 * rows.len()] {
+            let job = Job::new(&Vec::from_iter(rows.iter().cycle().take(count).cloned()), None)?;
+            println!("{count} receipts: {}", self.rightshape(&[job], ONE_READING)?);
         }
+        let text = rows.first().and_then(|row| row["text"].as_str()).context("the first receipt has no text")?;
         for copies in [1, 10] {
-            let document = Document::new("long", vec![self.documents[0].text.as_str(); copies].join("\n"));
-            println!(
-                "one receipt at {copies} times its length: {}",
-                self.rightshape(&[document], &["--single-reading", "--read-whole"])?
-            );
+            let job = Job::new(&[json!({"text": vec![text; copies].join("\n")})], None)?;
+            let run = self.rightshape(&[job], &["--single-reading", "--read-whole"])?;
+            println!("one receipt at {copies} times its length: {run}");
         }
         Ok(())
     }
 
-    fn rightshape(&self, documents: &[Document], flags: &[&str]) -> Result<Run> {
-        let (mut input, output) = (tempfile::NamedTempFile::with_suffix(".jsonl")?, tempfile::NamedTempFile::new()?);
-        for (index, document) in documents.iter().enumerate() {
-            writeln!(input, "{}", json!({"id": index.to_string(), "text": document.text}))?;
+    /// One process for each job, in turn.
+    fn rightshape(&self, jobs: &[Job], flags: &[&str]) -> Result<Run> {
+        let mut run = Run { peak_bytes: f64::NAN, ..Run::default() };
+        for job in jobs {
+            let output = tempfile::NamedTempFile::new()?;
+            let mut command = Command::new(env!("CARGO_BIN_EXE_rightshape"));
+            command.args(["extract", "--task"]).arg(&job.task_name).env("RIGHTSHAPE_CACHE", self.cache.path());
+            command.args(flags).args(["--threads", &self.arguments.threads.to_string(), "--model"]);
+            let mut process = Process::start(command.arg(self.model).arg(&job.input).stdout(output.reopen()?))?;
+            while process.child.try_wait()?.is_none() {
+                run.peak_bytes = run.peak_bytes.max(process.peak_bytes());
+                std::thread::sleep(POLL);
+            }
+            run.seconds += process.start.elapsed().as_secs_f64();
+
+            let records: Vec<Value> =
+                serde_json::Deserializer::from_reader(output).into_iter().collect::<Result<_, _>>()?;
+            let count = records.len();
+            ensure!(count == job.documents.len(), "rightshape wrote {count} records; run {command:?}");
+            let attempts = || records.iter().filter_map(|record| record["attempts"].as_array()).flatten();
+            let total = |key| attempts().filter_map(|attempt| attempt[key].as_u64()).sum::<u64>();
+            run.input_tokens += total("input_tokens");
+            run.output_tokens += total("output_tokens");
+            let is_drafted_twice = attempts().filter(|attempt| attempt["stage"] == "draft").count() > count;
+            let is_noted = |record: &Value| record["notes"].to_string().contains("read from the likeliest");
+            run.has_read_passages |= is_drafted_twice || records.iter().any(is_noted);
         }
-        let mut command = Command::new(env!("CARGO_BIN_EXE_rightshape"));
-        command.args(["extract", "--task", "receipt"]).args(flags).env("RIGHTSHAPE_CACHE", self.cache.path());
-        command.args(["--threads", &self.arguments.threads.to_string(), "--model"]);
-        let mut process = Process::start(command.arg(self.model).arg(input.path()).stdout(output.reopen()?))?;
-        let mut peak_bytes = f64::NAN;
-        while process.child.try_wait()?.is_none() {
-            peak_bytes = peak_bytes.max(process.peak_bytes());
-            std::thread::sleep(POLL);
-        }
-        let seconds = process.start.elapsed().as_secs_f64();
-        let records: Vec<Value> =
-            serde_json::Deserializer::from_reader(output).into_iter().collect::<Result<_, _>>()?;
-        ensure!(records.len() == documents.len(), "rightshape wrote {} records; run {command:?}", records.len());
-        let attempts = || records.iter().filter_map(|record| record["attempts"].as_array()).flatten();
-        let total = |key| attempts().filter_map(|attempt| attempt[key].as_u64()).sum();
-        Ok(Run { seconds, peak_bytes, input_tokens: total("input_tokens"), output_tokens: total("output_tokens") })
+        Ok(run)
     }
 
-    fn llama_server(&self, folder: &Path, slots: usize, documents: &[Document]) -> Result<Run> {
+    fn llama_server(&self, folder: &Path, slots: usize, jobs: &[Job], lengths: Lengths) -> Result<Run> {
         let port = std::net::TcpListener::bind("127.0.0.1:0")?.local_addr()?.port();
         let client = reqwest::blocking::Client::builder().no_proxy().timeout(None).build()?;
         let mut command = Command::new(folder.join("llama-server"));
         command.arg("-m").arg(self.model).args(["--host", "127.0.0.1"]).stdout(Stdio::null());
         let numbers =
-            [("--port", port.into()), ("-t", self.arguments.threads), ("-np", slots), ("-c", slots * SLOT_CONTEXT)];
+            [("--port", port.into()), ("-t", self.arguments.threads), ("-np", slots), ("-c", slots * lengths.context)];
         command.args(numbers.iter().flat_map(|(option, value)| [option.to_string(), value.to_string()]));
         let mut server = Process::start(&mut command)?;
         let url = |path| format!("http://127.0.0.1:{port}/{path}");
@@ -143,11 +211,12 @@ impl<'a> Bench<'a> {
             std::thread::sleep(POLL);
         }
 
-        let queue = Mutex::new(documents.iter());
+        let requests = jobs.iter().flat_map(|job| job.documents.iter().map(|own| request(&job.task, own, lengths)));
+        let queue = Mutex::new(requests);
         let ask_in_turn = || -> Result<Vec<Value>> {
-            let post = |document| client.post(url("v1/chat/completions")).json(&self.request(document)).send();
+            let post = |request| client.post(url("v1/chat/completions")).json(&request).send();
             let next = || queue.lock().expect("no panic").next();
-            std::iter::from_fn(next).map(|document| Ok(post(document)?.error_for_status()?.json()?)).collect()
+            std::iter::from_fn(next).map(|request: Value| Ok(post(request)?.error_for_status()?.json()?)).collect()
         };
         let answers = std::thread::scope(|scope| {
             let clients: Vec<_> = (0..slots).map(|_| scope.spawn(ask_in_turn)).collect();
@@ -159,21 +228,22 @@ impl<'a> Bench<'a> {
             peak_bytes: server.peak_bytes(),
             input_tokens: total("prompt_tokens"),
             output_tokens: total("completion_tokens"),
+            has_read_passages: false,
         })
     }
+}
 
-    /// rightshape's own prompt, under the task's schema.
-    fn request(&self, document: &Document) -> Value {
-        let messages = self.task.messages(document);
-        let message = |message: &rightshape::model::Message| json!({"role": format!("{:?}", message.role).to_lowercase(), "content": message.content});
-        json!({
-            "messages": messages.iter().map(message).collect::<Vec<_>>(),
-            "response_format": {"type": "json_schema", "json_schema": {"name": "receipt", "schema": self.task.schema()}},
-            "temperature": 0,
-            "max_tokens": MAX_TOKENS,
-            "cache_prompt": true,
-        })
-    }
+/// rightshape's own prompt, under the task's schema.
+fn request(task: &Task, document: &Document, lengths: Lengths) -> Value {
+    let messages = task.messages(document);
+    let message = |message: &rightshape::model::Message| json!({"role": format!("{:?}", message.role).to_lowercase(), "content": message.content});
+    json!({
+        "messages": messages.iter().map(message).collect::<Vec<_>>(),
+        "response_format": {"type": "json_schema", "json_schema": {"name": "answer", "schema": task.schema()}},
+        "temperature": 0,
+        "max_tokens": lengths.answer,
+        "cache_prompt": true,
+    })
 }
 
 /// A child that does not outlive the benchmark.
