@@ -62,16 +62,15 @@ impl<'a> Job<'a> {
             self.reads_whole = true;
             verdict = self.draft_and_arbitrate();
         }
+        // An escalation must not hold the local model's memory.
+        self.shown = None;
         verdict
     }
 
     fn draft_and_arbitrate(&mut self) -> Verdict {
         let drafted = self.model_alone();
         let drafted = self.with_lacking_rows(drafted);
-        let verdict = self.arbitrate(drafted);
-        // An escalation must not hold the local model's memory.
-        self.shown = None;
-        verdict
+        self.arbitrate(drafted)
     }
 
     fn model_alone(&mut self) -> Verdict {
@@ -80,10 +79,14 @@ impl<'a> Job<'a> {
         if let Some(text) = self.text_without_rows() {
             return self.draft(&text, &notes);
         }
-        self.draft_from_passages(&notes).unwrap_or_else(|| match self.parts(&notes) {
-            Some(parts) => self.draft_in_parts(&parts, &notes),
-            None => self.draft(&self.judge.document.text, &notes),
-        })
+        if let Some(verdict) = self.draft_from_passages(&notes) {
+            return verdict;
+        }
+        if let Some(parts) = self.parts(&notes) {
+            return self.draft_in_parts(&parts, &notes);
+        }
+        let continued = self.continued.take();
+        self.draft(continued.as_deref().unwrap_or(&self.judge.document.text), &notes)
     }
 
     /// Hears the draft, has the model point where that leaves a field open, and decides.

@@ -32,6 +32,8 @@ pub(super) struct Job<'a> {
     pub reads_whole: bool,
     /// The pointers of the fields that were drafted from passages, and that other passages could hold.
     pub partly_read: Vec<String>,
+    /// The passages that were read, and after them all the others.
+    pub continued: Option<String>,
 }
 
 impl<'a> Job<'a> {
@@ -57,6 +59,7 @@ impl<'a> Job<'a> {
             listed: Listed::new(),
             reads_whole: cascade.reads_whole || task.gate().is_some_and(|gate| !gate.passages),
             partly_read: Vec::new(),
+            continued: None,
         }
     }
 
@@ -71,7 +74,10 @@ impl<'a> Job<'a> {
         request.shared_messages = request.messages.len();
         request.messages.push(task.question(text, notes));
         if self.reads_twice() {
-            request.recall = Some(self.shown.insert(Shown::new(text)).recall.clone());
+            let opening = self.shown.take().filter(|earlier| text.starts_with(&earlier.text));
+            let recall = opening.map(|earlier| earlier.recall).unwrap_or_default();
+            request.recall = Some(recall.clone());
+            self.shown = Some(Shown { text: text.to_owned(), recall });
         }
         (request.temperature, request.seed) = (self.options.temperature, self.options.seed);
         match self.options.strategy {

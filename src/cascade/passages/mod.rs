@@ -42,6 +42,10 @@ impl Job<'_> {
         let passages = split(&document.text, &document.page_starts, PASSAGE_TOKENS, &count);
         let holders: Vec<_> = sought.iter().map(|own| own.holders(&passages, &self.judge.subject.layout)).collect();
         let selection = Selection::new(&passages, &holders, self.judge.evidence().proposed_places())?;
+        // A paid tier keeps nothing of an earlier call, so it gets the document in its own order.
+        if !self.is_hinted() {
+            self.continued = Some(selection.continued(&document.text));
+        }
         let mut verdict = self.draft(&selection.text(&document.text), notes);
 
         let open = sought.iter().zip(&holders).filter(|(_, holders)| !holders.are_few);

@@ -11,6 +11,7 @@ const ONE_IN: usize = 3;
 const MOST: usize = 40;
 const PER_FIELD: usize = 3;
 const GAP: &str = "\n[…]\n";
+const REST: &str = "\n\nThe passages that were left out above:";
 
 pub(super) struct Selection<'a> {
     passages: &'a [Range<usize>],
@@ -49,9 +50,19 @@ impl<'a> Selection<'a> {
     }
 
     pub fn text(&self, document: &str) -> String {
+        self.joined(&self.chosen, document)
+    }
+
+    /// All of the document, with the chosen passages first: a model that has read those need not read them again.
+    pub fn continued(&self, document: &str) -> String {
+        let rest = (0..self.passages.len()).filter(|index| !self.chosen.contains(index)).collect();
+        format!("{}{REST}{}", self.text(document), self.joined(&rest, document))
+    }
+
+    fn joined(&self, indices: &BTreeSet<usize>, document: &str) -> String {
         let mut joined = String::new();
-        for &index in &self.chosen {
-            if index > 0 && !self.chosen.contains(&(index - 1)) {
+        for &index in indices {
+            if index > 0 && !indices.contains(&(index - 1)) {
                 joined.push_str(GAP);
             }
             joined.push_str(&document[self.passages[index].clone()]);
