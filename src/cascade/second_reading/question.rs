@@ -47,6 +47,10 @@ impl Question<'_> {
     }
 
     pub fn wording(&self, task: &Task, layout: &Layout<'_>) -> String {
+        // Prints are offered in quotes. A model that has begun a bare number must leave it, and then picks at random.
+        if self.field.kind == FieldKind::Number {
+            return format!("What is {}? Copy it as printed, in quotes.", introduction(task, self.field));
+        }
         if !self.is_of_members() {
             return format!("What is {}?", introduction(task, self.field));
         }
