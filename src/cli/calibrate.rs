@@ -1,15 +1,14 @@
 //! `rightshape calibrate`.
 
-use std::io::Write;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Context, ensure};
+use anyhow::ensure;
 
 use super::progress::Progress;
-use super::setup::{EvidenceArgs, ModelArgs, ReaderArgs, TaskArgs, read_truth, share};
+use super::setup::{EvidenceArgs, ModelArgs, ReaderArgs, TaskArgs, share};
 use crate::cascade::RunFile;
-use crate::eval::{Calibration, CalibrationError};
+use crate::eval::{Calibration, CalibrationError, GateFile, read_truth};
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -42,12 +41,7 @@ pub(super) fn run(mut args: Args) -> anyhow::Result<ExitCode> {
     ensure!(args.max_error > 0.0 && args.max_error < 1.0, "--max-error must lie between 0 and 1, such as 0.05");
     ensure!(args.evidence.gate.is_none(), "calibrate writes a gate and reads none; name it with --out");
     ensure!(args.records.as_ref() != Some(&args.out), "--records and --out must be two files");
-    let is_free = args.out.metadata().map_or(true, |file| file.is_file() && file.len() == 0);
-    ensure!(
-        is_free || is_a_gate(&args.out),
-        "{}: it is not a gate, so it is left alone; name another --out",
-        args.out.display()
-    );
+    let file = GateFile::at(&args.out)?;
     if args.models.escalate_to.take().is_some() {
         eprintln!("note: a gate is for the first tier, so nothing is escalated");
     }
@@ -63,11 +57,6 @@ pub(super) fn run(mut args: Args) -> anyhow::Result<ExitCode> {
         eprintln!("warning: the model-labelled examples teach the readers, but are left out of the calibration");
     }
 
-    // An unwritable place should not come to light after the model has run.
-    let cannot_write = || format!("cannot write {}", args.out.display());
-    let folder = std::path::absolute(&args.out)?.with_file_name("");
-    drop(tempfile::tempfile_in(folder).with_context(cannot_write)?);
-
     tiers.cascade().ready(&task)?;
     let kept = args.records.as_ref().map(RunFile::open).transpose()?;
     let mut progress = Progress::new(Some(calibration.documents() as u64));
@@ -80,15 +69,7 @@ pub(super) fn run(mut args: Args) -> anyhow::Result<ExitCode> {
     let Ok(gate) = gate.inspect_err(|cause| eprintln!("error: no gate was written: {cause}")) else {
         return Ok(ExitCode::FAILURE);
     };
-    let json = serde_json::to_string_pretty(&gate)?;
-    rightshape_base::files::replace(&args.out, |file| writeln!(file, "{json}")).with_context(cannot_write)?;
+    file.write(&gate)?;
     eprintln!("{}: {gate}", args.out.display());
     Ok(ExitCode::SUCCESS)
-}
-
-/// Of any format, so that a gate which this release refuses can still be replaced.
-fn is_a_gate(path: &Path) -> bool {
-    let json =
-        rightshape_base::text::read(path).ok().and_then(|text| serde_json::from_str::<serde_json::Value>(&text).ok());
-    json.is_some_and(|json| json.get("threshold").is_some())
 }

@@ -3,21 +3,17 @@
 use std::fs::File;
 use std::io::{BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
-use std::sync::mpsc::{self, RecvTimeoutError};
-use std::time::{Duration, Instant};
 
 use anyhow::{Context, bail, ensure};
 use rightshape_base::files;
 
 use crate::document::Reader;
 use crate::eval::CsvFormat;
-use crate::export::{self, Format, Written};
+use crate::export::{self, Format};
 use crate::shape::{DecimalMark, Locale};
 use crate::store::Store;
 
 const HEADER_BYTES: u64 = 4 << 20;
-/// The pause between two looks at a growing run, unless writing its CSV takes more than a tenth of that.
-const PAUSE: Duration = Duration::from_millis(300);
 
 #[derive(Clone, clap::Args)]
 #[command(next_help_heading = "CSV")]
@@ -138,50 +134,6 @@ pub(super) fn write_and_follow(store: Option<&Store>, csv: &Path, format: &Forma
         let written = File::create(csv).and_then(|stream| export::write(store, format, stream));
         return written.with_context(|| format!("cannot write {}", csv.display()));
     }
-    tell(&export::follow(store, csv, format)?);
+    export::follow(store, csv, format)?.warn();
     Ok(())
-}
-
-pub(super) fn tell(written: &Written) {
-    if let Some(remark) = written.remark() {
-        tracing::warn!("warning: {remark}");
-    }
-}
-
-/// Runs `work`, and meanwhile keeps the run's export current. It is whole once this returns.
-///
-/// `on_remark` is told what a person should know of the export whenever that changes: where it went, or why it failed.
-pub(super) fn while_following<T>(
-    store: &Store,
-    mut on_remark: impl FnMut(Option<String>) + Send,
-    work: impl FnOnce() -> T,
-) -> T {
-    let (working, done) = mpsc::channel::<()>();
-    std::thread::scope(|scope| {
-        scope.spawn(move || {
-            let (mut pause, mut written, mut remark, mut is_last) = (PAUSE, None, None, false);
-            while !is_last {
-                is_last = done.recv_timeout(pause) != Err(RecvTimeoutError::Timeout);
-                let (now, started) = (store.read(|db| db.last_record()).ok(), Instant::now());
-                if now == written {
-                    continue;
-                }
-                // A failed write is tried again.
-                let latest = match export::refresh(store) {
-                    Ok(export) => {
-                        written = now;
-                        export.and_then(|export| export.remark())
-                    }
-                    Err(error) => Some(error.to_string()),
-                };
-                if latest != remark {
-                    latest.iter().for_each(|latest| tracing::warn!("warning: {latest}"));
-                    on_remark(latest.clone());
-                }
-                (pause, remark) = (PAUSE.max(10 * started.elapsed()), latest);
-            }
-        });
-        let _working = working;
-        work()
-    })
 }

@@ -12,9 +12,10 @@ use rustc_hash::FxHashMap;
 
 use super::exit_status;
 use super::progress::Progress;
-use super::setup::{EvidenceArgs, ModelArgs, ReaderArgs, TaskArgs, read_truth};
+use super::setup::{EvidenceArgs, ModelArgs, ReaderArgs, TaskArgs};
 use crate::cascade::{Cascade, Options, Record, RunFile, Strategy};
 use crate::eval::measure::{self, Case, Comparison, Contender};
+use crate::eval::read_truth;
 use crate::model::{Model, NoModel};
 use crate::run::Batch;
 use crate::task::Task;

@@ -223,5 +223,5 @@ fn watch(
     };
     let Some((store, csv)) = store.zip(args.csv.as_ref()) else { return watch() };
     csv::write_and_follow(Some(store), csv, &args.sheet.format_of(csv))?;
-    csv::while_following(store, drop, watch)
+    export::while_following(store, drop, watch)
 }

@@ -7,7 +7,6 @@ use std::process::ExitCode;
 use anyhow::Context;
 use rightshape_base::files;
 
-use super::pull::carried_ocr;
 use super::setup::{NamesArgs, ReaderArgs, catalog, ensure_an_input_exists};
 use super::{csv, exit_status};
 use crate::export::{self, Format};
@@ -46,11 +45,8 @@ pub(super) struct TextArgs {
 
 pub(super) fn text(args: &TextArgs) -> anyhow::Result<ExitCode> {
     ensure_an_input_exists(&args.inputs)?;
-    let reader = args
-        .reading
-        .reader()?
-        .offline(args.offline)
-        .ocr_models_in(carried_ocr(&catalog(args.models.as_deref())?, None));
+    let reader =
+        args.reading.reader()?.offline(args.offline).ocr_models_in(catalog(args.models.as_deref())?.carried_ocr(None));
     let is_single = reader.count(&args.inputs).is_none_or(|count| count == 1);
     let patterns = args.task.as_ref().map(Task::load).transpose()?.map(|task| task.policy().patterns.clone());
     let entry = args.redact.then(|| args.names.entry(&catalog(args.models.as_deref())?)).transpose()?;
@@ -110,6 +106,6 @@ pub(super) fn export(args: &ExportArgs) -> anyhow::Result<ExitCode> {
     let is_input = store.read(|db| db.has_read_from(&export::name_in(&store, out)))?;
     anyhow::ensure!(!is_input, "{}: the export would overwrite an input; name another file", out.display());
     export::adopt_earlier_csv(&store)?;
-    csv::tell(&export::to_file(&store, out, &format)?);
+    export::to_file(&store, out, &format)?.warn();
     Ok(ExitCode::SUCCESS)
 }

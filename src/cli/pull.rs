@@ -1,6 +1,6 @@
 //! `rightshape pull`.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::bail;
@@ -71,7 +71,7 @@ fn pull_ocr(args: &Args, catalog: &Catalog) -> anyhow::Result<()> {
     let from = match args.ocr.as_deref() {
         Some(name) if name.eq_ignore_ascii_case(TESSERACT) => return Ok(()),
         Some(folder) if !folder.eq_ignore_ascii_case(ocr::DEFAULT) => Some(folder.into()),
-        _ => carried_ocr(catalog, None),
+        _ => catalog.carried_ocr(None),
     };
     // The default recogniser always comes along, for the scans that name no language.
     for languages in ["eng"].into_iter().chain(args.ocr_language.iter().map(String::as_str)) {
@@ -79,15 +79,4 @@ fn pull_ocr(args: &Args, catalog: &Catalog) -> anyhow::Result<()> {
         eprintln!("{} ({languages}): {}", ocr::DEFAULT, folder.display());
     }
     Ok(())
-}
-
-/// The OCR models that `pull` put beside `model`, or that a `models.toml` lists.
-pub(super) fn carried_ocr(catalog: &Catalog, model: Option<&str>) -> Option<PathBuf> {
-    if let Some(beside) = model.map(|model| Path::new(model).join(ocr::CARRIED)).filter(|folder| folder.is_dir()) {
-        return Some(beside);
-    }
-    match catalog.resolve(ocr::DEFAULT) {
-        Ok(ModelEntry::Local(entry)) => entry.path,
-        _ => None,
-    }
 }

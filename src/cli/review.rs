@@ -8,9 +8,9 @@ use std::sync::Arc;
 use anyhow::Context;
 use serde_json::Value;
 
+use super::app;
 use super::serve::AccessArgs;
 use super::setup::{ReaderArgs, TaskArgs, ensure_an_input_exists};
-use super::{app, csv};
 use crate::cascade::Record;
 use crate::export;
 use crate::parallel::lock;
@@ -75,7 +75,7 @@ pub(super) fn run(args: &Args) -> anyhow::Result<ExitCode> {
     let export_remark = project.export_remark.clone();
     let page = App::new(None, [project], args.run.by());
     tracing::info!("{failed} of {all} documents wait for a decision");
-    csv::while_following(&store, |remark| *lock(&export_remark) = remark, || app::serve(&page, listener, key))?;
+    export::while_following(&store, |remark| *lock(&export_remark) = remark, || app::serve(&page, listener, key))?;
     Ok(ExitCode::SUCCESS)
 }
 
@@ -133,7 +133,7 @@ pub(super) fn resolve(args: &ResolveArgs) -> anyhow::Result<ExitCode> {
         explain(&reviewer, &record, |pointer| set(pointer).or(whole.pointer(pointer)))?;
     }
     match export::refresh(&reviewer.store) {
-        Ok(written) => written.iter().for_each(csv::tell),
+        Ok(written) => written.iter().for_each(export::Written::warn),
         Err(error) => eprintln!("warning: {error}"),
     }
     writeln!(io::stdout(), "{}", serde_json::to_string(&record)?)?;

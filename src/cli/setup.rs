@@ -1,17 +1,16 @@
 //! The options that several commands share, and what they set up.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail, ensure};
 use rightshape_engine::local::{Device, LocalOptions, tagger};
 
-use super::pull::carried_ocr;
 use super::{default_model, renewal};
 use crate::cascade::{Tier, Tiers};
 use crate::document::{Document, Reader};
+use crate::eval::read_labelled;
 use crate::model::{Catalog, LocalEntry, ModelEntry};
-use crate::read::examples::{label_faults, labels};
 use crate::shape::{DateOrder, Locale};
 use crate::store::{READER, Store};
 use crate::task::{Disclosure, Examples, Gate, Task};
@@ -322,7 +321,7 @@ impl ReaderArgs {
 
     /// A reader that keeps to `--offline`, and takes the OCR models that were carried with the others.
     pub fn reader_for(&self, models: &ModelArgs) -> anyhow::Result<Reader> {
-        let folder = carried_ocr(&catalog(models.models.as_deref())?, models.model.as_deref());
+        let folder = catalog(models.models.as_deref())?.carried_ocr(models.model.as_deref());
         Ok(self.reader()?.offline(models.offline).ocr_models_in(folder))
     }
 
@@ -344,42 +343,6 @@ pub(super) fn catalog(own: Option<&Path>) -> anyhow::Result<Catalog> {
 /// Every document of a file that must be readable as a whole.
 pub(super) fn read_all(reader: &Reader, path: &Path) -> anyhow::Result<Vec<Document>> {
     Ok(reader.read(&[path.to_owned()]).collect::<Result<_, _>>()?)
-}
-
-/// [`read_all`], which also says which labels cannot be used.
-fn read_labelled(reader: &Reader, task: &Task, path: &Path) -> anyhow::Result<Vec<Document>> {
-    const SHOWN: usize = 10;
-    let documents = read_all(reader, path)?;
-    let faults = label_faults(task.brief(), &documents);
-    for fault in faults.iter().take(SHOWN) {
-        tracing::warn!("warning: {}: {fault}", path.display());
-    }
-    if faults.len() > SHOWN {
-        tracing::warn!("warning: {}: {} more labels cannot be used", path.display(), faults.len() - SHOWN);
-    }
-    let labels: Vec<_> = labels(task.brief(), &documents).into_iter().flatten().collect();
-    let is_unlabelled = |name: &&String| !labels.is_empty() && labels.iter().all(|label| label.get(name).is_none());
-    let fields = task.asked_fields();
-    let names: BTreeSet<_> = fields.iter().filter_map(|field| field.path.0.first()).filter(is_unlabelled).collect();
-    for name in names {
-        tracing::warn!("note: {}: no row labels `{name}`; in CSV, its column is `expected.{name}`", path.display());
-    }
-    Ok(documents)
-}
-
-/// [`read_labelled`], for labels that answers are scored against.
-pub(super) fn read_truth(reader: &Reader, task: &Task, path: &Path) -> anyhow::Result<Vec<Document>> {
-    let documents = read_labelled(reader, task, path)?;
-    let by_a_model = documents.iter().filter(|document| document.is_model_labelled).count();
-    if by_a_model > 0 {
-        tracing::warn!(
-            "warning: {}: {by_a_model} of {} rows are model-labelled, so the result measures agreement with that \
-             model, not accuracy. Check their labels, and then remove `provenance`",
-            path.display(),
-            documents.len()
-        );
-    }
-    Ok(documents)
 }
 
 /// A mistyped path should not cost a model's start. Among good inputs it is just a failed record.

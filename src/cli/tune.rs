@@ -11,9 +11,10 @@ use anyhow::{Context, ensure};
 use super::eval::strategy;
 use super::exit_status;
 use super::progress::Progress;
-use super::setup::{EvidenceArgs, ModelArgs, ReaderArgs, TaskArgs, read_truth};
+use super::setup::{EvidenceArgs, ModelArgs, ReaderArgs, TaskArgs};
 use crate::cascade::{Options, Strategy};
 use crate::eval::measure::{Case, Event, TuneError, Tuned, Tuner};
+use crate::eval::read_truth;
 use crate::model::Model;
 
 const FORMAT: u32 = 1;
