@@ -4,7 +4,7 @@
 //! And it looks for a file's hash in the answer to a GET, where mirrors that give it only for a HEAD have none.
 
 use std::fs::{self, File};
-use std::io::{self, Write};
+use std::io::{self, Seek, SeekFrom, Write};
 use std::path::Path;
 use std::time::Duration;
 
@@ -106,7 +106,8 @@ impl Transfer {
     /// Adds to `partial` what it lacks of `total` bytes, and returns its length.
     pub async fn receive(&self, url: &str, name: &str, total: Option<u64>, partial: &Path) -> Result<u64, Failure> {
         fs::create_dir_all(partial.with_file_name(""))?;
-        let mut file = File::options().append(true).create(true).open(partial)?;
+        // Windows cannot cut a file that is open only for appending.
+        let mut file = File::options().write(true).create(true).truncate(false).open(partial)?;
         let had = file.metadata()?.len();
         if total == Some(had) {
             return Ok(had);
@@ -117,6 +118,7 @@ impl Transfer {
         // A server may ignore the range, and send it all.
         let mut done = if response.status() == StatusCode::PARTIAL_CONTENT { from } else { 0 };
         file.set_len(done)?;
+        file.seek(SeekFrom::Start(done))?;
 
         let bar = files::progress_bar(format!("Downloading {name}"), total);
         while let Some(chunk) = response.chunk().await? {
