@@ -14,6 +14,8 @@ const MAX_TERMS: usize = 6;
 const MAX_FIGURES: usize = 2_000;
 /// Printed amounts are rounded to cents.
 const ROUNDING: f64 = 0.0051;
+/// A rate of exchange has at least so many decimals, and an amount fewer.
+const RATE_DECIMALS: u32 = 4;
 
 /// The figures that take part in equations, without their signs.
 #[derive(Debug, Default)]
@@ -24,13 +26,20 @@ pub struct Equations {
     pub terms: FxHashSet<Decimal>,
     pub products: FxHashSet<Decimal>,
     pub factors: FxHashSet<Decimal>,
+    /// The amounts that are one sum of money in two currencies, at a printed rate.
+    pub converted: FxHashSet<Decimal>,
 }
 
 impl Layout<'_> {
     pub fn equations(&self) -> Equations {
-        let printed = self.numbers().iter().take(MAX_FIGURES).map(|number| number.readings[0].abs());
-        let figures: Vec<_> =
-            printed.filter_map(|value| Some((value, value.to_f64().filter(|own| *own > 0.0)?))).collect();
+        let (mut figures, mut lines) = (Vec::new(), Vec::new());
+        for number in self.numbers().iter().take(MAX_FIGURES) {
+            let value = number.readings[0].abs();
+            if let Some(size) = value.to_f64().filter(|size| *size > 0.0) {
+                figures.push((value, size));
+                lines.push(self.grid().line_at(number.range.start));
+            }
+        }
         let mut equations = Equations::default();
         for (index, &(result, size)) in figures.iter().enumerate() {
             // Among small whole numbers, equations hold by chance.
@@ -48,13 +57,36 @@ impl Layout<'_> {
             }
             // Rates and counts stand among amounts, and have other decimals.
             let alike: Vec<_> = before.iter().filter(|(own, _)| own.scale() == result.scale()).copied().collect();
-            if let Some(terms) = terms_of(size, &alike) {
+            // In `Tax 25% of 24.07   6.02`, only the figure that ends the line is in the column of amounts.
+            let column = (index.saturating_sub(2 * REACH)..index).filter(|&at| lines[at] != lines[at + 1]);
+            let column: Vec<_> =
+                column.map(|at| figures[at]).filter(|(own, _)| own.scale() == result.scale()).collect();
+            if let Some(terms) = terms_of(size, &alike).or_else(|| terms_of(size, &column)) {
                 equations.sums.insert(result);
                 equations.terms.extend(terms);
+            }
+            if let Some(amount) = converted_to((result, size), before) {
+                equations.converted.extend([amount, result]);
+                if equations.sums.contains(&amount) && !equations.terms.contains(&amount) {
+                    equations.sums.insert(result);
+                }
             }
         }
         equations
     }
+}
+
+/// The amount among `figures` that makes `result` when it is multiplied or divided by a rate among them.
+fn converted_to((result, size): (Decimal, f64), figures: &[(Decimal, f64)]) -> Option<Decimal> {
+    if !(1..RATE_DECIMALS).contains(&result.scale()) {
+        return None;
+    }
+    let rates: Vec<_> = figures.iter().filter(|(rate, _)| rate.scale() >= RATE_DECIMALS).collect();
+    let makes_it = |amount: f64| {
+        rates.iter().any(|(_, rate)| [amount * rate, amount / rate].iter().any(|own| (own - size).abs() < ROUNDING))
+    };
+    let mut amounts = figures.iter().rev().filter(|(amount, _)| amount.scale() == result.scale() && *amount != result);
+    amounts.find(|(_, amount)| makes_it(*amount)).map(|(amount, _)| *amount)
 }
 
 /// Any two figures, or a run of them, that make `result`: all added, or all taken from the first.
@@ -93,5 +125,14 @@ mod tests {
         assert_eq!(sorted(&equations.factors), ["10.25", "12"]);
         assert_eq!(sorted(&equations.sums), ["117.00"]);
         assert_eq!(sorted(&equations.terms), ["1.10", "123.00", "4.90"]);
+    }
+
+    #[test]
+    fn follows_a_column_past_the_figures_of_its_captions_and_into_another_currency() {
+        let text = "Wages 900.00\nPension 5.00% of 800.00 40.00\nLevy 2.00% of 750.00 15.00\nNet 845.00\n\
+                    Rate 1.2500\nPaid 676.00";
+        let equations = Layout::new(text, Locale::default()).equations();
+        let [net, paid] = ["845.00", "676.00"].map(|print| print.parse().unwrap());
+        assert!([net, paid].iter().all(|own| equations.sums.contains(own) && equations.converted.contains(own)));
     }
 }
