@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use rightshape_page::Layout;
+use rustc_hash::FxHashMap;
 use serde_json::Value;
 
 use super::alignment::Skeleton;
@@ -21,6 +22,8 @@ const SHARPNESS: i32 = 6;
 /// A word goes with a member if only that member's examples have it: at least so many, and such a share of them.
 const LEAST_TELLING: usize = 2;
 const TELLING_SHARE: f64 = 0.3;
+/// Leads that differ by less are equal but for rounding.
+const SAME_LEAD: f64 = 1e-6;
 /// So many prints of one label are carried over.
 const MAX_PRINTS: usize = 4;
 
@@ -46,8 +49,15 @@ pub(super) struct Alike {
     /// That of the closest example, from 0 to 1.
     pub likeness: f64,
     pub carried: Vec<Carried>,
-    /// The members of the closest example that the document's words speak against.
-    pub contradicted: Vec<(FieldPath, Value)>,
+    pub members: Vec<ClosestMember>,
+}
+
+/// What the closest example has for an enum or a boolean.
+pub(super) struct ClosestMember {
+    pub path: FieldPath,
+    pub value: Value,
+    /// Whether the document's words speak against it.
+    pub is_contradicted: bool,
 }
 
 pub(super) fn carry<'e>(
@@ -61,7 +71,7 @@ pub(super) fn carry<'e>(
     ranked.sort_by(|(one, ..), (other, ..)| other.total_cmp(one));
     let closest = ranked.first().map_or(0.0, |(likeness, ..)| *likeness);
 
-    let (mut carried, mut contradicted) = (Vec::new(), Vec::new());
+    let (mut carried, mut closest_members) = (Vec::new(), Vec::new());
     for (index, field) in
         fields.iter().enumerate().filter(|(_, field)| matches!(field.method, Method::Field(Kind::Choice(_))))
     {
@@ -69,8 +79,11 @@ pub(super) fn carry<'e>(
             .iter()
             .filter_map(|(_, example, labels)| Some((&example.skeleton, labels[index].as_ref()?)))
             .collect();
-        if differs_in_a_telling_word(&own, &members) {
-            contradicted.push((field.path.clone(), members[0].1.clone()));
+        let is_contradicted = differs_in_a_telling_word(&own, &members) || is_better_told_otherwise(&own, &members);
+        if let Some(&(_, value)) = members.first()
+            && (is_contradicted || closest >= LEAST_LIKENESS)
+        {
+            closest_members.push(ClosestMember { path: field.path.clone(), value: value.clone(), is_contradicted });
         }
         // A member has no place. An example speaks for it by how much closer it is than one with another member.
         let alike = ranked.iter().take_while(|(likeness, ..)| *likeness >= LEAST_LIKENESS);
@@ -97,7 +110,7 @@ pub(super) fn carry<'e>(
             carried.extend(found.into_iter().map(with_vote));
         }
     }
-    Alike { likeness: closest, carried, contradicted }
+    Alike { likeness: closest, carried, members: closest_members }
 }
 
 /// Whether a document lacks a word that goes with the closest example's member, or adds one that goes with another.
@@ -117,6 +130,35 @@ fn differs_in_a_telling_word(document: &Skeleton, examples: &[(&Skeleton, &Value
     };
     closest.words.difference(&document.words).filter_map(told_by).any(|told| told == *member)
         || document.words.difference(&closest.words).filter_map(told_by).any(|told| told != *member)
+}
+
+/// Whether some word, by standing in a document or by being absent from it, sets another member apart as well as any
+/// word does the closest example's. `examples` has the closest first.
+fn is_better_told_otherwise(document: &Skeleton, examples: &[(&Skeleton, &Value)]) -> bool {
+    let mut members: Vec<&Value> = Vec::new();
+    for (_, member) in examples {
+        if !members.contains(member) {
+            members.push(member);
+        }
+    }
+    // For each word, the share of each member's examples that have it.
+    let mut shares: FxHashMap<u64, Vec<f64>> = FxHashMap::default();
+    for (index, member) in members.iter().enumerate() {
+        let own: Vec<_> = examples.iter().filter(|(_, own)| own == member).collect();
+        for word in own.iter().flat_map(|(example, _)| &example.words) {
+            shares.entry(*word).or_insert_with(|| vec![0.0; members.len()])[index] += 1.0 / own.len() as f64;
+        }
+    }
+    let lead = |index: usize| {
+        let by_word = shares.iter().map(|(word, shares)| {
+            let sign = if document.words.contains(word) { 1.0 } else { -1.0 };
+            let others = (0..members.len()).filter(|&other| other != index);
+            others.map(|other| sign * (shares[index] - shares[other])).fold(1.0, f64::min)
+        });
+        by_word.fold(0.0, f64::max)
+    };
+    let closest = lead(0);
+    (1..members.len()).any(|other| lead(other) + SAME_LEAD >= closest)
 }
 
 /// The value of a kind that `words` hold, if it reads one way.

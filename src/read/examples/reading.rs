@@ -5,7 +5,7 @@ use std::ops::Range;
 use rightshape_page::{Layout, loose, loose_words, name_as_phrase};
 use serde_json::Value;
 
-use super::alike::Alike;
+use super::alike::{Alike, ClosestMember};
 use super::page::{Kind, Page};
 use super::scorer::Scores;
 use super::spans;
@@ -20,6 +20,8 @@ const HALF_TRUSTED: f64 = 10.0;
 const LEAST_RIVAL: f64 = 0.02;
 /// What is left of a member's probability where the document's words speak against it.
 const CONTRADICTED: f64 = 0.05;
+/// The power that flattens the members' probabilities where the examples do not settle one. Their order stays.
+const UNSETTLED: f64 = 0.25;
 
 pub(crate) struct Reading {
     pub(super) page: Page,
@@ -153,9 +155,15 @@ impl Reading {
             .sum()
     }
 
-    /// Whether `value` is the closest example's member, and the document's words speak against it.
-    pub fn contradicts(&self, path: &FieldPath, value: &Value) -> bool {
-        self.alike.contradicted.iter().any(|(own, member)| own == path && member == value)
+    /// Whether the fitted model and the closest example differ on a member, or the document's words speak against that
+    /// example's. The fitted model mostly knows the layout, and one layout may serve for all members.
+    pub fn leaves_member_open(&self, path: &FieldPath) -> bool {
+        let (Some(closest), Some(best)) = (self.closest_member(path), self.proposal(path)) else { return false };
+        closest.is_contradicted || closest.value != best.value
+    }
+
+    fn closest_member(&self, path: &FieldPath) -> Option<&ClosestMember> {
+        self.alike.members.iter().find(|member| member.path == *path)
     }
 
     /// The fitted model's probability of each of `values`. `None` if the examples do not cover the field.
@@ -164,10 +172,16 @@ impl Reading {
         let total = scores.contenders().1;
         let share = |value: &&Value| {
             let fitted = spans::weigh_against(total, (*value).clone(), kind, scores, &self.page, &subject.layout);
-            // The fitted model mostly knows the layout, which says nothing of such a member.
-            fitted.probability * if self.contradicts(path, value) { CONTRADICTED } else { 1.0 }
+            let is_contradicted =
+                self.closest_member(path).is_some_and(|own| own.is_contradicted && own.value == **value);
+            fitted.probability * if is_contradicted { CONTRADICTED } else { 1.0 }
         };
-        Some(values.iter().map(share).collect())
+        if !self.leaves_member_open(path) {
+            return Some(values.iter().map(share).collect());
+        }
+        let flattened: Vec<_> = values.iter().map(|value| share(value).powf(UNSETTLED)).collect();
+        let sum = flattened.iter().sum::<f64>().max(1.0);
+        Some(flattened.iter().map(|own| own / sum).collect())
     }
 
     /// The likeliest value of each covered field, in the form of an answer.

@@ -90,3 +90,22 @@ fn a_like_layout_does_not_vouch_for_a_member_that_one_word_changes() {
         assert_ne!(cover(word), (json!("full"), false), "{word}");
     }
 }
+
+#[test]
+fn a_member_is_not_accepted_for_its_layout_alone() {
+    let policy = |office: &str, holder: &str, cover: &str| {
+        let word = if cover == "full" { "Uitgebreid" } else { "Beperkt" };
+        let (text, labels) = foreign(holder, 120, word);
+        let heading: String = (1..6).map(|line| format!("{office} {office}straat {}\n", "x".repeat(line))).collect();
+        (heading + &text, json!({"holder": labels["holder"], "premium": 120.0, "cover": cover}))
+    };
+    // Each office's examples happen to have one member.
+    let holders = ["Mira Tell", "Odo Penn", "Ila Voss", "Bren Oak", "Suvi Lam", "Teo Rusk"];
+    let offices = [("Gent", "basic"), ("Delft", "full"), ("Breda", "basic"), ("Venlo", "full")];
+    let examples = offices.iter().flat_map(|(office, cover)| holders.map(|holder| policy(office, holder, cover)));
+    let task = taught(&examples.collect::<Vec<_>>());
+    for (office, cover) in [("Gent", "full"), ("Delft", "basic")] {
+        let record = read(&task, &policy(office, "Kea Dorn", cover).0);
+        assert!(!record.is_accepted() || record.value["cover"] == cover, "{record:?}");
+    }
+}
