@@ -31,6 +31,8 @@ struct Study {
     task: Option<String>,
     locale: Option<String>,
     by_code: String,
+    #[serde(default)]
+    skip: usize,
     count: usize,
     by_model: Option<String>,
     #[serde(default)]
@@ -99,7 +101,8 @@ impl Study {
                 runs.push((Cascade::new(model.clone()).single_reading(), &by_model, most));
             }
             for (cascade, documents, most) in runs {
-                let unseen = documents.iter().take(most).filter(|own| shown.iter().all(|seen| seen.text != own.text));
+                let unseen = documents.iter().skip(self.skip).take(most);
+                let unseen = unseen.filter(|own| shown.iter().all(|seen| seen.text != own.text));
                 let unseen: Vec<_> = unseen.collect();
                 for_each(
                     unseen.iter(),

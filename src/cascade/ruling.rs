@@ -1,5 +1,7 @@
 //! From the arbiter's rulings to a verdict: the values that win, and the one rule for what is in doubt.
 
+use std::ops::Range;
+
 use rightshape_page::print::{currency, decimal_of};
 use serde_json::Value;
 
@@ -79,14 +81,45 @@ impl Judge<'_> {
     /// Fails a currency that is printed only as a sign of several. No reader knows which, and a model would guess.
     fn add_open_signs(&self, verdict: &mut Verdict, rulings: &Rulings<'_>) {
         for (field, _) in rulings {
-            let (pointer, rules) = (field.path.pointer(), self.task.linter().fields.get(&field.path));
-            let wants_code = rules.is_some_and(|own| own.reads_currency_signs || own.check == Some(Check::Currency));
+            let (pointer, wants_code) = (field.path.pointer(), self.wants_a_currency(field));
             let sign =
                 self.evidence().hint(&field.path).filter(|hint| hint.is_firm()).and_then(|hint| hint.value.as_str());
             let Some(sign) = sign.filter(|sign| wants_code && currency::sign(sign).is_some()) else { continue };
             verdict.violations.retain(|own| own.field != pointer);
             let message = format!("\"{sign}\" {SIGN_OF_SEVERAL_CURRENCIES}");
             verdict.violations.push(Violation::new(rules::AMBIGUOUS, pointer, message));
+        }
+    }
+
+    fn wants_a_currency(&self, field: &FieldInfo) -> bool {
+        let rules = self.task.linter().fields.get(&field.path);
+        rules.is_some_and(|own| own.reads_currency_signs || own.check == Some(Check::Currency))
+    }
+
+    /// Doubts an answer's only currency if its amounts are printed with others alone. Either could be the wrong one.
+    fn add_doubt_of_currency(&self, verdict: &mut Verdict, answer: &Value, rulings: &Rulings<'_>) {
+        let layout = &self.subject.layout;
+        let printed_with = |print: &Range<usize>| currency::printed_with(layout.text, print, layout.packs());
+        let currency_in = |field: &FieldInfo| {
+            let code = currency::code(at(answer, &field.path).as_str()?)?;
+            // A field that may hold any word could mean another `ALL` or `CAD`.
+            let is_money = || layout.numbers().iter().any(|number| printed_with(&number.range) == Some(code));
+            (self.wants_a_currency(field) || is_money()).then(|| (field.path.pointer(), code))
+        };
+        let currencies: Vec<_> = rulings.iter().filter_map(|(field, _)| currency_in(field)).collect();
+        let [(ref pointer, code)] = currencies[..] else { return };
+
+        let numbers = rulings.iter().filter_map(|(other, _)| decimal_of(at(answer, &other.path).as_number()?));
+        let prints = numbers.flat_map(|number| [layout.places_of(number), layout.places_of(-number)]).flatten();
+        let signs: Vec<_> = prints.filter_map(printed_with).collect();
+        let may_mean_it = |sign: &&str| *sign == code || currency::sign(sign).is_some_and(|sign| sign.may_mean(code));
+        if let Some(other) = signs.first()
+            && !signs.iter().any(may_mean_it)
+            && !verdict.names(pointer)
+        {
+            let message =
+                format!("it is \"{code}\", but the amounts are printed with \"{other}\"; check both in the document");
+            verdict.violations.push(Violation::new(rules::LOW_CONFIDENCE, pointer, message));
         }
     }
 
@@ -144,6 +177,7 @@ impl Judge<'_> {
             evidence.confidence = Some(probability);
             evidence.readings = [value.clone()].into_iter().chain(rivals).collect();
         }
+        self.add_doubt_of_currency(verdict, &answer, rulings);
         verdict.is_in_doubt |= was_sound && !verdict.violations.is_empty();
     }
 

@@ -141,6 +141,7 @@ impl Layout<'_> {
             {
                 Vec::new()
             }
+            Wanted::Text if !ends_in_colon && self.is_among_headings(&line.cells[cell..], index) => Vec::new(),
             Wanted::Party if !ends_in_colon && line.cells.len() > 2 => Vec::new(),
             Wanted::Text | Wanted::Party => {
                 beside.next().map(|cell| self.prints_in(&(cell.start..cell.end.min(limit)), wanted)).unwrap_or_default()
@@ -175,6 +176,14 @@ impl Layout<'_> {
         let is_column = wanted != Wanted::Text && self.prints_below(place, index + 1, wanted).is_some();
         let is_qualified = has_rest && !self.text[rest].trim_start().starts_with(['/', '(']);
         Some(Pairing { prints, is_plain: !is_in_phrase && !is_qualified && !is_column })
+    }
+
+    /// Whether `cells` are all headings: words alone, over a line with figures. Pairs would make an even number.
+    fn is_among_headings(&self, cells: &[Range<usize>], line: usize) -> bool {
+        let has_figure = |range: &Range<usize>| self.text[range.clone()].contains(char::is_numeric);
+        let is_over_figures =
+            self.line(line + 1).is_some_and(|below| below.cells.len() > 1 && has_figure(&below.range));
+        cells.len() > 1 && cells.len() % 2 == 1 && !cells.iter().any(has_figure) && is_over_figures
     }
 
     /// Whether `cell` is a heading too: one that says `date`, over a date.

@@ -38,7 +38,8 @@ pub struct Hearing {
     pub(super) otherwise: Features,
 }
 
-/// A field's candidates, the likeliest first. What their probabilities leave is the chance that none is right.
+/// A field's candidates: the answer, then the others from the likeliest down.
+/// What their probabilities leave is the chance that none is right.
 #[derive(Clone, Debug)]
 pub(crate) struct Ruling {
     pub candidates: Vec<Candidate>,

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use rightshape_page::print::decimal_of;
+use rightshape_page::print::{currency, decimal_of};
 use serde_json::Value;
 
 use super::features::is_code_in;
@@ -22,6 +22,8 @@ const LEAST_POINTED: f64 = 0.01;
 pub(super) const MAX_PRINTS: usize = 12;
 /// A longer cell is prose, and no value.
 const LONGEST_CELL: usize = 160;
+/// A postcode has fewer characters.
+const SHORTEST_LONG_CODE: usize = 9;
 
 impl Case<'_> {
     pub(super) fn candidates(&self) -> Vec<Candidate> {
@@ -49,6 +51,11 @@ impl Case<'_> {
         for offer in self.testimony.pointed.iter().flat_map(|pointed| pointed.likely_offers(LEAST_POINTED)) {
             self.add(&mut all, offer.value.clone(), offer.place.clone());
         }
+        if all.iter().filter_map(|known| known.value.as_str()).any(currency::is_code) {
+            for code in self.currencies_of_others() {
+                self.add(&mut all, code.into(), None);
+            }
+        }
         self.add_from_the_page(&mut all);
         all
     }
@@ -60,7 +67,7 @@ impl Case<'_> {
             known.place = place.or(known.place.take());
             return;
         }
-        if all.len() == MAX_CANDIDATES || !self.is_of_its_type(&value) {
+        if all.len() == MAX_CANDIDATES || !self.is_of_its_type(&value) || (place.is_some() && is_aside(&value)) {
             return;
         }
         let is_copied = self.brief.is_copied(self.field) && !self.is_choice() && !value.is_null();
@@ -107,16 +114,22 @@ impl Case<'_> {
         }
     }
 
-    /// What is left of `place` before and after a code that the draft gives to another field.
+    /// What is left of `place` before and after another field's value or name, or a long code; and that code alone.
     fn add_without_others(&self, all: &mut Vec<Candidate>, place: &Range<usize>) {
         let layout = &self.subject.layout;
         let own = Value::from(&layout.text[place.clone()]);
-        for code in self.drafted_for_others().filter(|other| is_code_in(other, &own)).filter_map(Value::as_str) {
-            let Some(inside) =
-                layout.find_text(code, place.start).filter(|own| place.start <= own.start && own.end <= place.end)
-            else {
-                continue;
-            };
+        let codes = self.drafted_for_others().filter(|other| is_code_in(other, &own)).filter_map(Value::as_str);
+        let mut pieces: Vec<_> = codes.filter_map(|code| layout.find_text(code, place.start)).collect();
+        pieces.retain(|piece| place.start <= piece.start && piece.end <= place.end);
+        pieces.extend(self.numbers_of_others_in(place));
+        let names_another =
+            |word: &Range<usize>| self.survey.naming.compare(&layout.text[word.clone()], &self.field.path).1 >= 1.0;
+        pieces.extend(layout.tokens_in(place).into_iter().filter(names_another));
+        for code in self.long_codes_in(place) {
+            self.add_text(all, std::slice::from_ref(&code));
+            pieces.push(code);
+        }
+        for inside in pieces {
             for rest in [place.start..inside.start, inside.end..place.end] {
                 let is_between = |c: char| c.is_whitespace() || "()/,:-".contains(c);
                 let content = layout.text[rest.clone()].trim_start_matches(is_between);
@@ -124,6 +137,33 @@ impl Case<'_> {
                 self.add_text(all, std::slice::from_ref(&(start..start + content.trim_end_matches(is_between).len())));
             }
         }
+    }
+
+    /// The words of `place` that are other fields' numbers.
+    pub(super) fn numbers_of_others_in(&self, place: &Range<usize>) -> Vec<Range<usize>> {
+        let (prints, mut words) = (self.numbers_of_others(), self.subject.layout.tokens_in(place));
+        words.retain(|word| word != place && prints.contains(&word));
+        words
+    }
+
+    /// The words of `place` that have too many digits and letters to be part of a name or an address.
+    pub(super) fn long_codes_in(&self, place: &Range<usize>) -> Vec<Range<usize>> {
+        let layout = &self.subject.layout;
+        let is_long_code = |word: &str| {
+            word.len() >= SHORTEST_LONG_CODE
+                && word.chars().all(|c| c.is_ascii_digit() || c.is_ascii_uppercase())
+                && word.matches(char::is_numeric).count() > 1
+        };
+        let mut words = layout.tokens_in(place);
+        words.retain(|word| is_long_code(&layout.text[word.clone()]));
+        words
+    }
+
+    /// The currencies that stand beside other fields' numbers.
+    pub(super) fn currencies_of_others(&self) -> Vec<&str> {
+        let layout = &self.subject.layout;
+        let signs = self.numbers_of_others().into_iter().filter_map(|print| currency::beside(layout.text, print));
+        signs.filter_map(|sign| currency::code(sign).or_else(|| layout.currency_of(sign))).collect()
     }
 
     fn add_text(&self, all: &mut Vec<Candidate>, pieces: &[Range<usize>]) {
@@ -208,4 +248,10 @@ impl Case<'_> {
         }
         places
     }
+}
+
+/// What stands in brackets after a caption, as in `Carrier (agent)`, is a part of the caption.
+fn is_aside(value: &Value) -> bool {
+    let inside = value.as_str().and_then(|text| text.strip_prefix('(')?.strip_suffix(')'));
+    inside.is_some_and(|text| text.chars().all(|c| c.is_alphabetic() || c == ' '))
 }

@@ -2,12 +2,12 @@
 
 use std::ops::Range;
 
-use rightshape_page::loose;
+use rightshape_page::print::currency;
+use rightshape_page::{loose, loose_words};
 use serde_json::Value;
 
 use super::arbiter::{Features, Hearing};
 use super::{Candidate, Case, Pointed};
-use crate::lint::captions::Topic;
 use crate::read::{Grade, is_alike};
 use crate::shape::FieldKind;
 
@@ -53,6 +53,10 @@ impl Case<'_> {
         for features in all.iter_mut().filter(|features| features.contains(&("captioned_for_another", 1.0))) {
             features.retain(|(name, _)| *name != "only_date");
         }
+        for (value, features) in values.iter().zip(&mut all) {
+            let is_printed = |code: &str| currency::is_code(code) && self.currencies_of_others().contains(&code);
+            flag(features, "currency_of_a_number", value.as_str().is_some_and(is_printed));
+        }
         self.add_draft(&values, &mut all, &mut otherwise);
         self.add_pointing(&values, &mut all, &mut otherwise);
         self.add_examples(&values, &mut all, &mut otherwise);
@@ -84,9 +88,7 @@ impl Case<'_> {
 
     /// What the field's captions, or its role in a pack, propose and rule out.
     fn add_captions(&self, values: &[&Value], all: &mut [Features]) {
-        // A pack or the task has said how such a field is printed.
-        let captions = self.brief.linter.captions_of(&self.field.path, self.subject);
-        let is_known = captions.is_some_and(|own| own.is_known || own.role.is_some() || own.topic != Topic::Other);
+        let is_known = self.has_known_captions();
         for (value, features) in values.iter().zip(all) {
             let is_opposed =
                 !value.is_null() && self.brief.linter.objection(&self.field.path, value, self.subject).is_some();
@@ -129,13 +131,23 @@ impl Case<'_> {
             let Some(own) = drafted.value else { continue };
             if is_alike(own, value) {
                 features.push(("drafted", 1.0));
-                features.push(("drafted_odds", log_odds(drafted.probability.unwrap_or(UNSCORED))));
+                if !self.is_example_in_description(value) {
+                    features.push(("drafted_odds", log_odds(drafted.probability.unwrap_or(UNSCORED))));
+                }
                 flag(features, "drafted_null", value.is_null());
             } else if self.field.kind == FieldKind::Text {
                 flag(features, "part_of_drafted", is_part(value, own));
                 flag(features, "holds_drafted", is_part(own, value));
             }
         }
+    }
+
+    /// A small model repeats such an example, and is sure of it, wherever the page happens to print it too.
+    fn is_example_in_description(&self, value: &Value) -> bool {
+        let description = self.brief.outline()[self.field.shape].description.as_deref().unwrap_or("");
+        let (FieldKind::Text, Value::String(text)) = (self.field.kind, value) else { return false };
+        let (words, described): (Vec<_>, Vec<_>) = (loose_words(text).collect(), loose_words(description).collect());
+        !words.is_empty() && described.windows(words.len()).any(|run| run == words)
     }
 
     /// A member counts for more if the words that the model gave for it stand on the page. They are then its place.
@@ -192,7 +204,7 @@ impl Case<'_> {
         let (path, trust, likeness) = (&self.field.path, learned.trust(&self.field.path), learned.likeness());
         if let Some(shares) = learned.shares(path, values, self.subject) {
             otherwise.push(("learned_elsewhere", trust * log_share(1.0 - shares.iter().sum::<f64>())));
-            let best = learned.proposal(path).filter(|best| !learned.contradicts(path, &best.value));
+            let best = if learned.leaves_member_open(path) { None } else { learned.proposal(path) };
             for ((value, features), share) in values.iter().zip(&mut *all).zip(shares) {
                 features.push(("learned", trust * log_share(share)));
                 if let Some(best) = best.filter(|best| is_alike(&best.value, value)) {

@@ -174,6 +174,7 @@ impl Case<'_> {
         let (is_sum, is_term) = (equations.sums.contains(&size), equations.terms.contains(&size));
         flag(features, "in_equation", is_sum || is_term || equations.products.contains(&size));
         flag(features, "last_sum", is_sum && !is_term);
+        flag(features, "in_two_currencies", equations.converted.contains(&size));
         flag(features, "factor", equations.factors.contains(&size));
         flag(features, "zero", size.is_zero());
         flag(features, "negative", value.as_f64().is_some_and(|own| own < 0.0));
@@ -254,6 +255,12 @@ impl Case<'_> {
             "ends_at_mark",
             !ends && layout.text[place.end..].trim_start().starts_with(|c: char| !c.is_alphanumeric()),
         );
+        flag(
+            features,
+            "code_among_words",
+            print.contains(char::is_whitespace) && !self.long_codes_in(place).is_empty(),
+        );
+        flag(features, "holds_a_number", !self.numbers_of_others_in(place).is_empty());
         flag(features, "holds_caption", print.contains(": ") || print.ends_with(':'));
         flag(features, "several_lines", layout.grid().line_at(place.start) < last_line);
         let goes_on = |next: &Range<usize>| {

@@ -97,6 +97,21 @@ fn the_likeliest_passages_are_read_first_and_the_rest_only_if_a_field_is_missing
     assert!(matches!(prompts[..], [0..5000, 20_000..30_000]) && record.value["deposit"] == 950, "{prompts:?}");
 }
 
+#[test]
+fn a_second_draft_starts_as_the_first_did_and_has_every_line_once() {
+    let reader = Mock::start(Api::Compatible, |_| Reply::text(json!({"deposit": null})));
+    let task = Task::from_schema("lease", json!({"properties": {"deposit": {"type": ["number", "null"]}}})).unwrap();
+    let lines: Vec<_> = (100..900).map(|number| format!("Clause K{number}X applies to all.\n")).collect();
+    let cascade = Cascade::new(Arc::new(reader.model("on_site = true"))).single_reading();
+    cascade.extract(&task, &Document::new("long", lines.concat()));
+
+    let prompts: Vec<_> = reader.requests().iter().map(|request| request.prompt()).collect();
+    let [first, second] = &prompts[..] else { panic!("{} prompts", prompts.len()) };
+    let passages = &first[..first.rfind("applies to all.").unwrap()];
+    assert!(second.starts_with(passages));
+    assert!(lines.iter().all(|line| second.matches(line.trim()).count() == 1));
+}
+
 /// The prompts for a contract with one period in its middle, from a reader that finds no term.
 fn contract_prompts(has_list: bool, is_whole: bool) -> Vec<String> {
     let answer = json!({"term_length": null, "term_unit": null, "host": "Pell Ltd"});

@@ -78,6 +78,8 @@ fn failing_fleet(flags: &str, test: impl FnOnce(&Site, &Mock)) {
     let Some(site) = Site::start(&[("one", &one), ("two", &two), ("big", &big)], "") else { return };
     let on_site = site.desk.read("models.toml").replace("retries = 0", "on_site = true");
     site.desk.write("models.toml", &(on_site + "prices = { input = 200.0, output = 0.0 }\n"));
+    // Otherwise the number on the page would mend each draft.
+    site.desk.write("order.json", &crate::orders::SCHEMA.replace(r#""integer""#, r#""integer", "minimum": 1000"#));
     let _workers = ["one", "two"].map(|name| site.worker(&format!("--model {name} --escalate-to big {flags}")));
     site.orders(0..30);
     assert_eq!(site.submit("").exit_status(), Some(1));

@@ -92,6 +92,92 @@ fn the_whole_box_of_an_address_is_a_reading() {
 }
 
 #[test]
+fn a_text_that_runs_on_into_a_code_or_another_fields_number_is_cut_there_or_doubted() {
+    let fields = json!({"it": {"type": "string"}, "count": {"type": "integer"}});
+    for (text, right, run_on) in [
+        ("Sendung\nPalette JJD0149900772 14\nDanke", "JJD0149900772", "JJD0149900772 14"),
+        (
+            "Levering\nEiken plank geschaafd 8712345678906\n14 stuks",
+            "Eiken plank geschaafd",
+            "Eiken plank geschaafd 8712345678906",
+        ),
+    ] {
+        let own = server(Reply::text(json!({"it": right, "count": 14})), json!({"it": run_on, "count": "14"}));
+        let record = extract(&own, &task(fields.clone()), text);
+        let is_offered = record.fields["/it"].readings.contains(&json!(right));
+        assert!(is_offered || record.answer().unwrap()["it"] == right, "{record:?}");
+    }
+}
+
+#[test]
+fn a_currency_that_is_not_the_amounts_own_is_not_accepted() {
+    let fields = json!({"paid": {"type": "number"}, "currency": {"type": "string"}});
+    for (text, paid, drafted) in [
+        ("Honorar USD 500.00\nKurs 0.9000\nÜberwiesen EUR 450.00", "450.00", "USD"),
+        ("Hotel 1200.00 SEK\nDebitado 105.60 EUR", "105.60", "SEK"),
+    ] {
+        let answer = json!({"paid": paid, "currency": drafted});
+        let record = extract(&server(Reply::text(&answer), answer), &task(fields.clone()), text);
+        let is_doubted = record.violations.iter().any(|violation| violation.field == "/currency");
+        assert!(is_doubted || record.answer().unwrap()["currency"] == "EUR", "{record:?}");
+    }
+}
+
+#[test]
+fn a_value_that_the_model_gives_twice_is_never_dropped_for_want_of_a_caption() {
+    for (shape, text, given) in [
+        (
+            json!({"type": ["string", "null"]}),
+            "Betreut durch\nAgentur Voss und Partner Nord,\nam Markt",
+            json!("Agentur Voss und Partner Nord"),
+        ),
+        (json!({"type": ["boolean", "null"]}), "Tarifa no reembolsable", json!(false)),
+    ] {
+        let answer = json!({"it": given});
+        let record = extract(&server(Reply::text(&answer), answer), &task(json!({"it": shape})), text);
+        assert_eq!(record.answer().unwrap()["it"], given, "{record:?}");
+    }
+}
+
+#[test]
+fn the_next_heading_of_a_row_is_not_a_value() {
+    for (text, right) in [
+        ("Vessel\tFlag\tCall sign\nAnna Maersk\tDenmark\tOXBA2", "Anna Maersk"),
+        ("Pier 4\tVessel\tMaster\tArrival\nLeith\tNordvik\tOdo Penn\t14 May 2031", "Nordvik"),
+    ] {
+        let record = super::read(&task(json!({"vessel": {"type": "string"}})), text);
+        assert_eq!(record.answer().unwrap()["vessel"], right, "{record:?}");
+    }
+}
+
+#[test]
+fn a_miswritten_value_is_not_accepted_as_none() {
+    for (shape, text, given) in
+        [("number", "Vi sendte 42.50 i dag", json!(7)), ("string", "Ring 020 7946 0958", json!("0207946"))]
+    {
+        let (answer, task) = (json!({"it": given}), task(json!({"it": {"type": [shape, "null"]}})));
+        let cascade = |own: &Mock| Cascade::new(Arc::new(own.model("on_site = true")));
+        let (once, twice) = (server(Reply::text(&answer), json!({})), server(Reply::text(&answer), answer));
+        for cascade in [cascade(&once).single_reading(), cascade(&twice)] {
+            let record = cascade.extract(&task, &Document::new("test", text));
+            assert!(!record.is_accepted() || !record.value["it"].is_null(), "{record:?}");
+        }
+    }
+}
+
+#[test]
+fn a_draft_that_repeats_the_descriptions_example_counts_for_less() {
+    for (description, text, example, right) in [
+        ("Where it is unloaded, such as Rotterdam", "Voss BV, Rotterdam, ships it to Leith", "Rotterdam", "Leith"),
+        ("The drug (Ibuprofen)", "Stop Ibuprofen, and take Naproxen", "Ibuprofen", "Naproxen"),
+    ] {
+        let own = server(Reply::text(json!({"it": example})), json!({"it": right}));
+        let record = extract(&own, &task(json!({"it": {"type": "string", "description": description}})), text);
+        assert_eq!(record.answer().unwrap()["it"], right, "{record:?}");
+    }
+}
+
+#[test]
 fn a_number_is_given_without_its_sign_where_the_field_says_so() {
     for (description, right) in [("Tax withheld, without sign", 57.71), ("Positive if paid, negative if owed", -57.71)]
     {
