@@ -13,7 +13,7 @@ use crate::shape::FieldKind;
 
 /// A draft with no probabilities is taken to be this sure of each value: about the median of the default model's.
 const UNSCORED: f64 = 0.95;
-/// What pointing counts for if its evidence is not on the page. It is then right about half the time.
+/// What pointing counts for if its evidence is not on the page, where it is right about half the time, or it only echoes.
 const UNFOUNDED: f64 = 0.3;
 /// Probabilities closer than this to 0 or 1 say no more.
 const FLOOR: f64 = 1e-4;
@@ -131,9 +131,7 @@ impl Case<'_> {
             let Some(own) = drafted.value else { continue };
             if is_alike(own, value) {
                 features.push(("drafted", 1.0));
-                if !self.is_example_in_description(value) {
-                    features.push(("drafted_odds", log_odds(drafted.probability.unwrap_or(UNSCORED))));
-                }
+                features.push(("drafted_odds", log_odds(drafted.probability.unwrap_or(UNSCORED))));
                 flag(features, "drafted_null", value.is_null());
             } else if self.field.kind == FieldKind::Text {
                 flag(features, "part_of_drafted", is_part(value, own));
@@ -142,7 +140,7 @@ impl Case<'_> {
         }
     }
 
-    /// A small model repeats such an example, and is sure of it, wherever the page happens to print it too.
+    /// A question has the description just before the answer, and a small model then repeats its example.
     fn is_example_in_description(&self, value: &Value) -> bool {
         let description = self.brief.outline()[self.field.shape].description.as_deref().unwrap_or("");
         let (FieldKind::Text, Value::String(text)) = (self.field.kind, value) else { return false };
@@ -173,7 +171,10 @@ impl Case<'_> {
         let drafted = self.testimony.drafted.and_then(|drafted| drafted.value);
         // Once it has written its evidence, a model is sure of what follows from that, printed or not.
         let is_unfounded = pointed.quote.as_ref().is_some_and(Vec::is_empty) && pointed.value != Some(Value::Null);
-        let credit = if is_unfounded { UNFOUNDED } else { 1.0 };
+        let is_echo = pointed.value.as_ref().is_some_and(|own| {
+            self.is_example_in_description(own) && drafted.is_none_or(|drafted| !is_alike(drafted, own))
+        });
+        let credit = if is_unfounded || is_echo { UNFOUNDED } else { 1.0 };
         for (index, (value, features)) in values.iter().zip(all).enumerate() {
             features.push(("pointed_share", credit * log_share(shares[index])));
             if pointed.value.as_ref().is_some_and(|own| is_alike(own, value)) {

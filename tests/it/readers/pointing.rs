@@ -166,12 +166,12 @@ fn a_miswritten_value_is_not_accepted_as_none() {
 }
 
 #[test]
-fn a_draft_that_repeats_the_descriptions_example_counts_for_less() {
+fn pointing_that_repeats_the_descriptions_example_counts_for_less() {
     for (description, text, example, right) in [
         ("Where it is unloaded, such as Rotterdam", "Voss BV, Rotterdam, ships it to Leith", "Rotterdam", "Leith"),
         ("The drug (Ibuprofen)", "Stop Ibuprofen, and take Naproxen", "Ibuprofen", "Naproxen"),
     ] {
-        let own = server(Reply::text(json!({"it": example})), json!({"it": right}));
+        let own = server(Reply::text(json!({"it": right})), json!({"it": example}));
         let record = extract(&own, &task(json!({"it": {"type": "string", "description": description}})), text);
         assert_eq!(record.answer().unwrap()["it"], right, "{record:?}");
     }
