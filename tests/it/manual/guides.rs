@@ -37,7 +37,12 @@ fn follow(text: &str, folder: &Path) -> String {
                 printed = ran.out.replace("\r\n", "\n");
             }
             "csv" | "text" => {
-                *piece = format!("{language}\n{printed}");
+                let mut lines: Vec<_> = printed.split_inclusive('\n').collect();
+                if language == "csv" {
+                    // Documents finish in any order.
+                    lines[1..].sort_by_key(|row| row.split(',').next());
+                }
+                *piece = format!("{language}\n{}", lines.concat());
                 outputs += 1;
             }
             _ => {}
