@@ -100,16 +100,18 @@ impl Case<'_> {
         captions.is_some_and(|own| own.is_known || own.role.is_some() || own.topic != Topic::Other)
     }
 
+    fn other_fields(&self) -> impl Iterator<Item = &FieldInfo> {
+        self.brief.linter.leaves.iter().filter(|other| !other.in_list && other.path != self.field.path)
+    }
+
     /// The values that the draft gives to the other fields outside lists.
     fn drafted_for_others(&self) -> impl Iterator<Item = &Value> {
-        let others = self.brief.linter.leaves.iter().filter(|other| !other.in_list && other.path != self.field.path);
-        others.filter_map(|other| self.testimony.drafted?.answer.pointer(&other.path.pointer()))
+        self.other_fields().filter_map(|other| self.testimony.drafted?.answer.pointer(&other.path.pointer()))
     }
 
     /// Where the numbers stand that the draft, or else the examples, give to the other fields outside lists.
     fn numbers_of_others(&self) -> Vec<&Range<usize>> {
-        let others = self.brief.linter.leaves.iter().filter(|other| !other.in_list && other.path != self.field.path);
-        let values = others.filter_map(|other| match self.testimony.drafted {
+        let values = self.other_fields().filter_map(|other| match self.testimony.drafted {
             Some(drafted) => drafted.answer.pointer(&other.path.pointer()),
             None => Some(&self.learned?.proposal(&other.path)?.value),
         });
