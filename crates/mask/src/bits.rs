@@ -10,6 +10,30 @@ pub(crate) const fn byte_set(bytes: &[u8]) -> u128 {
     }
 }
 
+/// A set of any bytes.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct ByteSet(pub [u64; 4]);
+
+impl ByteSet {
+    pub const ALL: Self = Self([u64::MAX; 4]);
+
+    pub fn insert(&mut self, byte: u8) {
+        self.0[usize::from(byte / 64)] |= 1 << (byte % 64);
+    }
+
+    pub fn remove(&mut self, byte: u8) {
+        self.0[usize::from(byte / 64)] &= !(1 << (byte % 64));
+    }
+
+    pub fn contains(&self, byte: u8) -> bool {
+        self.0[usize::from(byte / 64)] >> (byte % 64) & 1 != 0
+    }
+
+    pub fn intersects(&self, other: &Self) -> bool {
+        self.0.iter().zip(other.0).any(|(own, other)| own & other != 0)
+    }
+}
+
 const INLINE_WORDS: usize = 2;
 
 /// A set of indices. A clone never allocates, since the machine makes one at nearly every step.

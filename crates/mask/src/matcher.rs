@@ -7,7 +7,7 @@ use smallvec::{SmallVec, smallvec};
 use super::error::MatchError;
 use super::grammar::Grammar;
 use super::machine::{Head, Machine, Threads, Whitespace};
-use super::tokens::{self, Budget, CONTEXT_TOKENS, Closing, Mask, Plan, Vocabulary};
+use super::tokens::{self, Budget, CONTEXT_TOKENS, Closing, Mask, Plan, Scratch, Vocabulary};
 
 /// The most tokens between two positions that are kept. Rolling back reads at most so many again.
 const MOST_TOKENS_BETWEEN: usize = 16;
@@ -33,6 +33,14 @@ impl Position {
         let length = before.as_ref().map_or(0, |before| before.length) + tokens.len();
         let tokens = SmallVec::from_slice(tokens);
         Self { threads, length, tokens, has_ended: false, was_forced: false, closing: None, plan: None, before }
+    }
+
+    /// The position, if it has room for another token and nobody else holds it.
+    fn extendable(position: &mut Arc<Self>) -> Option<&mut Self> {
+        if position.has_ended || !(1..MOST_TOKENS_BETWEEN).contains(&position.tokens.len()) {
+            return None;
+        }
+        Arc::get_mut(position)
     }
 }
 
@@ -73,12 +81,22 @@ pub struct Matcher {
     position: Arc<Position>,
     memo: Option<Memo>,
     narrowed: Option<Narrowed>,
+    scratch: Scratch,
 }
 
 impl Matcher {
     pub(super) fn new(grammar: Grammar, vocabulary: Vocabulary) -> Self {
         let (whitespace, position) = (Whitespace::default(), Arc::new(Position::new(Machine::start(), &[], None)));
-        Self { grammar, vocabulary, whitespace, budget: None, position, memo: None, narrowed: None }
+        Self {
+            grammar,
+            vocabulary,
+            whitespace,
+            budget: None,
+            position,
+            memo: None,
+            narrowed: None,
+            scratch: Scratch::default(),
+        }
     }
 
     /// Sets the layout. Call it before [`with_budget`](Self::with_budget) and the first token.
@@ -117,12 +135,13 @@ impl Matcher {
         let mut memo = match self.memo.take() {
             Some(memo) if !memo.is_stale => memo,
             stale => {
-                let mask = tokens::fill_mask(
-                    self.machine(),
-                    &self.vocabulary,
-                    &self.position.threads,
-                    stale.map(|memo| memo.mask),
-                );
+                if let Some(Memo { mask, .. }) = stale
+                    && !mask.is_shared()
+                {
+                    self.scratch.spare = Some(mask);
+                }
+                let machine = self.grammar.machine(self.whitespace);
+                let mask = tokens::fill_mask(machine, &self.vocabulary, &self.position.threads, &mut self.scratch);
                 Memo { mask, is_stale: false, ample: None }
             }
         };
@@ -175,6 +194,9 @@ impl Matcher {
     /// Accepts a token, or changes nothing. It needs no mask, so a greedy decoder can offer its best token first and ask
     /// for the mask only if that is refused.
     pub fn advance(&mut self, token: u32) -> Result<(), MatchError> {
+        if self.advance_in_place(token) {
+            return Ok(());
+        }
         let rejected = Err(MatchError::Rejected { token });
         let before = &self.position;
         let (threads, has_ended) = match self.vocabulary.token(token) {
@@ -190,6 +212,7 @@ impl Matcher {
         if self.budget.is_some() && closing.is_none() && !self.mask().allows(token) {
             return rejected;
         }
+        self.scratch.opened.clear();
         let (before, narrowed) = (&self.position, self.narrowed.take());
         if let Some(memo) = &mut self.memo {
             memo.is_stale = memo.is_stale || threads != before.threads;
@@ -202,9 +225,8 @@ impl Matcher {
             .map(|plan| Plan::from(&plan[1..]));
         // Without a budget a position follows from its tokens alone, so the last one can move on in place.
         if self.budget.is_none()
-            && let Some(position) = Arc::get_mut(&mut self.position)
-            && (1..MOST_TOKENS_BETWEEN).contains(&position.tokens.len())
             && !has_ended
+            && let Some(position) = Position::extendable(&mut self.position)
         {
             position.threads = threads;
             position.tokens.push(token);
@@ -214,6 +236,28 @@ impl Matcher {
         let (length, tokens, before) = (self.position.length + 1, smallvec![token], Some(self.position.clone()));
         self.position = Arc::new(Position { threads, length, tokens, has_ended, was_forced, closing, plan, before });
         Ok(())
+    }
+
+    /// Takes a token that the mask is known to allow. It cannot fail halfway, so the threads need no copy.
+    fn advance_in_place(&mut self, token: u32) -> bool {
+        let (Some(memo), Some(mut bytes)) = (&mut self.memo, self.vocabulary.token(token)) else { return false };
+        if self.budget.is_some() || memo.is_stale || !memo.mask.allows(token) {
+            return false;
+        }
+        let Some(position) = Position::extendable(&mut self.position) else { return false };
+        let threads = &mut position.threads;
+        // The mask may have read the opening quote already.
+        if !self.scratch.opened.is_empty() {
+            if let [b'"', rest @ ..] = bytes.trim_ascii_start() {
+                std::mem::swap(threads, &mut self.scratch.opened);
+                (bytes, memo.is_stale) = (rest, true);
+            }
+            self.scratch.opened.clear();
+        }
+        memo.is_stale |= self.grammar.machine(self.whitespace).feed_in_place(threads, bytes);
+        position.tokens.push(token);
+        position.length += 1;
+        true
     }
 
     /// A way to close `threads`, which `token` leads to, if the budget has room for both.

@@ -16,7 +16,7 @@ use smallvec::SmallVec;
 pub(super) use thread::{Below, Choice, Head, Shared, Text, Thread, Threads};
 
 use super::algebra::{NodeId, Scalars, WORDS};
-use super::bits::{Bits, byte_set};
+use super::bits::{Bits, ByteSet, byte_set};
 use super::number::Prefix;
 use super::program::Program;
 use super::text::{Cursor, Span, Step};
@@ -73,18 +73,30 @@ impl Machine<'_> {
     }
 
     /// The threads after `bytes`; none if the bytes are not allowed.
-    pub fn feed(self, threads: &[Thread], mut bytes: &[u8]) -> Threads {
-        let mut current: Threads = threads.iter().cloned().collect();
+    pub fn feed(self, threads: &[Thread], bytes: &[u8]) -> Threads {
+        let mut threads = threads.iter().cloned().collect();
+        self.feed_in_place(&mut threads, bytes);
+        threads
+    }
+
+    /// Returns false only if the threads are as they were.
+    pub fn feed_in_place(self, threads: &mut Threads, mut bytes: &[u8]) -> bool {
+        let mut has_changed = false;
         while let Some((&byte, rest)) = bytes.split_first() {
-            // Only a quote can end a string, so until one comes the threads move in place.
-            if byte != b'"' && current.iter().all(|thread| matches!(thread.head, Head::Text(_) | Head::Choice(_))) {
+            // Only a quote can end a string, so until one comes the threads stay what they are.
+            if byte != b'"' && threads.iter().all(|thread| matches!(thread.head, Head::Text(_) | Head::Choice(_))) {
                 let inside;
                 (inside, bytes) = bytes.split_at(bytes.iter().take_while(|&&byte| byte != b'"').count());
-                current.retain(|thread| thread.head.extend_string(inside));
+                threads.retain(|thread| {
+                    let before = thread.head.place_in_string();
+                    let survives = thread.head.extend_string(inside);
+                    has_changed |= !survives || before.is_none() || before != thread.head.place_in_string();
+                    survives
+                });
                 continue;
             }
-            bytes = rest;
-            if let [thread] = &mut current[..]
+            (bytes, has_changed) = (rest, true);
+            if let [thread] = &mut threads[..]
                 && is_space(byte)
                 && thread.head.is_gap()
                 && self.allows_space(thread, byte)
@@ -92,14 +104,25 @@ impl Machine<'_> {
                 thread.gap += 1;
                 continue;
             }
-            let mut next = Threads::new();
-            for thread in &current {
-                self.step(thread, byte, &mut |thread| next.push(thread));
+            if threads.len() == 1
+                && let Some(only) = threads.pop()
+            {
+                self.step_all(&[only], byte, threads);
+            } else {
+                self.step_all(&std::mem::take(threads), byte, threads);
             }
-            thread::merge(&mut next);
-            current = next;
         }
-        current
+        has_changed
+    }
+
+    /// Puts the threads that survive `byte` into the empty list `next`.
+    pub fn step_all(self, threads: &[Thread], byte: u8, next: &mut Threads) {
+        for thread in threads {
+            self.step(thread, byte, &mut |thread| next.push(thread));
+        }
+        if next.len() > 1 {
+            thread::merge(next);
+        }
     }
 
     pub fn is_complete(threads: &[Thread]) -> bool {
@@ -253,11 +276,16 @@ impl Machine<'_> {
         }
     }
 
-    /// Calls `found` with the rest of each string that starts with `prefix` and that `parent` would turn away.
-    pub fn taken_endings(self, parent: &Thread, prefix: &[u8], mut found: impl FnMut(&[u8])) {
+    /// Calls `found` with the rest of each string that starts with `prefix` and that `parent` would turn away. It may
+    /// leave out a rest that starts with none of `initials`.
+    pub fn taken_endings(self, parent: &Thread, prefix: &[u8], initials: ByteSet, mut found: impl FnMut(&[u8])) {
         let seen = match &parent.head {
             Head::Object(members) => {
-                self.keys(members).names.starting_with(prefix).for_each(|name| found(&name[prefix.len()..]));
+                let names = &self.keys(members).names;
+                let has_empty = || names.values().first().is_some_and(|name| name.is_empty());
+                if !prefix.is_empty() || names.may_end_later(names.root(), initials) || has_empty() {
+                    names.starting_with(prefix).for_each(|name| found(&name[prefix.len()..]));
+                }
                 &members.undeclared
             }
             Head::Array(items) => &items.seen,

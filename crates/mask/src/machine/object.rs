@@ -3,14 +3,14 @@
 //! Unless any order is allowed, no key comes before a required key that its `properties` list puts first. In a closed object with one such list,
 //! the keys come wholly in its order.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use super::history::{Remembered, Seen};
 use super::{Below, Choice, Emit, Head, KeyOrder, Machine, Scalar, Shared, Thread, begin_text};
 use crate::algebra::NodeId;
 use crate::bits::Bits;
-use crate::program::{Cost, Keys, Object, Opening, add};
-use crate::text::Language;
+use crate::program::{Cost, KeyTails, Keys, Object, Opening, add};
+use crate::text::{Language, Literals};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Phase {
@@ -148,6 +148,19 @@ impl<'a> Machine<'a> {
         let has_names =
             |(index, opening): (usize, &Opening)| opening.names.is_any() || self.names_left(members, index).is_some();
         self.owed(members) > 0 || self.has_next_key(members) || self.wanted_openings(members).any(has_names)
+    }
+
+    /// The declared keys, if a quote would open one of them and can open no other key.
+    pub fn only_keys(self, thread: &Thread) -> Option<&'a Literals> {
+        let Head::Object(members) = &thread.head else { return None };
+        let is_before_key = matches!(members.phase, Phase::Opened | Phase::AfterComma);
+        (is_before_key && self.object(members).openings.is_empty()).then(|| &*self.keys(members).names)
+    }
+
+    /// Where the mask remembers what may follow, if `thread` has just read a key.
+    pub fn key_tails(self, thread: &Thread) -> Option<&'a OnceLock<KeyTails>> {
+        let Head::Object(members @ Members { phase: Phase::AfterKey(value), .. }) = &thread.head else { return None };
+        Some(&self.program.node(*value).key_tails[usize::from(self.has_next_member(members))])
     }
 
     pub(super) fn object_candidates(self, members: &Members) -> u128 {

@@ -9,6 +9,7 @@ use super::history::Scalar;
 use super::object::Members;
 use crate::bits::Bits;
 use crate::number::{Prefix, Range};
+use crate::program::Tails;
 use crate::text::{Cursor, Language, Literals, Span, Step};
 
 /// Compares by identity.
@@ -80,7 +81,7 @@ pub(crate) struct Choice {
 pub(crate) struct Stack {
     pub waiting: SmallVec<[Thread; 1]>,
     /// For the mask's use: what may follow the value. It is the same for each of the value's tokens.
-    pub sequels: OnceLock<Box<[u32]>>,
+    pub sequels: OnceLock<Tails>,
 }
 
 impl Thread {
@@ -114,6 +115,12 @@ impl Text {
 impl Choice {
     pub fn value(&self, index: usize) -> Scalar<'_> {
         Scalar::Literal(index, &self.literals.values()[index])
+    }
+
+    /// The value that a quote would finish.
+    pub fn spelled(&self) -> Option<usize> {
+        let closed = self.literals.child(self.span, b'"');
+        self.literals.finished(closed).filter(|&index| !self.barred.get(index))
     }
 
     pub fn is_live(&self, span: Span) -> bool {
@@ -150,6 +157,11 @@ impl Head {
         matches!(self, Self::Start | Self::Done | Self::Array(_) | Self::Object(_))
     }
 
+    /// The cursor of a string, if nothing else is remembered of its text.
+    pub(super) fn place_in_string(&self) -> Option<Cursor> {
+        if let Self::Text(Text { cursor, kept: None, .. }) = self { Some(*cursor) } else { None }
+    }
+
     /// Takes bytes that hold no quote into the string under way, if they fit.
     pub(super) fn extend_string(&mut self, bytes: &[u8]) -> bool {
         match self {
@@ -159,7 +171,7 @@ impl Head {
                 true
             }),
             Self::Choice(choice) => {
-                choice.span = bytes.iter().fold(choice.span, |span, &byte| choice.literals.child(span, byte));
+                choice.span = choice.literals.descendant(choice.span, bytes);
                 choice.is_live(choice.span)
             }
             _ => false,

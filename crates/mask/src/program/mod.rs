@@ -3,7 +3,7 @@
 mod array;
 mod object;
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 pub(super) use array::{Array, Counts};
 pub(super) use object::{Keys, Object, Opening};
@@ -13,6 +13,7 @@ use smallvec::SmallVec;
 use super::algebra::{Arena, Failure, NodeId, Origin, Scalars, Union, WORDS};
 use super::bits::byte_set;
 use super::error::TooComplex;
+use super::machine::{KeyOrder, Whitespace};
 use super::number::Prefix;
 use super::text::odd_bytes;
 
@@ -39,6 +40,18 @@ pub(super) struct Node {
     pub objects: SmallVec<[u32; 2]>,
     /// The bytes that start its values, as bits. For numbers it has all that could.
     pub openers: u128,
+    /// For the mask's use: where it is the value of an object's last possible member, and of any other.
+    pub key_tails: [OnceLock<KeyTails>; 2],
+}
+
+/// What tokens may hold after a closing quote, as bits.
+pub(super) type Tails = SmallVec<[u32; 8]>;
+
+/// What may follow a key, as far as its value decides that.
+pub(super) struct KeyTails {
+    /// The vocabulary and the spellings that this holds for.
+    pub reader: (u64, Whitespace, KeyOrder),
+    pub tails: Tails,
 }
 
 impl Node {

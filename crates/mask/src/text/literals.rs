@@ -2,6 +2,8 @@
 
 use std::sync::{Arc, OnceLock};
 
+use crate::bits::ByteSet;
+
 #[derive(Debug)]
 pub(crate) struct Literals {
     values: Vec<Arc<str>>,
@@ -24,6 +26,8 @@ pub(crate) struct Starts {
 struct Spellings {
     bytes: Vec<u8>,
     entries: Vec<Spelling>,
+    /// The first byte of each spelling.
+    initials: ByteSet,
 }
 
 /// One spelling, without its opening quote and with its closing one, so that none is a prefix of another.
@@ -95,7 +99,9 @@ impl Literals {
                 entry.shared = shared_length(text(entry), text(before)) as u32;
                 entry.shared == entry.end - entry.start
             });
-            Spellings { bytes, entries }
+            let mut initials = ByteSet::default();
+            entries.iter().for_each(|entry| initials.insert(text(entry)[0]));
+            Spellings { bytes, entries, initials }
         })
     }
 
@@ -116,8 +122,41 @@ impl Literals {
         Span { start: span.start + from as u32, end: span.start + to as u32, depth: span.depth + 1 }
     }
 
+    /// Like [`child`](Self::child), for several bytes.
+    pub fn descendant(&self, mut span: Span, mut bytes: &[u8]) -> Span {
+        while let [byte, rest @ ..] = bytes {
+            // Most keys are told apart by their first few bytes.
+            if let [only] = self.entries(span) {
+                let spelling = &self.spellings().bytes[(only.start + span.depth) as usize..only.end as usize];
+                let end = if shared_length(spelling, bytes) == bytes.len() { span.end } else { span.start };
+                return Span { end, depth: span.depth + bytes.len() as u32, ..span };
+            }
+            (span, bytes) = (self.child(span, *byte), rest);
+        }
+        span
+    }
+
+    /// False only if no value in `span` has a rest that starts with one of `initials`.
+    pub fn may_end_later(&self, span: Span, mut initials: ByteSet) -> bool {
+        // An escape may stand for anything.
+        initials.insert(b'\\');
+        if span.depth == 0 {
+            initials.remove(b'"');
+            return self.may_go_on_with(span, initials);
+        }
+        self.completions(span).any(|(_, rest)| rest.len() > 1 && initials.contains(rest[0]))
+    }
+
+    /// Whether a spelling in the unfinished `span` goes on with one of `bytes`.
+    pub fn may_go_on_with(&self, span: Span, bytes: ByteSet) -> bool {
+        if span.depth == 0 {
+            return self.spellings().initials.intersects(&bytes);
+        }
+        self.completions(span).any(|(_, rest)| bytes.contains(rest[0]))
+    }
+
     pub fn children(&self, mut span: Span) -> impl Iterator<Item = (u8, Span)> {
-        let Spellings { bytes, entries } = self.spellings();
+        let Spellings { bytes, entries, .. } = self.spellings();
         std::iter::from_fn(move || {
             let rest = &entries[span.start as usize..span.end as usize];
             let at = |entry: &Spelling| bytes[(entry.start + span.depth) as usize];

@@ -13,6 +13,10 @@ pub(super) fn set(words: &mut [u32], token: u32) {
     words[token as usize / 32] |= 1 << (token % 32);
 }
 
+pub(super) fn clear(words: &mut [u32], token: u32) {
+    words[token as usize / 32] &= !(1 << (token % 32));
+}
+
 #[inline]
 pub(super) fn get(words: &[u32], token: u32) -> bool {
     words.get(token as usize / 32).is_some_and(|word| word >> (token % 32) & 1 != 0)
@@ -65,8 +69,14 @@ impl TokenSet {
 }
 
 impl Mask {
-    /// A mask of `base`, or else an empty one, in the memory of `spare` if nobody else holds that.
-    pub(super) fn new(length: usize, base: Option<&[u32]>, spare: Option<Self>) -> Self {
+    /// A mask of `base`, or else an empty one, once `add` has added to it. It takes the memory of `spare` if nobody
+    /// else holds that.
+    pub(super) fn build(
+        length: usize,
+        base: Option<&[u32]>,
+        spare: Option<Self>,
+        add: impl FnOnce(&mut [u32]),
+    ) -> Self {
         if let Some(mut mask) = spare
             && let Some(words) = Arc::get_mut(&mut mask.words)
         {
@@ -74,9 +84,20 @@ impl Mask {
                 Some(base) => words.copy_from_slice(base),
                 None => words.fill(0),
             }
+            add(words);
             return mask;
         }
-        Self { words: base.map_or_else(|| std::iter::repeat_n(0, length).collect(), Arc::from) }
+        let mut mask = base.map_or_else(|| Self::empty(length), |base| Self { words: base.into() });
+        add(mask.words_mut());
+        mask
+    }
+
+    pub(super) fn empty(length: usize) -> Self {
+        Self { words: std::iter::repeat_n(0, length).collect() }
+    }
+
+    pub(crate) fn is_shared(&self) -> bool {
+        Arc::strong_count(&self.words) > 1
     }
 
     pub(crate) fn words_mut(&mut self) -> &mut [u32] {

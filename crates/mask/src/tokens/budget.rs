@@ -6,8 +6,8 @@
 use std::sync::Arc;
 
 use super::bitmask::{self, Mask};
+use super::fill::{Scratch, fill_mask};
 use super::vocabulary::Vocabulary;
-use super::walk::fill_mask;
 use crate::machine::{Head, Machine, Thread};
 
 /// Only so many readings of the text are tried for a way to close it.
@@ -83,7 +83,7 @@ impl Budget<'_> {
     /// The part of `mask` after which `left` tokens suffice to close, and the most that any of it needs.
     pub fn narrow(self, threads: &[Thread], mask: &Mask, left: usize) -> (Mask, usize) {
         let (vocabulary, tables) = (self.vocabulary, &*self.vocabulary.tables);
-        let (mut kept, mut decided, mut most) = (Mask::new(tables.words, None, None), vec![0; tables.words], 0);
+        let (mut kept, mut decided, mut most) = (Mask::empty(tables.words), vec![0; tables.words], 0);
         let words = kept.words_mut();
         // The tokens that stay inside a string are too many to try, and stand or fall together.
         for thread in threads {
@@ -100,7 +100,7 @@ impl Budget<'_> {
         }
         let others: Vec<Thread> =
             threads.iter().filter(|thread| !matches!(thread.head, Head::Text(_))).cloned().collect();
-        let of_others = fill_mask(self.machine, vocabulary, &others, None);
+        let of_others = fill_mask(self.machine, vocabulary, &others, &mut Scratch::default());
         for (((word, all), other), kept) in decided.iter_mut().zip(mask.words()).zip(of_others.words()).zip(&*words) {
             *word = (all & !*word | other) & !kept;
         }
@@ -134,7 +134,7 @@ impl Budget<'_> {
     /// Only the end of text, if that is allowed.
     pub fn exhausted(self, threads: &[Thread]) -> Mask {
         let tables = &*self.vocabulary.tables;
-        let mut mask = Mask::new(tables.words, None, None);
+        let mut mask = Mask::empty(tables.words);
         if Machine::is_complete(threads) {
             tables.end_of_text.iter().for_each(|&token| bitmask::set(mask.words_mut(), token));
         }

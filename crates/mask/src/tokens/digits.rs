@@ -7,6 +7,8 @@ use super::trie::{NodeId, Tries};
 
 pub(super) struct Digits {
     pub tokens: TokenSet,
+    /// Those and the short tokens of whitespace, as a mask to start from.
+    pub with_spaces: Vec<u32>,
     /// The first digits whose tokens are all here. Another may start a token that goes on past the number.
     pub initials: u128,
     /// The most digits in a token.
@@ -15,8 +17,8 @@ pub(super) struct Digits {
 
 impl Digits {
     /// Those below `root` that start with one of `first`.
-    pub fn new(tries: &Tries, root: NodeId, first: RangeInclusive<u8>, words: usize) -> Self {
-        let (mut tokens, mut initials, mut longest) = (vec![0; words], 0, 0);
+    pub fn new(tries: &Tries, root: NodeId, first: RangeInclusive<u8>, short_spaces: &[u32]) -> Self {
+        let (mut tokens, mut initials, mut longest) = (vec![0; short_spaces.len()], 0, 0);
         for child in first.filter_map(|digit| tries.child(root, digit)) {
             let node = tries.node(child);
             if node.has_only_digits_below() {
@@ -25,6 +27,8 @@ impl Digits {
                 longest = longest.max(node.height + 1);
             }
         }
-        Self { tokens: TokenSet::new(tokens), initials, longest }
+        let mut with_spaces = tokens.clone();
+        bitmask::add(&mut with_spaces, short_spaces);
+        Self { tokens: TokenSet::new(tokens), with_spaces, initials, longest }
     }
 }

@@ -8,8 +8,10 @@ use super::levels::LevelTrie;
 use super::trie::{NodeId, Tries};
 use crate::text::{Cursor, Language};
 
-/// Longer tokens are few, and belong to no slice.
+/// Longer tokens are few, and have slices of their own.
 const MAX_CHARS: usize = 32;
+/// Setting so many bits takes about as long as adding a whole mask.
+const MOST_LISTED: usize = 512;
 /// Trying so many tokens one by one takes a few microseconds; walking the slices can take a thousand.
 const FEW_TOKENS: usize = 256;
 
@@ -87,14 +89,33 @@ struct Slice {
     others: Class,
     /// The most characters in a token.
     longest: usize,
-    tokens: Box<[u32]>,
+    tokens: Members,
+    /// The tokens of whole characters.
     trie: LevelTrie,
+    /// The others, which end within a character.
+    unfinished: Vec<(Box<[u8]>, u32)>,
+}
+
+enum Members {
+    /// Each token with its length in characters.
+    Listed(Vec<(u32, usize)>),
+    /// None has more than `MAX_CHARS` characters.
+    Dense(Box<[u32]>),
+}
+
+/// A token of a slice.
+#[derive(Clone, Copy)]
+struct Member<'a> {
+    bytes: &'a [u8],
+    id: u32,
+    characters: usize,
 }
 
 pub(super) struct Slices {
     slices: Vec<Slice>,
     /// Entry `n` holds the sliced tokens of at most `n` characters.
     up_to: Vec<Box<[u32]>>,
+    sliced: Box<[u32]>,
     /// The trie of the other tokens that can start inside a string.
     /// A split below its root covers the slices too.
     pub rest: NodeId,
@@ -102,41 +123,57 @@ pub(super) struct Slices {
     pub rest_alone: NodeId,
 }
 
-/// A token's text, its slice, and its length in characters.
-fn classify(token: &[u8]) -> Option<(&str, usize, usize)> {
-    let text = str::from_utf8(token).ok()?;
-    let holds =
-        |class: Class, character: char| class.iter().any(|&(low, high)| (low..=high).contains(&character.into()));
+/// The least and the greatest character that start with the bytes of `start`.
+fn completions(start: &[u8]) -> Option<(u32, u32)> {
+    let length = start.first()?.leading_ones() as usize;
+    if start.len() >= length {
+        return None;
+    }
+    let filled = |filler: u8| {
+        let mut bytes = [filler; 4];
+        bytes.get_mut(..start.len())?.copy_from_slice(start);
+        str::from_utf8(bytes.get(..length)?).ok()?.chars().next().map(u32::from)
+    };
+    filled(0x80).zip(filled(0xBF))
+}
+
+/// A token's entry of `SLICES`, and its length in characters. An unfinished last character counts as one.
+fn classify(token: &[u8]) -> Option<(usize, usize)> {
+    let text = token.utf8_chunks().next()?.valid();
+    let unfinished = match &token[text.len()..] {
+        [] => None,
+        start => Some(completions(start)?),
+    };
+    let characters = || text.chars().map(|character| range(character, character)).chain(unfinished);
+    let holds = |class: Class, (least, most)| class.iter().any(|&(low, high)| low <= least && most <= high);
     let slice = SLICES.iter().position(|&(first, others)| {
-        let mut characters = text.chars();
+        let mut characters = characters();
         characters.next().is_some_and(|character| holds(first, character))
             && characters.all(|character| holds(others, character))
     })?;
-    Some((text, slice, text.chars().count())).filter(|&(.., length)| length <= MAX_CHARS)
+    Some((slice, characters().count()))
 }
 
 impl Slices {
     /// `tokens` are sorted, and none holds a control character before the string's end.
     pub fn new<'a>(tokens: impl Iterator<Item = (&'a [u8], u32)>, words: usize, tries: &mut Tries) -> Self {
-        let empty = || vec![0; words].into_boxed_slice();
-        let (mut members, mut rest) = (vec![(Vec::new(), 0); SLICES.len()], Vec::new());
-        let mut up_to = vec![empty(); MAX_CHARS + 1];
-        for entry in tokens {
-            let Some((text, slice, length)) = classify(entry.0) else {
-                rest.push(entry);
+        let mut sliced = vec![0; words].into_boxed_slice();
+        let mut up_to = vec![sliced.clone(); MAX_CHARS + 1];
+        // For each entry of `SLICES`: its short tokens, and its long ones.
+        let (mut members, mut rest) = (vec![[Vec::new(), Vec::new()]; SLICES.len()], Vec::new());
+        for (bytes, id) in tokens {
+            let Some((slice, characters)) = classify(bytes) else {
+                rest.push((bytes, id));
                 continue;
             };
-            members[slice].0.push((text, entry.1));
-            members[slice].1 = length.max(members[slice].1);
-            up_to[length..].iter_mut().for_each(|set| bitmask::set(set, entry.1));
+            members[slice][usize::from(characters > MAX_CHARS)].push(Member { bytes, id, characters });
+            up_to.iter_mut().skip(characters).for_each(|set| bitmask::set(set, id));
+            bitmask::set(&mut sliced, id);
         }
-        let slices = SLICES.iter().zip(members).filter(|(_, members)| !members.0.is_empty());
-        let slices = slices.map(|(&(first, others), (entries, longest))| {
-            let mut tokens = empty();
-            entries.iter().for_each(|entry| bitmask::set(&mut tokens, entry.1));
-            Slice { first, others, longest, tokens, trie: LevelTrie::new(&entries) }
+        let slices = SLICES.iter().zip(&members).flat_map(|(&classes, lists)| {
+            lists.iter().filter(|list| !list.is_empty()).map(move |list| Slice::new(classes, list, words))
         });
-        Self { slices: slices.collect(), up_to, rest: tries.add(&rest), rest_alone: tries.add(&rest) }
+        Self { slices: slices.collect(), up_to, sliced, rest: tries.add(&rest), rest_alone: tries.add(&rest) }
     }
 
     /// Whether `node` is the root of either trie of the rest.
@@ -148,7 +185,7 @@ impl Slices {
     pub fn few_missing(&self, words: &[u32]) -> Option<Vec<u32>> {
         const BLOCK: usize = 64;
         let mut missing = Vec::new();
-        let blocks = self.up_to[MAX_CHARS].chunks(BLOCK).zip(words.chunks(BLOCK));
+        let blocks = self.sliced.chunks(BLOCK).zip(words.chunks(BLOCK));
         for ((sliced, found), first) in blocks.zip((0..).step_by(BLOCK * 32)) {
             let lacking = || sliced.iter().zip(found).map(|(sliced, found)| sliced & !found);
             if lacking().fold(0, |all, word| all | word) == 0 {
@@ -165,21 +202,63 @@ impl Slices {
 
     /// Adds the sliced tokens that may follow `cursor` to `words`.
     pub fn add_allowed(&self, language: &Language, cursor: Cursor, words: &mut [u32]) {
-        for slice in &self.slices {
-            match slice.allowed_length(language, cursor) {
-                Some(0) => {}
-                Some(length) if length == slice.longest => bitmask::add(words, &slice.tokens),
-                Some(length) => {
-                    let short = slice.tokens.iter().zip(&self.up_to[length]).map(|(tokens, short)| tokens & short);
+        let lengths: SmallVec<[_; 32]> =
+            self.slices.iter().map(|slice| slice.allowed_length(language, cursor)).collect();
+        // Where only its length limits a string, one mask holds the short tokens of all slices.
+        let common = self.common_length(&lengths);
+        bitmask::add(words, common.map_or(&[], |length| &self.up_to[length]));
+        for (slice, length) in self.slices.iter().zip(lengths) {
+            match (length, &slice.tokens) {
+                _ if common.is_some() && slice.longest <= MAX_CHARS => {}
+                (None, _) => slice.walk(language, cursor, words),
+                (Some(0), _) => {}
+                (Some(length), Members::Listed(tokens)) => {
+                    tokens.iter().filter(|token| token.1 <= length).for_each(|token| bitmask::set(words, token.0));
+                }
+                (Some(length), Members::Dense(tokens)) if length == slice.longest => bitmask::add(words, tokens),
+                (Some(length), Members::Dense(tokens)) => {
+                    let short = tokens.iter().zip(&self.up_to[length]).map(|(tokens, short)| tokens & short);
                     words.iter_mut().zip(short).for_each(|(word, short)| *word |= short);
                 }
-                None => slice.trie.add_allowed(language, cursor, words),
             }
         }
+    }
+
+    /// The `n` for which each slice of short tokens allows just those of at most `n` characters, if there is one.
+    fn common_length(&self, lengths: &[Option<usize>]) -> Option<usize> {
+        let mut short = self.slices.iter().zip(lengths).filter(|(slice, _)| slice.longest <= MAX_CHARS);
+        let common = short.clone().filter_map(|(_, &length)| length).max()?;
+        short.all(|(slice, &length)| length == Some(common.min(slice.longest))).then_some(common)
     }
 }
 
 impl Slice {
+    fn new((first, others): (Class, Class), members: &[Member], words: usize) -> Self {
+        let longest = members.iter().map(|member| member.characters).max().unwrap_or(0);
+        let tokens = if members.len() <= MOST_LISTED || longest > MAX_CHARS {
+            Members::Listed(members.iter().map(|member| (member.id, member.characters)).collect())
+        } else {
+            let mut tokens = vec![0; words].into_boxed_slice();
+            members.iter().for_each(|member| bitmask::set(&mut tokens, member.id));
+            Members::Dense(tokens)
+        };
+        let (mut whole, mut unfinished) = (Vec::new(), Vec::new());
+        for member in members {
+            match str::from_utf8(member.bytes) {
+                Ok(text) => whole.push((text, member.id)),
+                Err(_) => unfinished.push((member.bytes.into(), member.id)),
+            }
+        }
+        Self { first, others, longest, tokens, trie: LevelTrie::new(&whole), unfinished }
+    }
+
+    /// Adds the tokens that may follow `cursor` to `words`, one by one.
+    fn walk(&self, language: &Language, cursor: Cursor, words: &mut [u32]) {
+        self.trie.add_allowed(language, cursor, words);
+        let allowed = self.unfinished.iter().filter(|token| language.stays_inside(cursor, &token.0));
+        allowed.for_each(|token| bitmask::set(words, token.1));
+    }
+
     /// The `n` for which the slice's tokens are allowed exactly if they have at most `n` characters, if there is one.
     fn allowed_length(&self, language: &Language, cursor: Cursor) -> Option<usize> {
         if language.takes_all(cursor.state, cursor.count, self.longest as u32) {

@@ -7,6 +7,7 @@ use smallvec::SmallVec;
 use super::bitmask::{self, TokenSet};
 use super::trie::{NodeId, Tries};
 use super::vocabulary::Tables;
+use crate::bits::ByteSet;
 use crate::text::{Cursor, Language, Step};
 
 /// A closing quote in the trie.
@@ -34,7 +35,7 @@ pub(super) struct Split {
     /// Where the closers of each tail start, and where the last ones end.
     run_starts: Box<[u32]>,
     /// Which bytes start an exit's text.
-    initials: [u32; 8],
+    pub initials: ByteSet,
 }
 
 struct Search<'a> {
@@ -78,9 +79,9 @@ impl Split {
         let Search { inside, mut exits, .. } = search;
         exits.sort_unstable_by(|a, b| a.text.cmp(&b.text));
 
-        let (mut closers, mut initials) = (Vec::new(), [0; 8]);
+        let (mut closers, mut initials) = (Vec::new(), ByteSet::default());
         for (exit, index) in exits.iter().zip(0..) {
-            exit.text.iter().take(1).for_each(|&byte| bitmask::set(&mut initials, byte.into()));
+            exit.text.iter().take(1).for_each(|&byte| initials.insert(byte));
             if tables.slices.is_rest(node) {
                 closers.extend(tries.all_ids(exit.node).iter().map(|&token| Closer {
                     token,
@@ -108,7 +109,7 @@ impl Split {
 
     /// The indices of the exits that are reached by `text`.
     pub fn exits_by(&self, text: &[u8]) -> std::ops::Range<usize> {
-        if text.first().is_some_and(|&byte| !bitmask::get(&self.initials, byte.into())) {
+        if text.first().is_some_and(|&byte| !self.initials.contains(byte)) {
             return 0..0;
         }
         let start = self.exits.partition_point(|exit| &exit.text[..] < text);

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use crate::bits::ByteSet;
 use crate::machine::is_space;
 
 pub(super) type NodeId = u32;
@@ -142,6 +143,14 @@ impl Tries {
         let Range { start, end } = self.children(id);
         let found = self.nodes[start as usize..end as usize].binary_search_by_key(&byte, |node| node.byte);
         found.ok().map(|offset| start + offset as NodeId)
+    }
+
+    /// The bytes of the children, with all those beyond ASCII if there is one.
+    pub fn child_bytes(&self, id: NodeId) -> ByteSet {
+        let node = self.node(id);
+        let is_ascii = self.children(id).next_back().is_none_or(|last| self.node(last).byte.is_ascii());
+        let wide = if is_ascii { 0 } else { u64::MAX };
+        ByteSet([node.ascii[0], node.ascii[1], wide, wide])
     }
 
     /// The nodes that a quote leads to, and that have more below them.

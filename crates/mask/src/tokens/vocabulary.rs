@@ -10,8 +10,10 @@ use super::bitmask;
 use super::cache::Cache;
 use super::digits::Digits;
 use super::plausible::{could_follow_gap, string_end};
+use super::shared::SharedMasks;
 use super::slices::Slices;
 use super::split::Split;
+use super::tails::goes_past_member;
 use super::trie::{NodeId, Tries, reach};
 use crate::error::VocabularyError;
 use crate::machine::is_space;
@@ -51,11 +53,14 @@ pub(super) struct Tables {
     pub spaces: Vec<(u32, usize)>,
     /// The trie of the tails: what tokens hold after closing a string. Its ids number the tails.
     pub tails: NodeId,
+    /// The trie of those that [`goes_past_member`] picks, with the same ids.
+    pub tails_past_member: NodeId,
     pub tail_of: FxHashMap<u32, u32>,
     pub tail_reach: Vec<u8>,
     pub slices: Slices,
     /// The splits of a string without constraints. Most masks need one, so they are outside the cache and its lock.
     free_splits: FxHashMap<NodeId, OnceLock<Arc<Split>>>,
+    pub shared_masks: SharedMasks,
     /// The tokens of digits that can go on with a number, and those that can start one other than zero.
     pub more_digits: Digits,
     pub first_digits: Digits,
@@ -108,15 +113,11 @@ impl Vocabulary {
 
     pub(super) fn split(&self, node: NodeId, language: &Language, cursor: Cursor) -> Cow<'_, Arc<Split>> {
         let tables = &*self.tables;
-        let root = if tables.slices.is_rest(node) { tables.all } else { node };
-        let horizon = tables.tries.node(root).height.into();
-        let make = || Split::new(tables, node, language, cursor);
-        if language.is_free(cursor, horizon)
-            && let Some(split) = tables.free_splits.get(&node)
-        {
-            return Cow::Borrowed(split.get_or_init(|| Arc::new(make())));
+        if let Some(split) = tables.free_split(node, language, cursor) {
+            return Cow::Borrowed(split);
         }
-        Cow::Owned(self.cache.get_or_make((node, language.outlook(cursor, horizon)), make))
+        let key = (node, language.outlook(cursor, tables.horizon(node)));
+        Cow::Owned(self.cache.get_or_make(key, || Split::new(tables, node, language, cursor)))
     }
 }
 
@@ -127,6 +128,24 @@ impl std::fmt::Debug for Vocabulary {
 }
 
 impl Tables {
+    /// The length of a set of tails.
+    pub fn tail_words(&self) -> usize {
+        self.tail_reach.len().div_ceil(32).max(1)
+    }
+
+    /// The most bytes that a split below `node` reads.
+    fn horizon(&self, node: NodeId) -> u32 {
+        self.tries.node(if self.slices.is_rest(node) { self.all } else { node }).height.into()
+    }
+
+    /// The split below `node`, if no token there can meet a constraint of the string.
+    pub fn free_split(&self, node: NodeId, language: &Language, cursor: Cursor) -> Option<&Arc<Split>> {
+        if !language.is_free(cursor, self.horizon(node)) {
+            return None;
+        }
+        Some(self.free_splits.get(&node)?.get_or_init(|| Arc::new(Split::new(self, node, language, cursor))))
+    }
+
     fn new(tokens: &[&[u8]], end_of_text: &[u32]) -> Self {
         static NEXT_ID: AtomicU64 = AtomicU64::new(0);
         let words = tokens.len().div_ceil(32);
@@ -143,6 +162,13 @@ impl Tables {
             } else if could_follow_gap(bytes, None) {
                 trimmed.push((&bytes[lead..], id));
                 longest_lead = longest_lead.max(lead);
+                // A token may hold a whole string, and then it has a tail too.
+                if let [b'"', string @ ..] = &bytes[lead..]
+                    && let Some(end) = string_end(string)
+                {
+                    let next_id = tail_ids.len() as u32;
+                    tail_ids.entry(&string[end + 1..]).or_insert(next_id);
+                }
             }
             let (inside, tail) =
                 string_end(bytes).map_or((bytes, None), |end| (&bytes[..end], Some(&bytes[end + 1..])));
@@ -164,9 +190,12 @@ impl Tables {
         let most_openings = trimmed.iter().chain(&tails).map(openings).max().unwrap_or(0);
 
         let mut tries = Tries::default();
+        let past_member: Vec<_> = tails.iter().copied().filter(|tail| goes_past_member(tail.0)).collect();
         let (all, trimmed, tails) = (tries.add(&sorted), tries.add(&trimmed), tries.add(&tails));
         let slices = Slices::new(in_string.into_iter(), words, &mut tries);
         let free_splits = tries.after_quotes().chain([slices.rest]).map(|node| (node, OnceLock::new())).collect();
+        let more_digits = Digits::new(&tries, all, b'0'..=b'9', &short_spaces);
+        let first_digits = Digits::new(&tries, trimmed, b'1'..=b'9', &short_spaces);
         let ends = tokens.iter().scan(0, |end, token| {
             *end += token.len() as u32;
             Some(*end)
@@ -183,12 +212,14 @@ impl Tables {
             short_spaces,
             spaces,
             tails,
+            tails_past_member: tries.add(&past_member),
             tail_of,
             tail_reach,
             slices,
             free_splits,
-            more_digits: Digits::new(&tries, all, b'0'..=b'9', words),
-            first_digits: Digits::new(&tries, trimmed, b'1'..=b'9', words),
+            shared_masks: SharedMasks::new(),
+            more_digits,
+            first_digits,
             most_openings,
             tries,
         }

@@ -1,15 +1,17 @@
-//! Computes a mask. What stays inside a string comes from the cache; the little that crosses the end of a lexeme is
-//! walked against the live stack.
+//! Finds the tokens that a thread survives. What stays inside a string comes from the cache; the little that crosses
+//! the end of a lexeme is walked against the live stack.
 
 use std::sync::OnceLock;
 
 use smallvec::{SmallVec, smallvec};
 
-use super::bitmask::{self, Mask};
+use super::bitmask;
+use super::digits::Digits;
 use super::plausible::string_end;
 use super::split::{Closer, Split};
+use super::tails;
 use super::trie::{NodeId, Tries};
-use super::vocabulary::{SHORT_SPACE, Tables, Vocabulary};
+use super::vocabulary::{Tables, Vocabulary};
 use crate::algebra::WORDS;
 use crate::bits::{Bits, byte_set};
 use crate::machine::{Choice, Head, MAX_GAP, Machine, SPACES, Scalar, Text, Thread, Whitespace, is_space};
@@ -24,88 +26,69 @@ const MOST_LITERALS_REMEMBERED: usize = 512;
 const NUMBER_BYTES: u128 = byte_set(Prefix::BYTES);
 const NUMBER_ENDS: u128 = byte_set(b",]}") | SPACES;
 
-/// The mask after `threads`, in the memory of `spare` if possible.
-pub(crate) fn fill_mask(machine: Machine, vocabulary: &Vocabulary, threads: &[Thread], spare: Option<Mask>) -> Mask {
-    let tables = &*vocabulary.tables;
-    // The mask starts as a copy of its largest part: whitespace, or the inside of the string that refuses least.
-    let strings = threads.iter().filter_map(|thread| match &thread.head {
-        Head::Text(text) if text.cursor.is_between_chars() => Some((thread, text)),
-        _ => None,
-    });
-    let margin = |text: &Text| text.language.margin(text.cursor.state);
-    let widest = strings.max_by(|a, b| margin(a.1).cmp(&margin(b.1)));
-    let split = widest.map(|(_, text)| vocabulary.split(tables.slices.rest, &text.language, text.cursor));
-    let takes_spaces = threads.first().is_some_and(|thread| match &thread.head {
-        Head::Number { range, prefix } => machine.whitespace == Whitespace::Flexible && prefix.value(range).is_some(),
-        _ => is_roomy_gap(machine, thread, SHORT_SPACE),
-    });
-    let inside = split.as_ref().and_then(|split| split.inside.dense());
-    let mut mask = Mask::new(tables.words, if takes_spaces { Some(&tables.short_spaces) } else { inside }, spare);
-
-    let mut walk = Walk::new(machine, vocabulary, mask.words_mut());
-    walk.spaces = if takes_spaces { SHORT_SPACE } else { 0 };
-    if let (Some((thread, text)), Some(split)) = (widest, &split) {
-        if inside.is_none() {
-            split.inside.add_to(walk.found);
-        }
-        walk.closers(thread, text, split);
-    }
-    let is_done = |thread: &Thread| widest.is_some_and(|widest| std::ptr::eq(widest.0, thread));
-    threads.iter().filter(|thread| !is_done(thread)).for_each(|thread| walk.all_tokens(thread));
-    if Machine::is_complete(threads) {
-        tables.end_of_text.iter().for_each(|&token| bitmask::set(walk.found, token));
-    }
-    mask
+/// Whether `thread` is between lexemes, where any `room` bytes of whitespace may follow.
+pub(super) fn is_roomy_gap(machine: Machine, thread: &Thread, room: usize) -> bool {
+    machine.whitespace == Whitespace::Flexible && usize::from(MAX_GAP - thread.gap) >= room && thread.head.is_gap()
 }
 
-/// Whether `thread` is between lexemes, where any `room` bytes of whitespace may follow.
-fn is_roomy_gap(machine: Machine, thread: &Thread, room: usize) -> bool {
-    machine.whitespace == Whitespace::Flexible && usize::from(MAX_GAP - thread.gap) >= room && thread.head.is_gap()
+/// The tokens of digits, if `thread` takes them all. It is in a number or in a roomy gap.
+pub(super) fn digits_taken<'a>(machine: Machine, tables: &'a Tables, thread: &Thread) -> Option<&'a Digits> {
+    if let Head::Number { range, prefix } = &thread.head {
+        let digits = &tables.more_digits;
+        return prefix.takes_all_digits(range, digits.longest).then_some(digits);
+    }
+    let (digits, mut takes_all) = (&tables.first_digits, false);
+    machine.step(thread, b'1', &mut |next| {
+        takes_all |= matches!(&next.head, Head::Number { range, .. } if range.has_all_counts(digits.longest));
+    });
+    takes_all.then_some(digits)
 }
 
 fn find_starts(tables: &Tables, literals: &Literals) -> Starts {
     let (mut tokens, mut ends) = (Vec::with_capacity(4 * literals.values().len()), Vec::new());
-    for (index, spelling) in literals.completions(literals.root()) {
-        let (index, mut node) = (index as u32, tables.all);
-        for (length, &byte) in (1..).zip(spelling) {
-            let Some(child) = tables.tries.child(node, byte) else { break };
-            if length == spelling.len() {
-                ends.push((index, child));
-            } else {
-                tokens.extend(tables.tries.own_ids(child).iter().map(|&token| (index, token)));
+    let spellings = literals.completions(literals.root());
+    let mut open: Vec<_> = spellings.map(|(index, rest)| (index as u32, rest, tables.all)).collect();
+    // Most nodes are not in the CPU's cache. With a byte of each spelling at a time, it waits for them side by side.
+    while !open.is_empty() {
+        open.retain_mut(|(index, rest, node)| {
+            let Some(child) = tables.tries.child(*node, rest[0]) else { return false };
+            (*rest, *node) = (&rest[1..], child);
+            if rest.is_empty() {
+                ends.push((*index, child));
             }
-            node = child;
+            !rest.is_empty()
+        });
+        for &(index, _, node) in &open {
+            tokens.extend(tables.tries.own_ids(node).iter().map(|&token| (index, token)));
         }
     }
     Starts { vocabulary: tables.id, tokens, ends }
 }
 
-struct Walk<'a> {
+pub(super) struct Walk<'a> {
     machine: Machine<'a>,
     vocabulary: &'a Vocabulary,
     tries: &'a Tries,
     /// The ids that some thread has survived.
-    found: &'a mut [u32],
+    pub found: &'a mut [u32],
     /// The tokens of whitespace up to this length have been found.
-    spaces: usize,
+    pub spaces: usize,
+    /// So have the tokens that start with one of these digits.
+    pub digits: u128,
 }
 
 impl<'a> Walk<'a> {
-    fn new(machine: Machine<'a>, vocabulary: &'a Vocabulary, found: &'a mut [u32]) -> Self {
-        Self { machine, vocabulary, tries: &vocabulary.tables.tries, found, spaces: 0 }
+    pub fn new(machine: Machine<'a>, vocabulary: &'a Vocabulary, found: &'a mut [u32]) -> Self {
+        Self { machine, vocabulary, tries: &vocabulary.tables.tries, found, spaces: 0, digits: 0 }
     }
 
-    fn all_tokens(&mut self, thread: &Thread) {
+    pub fn all_tokens(&mut self, thread: &Thread) {
         let (machine, tables) = (self.machine, &*self.vocabulary.tables);
         match &thread.head {
             Head::Text(text) if text.cursor.is_between_chars() => self.further_string(thread, text),
             Head::Number { range, prefix } => {
-                let (digits, mut bytes) = (&tables.more_digits, NUMBER_BYTES);
-                if prefix.takes_all_digits(range, digits.longest) {
-                    digits.tokens.add_to(self.found);
-                    bytes &= !digits.initials;
-                }
-                for (_, child) in tables.tries.children_among(tables.all, bytes) {
+                self.settle_digits(thread);
+                for (_, child) in tables.tries.children_among(tables.all, NUMBER_BYTES & !self.digits) {
                     self.number_child(child, thread, range, *prefix);
                 }
                 if let Some(value) = prefix.value(range) {
@@ -113,9 +96,23 @@ impl<'a> Walk<'a> {
                 }
             }
             Head::Choice(choice) if choice.span == choice.literals.root() => self.fresh_choice(thread, choice),
-            _ if is_roomy_gap(machine, thread, tables.longest_lead) => self.roomy_gap(thread),
+            _ if is_roomy_gap(machine, thread, tables.longest_lead) => {
+                self.roomy_gap(thread, machine.candidates(thread))
+            }
             _ => self.visit(tables.all, thread),
         }
+    }
+
+    /// Like `all_tokens`, but it may leave out those that close a listed string at once.
+    pub fn all_tokens_but_closers(&mut self, thread: &Thread) {
+        if let Head::Choice(choice) = &thread.head
+            && let Some(index) = choice.spelled()
+        {
+            let mut longer = choice.clone();
+            longer.barred.set(index);
+            return self.choice_below(self.vocabulary.tables.all, thread, &longer);
+        }
+        self.all_tokens(thread);
     }
 
     /// All tokens, for another reading of the string. The readings under `oneOf` or a negation take nearly the same
@@ -152,25 +149,29 @@ impl<'a> Walk<'a> {
         }
     }
 
-    /// All tokens, from a gap in which their leading whitespace makes no difference.
-    fn roomy_gap(&mut self, thread: &Thread) {
+    /// Whitespace, and the tokens that go on with one of `candidates`, from a gap in which their leading whitespace
+    /// makes no difference.
+    pub fn roomy_gap(&mut self, thread: &Thread, candidates: u128) {
         let tables = &*self.vocabulary.tables;
         let room = usize::from(MAX_GAP - thread.gap);
         let new = tables.spaces.iter().rev().take_while(|space| space.1 > self.spaces);
         new.filter(|space| space.1 <= room).for_each(|space| bitmask::set(self.found, space.0));
         self.spaces = self.spaces.max(room);
 
-        let (digits, mut candidates) = (&tables.first_digits, self.machine.candidates(thread));
-        if candidates & digits.initials != 0 {
-            self.machine.step(thread, b'1', &mut |next| {
-                if matches!(&next.head, Head::Number { range, .. } if range.has_all_counts(digits.longest)) {
-                    digits.tokens.add_to(self.found);
-                    candidates &= !digits.initials;
-                }
-            });
+        if candidates & tables.first_digits.initials != 0 {
+            self.settle_digits(thread);
         }
         // The digits are settled only as a token's first bytes, and no token of this trie starts with whitespace.
-        self.gap(tables.trimmed, thread, candidates, thread.gap);
+        self.gap(tables.trimmed, thread, candidates & !self.digits, thread.gap);
+    }
+
+    fn settle_digits(&mut self, thread: &Thread) {
+        if self.digits == 0
+            && let Some(digits) = digits_taken(self.machine, &self.vocabulary.tables, thread)
+        {
+            digits.tokens.add_to(self.found);
+            self.digits = digits.initials;
+        }
     }
 
     #[inline]
@@ -179,7 +180,7 @@ impl<'a> Walk<'a> {
     }
 
     /// `thread` has survived the bytes that lead to `node`.
-    fn visit(&mut self, node: NodeId, thread: &Thread) {
+    pub fn visit(&mut self, node: NodeId, thread: &Thread) {
         let tries = self.tries;
         self.mark(tries.own_ids(node));
         if tries.node(node).height == 0 {
@@ -210,6 +211,12 @@ impl<'a> Walk<'a> {
             && node.height <= u16::from(MAX_GAP - gap)
     }
 
+    /// Whether nothing below the opening quote at `node` can follow `thread`.
+    fn ends_at_quote(&self, node: NodeId, thread: &Thread) -> bool {
+        let has_none = |keys: &Literals| !keys.may_go_on_with(keys.root(), self.tries.child_bytes(node));
+        self.tries.node(node).height == 0 || self.machine.only_keys(thread).is_some_and(has_none)
+    }
+
     /// Like `visit`, between lexemes. `gap` stands in for the one in `thread`, which spares a clone for each byte of
     /// flexible whitespace.
     fn gap(&mut self, node: NodeId, thread: &Thread, candidates: u128, gap: u8) {
@@ -225,7 +232,7 @@ impl<'a> Walk<'a> {
                 b',' | b':' | b'[' | b']' | b'{' | b'}' if self.ends_in_spaces(child, 0) => {
                     self.mark(tries.all_ids(child));
                 }
-                b'"' if tries.node(child).height == 0 => self.mark(tries.own_ids(child)),
+                b'"' if self.ends_at_quote(child, thread) => self.mark(tries.own_ids(child)),
                 _ if !is_space(byte) => self.step(child, thread),
                 _ if gap < MAX_GAP => self.gap(child, thread, candidates, gap + 1),
                 _ => {}
@@ -241,6 +248,9 @@ impl<'a> Walk<'a> {
     /// Follows each spelling down the trie. They are sorted, so each starts where it parts from the last one followed.
     fn choice_below(&mut self, node: NodeId, thread: &Thread, choice: &Choice) {
         let (literals, tries) = (&*choice.literals, self.tries);
+        if !literals.may_go_on_with(choice.span, tries.child_bytes(node)) {
+            return;
+        }
         // Where the bytes of that last one led, and how many of them the current one has too.
         let (mut path, mut shared): (SmallVec<[NodeId; 32]>, _) = (smallvec![node], 0);
         for ((index, rest), overlap) in literals.completions(choice.span).zip(literals.overlaps(choice.span)) {
@@ -293,7 +303,9 @@ impl<'a> Walk<'a> {
     /// The exits at which the string would repeat one that `parent` has had or has declared.
     fn repeating_exits(&self, split: &Split, parent: &Thread, kept: &[u8]) -> Bits {
         let mut exits = Bits::default();
-        self.machine.taken_endings(parent, kept, |ending| split.exits_by(ending).for_each(|exit| exits.set(exit)));
+        self.machine.taken_endings(parent, kept, split.initials, |ending| {
+            split.exits_by(ending).for_each(|exit| exits.set(exit))
+        });
         exits
     }
 
@@ -327,28 +339,19 @@ impl<'a> Walk<'a> {
     }
 
     /// The tokens that close a string, from between two of its characters. They are hundreds, with few distinct tails.
-    fn closers(&mut self, thread: &Thread, text: &Text, split: &Split) {
+    pub fn closers(&mut self, thread: &Thread, text: &Text, split: &Split) {
         let (machine, vocabulary) = (self.machine, self.vocabulary);
         let tables = &*vocabulary.tables;
         if split.closers.is_empty() {
             return;
         }
-        let width = tables.tail_reach.len().div_ceil(32);
-        // The tails that may follow: for each waiting container if the text matters to it, and otherwise for all as one.
-        let find_tails = || {
-            let groups = if text.kept.is_some() { thread.waiting().len() } else { 1 };
-            let mut tails: Box<[u32]> = vec![0; groups * width].into();
-            for (group, found) in tails.chunks_mut(width).enumerate() {
-                let visit = &mut |next| Walk::new(machine, vocabulary, found).visit(tables.tails, &next);
-                match text.kept {
-                    Some(_) => machine.resume(&thread.waiting()[group], Scalar::UNSEEN_TEXT, visit),
-                    None => machine.finish(&thread.below, Scalar::UNSEEN_TEXT, visit),
-                }
-            }
-            tails
-        };
+        let width = tables.tail_words();
         let at_root = OnceLock::new();
-        let tails = thread.below.as_ref().map_or(&at_root, |stack| &stack.sequels).get_or_init(find_tails);
+        let tails = thread
+            .below
+            .as_ref()
+            .map_or(&at_root, |stack| &stack.sequels)
+            .get_or_init(|| tails::after_text(machine, vocabulary, thread, text));
         let Some(kept) = &text.kept else {
             return bitmask::members(tails).for_each(|tail| {
                 split.closers_with(tail).iter().for_each(|closer| bitmask::set(self.found, closer.token));
