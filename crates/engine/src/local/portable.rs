@@ -134,6 +134,11 @@ impl Portable {
         Tensor::cat(&[rotated, heads.narrow(2, rotary_size, size - rotary_size)?], 2)?.contiguous()
     }
 
+    fn products(&self, hidden: &Tensor, norm: &Tensor, matrices: &[Linear]) -> Result<Tensor> {
+        let input = rms_norm(hidden, norm, self.config.epsilon)?;
+        Tensor::cat(&matrices.iter().map(|matrix| matrix.forward(&input)).collect::<Result<Vec<_>>>()?, 1)
+    }
+
     fn gate(&self, gate: &Tensor, up: &Tensor) -> Result<Tensor> {
         match self.config.architecture.activation {
             Activation::Silu => gate.silu()? * up,
@@ -202,8 +207,7 @@ impl Backend for Portable {
     }
 
     fn project(&mut self, _: Projection, hidden: &Tensor, norm: &Tensor, matrices: &[Linear]) -> Result<Tensor> {
-        let input = rms_norm(hidden, norm, self.config.epsilon)?;
-        Tensor::cat(&matrices.iter().map(|matrix| matrix.forward(&input)).collect::<Result<Vec<_>>>()?, 1)
+        self.products(hidden, norm, matrices)
     }
 
     fn attend(
@@ -252,21 +256,26 @@ impl Backend for Portable {
         &mut self,
         hidden: Tensor,
         input: &Tensor,
-        gated: bool,
         matrix: &Linear,
         post_norm: Option<&Tensor>,
     ) -> Result<Tensor> {
-        let input = if gated {
-            let halves = input.chunk(2, 1)?;
-            self.gate(&halves[0], &halves[1])?
-        } else {
-            input.contiguous()?
-        };
-        let product = matrix.forward(&input)?;
+        let product = matrix.forward(&input.contiguous()?)?;
         match post_norm {
             Some(norm) => hidden + rms_norm(&product, norm, self.config.epsilon)?,
             None => hidden + product,
         }
+    }
+
+    fn add_feed_forward(
+        &mut self,
+        hidden: Tensor,
+        norm: &Tensor,
+        gate_up: &[Linear],
+        down: &Linear,
+        post_norm: Option<&Tensor>,
+    ) -> Result<Tensor> {
+        let halves = self.products(&hidden, norm, gate_up)?.chunk(2, 1)?;
+        self.add_product(hidden, &self.gate(&halves[0], &halves[1])?, down, post_norm)
     }
 
     fn add_experts(&mut self, mut hidden: Tensor, norm: &Tensor, experts: &Experts<Linear>) -> Result<Tensor> {

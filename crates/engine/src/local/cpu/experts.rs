@@ -4,7 +4,7 @@
 use super::kernels::activations::Before;
 use super::memory::Shared;
 use super::pool::Pool;
-use super::product::{Multiplier, Products};
+use super::product::{Gating, Multiplier, Output};
 use super::weights::Matrix;
 use crate::local::decoder::{Config, Experts, Route, Routing, STEP_TOKENS};
 
@@ -17,7 +17,6 @@ pub struct Mixture {
     input: Vec<f32>,
     /// One expert's rows of the input, and then its output for them.
     rows: Vec<f32>,
-    gates: Vec<f32>,
 }
 
 impl Mixture {
@@ -29,7 +28,6 @@ impl Mixture {
             scores: vec![0.0; STEP_TOKENS * routing.experts],
             input: Vec::with_capacity(STEP_TOKENS * config.width),
             rows: vec![0.0; STEP_TOKENS * config.width],
-            gates: vec![0.0; STEP_TOKENS * 2 * config.feed_forward],
         }
     }
 
@@ -43,11 +41,11 @@ impl Mixture {
         experts: &Experts<Matrix>,
         hidden: &mut [f32],
     ) {
-        let Self { routing, config, routes, scores, input, rows, gates } = self;
+        let Self { routing, config, routes, scores, input, rows } = self;
         let (width, norm) = (config.width, Before::Norm(norm, config.epsilon));
         let (tokens, matrices) = (hidden.len() / width, std::slice::from_ref(&experts.router));
-        let router = Products { matrices, before: norm, tokens, stride: routing.experts, add: false };
-        multiplier.multiply(pool, &router, hidden, scores);
+        multiplier.prepare(pool, matrices, norm, tokens, hidden);
+        multiplier.multiply(pool, matrices, tokens, Output::overwriting(scores, routing.experts));
         routing.route(&scores[..tokens * routing.experts], routes);
         input.clear();
         input.extend_from_slice(hidden);
@@ -65,11 +63,9 @@ impl Mixture {
                 row.copy_from_slice(&input[route.rows[index] as usize * width..][..width]);
             });
 
-            let stride = 2 * config.feed_forward;
-            let gate_up = Products { matrices: &expert.gate_up, before: norm, tokens, stride, add: false };
-            multiplier.multiply(pool, &gate_up, rows, gates);
-            let (matrices, before) = (std::slice::from_ref(&expert.down), Before::Gate(config.architecture.activation));
-            multiplier.multiply(pool, &Products { matrices, before, tokens, stride: width, add: false }, gates, rows);
+            let gating = Gating { matrices: &expert.gate_up, norm, activation: config.architecture.activation, tokens };
+            multiplier.gate(pool, &gating, rows, &expert.down);
+            multiplier.multiply(pool, std::slice::from_ref(&expert.down), tokens, Output::overwriting(rows, width));
 
             pool.run(tokens, &|index, _| {
                 // SAFETY: a route has each row at most once.

@@ -5,6 +5,7 @@
 mod attention;
 mod cache;
 mod experts;
+mod inputs;
 mod kernels;
 mod memory;
 mod pool;
@@ -28,7 +29,7 @@ use self::kernels::logits::{Best, LogSumExp};
 use self::kernels::{InstructionSet, STRIP};
 use self::memory::Shared;
 use self::pool::Pool;
-use self::product::{Multiplier, Products};
+use self::product::{Gating, Multiplier, Output};
 use self::weights::Matrix;
 use super::decoder::{
     Backend, Config, Experts, HeadNorms, Loaded, ModelFile, Projection, STEP_OUTPUTS, STEP_TOKENS, Step, cannot_run,
@@ -48,7 +49,6 @@ pub struct Cpu {
     hidden: Tensor,
     heads: Tensor,
     attended: Tensor,
-    gates: Tensor,
     /// A product that is to be normalised before it is added to the hidden state.
     branch: Tensor,
     logits: Tensor,
@@ -86,10 +86,30 @@ impl Cpu {
             hidden: tensor(STEP_TOKENS, config.width)?,
             heads: tensor(STEP_TOKENS, config.query_width() + 2 * config.cache_width())?,
             attended: tensor(STEP_TOKENS, config.query_width())?,
-            gates: tensor(STEP_TOKENS, 2 * config.feed_forward)?,
             branch: tensor(STEP_TOKENS, config.width)?,
             logits: tensor(STEP_OUTPUTS, config.vocabulary.next_multiple_of(STRIP))?,
         }))
+    }
+
+    /// Adds the product of `matrix` and the input that was prepared for it.
+    fn add_prepared(&mut self, hidden: Tensor, matrix: &Matrix, post_norm: Option<&Vec<f32>>) -> Result<Tensor> {
+        let (width, epsilon, instructions) = (self.config.width, self.config.epsilon, self.instructions);
+        let mut multiply = |output: Output| {
+            self.multiplier.multiply(&mut self.pool, std::slice::from_ref(matrix), self.tokens, output)
+        };
+        let Some(weights) = post_norm else {
+            update("add-product", &hidden, |hidden| multiply(Output::adding_to(hidden, width)))?;
+            return Ok(hidden);
+        };
+        update("product", &self.branch, |branch| multiply(Output::overwriting(branch, width)))?;
+        compute("add-norm", &self.branch, &hidden, |branch, hidden| {
+            let hidden = Shared::new(hidden);
+            self.pool.run(self.tokens, &|token, _| {
+                let row = &branch[token * width..][..width];
+                // SAFETY: each task has its own row, as long as the weights.
+                unsafe { instructions.run(AddNorm { row, weights, epsilon, sums: hidden.part(token * width, width) }) };
+            });
+        })
     }
 
     /// Calls `visit` with a row of logits, padded as the kernels need it.
@@ -162,13 +182,13 @@ impl Backend for Cpu {
     ) -> Result<Tensor> {
         let output = match projection {
             Projection::Attention => &self.heads,
-            Projection::FeedForward => &self.gates,
             Projection::Logits => &self.logits,
         };
         let before = Before::Norm(norm, self.config.epsilon);
-        let products = Products { matrices, before, tokens: self.tokens, stride: output.dim(1)?, add: false };
+        let stride = output.dim(1)?;
         compute("project", hidden, output, |input, output| {
-            self.multiplier.multiply(&mut self.pool, &products, input, output);
+            self.multiplier.prepare(&mut self.pool, matrices, before, self.tokens, input);
+            self.multiplier.multiply(&mut self.pool, matrices, self.tokens, Output::overwriting(output, stride));
         })
     }
 
@@ -202,26 +222,27 @@ impl Backend for Cpu {
         &mut self,
         hidden: Tensor,
         input: &Tensor,
-        gated: bool,
         matrix: &Matrix,
         post_norm: Option<&Vec<f32>>,
     ) -> Result<Tensor> {
-        let (width, epsilon, instructions) = (self.config.width, self.config.epsilon, self.instructions);
-        let before = if gated { Before::Gate(self.config.architecture.activation) } else { Before::Nothing };
-        let (matrices, add) = (std::slice::from_ref(matrix), post_norm.is_none());
-        let products = Products { matrices, before, tokens: self.tokens, stride: width, add };
-        let output = compute("add-product", input, if add { &hidden } else { &self.branch }, |input, output| {
-            self.multiplier.multiply(&mut self.pool, &products, input, output);
+        update("prepare", input, |input| {
+            self.multiplier.prepare(&mut self.pool, std::slice::from_ref(matrix), Before::Nothing, self.tokens, input);
         })?;
-        let Some(weights) = post_norm else { return Ok(output) };
-        compute("add-norm", &output, &hidden, |branch, hidden| {
-            let hidden = Shared::new(hidden);
-            self.pool.run(self.tokens, &|token, _| {
-                let row = &branch[token * width..][..width];
-                // SAFETY: each task has its own row, as long as the weights.
-                unsafe { instructions.run(AddNorm { row, weights, epsilon, sums: hidden.part(token * width, width) }) };
-            });
-        })
+        self.add_prepared(hidden, matrix, post_norm)
+    }
+
+    fn add_feed_forward(
+        &mut self,
+        hidden: Tensor,
+        norm: &Vec<f32>,
+        gate_up: &[Matrix],
+        down: &Matrix,
+        post_norm: Option<&Vec<f32>>,
+    ) -> Result<Tensor> {
+        let (norm, activation) = (Before::Norm(norm, self.config.epsilon), self.config.architecture.activation);
+        let gating = Gating { matrices: gate_up, norm, activation, tokens: self.tokens };
+        update("gate", &hidden, |hidden| self.multiplier.gate(&mut self.pool, &gating, hidden, down))?;
+        self.add_prepared(hidden, down, post_norm)
     }
 
     fn add_experts(&mut self, hidden: Tensor, norm: &Vec<f32>, experts: &Experts<Matrix>) -> Result<Tensor> {

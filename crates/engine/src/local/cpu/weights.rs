@@ -7,7 +7,7 @@ use candle_core::quantized::GgmlDType;
 use candle_core::quantized::gguf_file::TensorInfo;
 
 use super::kernels::format::{Float, Format, Pack, Quantization};
-use super::kernels::{InstructionSet, Row, STRIP};
+use super::kernels::{InstructionSet, Row, STRIP, folded};
 use super::memory::Buffer;
 use super::pool::Pool;
 use crate::local::decoder::{Loaded, ModelFile, cannot_run, matrices_of};
@@ -37,6 +37,8 @@ impl Matrix {
         match self.format {
             // SAFETY: the kernel takes only slices.
             Format::Quantized(format) => unsafe { instructions.run(Row { format, strip, row, values }) },
+            // SAFETY: the same.
+            Format::Folded(format) => unsafe { instructions.run(folded::Row { format, strip, row, values }) },
             Format::Dense(float) => {
                 for (value, column) in values.iter_mut().zip(strip.chunks_exact(STRIP * float.bytes())) {
                     let bytes = &column[row * float.bytes()..];
@@ -86,7 +88,7 @@ pub fn read(file: &ModelFile, instructions: InstructionSet, pool: &mut Pool) -> 
     for info in infos {
         if let (Some(format), &[rows, columns]) = (format(info.ggml_dtype), info.shape.dims()) {
             strips.extend((0..rows.div_ceil(STRIP)).map(|strip| (plans.len(), strip)));
-            plans.push(Plan { info, format, rows, columns, start: bytes });
+            plans.push(Plan { info, format: instructions.arrange(format), rows, columns, start: bytes });
             bytes += rows.div_ceil(STRIP) * format.strip_bytes(columns);
             widest = widest.max(STRIP * format.row_bytes(columns));
         }
@@ -121,4 +123,22 @@ pub fn read(file: &ModelFile, instructions: InstructionSet, pool: &mut Pool) -> 
         (info.offset, Matrix { format, rows, columns, bias: None, memory: memory.clone(), start })
     };
     Ok(plans.into_iter().map(matrix).collect())
+}
+
+#[cfg(test)]
+impl Matrix {
+    /// Of Q4_K, in whole strips.
+    pub fn random(instructions: InstructionSet, rows: usize, columns: usize, rng: &mut fastrand::Rng) -> Self {
+        use candle_core::{Device, Tensor, quantized::QTensor};
+        let values = Tensor::from_iter((0..rows * columns).map(|_| rng.f32() - 0.5), &Device::Cpu).unwrap();
+        let tensor = QTensor::quantize(&values, GgmlDType::Q4K).unwrap();
+        let (format, stored) = (instructions.arrange(Format::Quantized(Quantization::Q4K)), tensor.data().unwrap());
+        let (strips, strip_bytes) = (rows / STRIP, format.strip_bytes(columns));
+        let mut memory = Buffer::new(strips * strip_bytes).unwrap();
+        for (rows, strip) in stored.chunks(stored.len() / strips).zip(memory.bytes_mut().chunks_mut(strip_bytes)) {
+            // SAFETY: the kernel takes only slices.
+            unsafe { instructions.run(Pack { format, rows, strip }) };
+        }
+        Self { format, rows, columns, bias: None, memory: Arc::new(memory), start: 0 }
+    }
 }

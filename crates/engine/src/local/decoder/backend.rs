@@ -69,7 +69,6 @@ impl<C: Cache> Step<C> {
 /// What a set of projections computes.
 pub enum Projection {
     Attention,
-    FeedForward,
     Logits,
 }
 
@@ -133,14 +132,23 @@ pub trait Backend: Send + 'static {
     /// Drops the rows that get no logits, for the rest of the step.
     fn keep_outputs(&mut self, hidden: Tensor, step: &Step<Self::Cache>) -> Result<Tensor>;
 
-    /// Adds a product to the hidden state, after normalising it if there is a `post_norm`. If `gated`, the product is
-    /// of the activation of the input's first half times its second.
+    /// Adds a product to the hidden state, after normalising it if there is a `post_norm`.
     fn add_product(
         &mut self,
         hidden: Tensor,
         input: &Tensor,
-        gated: bool,
         matrix: &Self::Matrix,
+        post_norm: Option<&Self::Vector>,
+    ) -> Result<Tensor>;
+
+    /// The same for the product of `down` and the gated values of the normalised hidden state: the activation of the
+    /// first half of its products with `gate_up`, times the second half.
+    fn add_feed_forward(
+        &mut self,
+        hidden: Tensor,
+        norm: &Self::Vector,
+        gate_up: &[Self::Matrix],
+        down: &Self::Matrix,
         post_norm: Option<&Self::Vector>,
     ) -> Result<Tensor>;
 

@@ -67,11 +67,11 @@ impl<B: Backend> Decoder<B> {
                 hidden = backend.keep_outputs(hidden, step)?;
             }
             let post_norm = layer.attention_post_norm.as_ref();
-            hidden = backend.add_product(hidden, &attended, false, &layer.attention_output, post_norm)?;
+            hidden = backend.add_product(hidden, &attended, &layer.attention_output, post_norm)?;
             hidden = match &layer.feed_forward {
                 FeedForward::Dense { gate_up, down } => {
-                    let gates = backend.project(Projection::FeedForward, &hidden, &layer.feed_forward_norm, gate_up)?;
-                    backend.add_product(hidden, &gates, true, down, layer.feed_forward_post_norm.as_ref())?
+                    let post_norm = layer.feed_forward_post_norm.as_ref();
+                    backend.add_feed_forward(hidden, &layer.feed_forward_norm, gate_up, down, post_norm)?
                 }
                 FeedForward::Mixture(experts) => backend.add_experts(hidden, &layer.feed_forward_norm, experts)?,
             };

@@ -3,7 +3,7 @@
 use std::f32::consts::{FRAC_2_SQRT_PI, LOG2_E, SQRT_2};
 
 use super::format::{BLOCK, Quantization};
-use super::simd::{exp2, inverse_rms};
+use super::simd::{exp2, inverse_rms, peak};
 use super::{Kernel, STRIP, Simd};
 use crate::local::architecture::Activation;
 
@@ -204,14 +204,8 @@ impl Kernel for Quantize<'_> {
         let (input, count) = (self.input.as_ptr(), self.input.len());
         // SAFETY: the input is whole blocks, and `blocks` is writable for each.
         unsafe {
-            let (mut highest, mut lowest) = (S::splat(1e-20), S::splat(0.0));
-            for vector in 0..count / S::LANES {
-                let values = S::load(input.add(vector * S::LANES));
-                (highest, lowest) = (S::max(highest, values), S::min(lowest, values));
-            }
-            let peak = S::largest(S::max(highest, S::mul(lowest, S::splat(-1.0))));
             let is_bounded = matches!(self.range, Range::Bounded) && !S::WIDE_SUMS;
-            let unit = peak / (LARGEST_MULTIPLIER * if is_bounded { MAGNITUDES / 8.0 } else { 127.0 });
+            let unit = peak::<S>(self.input) / (LARGEST_MULTIPLIER * if is_bounded { MAGNITUDES / 8.0 } else { 127.0 });
             let per_unit = unit.recip();
             for index in 0..count / BLOCK {
                 self.blocks.add(index * self.stride).write(quantize::<S>(

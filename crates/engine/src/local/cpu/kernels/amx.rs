@@ -1,36 +1,32 @@
-//! Four-bit products on Intel's matrix unit. It gives each block's integer sums for sixteen tokens at once, and the
-//! vector unit scales them as ever, so no bit of the result changes.
+//! Folded products on Intel's matrix unit. It gives a group's integer sums for sixteen tokens at once, and the vector
+//! unit scales them as ever, so no bit of the result changes.
 
 use std::arch::asm;
 use std::marker::PhantomData;
 use std::mem::MaybeUninit;
+use std::ops::Range;
 use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
-use super::activations::Block;
+use super::folded::{BLOCKS, GROUP};
 use super::format::{Format, Quantization};
-use super::panel::Panel;
-use super::quantized::{CHUNK, Chunk, Help, Product, in_chunks};
-use super::simd::unroll;
-use super::tile::Tile;
+use super::grouped::{Dots, Group, Help, Pass, Product, multiply};
 use super::x86::{Avx512, with_avx512_vnni};
 use super::{Kernel, STRIP, Simd};
 
 /// The rows of a matrix register.
 pub const TOKENS: usize = 16;
-/// The tokens that are scaled while the matrix unit does one block of the next sixteen.
-const SCALED: usize = TOKENS / CHUNK;
 
-/// One block's integer sums, for each of two panels, each token and each row.
+/// A group's integer sums, for each token and each row.
 #[repr(C, align(64))]
-pub(super) struct Dots(pub [[[i32; 16]; TOKENS]; 2]);
+pub(super) struct Sums(pub [[i32; STRIP]; TOKENS]);
 
 pub(super) trait MatrixUnit {
-    /// Multiplies the bytes of sixteen tokens' blocks by those of two panels, each eight lines of 64 bytes.
-    unsafe fn multiply(tokens: *const Block, panels: [*const u8; 2], is_odd: bool, dots: *mut Dots);
+    /// Multiplies the bytes of sixteen tokens by a group of weights: for each four columns, those of every row.
+    unsafe fn multiply(tokens: *const Group, weights: *const u8, sums: *mut Sums);
 }
 
-/// A product of four-bit weights, for vectors of 16 lanes with wide sums.
+/// A product for vectors of 16 lanes.
 pub(super) struct OnUnit<'a, U>(pub Product<'a>, pub PhantomData<U>);
 
 impl<U: MatrixUnit> Kernel for OnUnit<'_, U> {
@@ -38,112 +34,81 @@ impl<U: MatrixUnit> Kernel for OnUnit<'_, U> {
 
     #[inline(always)]
     unsafe fn run<S: Simd>(self) {
-        assert!(S::LANES == 16 && S::WIDE_SUMS && self.0.format.bits() == 4);
+        assert!(S::LANES == 16);
         // SAFETY: as for any product.
-        unsafe { in_chunks::<S, Self>(self.0) }
+        unsafe { multiply::<S, Self>(self.0) }
     }
 }
 
 impl<S: Simd, U: MatrixUnit> Help<S> for OnUnit<'_, U> {
     #[inline(always)]
-    unsafe fn take_tokens(chunk: &mut Chunk<S>) -> usize {
-        let (groups, blocks) = (chunk.count / TOKENS, chunk.panels.len());
-        let mut room = MaybeUninit::<[[Dots; CHUNK]; 2]>::uninit();
-        let room = room.as_mut_ptr().cast::<Dots>();
-        for group in 0..groups + 1 {
-            for step in 0..CHUNK {
-                // SAFETY: only whole groups of tokens are touched, and a group's sums are written in the round before
-                // the one that reads them.
-                unsafe {
-                    chunk.fetch_ahead();
-                    if group < groups && step < blocks {
-                        let [first, second] = &chunk.panels[step];
-                        let panels = [first.bytes.as_ptr().cast(), second.bytes.as_ptr().cast()];
-                        let tokens = chunk.tokens.add(step * chunk.count + group * TOKENS);
-                        U::multiply(tokens, panels, step % 2 == 1, room.add(group % 2 * CHUNK + step));
-                    }
-                    if group > 0 {
-                        scale(chunk, room.add((group - 1) % 2 * CHUNK), (group - 1) * TOKENS + step * SCALED);
-                    }
+    fn share(count: usize) -> usize {
+        (count - 1) / TOKENS * TOKENS
+    }
+
+    #[inline(always)]
+    unsafe fn multiply(pass: &mut Pass<S>, tokens: Range<usize>) {
+        let mut sums = MaybeUninit::<Sums>::uninit();
+        for first in tokens.step_by(TOKENS) {
+            // SAFETY: only whole sixteens of tokens are touched, and their sums are written before they are read.
+            unsafe {
+                U::multiply(pass.tokens.add(first), (*pass.weights).words.as_ptr().cast(), sums.as_mut_ptr());
+                for _ in 0..BLOCKS {
+                    pass.fetch_ahead();
+                }
+                for index in 0..TOKENS {
+                    let (token, own) = (&*pass.tokens.add(first + index), sums.assume_init_ref().0[index].as_ptr());
+                    let (one, start) = (S::splat_bits(1), S::splat_bits(token.start as u32));
+                    let low = S::multiply_add(S::load_bytes(own.cast()), one, start);
+                    let high = S::multiply_add(S::load_bytes(own.add(S::LANES).cast()), one, start);
+                    let totals = pass.sums.add((first + index) * STRIP);
+                    Dots::<S, 1>([[low, high]]).scale_into(&(*pass.weights).scales, token, totals);
                 }
             }
         }
-        groups * TOKENS
     }
 }
 
-/// Adds every block's sums to the totals of the tokens from `first` on.
-#[inline(always)]
-unsafe fn scale<S: Simd>(chunk: &Chunk<S>, dots: *const Dots, first: usize) {
-    // SAFETY: the tokens are the chunk's, and `dots` holds their group's sums for each of its blocks.
-    unsafe {
-        let sums = chunk.sums.add(first * STRIP);
-        let mut tile = Tile::<S, 2, SCALED>::load(sums);
-        for block in 0..chunk.panels.len() {
-            let panels: &[Panel<S>; 2] = &chunk.panels[block];
-            unroll!(token < SCALED => {
-                unroll!(panel < 2 => {
-                    let lanes = &(*dots.add(block)).0[panel][first % TOKENS + token];
-                    tile.dots[token][panel] = S::load_bytes(lanes.as_ptr().cast());
-                });
-            });
-            tile.scale(panels, &*chunk.tokens.add(block * chunk.count + first).cast(), 1, true);
-        }
-        tile.store(sums);
-    }
-}
-
-/// Registers 0 to 3 take sums, 4 and 5 a panel each, and 6 and 7 tokens. Blocks take turns, so that one need not wait
-/// for the other.
+/// Registers 0 and 1 take sums, 2 tokens, and 3 and 4 sixteen rows of weights each.
 struct Amx;
 
 /// What `ldtilecfg` reads: palette 1, each register's bytes in a row from byte 16, and its rows from byte 48.
 static CONFIGURATION: [u8; 64] = {
-    let shapes = [(64, 16), (64, 16), (64, 16), (64, 16), (64, 8), (64, 8), (32, 16), (32, 16)];
     let (mut bytes, mut register) = ([0; 64], 0);
     bytes[0] = 1;
-    while register < shapes.len() {
-        (bytes[16 + 2 * register], bytes[48 + register]) = shapes[register];
+    while register < 5 {
+        (bytes[16 + 2 * register], bytes[48 + register]) = (64, 16);
         register += 1;
     }
     bytes
 };
 
-macro_rules! multiply {
-    ($tokens:expr, $panels:expr, $dots:expr; $activations:literal, $first:literal, $second:literal) => {
-        asm!(
-            concat!("tileloadd ", $activations, ", [{tokens} + {block}]"),
-            "tileloadd tmm4, [{first} + {line}]",
-            "tileloadd tmm5, [{second} + {line}]",
-            concat!("tilezero ", $first),
-            concat!("tilezero ", $second),
-            concat!("tdpbsud ", $first, ", ", $activations, ", tmm4"),
-            concat!("tdpbsud ", $second, ", ", $activations, ", tmm5"),
-            concat!("tilestored [{dots} + {line}], ", $first),
-            concat!("tilestored [{dots} + {line} + 1024], ", $second),
-            tokens = in(reg) $tokens, block = in(reg) size_of::<Block>(), line = in(reg) 64_usize,
-            first = in(reg) $panels[0], second = in(reg) $panels[1], dots = in(reg) $dots,
-            options(nostack, preserves_flags),
-        )
-    };
-}
-
 impl MatrixUnit for Amx {
     #[inline(always)]
-    unsafe fn multiply(tokens: *const Block, panels: [*const u8; 2], is_odd: bool, dots: *mut Dots) {
+    unsafe fn multiply(tokens: *const Group, weights: *const u8, sums: *mut Sums) {
         // SAFETY: `run` has configured the registers, which the compiler never uses, to the sizes of these arguments.
         unsafe {
-            if is_odd {
-                multiply!(tokens, panels, dots; "tmm7", "tmm2", "tmm3");
-            } else {
-                multiply!(tokens, panels, dots; "tmm6", "tmm0", "tmm1");
-            }
+            asm!(
+                "tilezero tmm0",
+                "tilezero tmm1",
+                ".irp quarter,0,1,2,3",
+                r"tileloadd tmm2, [{tokens} + {group} + 64 * \quarter]",
+                r"tileloadd tmm3, [{weights} + {strip} + 2048 * \quarter]",
+                r"tileloadd tmm4, [{weights} + {strip} + 2048 * \quarter + 64]",
+                "tdpbsud tmm0, tmm2, tmm3",
+                "tdpbsud tmm1, tmm2, tmm4",
+                ".endr",
+                "tilestored [{sums} + {strip}], tmm0",
+                "tilestored [{sums} + {strip} + 64], tmm1",
+                tokens = in(reg) tokens, group = in(reg) size_of::<Group>(), weights = in(reg) weights,
+                strip = in(reg) 4 * STRIP, sums = in(reg) sums, options(nostack, preserves_flags),
+            );
         }
     }
 }
 
 /// # Safety
-/// [`is_worthwhile`] holds, the weights have four bits, and the product is as [`Product`] describes it.
+/// [`is_worthwhile`] holds, and the product is as [`Product`] describes it.
 pub unsafe fn run(product: Product) {
     // SAFETY: this process may use the matrix unit, and the CPU has AVX-512 with VNNI.
     unsafe {
@@ -185,15 +150,15 @@ fn wins_trial() -> bool {
     const COLUMNS: usize = 2048;
     const COUNT: usize = 6 * TOKENS;
     let (format, mut random) = (Quantization::Q4K, fastrand::Rng::with_seed(1));
-    // With these bits clear, every F16 scale is finite.
-    let strip: Vec<_> = (0..Format::Quantized(format).strip_bytes(COLUMNS)).map(|_| random.u8(..) & 0xbf).collect();
-    let block = |_| Block { bytes: std::array::from_fn(|_| random.u32(..)), sum: 1.0, ..Block::default() };
-    let blocks: Vec<_> = (0..COUNT * COLUMNS / 32).map(block).collect();
+    // With these bits clear, every scale is finite.
+    let strip: Vec<_> = (0..Format::Folded(format).strip_bytes(COLUMNS)).map(|_| random.u8(..) & 0xbf).collect();
+    let group = |_| Group { bytes: std::array::from_fn(|_| random.u32(..)), scale: 1.0, start: 1 };
+    let groups: Vec<_> = (0..COUNT * COLUMNS / GROUP).map(group).collect();
     let (mut sums, mut best) = ([[[0.0; STRIP]; COUNT]; 2], [Duration::MAX; 2]);
     for turn in (0..100).map(|round| round % 2) {
         let (product, start) =
-            (Product { format, strip: &strip, blocks: &blocks, sums: &mut sums[turn] }, Instant::now());
-        // SAFETY: `is_granted` has held, and there is a block for each token and each block of the strip.
+            (Product { format, strip: &strip, groups: &groups, sums: &mut sums[turn] }, Instant::now());
+        // SAFETY: `is_granted` has held, and there is a group for each token and each group of the strip.
         unsafe { if turn == 0 { run(product) } else { with_avx512_vnni::<Avx512<true>, _>(product) } };
         best[turn] = best[turn].min(start.elapsed());
     }

@@ -1,14 +1,15 @@
-//! Attention over a paged F16 cache: normalisation, rotation, scores, softmax and the weighted sum in one pass.
+//! Attention over a paged cache: normalisation, rotation, scores, softmax and the weighted sum in one pass.
 //!
-//! For one head, a page holds a strip of keys with a lane for each position, and then strips of values with a lane
-//! for each dimension.
+//! Keys, values, queries and weights are 16-bit integers times a scale, which multiply twice as fast as floats. For one
+//! head, a page holds a strip of keys with a lane for each position, then strips of values with a lane for each
+//! dimension, and then each position's two scales.
 
 use std::f32::consts::LOG2_E;
+use std::mem::MaybeUninit;
 use std::ops::Range;
 
-use super::dense::Product;
-use super::format::Float;
-use super::simd::{exp2, inverse_rms, largest};
+use super::pairs::Product;
+use super::simd::{exp2, inverse_rms, largest, peak};
 use super::{Kernel, STRIP, Simd};
 
 /// Positions in a page.
@@ -18,8 +19,20 @@ pub const LARGEST_HEAD: usize = 256;
 /// The most queries that [`Attend`] takes.
 pub const QUERIES: usize = 24;
 
-/// How many F16 values one head takes in a page.
+/// The pages whose weights share a scale. Together those weights come to [`FULL`].
+const SPAN: usize = 4;
+/// The length of a key or a query as a vector of integers, and the largest part of a value. So no sum leaves 32 bits.
+const FULL: f32 = 32_700.0;
+/// The words from one row of integers to the next. Being constant, it needs no register.
+const ROW: usize = LARGEST_HEAD / 2 + 16;
+
+/// How many 16-bit values one head takes in a page.
 pub fn head_values(size: usize) -> usize {
+    scales_at(size) + 2 * size_of::<[f32; PAGE]>() / size_of::<u16>()
+}
+
+#[inline(always)]
+fn scales_at(size: usize) -> usize {
     (size + size.next_multiple_of(STRIP)) * PAGE
 }
 
@@ -88,27 +101,45 @@ impl Kernel for Store<'_> {
     #[inline(always)]
     unsafe fn run<S: Simd>(self) {
         let size = self.value.len();
-        let (mut key, mut halves) = ([0.0; LARGEST_HEAD], [0; LARGEST_HEAD]);
+        let (mut key, mut integers) = ([0.0; LARGEST_HEAD], [0_u32; LARGEST_HEAD / 2]);
         // SAFETY: `page` is writable for a whole head, and `slot` is below `PAGE`.
         unsafe {
+            let scales = self.page.add(scales_at(size)).cast::<f32>().add(self.slot);
             self.key.finish::<S>(1.0, &mut key);
-            for at in (0..size).step_by(S::LANES) {
-                S::store_f16(halves.as_mut_ptr().add(at), finite_f16::<S>(S::load(key.as_ptr().add(at))));
-                let to = self.page.add(size * PAGE + (at / STRIP * PAGE + self.slot) * STRIP + at % STRIP);
-                S::store_f16(to, finite_f16::<S>(S::load(self.value.as_ptr().add(at))));
+            *scales = round::<S>(&key[..size], length::<S>(&key[..size]), integers.as_mut_ptr());
+            for (word, &pair) in integers[..size / 2].iter().enumerate() {
+                *self.page.cast::<u32>().add(word * PAGE + self.slot) = pair;
             }
-            for (dimension, &half) in halves[..size].iter().enumerate() {
-                *self.page.add(dimension * PAGE + self.slot) = half;
+
+            *scales.add(PAGE) = round::<S>(self.value, peak::<S>(self.value), integers.as_mut_ptr());
+            let values = self.page.add(size * PAGE + self.slot / 2 * 2 * STRIP + self.slot % 2);
+            for dimension in 0..size {
+                let to = values.add(dimension / STRIP * PAGE * STRIP + 2 * (dimension % STRIP));
+                *to = *integers.as_ptr().cast::<u16>().add(dimension);
             }
         }
     }
 }
 
-/// Hidden positions are multiplied by zero, which an infinity would survive.
 #[inline(always)]
-unsafe fn finite_f16<S: Simd>(value: S::Floats) -> S::Floats {
-    // SAFETY: the caller's CPU has `S`.
-    unsafe { S::min(S::max(value, S::splat(-65_504.0)), S::splat(65_504.0)) }
+unsafe fn length<S: Simd>(values: &[f32]) -> f32 {
+    // SAFETY: the values are whole vectors.
+    (values.len() as f32).sqrt() / unsafe { inverse_rms::<S>(values.as_ptr(), values.len(), 0.0) }
+}
+
+/// Writes `values` as integers, of which `full` becomes [`FULL`], and returns their scale.
+#[inline(always)]
+unsafe fn round<S: Simd>(values: &[f32], full: f32, to: *mut u32) -> f32 {
+    // A hidden position's scale is multiplied by zero, which an infinity or a NaN would survive.
+    let scale = if full.is_finite() { full.max(1e-20) / FULL } else { 1.0 };
+    for vector in 0..values.len() / S::LANES {
+        // SAFETY: `to` is writable for a 16-bit integer for each value.
+        unsafe {
+            let scaled = S::mul(S::load(values.as_ptr().add(vector * S::LANES)), S::splat(scale.recip()));
+            S::store_i16(to.cast::<i16>().add(vector * S::LANES), scaled);
+        }
+    }
+    scale
 }
 
 /// One head of one token that attends.
@@ -146,79 +177,108 @@ where
         let (start, end) = (query(0).visible.start / PAGE * PAGE, query(count - 1).visible.end);
         let pages = start / PAGE..end.div_ceil(PAGE);
         let (width, stride) = (pages.len() * PAGE, score_values(end - start) / QUERIES);
-        let mut rows = std::mem::MaybeUninit::<[[f32; LARGEST_HEAD]; QUERIES]>::uninit();
-        let (rows, row_stride) = (rows.as_mut_ptr().cast::<f32>(), size.next_multiple_of(STRIP));
-        let mut finished = [0.0; LARGEST_HEAD];
-        let mut totals = [0.0; QUERIES];
+        let mut rows = MaybeUninit::<[[u32; ROW]; QUERIES]>::uninit();
+        let mut sums = MaybeUninit::<[[f32; LARGEST_HEAD]; QUERIES]>::uninit();
+        let (rows, sums) = (rows.as_mut_ptr().cast::<u32>(), sums.as_mut_ptr().cast::<f32>());
+        let sum_stride = size.next_multiple_of(STRIP);
+        let (mut row_scales, mut shifts, mut totals) = ([0.0; QUERIES], [0.0; QUERIES], [0.0; QUERIES]);
+        let mut floats = [0.0; LARGEST_HEAD];
         // SAFETY: `count` is at most `QUERIES`, each row is written before it is read, and the pages and scores cover
         // every visible position.
         unsafe {
-            for row in 0..count {
-                query(row).head.finish::<S>(LOG2_E / divisor, &mut finished);
-                rows.add(row * row_stride).copy_from_nonoverlapping(finished.as_ptr(), size);
+            for (row, scale) in row_scales[..count].iter_mut().enumerate() {
+                query(row).head.finish::<S>(LOG2_E / divisor, &mut floats);
+                *scale = round::<S>(&floats[..size], length::<S>(&floats[..size]), rows.add(row * ROW));
             }
             for index in pages.clone() {
                 let keys = Product {
-                    float: Float::F16,
-                    strip: page(index).cast(),
-                    depth: size,
+                    pieces: &[page(index).cast()],
+                    depth: size / 2,
+                    ahead: &[page(index + 1).cast()],
+                    lane_scales: &*page(index).add(scales_at(size)).cast(),
                     rows,
-                    row_stride,
-                    count,
+                    row_stride: ROW,
+                    row_scales: &row_scales[..count],
                     sums: scores.as_mut_ptr().add(index * PAGE - start),
                     sum_stride: stride,
                     add: false,
-                    ahead: page(index + 1).cast(),
                 };
-                keys.all_rows::<S>();
+                keys.run::<S>();
             }
-            for (row, total) in totals[..count].iter_mut().enumerate() {
+            for (row, shift) in shifts[..count].iter_mut().enumerate() {
                 let (scores, visible) = (&mut scores[row * stride..][..width], query(row).visible);
                 scores[..visible.start - start].fill(f32::NEG_INFINITY);
                 scores[visible.end - start..].fill(f32::NEG_INFINITY);
-                *total = exponentiate::<S>(scores);
+                // The largest weight is 2^40, which keeps products with the smallest away from slow subnormal numbers.
+                *shift = 40.0 - largest::<S>(scores.as_ptr(), width);
             }
-            for index in pages {
+
+            // Spans are counted from the first position of all, so that a query's do not depend on the other queries.
+            for span in pages.start / SPAN..pages.end.div_ceil(SPAN) {
+                let first = pages.start.max(span * SPAN);
+                let length = pages.end.min((span + 1) * SPAN) - first;
+                let (mut own, mut next) = ([std::ptr::null(); SPAN], [std::ptr::null(); SPAN]);
+                for index in 0..length {
+                    (own[index], next[index]) = (page(first + index), page(first + length + index));
+                }
+                for row in 0..count {
+                    let scores = scores.as_ptr().add(row * stride + first * PAGE - start);
+                    let (total, scaled) = weigh::<S>(scores, shifts[row], &own[..length], size, &mut floats);
+                    totals[row] += total;
+                    row_scales[row] = round::<S>(&floats[..length * PAGE], scaled, rows.add(row * ROW));
+                }
                 for dimension in (0..size).step_by(STRIP) {
-                    let at = (size + dimension) * PAGE;
+                    let (mut pieces, mut ahead) = ([std::ptr::null(); SPAN], [std::ptr::null(); SPAN]);
+                    for index in 0..length {
+                        pieces[index] = own[index].add((size + dimension) * PAGE).cast();
+                        ahead[index] = next[index].wrapping_add((size + dimension) * PAGE).cast();
+                    }
                     let values = Product {
-                        float: Float::F16,
-                        strip: page(index).add(at).cast(),
-                        depth: PAGE.min(end - index * PAGE),
-                        rows: scores.as_ptr().add(index * PAGE - start),
-                        row_stride: stride,
-                        count,
-                        sums: rows.add(dimension),
-                        sum_stride: row_stride,
-                        add: index * PAGE > start,
-                        ahead: page(index + 1).wrapping_add(at).cast(),
+                        pieces: &pieces[..length],
+                        depth: PAGE / 2,
+                        ahead: &ahead,
+                        lane_scales: &[1.0; STRIP],
+                        rows,
+                        row_stride: ROW,
+                        row_scales: &row_scales[..count],
+                        sums: sums.add(dimension),
+                        sum_stride,
+                        add: first > pages.start,
                     };
-                    values.all_rows::<S>();
+                    values.run::<S>();
                 }
             }
             for (row, total) in totals[..count].iter().enumerate() {
                 let out = query(row).out;
                 for at in (0..size).step_by(S::LANES) {
-                    S::store(out.add(at), S::mul(S::load(rows.add(row * row_stride + at)), S::splat(total.recip())));
+                    S::store(out.add(at), S::mul(S::load(sums.add(row * sum_stride + at)), S::splat(total.recip())));
                 }
             }
         }
     }
 }
 
-/// Turns base-two scores into unnormalised weights, and returns their sum.
+/// Turns the base-two scores of some pages into unnormalised weights, and writes each times the scale of its value.
+/// Returns the sum of the weights, and that of what it wrote.
 #[inline(always)]
-unsafe fn exponentiate<S: Simd>(scores: &mut [f32]) -> f32 {
-    // SAFETY: the scores are whole pages.
+unsafe fn weigh<S: Simd>(
+    scores: *const f32,
+    shift: f32,
+    pages: &[*const u16],
+    size: usize,
+    scaled: &mut [f32; LARGEST_HEAD],
+) -> (f32, f32) {
+    const { assert!(SPAN * PAGE <= LARGEST_HEAD) };
+    // SAFETY: there is a score for each position of the pages, and those are at most a span.
     unsafe {
-        // The largest weight is 2^40, which keeps products with the smallest away from slow subnormal numbers.
-        let shift = S::splat(40.0 - largest::<S>(scores.as_ptr(), scores.len()));
-        let mut total = S::splat(0.0);
-        for vector in scores.chunks_exact_mut(S::LANES) {
-            let weights = exp2::<S>(S::add(S::load(vector.as_ptr()), shift));
-            S::store(vector.as_mut_ptr(), weights);
-            total = S::add(total, weights);
+        let (mut total, mut scaled_total) = (S::splat(0.0), S::splat(0.0));
+        for at in (0..pages.len() * PAGE).step_by(S::LANES) {
+            let scales = pages[at / PAGE].add(scales_at(size)).cast::<f32>().add(PAGE + at % PAGE);
+            let weights = exp2::<S>(S::add(S::load(scores.add(at)), S::splat(shift)));
+            let products = S::mul(weights, S::load(scales));
+            S::store(scaled.as_mut_ptr().add(at), products);
+            (total, scaled_total) = (S::add(total, weights), S::add(scaled_total, products));
         }
-        S::sum(total)
+        (S::sum(total), S::sum(scaled_total))
     }
 }

@@ -1,4 +1,4 @@
-//! The product of a strip of floats and rows of `f32`, for unquantised weights and both halves of attention.
+//! The product of a strip of floats and rows of `f32`, for unquantised weights.
 
 use super::format::Float;
 use super::simd::unroll;
@@ -7,7 +7,7 @@ use super::{Kernel, STRIP, Simd};
 /// How many columns are multiplied by every row before the next, so that they stay in the first-level cache.
 const DEPTH: usize = 128;
 
-/// `count` rows of `depth` values times a strip of `depth` columns.
+/// Adds `count` rows of `depth` values times a strip of `depth` columns to `sums`.
 #[derive(Clone, Copy)]
 pub struct Product {
     pub float: Float,
@@ -18,11 +18,6 @@ pub struct Product {
     pub count: usize,
     /// Writable for 32 values of each row.
     pub sums: *mut f32,
-    pub sum_stride: usize,
-    /// Whether to add to `sums`, or overwrite them.
-    pub add: bool,
-    /// The strip that comes next, to fetch meanwhile. It need not be valid.
-    pub ahead: *const u8,
 }
 
 impl Kernel for Product {
@@ -32,14 +27,8 @@ impl Kernel for Product {
     unsafe fn run<S: Simd>(self) {
         for start in (0..self.depth).step_by(DEPTH) {
             let strip = self.strip.wrapping_add(start * STRIP * self.float.bytes());
-            let part = Self {
-                strip,
-                depth: DEPTH.min(self.depth - start),
-                rows: self.rows.wrapping_add(start),
-                add: self.add || start > 0,
-                ahead: strip.wrapping_add(DEPTH * STRIP * self.float.bytes()),
-                ..self
-            };
+            let part =
+                Self { strip, depth: DEPTH.min(self.depth - start), rows: self.rows.wrapping_add(start), ..self };
             // SAFETY: the part lies inside the whole product.
             unsafe {
                 match self.float {
@@ -54,7 +43,7 @@ impl Kernel for Product {
 
 impl Product {
     #[inline(always)]
-    pub(super) unsafe fn all_rows<S: Simd>(self) {
+    unsafe fn all_rows<S: Simd>(self) {
         let mut row = 0;
         // SAFETY: no tile passes `count`.
         unsafe {
@@ -96,17 +85,15 @@ impl Product {
     unsafe fn tile<S: Simd, const ROWS: usize, const VECTORS: usize>(self, first: usize, lane: usize) {
         // SAFETY: the fields give the sizes of the strip, the rows and the sums, and the tile lies inside them.
         unsafe {
-            let (rows, out) = (self.rows.add(first * self.row_stride), self.sums.add(first * self.sum_stride + lane));
+            let (rows, out) = (self.rows.add(first * self.row_stride), self.sums.add(first * STRIP + lane));
             let mut sums = [[S::splat(0.0); VECTORS]; ROWS];
-            if self.add {
-                unroll!(row < ROWS => {
-                    unroll!(vector < VECTORS => {
-                        sums[row][vector] = S::load(out.add(row * self.sum_stride + vector * S::LANES));
-                    });
+            unroll!(row < ROWS => {
+                unroll!(vector < VECTORS => {
+                    sums[row][vector] = S::load(out.add(row * STRIP + vector * S::LANES));
                 });
-            }
+            });
             for column in 0..self.depth {
-                S::prefetch(self.ahead.wrapping_add(column * STRIP * self.float.bytes()));
+                S::prefetch(self.strip.wrapping_add((DEPTH + column) * STRIP * self.float.bytes()));
                 let mut weights = [S::splat(0.0); VECTORS];
                 unroll!(vector < VECTORS => {
                     let at = self.strip.add((column * STRIP + lane + vector * S::LANES) * self.float.bytes());
@@ -125,7 +112,7 @@ impl Product {
             }
             unroll!(row < ROWS => {
                 unroll!(vector < VECTORS => {
-                    S::store(out.add(row * self.sum_stride + vector * S::LANES), sums[row][vector]);
+                    S::store(out.add(row * STRIP + vector * S::LANES), sums[row][vector]);
                 });
             });
         }

@@ -7,8 +7,10 @@ use std::array::from_fn;
 use std::mem::transmute;
 
 use super::Simd;
-use super::activations::{Block, Range};
-use super::amx::{Dots, MatrixUnit};
+use super::activations::Range;
+use super::amx::{MatrixUnit, Sums};
+use super::folded::GROUP;
+use super::grouped::Group;
 use super::x86::Avx2;
 
 type Half = Avx2<false>;
@@ -49,6 +51,8 @@ impl<const VNNI: bool> Simd for Emulated512<VNNI> {
         max(a, b): Self::Floats;
         min(a, b): Self::Floats;
         low_bits_as_exponent(value): Self::Floats;
+        multiply_add(a, b, c): Self::Integers;
+        dot_pairs(sums, a, b): Self::Integers;
         or(a, b): Self::Integers;
         xor(a, b): Self::Integers;
     }
@@ -57,10 +61,10 @@ impl<const VNNI: bool> Simd for Emulated512<VNNI> {
         load load(f32, 8) -> Self::Floats;
         load load_f16(u16, 8) -> Self::Floats;
         load load_bf16(u16, 8) -> Self::Floats;
-        load load_i8(i8, 8) -> Self::Floats;
+        load widen(i8, 8) -> Self::Integers;
         load load_bytes(u8, 32) -> Self::Integers;
         store store(f32, 8, Self::Floats);
-        store store_f16(u16, 8, Self::Floats);
+        store store_i16(i16, 8, Self::Floats);
         store store_bytes(u8, 32, Self::Integers);
     }
 
@@ -78,6 +82,10 @@ impl<const VNNI: bool> Simd for Emulated512<VNNI> {
 
     unsafe fn splat_bits(value: u32) -> Self::Integers {
         [unsafe { Half::splat_bits(value) }; 2]
+    }
+
+    unsafe fn to_floats(value: Self::Integers) -> Self::Floats {
+        value.map(|half| unsafe { Half::to_floats(half) })
     }
 
     unsafe fn field(value: Self::Integers, right: i32, left: i32, mask: u32) -> Self::Integers {
@@ -123,14 +131,14 @@ fn lanes(vector: [__m256i; 2]) -> [i32; 16] {
 pub struct EmulatedUnit;
 
 impl MatrixUnit for EmulatedUnit {
-    unsafe fn multiply(tokens: *const Block, panels: [*const u8; 2], _: bool, dots: *mut Dots) {
-        let dot = |panel: usize, token: usize, row: usize| {
+    unsafe fn multiply(tokens: *const Group, weights: *const u8, sums: *mut Sums) {
+        let dot = |token: usize, row: usize| {
             let product = |column: usize| unsafe {
-                let weight = *panels[panel].add(column / 4 * 64 + row * 4 + column % 4);
+                let weight = *weights.add(column / 4 * 128 + row * 4 + column % 4);
                 i32::from(*tokens.add(token).cast::<i8>().add(column)) * i32::from(weight)
             };
-            (0..32).map(product).sum()
+            (0..GROUP).map(product).sum()
         };
-        unsafe { dots.write(Dots(from_fn(|panel| from_fn(|token| from_fn(|row| dot(panel, token, row)))))) }
+        unsafe { sums.write(Sums(from_fn(|token| from_fn(|row| dot(token, row))))) }
     }
 }

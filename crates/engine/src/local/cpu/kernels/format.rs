@@ -7,6 +7,7 @@
 //!
 //! A dense strip holds the 32 rows' values column after column.
 
+use super::folded::fold;
 use super::{Kernel, STRIP, Simd};
 
 /// Columns in a block.
@@ -19,6 +20,8 @@ const NIBBLES: u32 = 0x0f0f_0f0f;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Format {
     Quantized(Quantization),
+    /// A K format, as [`folded`](super::folded) rewrites it.
+    Folded(Quantization),
     Dense(Float),
 }
 
@@ -104,6 +107,8 @@ macro_rules! specialize {
                 let $constant = Quantization::$variant;
                 $body
             })*
+            #[allow(unreachable_patterns, reason = "a caller may name every format")]
+            other => unreachable!("{other:?} has no such kernel"),
         }
     };
 }
@@ -112,7 +117,9 @@ pub(super) use specialize;
 impl Format {
     pub fn strip_bytes(self, columns: usize) -> usize {
         match self {
-            Self::Quantized(format) => columns / (BLOCK * format.group_blocks()) * format.group_bytes(),
+            Self::Quantized(format) | Self::Folded(format) => {
+                columns / (BLOCK * format.group_blocks()) * format.group_bytes()
+            }
             Self::Dense(float) => columns * STRIP * float.bytes(),
         }
     }
@@ -120,7 +127,9 @@ impl Format {
     /// The size of a row in a GGUF file.
     pub fn row_bytes(self, columns: usize) -> usize {
         match self {
-            Self::Quantized(format) => columns / (BLOCK * format.group_blocks()) * format.file_bytes(),
+            Self::Quantized(format) | Self::Folded(format) => {
+                columns / (BLOCK * format.group_blocks()) * format.file_bytes()
+            }
             Self::Dense(float) => columns * float.bytes(),
         }
     }
@@ -141,7 +150,13 @@ impl Kernel for Pack<'_> {
         match self.format {
             Format::Dense(Float::F32) => transpose::<4>(self.rows, self.strip),
             Format::Dense(_) => transpose::<2>(self.rows, self.strip),
-            Format::Quantized(format) => specialize!(format, format => pack(format, self.rows, self.strip)),
+            Format::Quantized(format) | Format::Folded(format) => {
+                specialize!(format, format => pack(format, self.rows, self.strip));
+            }
+        }
+        if let Format::Folded(format) = self.format {
+            // SAFETY: the caller's CPU has `S`.
+            unsafe { specialize!(format, format => fold::<S>(format, self.strip); Q4K Q5K Q6K) }
         }
     }
 }

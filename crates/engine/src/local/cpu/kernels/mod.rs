@@ -10,19 +10,23 @@ pub mod attention;
 pub mod dense;
 #[cfg(all(test, target_arch = "x86_64"))]
 mod emulated;
+pub mod folded;
 pub mod format;
+pub mod grouped;
 pub mod logits;
 #[cfg(target_arch = "aarch64")]
 mod neon;
+mod pairs;
 mod panel;
 pub mod quantized;
 mod simd;
 #[cfg(test)]
-mod tests;
+pub mod tests;
 mod tile;
 #[cfg(target_arch = "x86_64")]
 mod x86;
 
+use format::Format;
 #[cfg(target_arch = "aarch64")]
 use neon::levels;
 pub use panel::Row;
@@ -31,7 +35,7 @@ pub use simd::Simd;
 use x86::levels;
 
 /// Raise it whenever a kernel rounds otherwise or the cache's layout changes: saved prefixes are bound to it.
-pub const REVISION: u32 = 1;
+pub const REVISION: u32 = 2;
 
 /// Matrices are stored in strips of this many rows, interleaved so that a vector holds one lane per row.
 pub const STRIP: usize = 32;
@@ -85,17 +89,30 @@ impl InstructionSet {
         }
     }
 
+    /// The form in which this instruction set keeps weights of a file's format.
+    pub fn arrange(self, format: Format) -> Format {
+        struct Folds;
+        impl Kernel for Folds {
+            type Output = bool;
+
+            unsafe fn run<S: Simd>(self) -> bool {
+                S::FOLDS
+            }
+        }
+        match format {
+            // SAFETY: the kernel has no pointers.
+            Format::Quantized(format) if format.has_factors() && unsafe { self.run(Folds) } => Format::Folded(format),
+            _ => format,
+        }
+    }
+
     /// As [`run`](Self::run), but on the matrix unit where that is faster.
     ///
     /// # Safety
-    /// There is a block for each token and each block of the strip.
-    pub unsafe fn multiply(self, product: quantized::Product) {
+    /// There is a group for each token and each group of the strip.
+    pub unsafe fn multiply(self, product: grouped::Product) {
         #[cfg(target_arch = "x86_64")]
-        if self.0 == Level::Avx512Vnni
-            && product.format.bits() == 4
-            && product.sums.len() >= 2 * amx::TOKENS
-            && amx::is_worthwhile()
-        {
+        if self.0 == Level::Avx512Vnni && product.sums.len() > amx::TOKENS && amx::is_worthwhile() {
             // SAFETY: that is all that it asks for.
             return unsafe { amx::run(product) };
         }

@@ -66,18 +66,10 @@ impl Simd for Neon {
             let halves = vld1q_u16(from);
             transmute::<Integers, Floats>([vshll_n_u16::<16>(vget_low_u16(halves)), vshll_high_n_u16::<16>(halves)])
         }
-        fn load_i8(from: *const i8) -> Floats {
-            let words = vmovl_s8(vld1_s8(from));
-            [vcvtq_f32_s32(vmovl_s16(vget_low_s16(words))), vcvtq_f32_s32(vmovl_high_s16(words))]
-        }
         fn store(to: *mut f32, value: Floats) { to.cast::<Floats>().write_unaligned(value) }
-        fn store_f16(to: *mut u16, value: Floats) {
-            let halves: uint16x8_t;
-            asm!(
-                "fcvtn {0:v}.4h, {1:v}.4s", "fcvtn2 {0:v}.8h, {2:v}.4s",
-                out(vreg) halves, in(vreg) value[0], in(vreg) value[1], options(pure, nomem, nostack),
-            );
-            vst1q_u16(to, halves)
+        fn store_i16(to: *mut i16, value: Floats) {
+            let [low, high] = both!(vcvtnq_s32_f32(value));
+            vst1q_s16(to, vqmovn_high_s32(vqmovn_s32(low), high))
         }
         fn add(a: Floats, b: Floats) -> Floats { both!(vaddq_f32(a, b)) }
         fn mul(a: Floats, b: Floats) -> Floats { both!(vmulq_f32(a, b)) }
@@ -92,6 +84,12 @@ impl Simd for Neon {
         }
         fn splat_bits(value: u32) -> Integers { [vdupq_n_u32(value); 2] }
         fn load_bytes(from: *const u8) -> Integers { from.cast::<Integers>().read_unaligned() }
+        fn widen(from: *const i8) -> Integers {
+            let words = vmovl_s8(vld1_s8(from));
+            both!(vreinterpretq_u32_s32([vmovl_s16(vget_low_s16(words)), vmovl_high_s16(words)]))
+        }
+        fn to_floats(value: Integers) -> Floats { both!(vcvtq_f32_s32(both!(vreinterpretq_s32_u32(value)))) }
+        fn multiply_add(a: Integers, b: Integers, c: Integers) -> Integers { both!(vmlaq_u32(c, a, b)) }
         fn store_bytes(to: *mut u8, value: Integers) { to.cast::<Integers>().write_unaligned(value) }
         fn or(a: Integers, b: Integers) -> Integers { both!(vorrq_u32(a, b)) }
         fn xor(a: Integers, b: Integers) -> Integers { both!(veorq_u32(a, b)) }
@@ -103,9 +101,9 @@ impl Simd for Neon {
         fn dot(sums: Integers, weights: Integers, activations: Integers) -> Integers {
             both!(sdot(sums, weights, activations))
         }
+        fn dot_pairs(sums: Integers, a: Integers, b: Integers) -> Integers { both!(dot_pairs(sums, a, b)) }
         fn scale_sums(sums: Integers, multiplier: Integers) -> Floats {
-            let floats = both!(vcvtq_f32_s32(both!(vreinterpretq_s32_u32(sums))));
-            transmute::<Integers, Floats>(both!(vaddq_u32(transmute::<Floats, Integers>(floats), multiplier)))
+            transmute::<Integers, Floats>(both!(vaddq_u32(transmute::<Floats, Integers>(Self::to_floats(sums)), multiplier)))
         }
         fn block_peak(values: *const f32, _range: Range) -> f32 {
             let mut peak = Self::splat(0.0);
@@ -125,6 +123,11 @@ impl Simd for Neon {
 }
 
 inlined! {
+    fn dot_pairs(sums: uint32x4_t, a: uint32x4_t, b: uint32x4_t) -> uint32x4_t {
+        let (a, b) = (vreinterpretq_s32_u32(a), vreinterpretq_s32_u32(b));
+        let low = vmlal_s16(vreinterpretq_s32_u32(sums), vmovn_s32(a), vmovn_s32(b));
+        vreinterpretq_u32_s32(vmlal_s16(low, vshrn_n_s32::<16>(a), vshrn_n_s32::<16>(b)))
+    }
     fn round_eight(values: *const f32, scale: f32) -> int8x8_t {
         let scaled = Neon::mul(Neon::load(values), Neon::splat(scale));
         let [low, high] = both!(vcvtnq_s32_f32(scaled));

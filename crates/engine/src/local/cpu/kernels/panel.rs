@@ -33,7 +33,10 @@ impl<S: Simd> Panel<S> {
             let mut scales = [S::load_f16(header); 2];
             if format.has_factors() {
                 let second = if matches!(format, Q6K) { STRIP } else { 0 };
-                scales = [S::mul(scales[0], S::load_i8(factors)), S::mul(scales[0], S::load_i8(factors.add(second)))];
+                scales = [
+                    S::mul(scales[0], S::to_floats(S::widen(factors))),
+                    S::mul(scales[0], S::to_floats(S::widen(factors.add(second)))),
+                ];
             }
             let mut offset = match format {
                 Q4_0 => S::mul(scales[0], S::splat(-8.0)),
@@ -41,7 +44,7 @@ impl<S: Simd> Panel<S> {
                 Q4_1 | Q5_1 => S::load_f16(header.add(STRIP)),
                 Q4K | Q5K => {
                     let step = S::mul(S::load_f16(header.add(STRIP)), S::splat(-1.0));
-                    S::mul(step, S::load_i8(factors.add(STRIP)))
+                    S::mul(step, S::to_floats(S::widen(factors.add(STRIP))))
                 }
                 Q6K | Q8_0 => S::splat(0.0),
             };
@@ -61,7 +64,7 @@ impl<S: Simd> Panel<S> {
 
 /// The weights of four columns.
 #[inline(always)]
-unsafe fn word<S: Simd>(format: Quantization, planes: *const u8, index: usize) -> S::Integers {
+pub(super) unsafe fn word<S: Simd>(format: Quantization, planes: *const u8, index: usize) -> S::Integers {
     // SAFETY: the block has a plane for each bit.
     unsafe {
         if format.bits() == 8 {

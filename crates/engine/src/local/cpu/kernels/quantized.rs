@@ -14,10 +14,10 @@ use super::tile::Tile;
 use super::{Kernel, STRIP, Simd};
 
 /// How many bytes ahead weights are fetched from memory. Measured on Zen 5: half of it stalls, and twice gains nothing.
-const PREFETCH: usize = 8192;
-const LINE: usize = 64;
+pub(super) const PREFETCH: usize = 8192;
+pub(super) const LINE: usize = 64;
 /// The blocks that are unpacked together: a group of the K formats.
-pub(super) const CHUNK: usize = 8;
+const CHUNK: usize = 8;
 /// Up to this many tokens, weights are not worth keeping unpacked.
 const FEW_TOKENS: usize = 2;
 
@@ -41,7 +41,7 @@ impl Kernel for Product<'_> {
             if self.sums.len() <= FEW_TOKENS {
                 specialize!(self.format, format => streamed::<S>(format, self))
             } else {
-                in_chunks::<S, NoHelp>(self)
+                in_chunks::<S>(self)
             }
         }
     }
@@ -72,35 +72,20 @@ unsafe fn streamed<S: Simd>(format: Quantization, Product { strip, blocks, sums,
 }
 
 /// Two vectors of rows, unpacked for some blocks, and the tokens that pass by them.
-pub(super) struct Chunk<'a, S: Simd> {
-    pub panels: &'a [[Panel<S>; 2]],
+struct Chunk<'a, S: Simd> {
+    panels: &'a [[Panel<S>; 2]],
     /// The first block of the first token. A token's next block is `count` further on.
-    pub tokens: *const Block,
-    pub count: usize,
+    tokens: *const Block,
+    count: usize,
     /// The first token's sums for these rows.
-    pub sums: *mut f32,
+    sums: *mut f32,
     /// The weights to fetch meanwhile, and how many lines of them for each block of a tile.
-    pub ahead: *const u8,
-    pub lines: usize,
-}
-
-/// Another unit of the CPU, which may do a chunk's first tokens.
-pub(super) trait Help<S: Simd> {
-    /// Returns how many it did.
-    unsafe fn take_tokens(chunk: &mut Chunk<S>) -> usize;
-}
-
-struct NoHelp;
-
-impl<S: Simd> Help<S> for NoHelp {
-    #[inline(always)]
-    unsafe fn take_tokens(_: &mut Chunk<S>) -> usize {
-        0
-    }
+    ahead: *const u8,
+    lines: usize,
 }
 
 #[inline(always)]
-pub(super) unsafe fn in_chunks<S: Simd, H: Help<S>>(Product { format, strip, blocks, sums }: Product) {
+unsafe fn in_chunks<S: Simd>(Product { format, strip, blocks, sums }: Product) {
     use Quantization::*;
     let (count, block_bytes) = (sums.len(), format.group_bytes() / format.group_blocks());
     let (total, pairs) = (strip.len() / block_bytes, STRIP / (2 * S::LANES));
@@ -120,13 +105,12 @@ pub(super) unsafe fn in_chunks<S: Simd, H: Help<S>>(Product { format, strip, blo
                     (std::slice::from_raw_parts(unpacked, length), blocks.as_ptr().add(first * count));
                 let mut chunk =
                     Chunk { panels, tokens, count, sums: sums.as_mut_ptr().cast::<f32>().add(row), ahead, lines };
-                let done = H::take_tokens(&mut chunk);
                 // Once unpacked, formats differ only in their width.
                 match format.bits() {
-                    4 => chunk.tokens_from(Q4K, done),
-                    5 => chunk.tokens_from(Q5K, done),
-                    6 => chunk.tokens_from(Q6K, done),
-                    _ => chunk.tokens_from(Q8_0, done),
+                    4 => chunk.all_tokens(Q4K),
+                    5 => chunk.all_tokens(Q5K),
+                    6 => chunk.all_tokens(Q6K),
+                    _ => chunk.all_tokens(Q8_0),
                 }
                 ahead = chunk.ahead;
             }
@@ -149,7 +133,8 @@ unsafe fn unpack<S: Simd>(format: Quantization, start: *const u8, row: usize, le
 
 impl<S: Simd> Chunk<'_, S> {
     #[inline(always)]
-    unsafe fn tokens_from(&mut self, format: Quantization, mut token: usize) {
+    unsafe fn all_tokens(&mut self, format: Quantization) {
+        let mut token = 0;
         // SAFETY: no tile passes `count`.
         unsafe {
             while widest_tile::<S>() == 6 && token + 6 <= self.count && token + 8 != self.count {
@@ -168,7 +153,7 @@ impl<S: Simd> Chunk<'_, S> {
     }
 
     #[inline(always)]
-    pub unsafe fn fetch_ahead(&mut self) {
+    unsafe fn fetch_ahead(&mut self) {
         for _ in 0..self.lines {
             // SAFETY: any address will do.
             unsafe { S::prefetch(self.ahead) };

@@ -47,6 +47,8 @@ pub trait Simd {
     const WIDE_SUMS: bool;
     /// Whether [`Simd::dot`] reads weights as signed bytes.
     const SIGNED_WEIGHTS: bool = false;
+    /// Whether the K formats are [folded](super::folded). That takes wide sums of unsigned weights.
+    const FOLDS: bool = Self::WIDE_SUMS && !Self::SIGNED_WEIGHTS;
     type Floats: Copy;
     type Integers: Copy;
 
@@ -54,9 +56,9 @@ pub trait Simd {
     unsafe fn load(from: *const f32) -> Self::Floats;
     unsafe fn load_f16(from: *const u16) -> Self::Floats;
     unsafe fn load_bf16(from: *const u16) -> Self::Floats;
-    unsafe fn load_i8(from: *const i8) -> Self::Floats;
     unsafe fn store(to: *mut f32, value: Self::Floats);
-    unsafe fn store_f16(to: *mut u16, value: Self::Floats);
+    /// Rounds to the nearest.
+    unsafe fn store_i16(to: *mut i16, value: Self::Floats);
     unsafe fn add(a: Self::Floats, b: Self::Floats) -> Self::Floats;
     unsafe fn mul(a: Self::Floats, b: Self::Floats) -> Self::Floats;
     unsafe fn div(a: Self::Floats, b: Self::Floats) -> Self::Floats;
@@ -73,6 +75,11 @@ pub trait Simd {
 
     unsafe fn splat_bits(value: u32) -> Self::Integers;
     unsafe fn load_bytes(from: *const u8) -> Self::Integers;
+    /// One byte for each lane.
+    unsafe fn widen(from: *const i8) -> Self::Integers;
+    unsafe fn to_floats(value: Self::Integers) -> Self::Floats;
+    /// `a * b + c`, wrapping.
+    unsafe fn multiply_add(a: Self::Integers, b: Self::Integers, c: Self::Integers) -> Self::Integers;
     unsafe fn store_bytes(to: *mut u8, value: Self::Integers);
     unsafe fn or(a: Self::Integers, b: Self::Integers) -> Self::Integers;
     unsafe fn xor(a: Self::Integers, b: Self::Integers) -> Self::Integers;
@@ -80,6 +87,8 @@ pub trait Simd {
     unsafe fn field(value: Self::Integers, right: i32, left: i32, mask: u32) -> Self::Integers;
     /// Adds the products of each lane's four weights and four signed activations to `sums`.
     unsafe fn dot(sums: Self::Integers, weights: Self::Integers, activations: Self::Integers) -> Self::Integers;
+    /// Adds the products of each lane's two signed 16-bit halves to `sums`.
+    unsafe fn dot_pairs(sums: Self::Integers, a: Self::Integers, b: Self::Integers) -> Self::Integers;
     /// Keeps the optimiser from regrouping a chain of narrow sums, which would take more registers than there are.
     #[inline(always)]
     unsafe fn in_order(sums: Self::Integers) -> Self::Integers {
@@ -128,6 +137,20 @@ pub unsafe fn largest<S: Simd>(values: *const f32, count: usize) -> f32 {
             odd = S::max(odd, S::load(values.add((2 * pair + 1) * S::LANES)));
         }
         S::largest(S::max(even, odd))
+    }
+}
+
+/// The largest magnitude among values that fill whole vectors, or a tiny one if all are zero.
+#[inline(always)]
+pub unsafe fn peak<S: Simd>(values: &[f32]) -> f32 {
+    // SAFETY: the caller's CPU has `S`, and no load passes the end.
+    unsafe {
+        let (mut highest, mut lowest) = (S::splat(1e-20), S::splat(0.0));
+        for vector in 0..values.len() / S::LANES {
+            let values = S::load(values.as_ptr().add(vector * S::LANES));
+            (highest, lowest) = (S::max(highest, values), S::min(lowest, values));
+        }
+        S::largest(S::max(highest, S::mul(lowest, S::splat(-1.0))))
     }
 }
 

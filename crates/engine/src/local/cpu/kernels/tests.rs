@@ -7,12 +7,13 @@ use candle_core::{Device, Tensor};
 
 use super::activations::{AddNorm, Before, Block, Prepare, Quantize, Range};
 use super::attention::{Attend, Head, PAGE, Query, Store, head_values, score_values};
+use super::folded::GROUP;
 use super::format::{BLOCK, Format, Pack};
 use super::logits::{Best, LogSumExp};
-use super::{InstructionSet, Level, Row, STRIP, dense, quantized};
+use super::{InstructionSet, Level, Row, STRIP, dense, folded, grouped, quantized};
 use crate::local::architecture::Activation;
 
-fn instruction_sets() -> Vec<InstructionSet> {
+pub fn instruction_sets() -> Vec<InstructionSet> {
     let mut sets: Vec<_> = InstructionSet::available().collect();
     if cfg!(target_arch = "x86_64") && !sets.is_empty() {
         sets.extend([Level::Emulated512, Level::Emulated512Vnni].map(InstructionSet));
@@ -21,9 +22,9 @@ fn instruction_sets() -> Vec<InstructionSet> {
 }
 
 /// On the real matrix unit where there is one, and for the emulated instruction set on an emulated one.
-unsafe fn multiply(set: InstructionSet, product: quantized::Product) {
+unsafe fn multiply(set: InstructionSet, product: grouped::Product) {
     #[cfg(target_arch = "x86_64")]
-    if set.0 == Level::Emulated512Vnni && product.format.bits() == 4 {
+    if set.0 == Level::Emulated512Vnni {
         use super::emulated::{Emulated512, EmulatedUnit};
         let kernel = super::amx::OnUnit::<EmulatedUnit>(product, std::marker::PhantomData);
         return unsafe { super::x86::with_avx2::<Emulated512<true>, _>(kernel) };
@@ -120,10 +121,77 @@ fn quantised_products_match_dequantised_weights() {
             let blocks: Vec<_> = blocks.chunks(count).flat_map(|tokens| &tokens[..fewer]).copied().collect();
             let mut again = vec![[0.0; STRIP]; fewer];
             let product = quantized::Product { format, strip: &strip, blocks: &blocks, sums: &mut again };
-            unsafe { multiply(set, product) };
+            unsafe { set.run(product) };
             assert_eq!(again, sums[..fewer], "{set:?} {dtype:?} {fewer}");
         }
     }
+}
+
+#[test]
+fn folded_weights_stay_close_and_their_products_match() {
+    let (mut rng, columns) = (fastrand::Rng::with_seed(6), 3 * GROUP);
+    // Blocks differ in size and in their middle, as real ones do.
+    let mut weights = random(&mut rng, STRIP * columns);
+    for block in weights.chunks_mut(BLOCK) {
+        let (size, middle) = (0.2 + rng.f32(), 0.4 * rng.f32() - 0.2);
+        block.iter_mut().for_each(|weight| *weight = *weight * size + middle);
+    }
+    weights[..columns].fill(0.0);
+    weights[columns..2 * columns].iter_mut().for_each(|weight| *weight = weight.signum());
+    weights[2 * columns..3 * columns].iter_mut().for_each(|weight| *weight = weight.abs() * 1e-3);
+    let tensor = Tensor::from_vec(weights, (STRIP, columns), &Device::Cpu).unwrap();
+    let mut inputs = vec![vec![1.0; columns], vec![-1.0; columns], vec![0.0; columns]];
+    inputs.extend((0..40).map(|_| random(&mut rng, columns)));
+    inputs[6][40] = 300.0;
+    let count = inputs.len();
+
+    let mut checked = 0;
+    let dtypes = [GgmlDType::Q4K, GgmlDType::Q5K, GgmlDType::Q6K];
+    for (set, dtype) in instruction_sets().into_iter().flat_map(|set| dtypes.map(|dtype| (set, dtype))) {
+        let arranged = set.arrange(crate::local::cpu::weights::format(dtype).unwrap());
+        let Format::Folded(format) = arranged else { continue };
+        let (quantised, mut strip) =
+            (QTensor::quantize(&tensor, dtype).unwrap(), vec![0; arranged.strip_bytes(columns)]);
+        unsafe { set.run(Pack { format: arranged, rows: &quantised.data().unwrap(), strip: &mut strip }) };
+        let mut rows = quantised.dequantize(&Device::Cpu).unwrap().to_vec2::<f32>().unwrap();
+        for (row, values) in rows.iter_mut().enumerate() {
+            let exact = values.clone();
+            unsafe { set.run(folded::Row { format, strip: &strip, row, values }) };
+            for (found, exact) in values.chunks(GROUP).zip(exact.chunks(GROUP)) {
+                let peak = exact.iter().fold(0.0, |peak, value| value.abs().max(peak));
+                assert_close(found, exact, peak / 85.0, (set, dtype, row));
+            }
+        }
+
+        let mut groups = vec![grouped::Group { bytes: [0; _], scale: 0.0, start: 0 }; count * columns / GROUP];
+        for (token, input) in inputs.iter().enumerate() {
+            unsafe { set.run(grouped::Quantize { input, groups: groups.as_mut_ptr().add(token), stride: count }) };
+        }
+        let mut sums = vec![[0.0; STRIP]; count];
+        unsafe { set.run(grouped::Product { format, strip: &strip, groups: &groups, sums: &mut sums }) };
+        for (token, input) in inputs.iter().enumerate() {
+            let mut rounded = Vec::new();
+            for (group, input) in groups[token..].iter().step_by(count).zip(input.chunks(GROUP)) {
+                let bytes = group.bytes.iter().flat_map(|word| word.to_le_bytes());
+                let values: Vec<_> = bytes.map(|byte| f32::from(byte as i8) * group.scale).collect();
+                let peak = input.iter().fold(0.0, |peak, value| value.abs().max(peak));
+                assert_close(&values, input, peak / 253.0, (set, dtype));
+                rounded.extend(values);
+            }
+            let expected: Vec<_> = rows.iter().map(|row| dot(row, &rounded)).collect();
+            assert_close(&sums[token], &expected, 2e-3, (set, dtype, token));
+        }
+
+        // Each count takes other tiles, and no bit may depend on that.
+        for fewer in 1..count {
+            let groups: Vec<_> = groups.chunks(count).flat_map(|tokens| &tokens[..fewer]).copied().collect();
+            let mut again = vec![[0.0; STRIP]; fewer];
+            unsafe { multiply(set, grouped::Product { format, strip: &strip, groups: &groups, sums: &mut again }) };
+            assert_eq!(again, sums[..fewer], "{set:?} {dtype:?} {fewer}");
+        }
+        checked += 1;
+    }
+    assert!(checked > 0 || !cfg!(target_arch = "x86_64"));
 }
 
 #[test]
@@ -135,7 +203,7 @@ fn dense_products_match_for_any_number_of_rows() {
         let expected: Vec<_> =
             inputs.chunks(columns).flat_map(|input| rows.iter().map(|row| dot(row, input))).collect();
         for count in 1..=19 {
-            let mut sums = vec![f32::NAN; count * STRIP];
+            let mut sums = vec![0.0; count * STRIP];
             let product = dense::Product {
                 float,
                 strip: strip.as_ptr(),
@@ -144,9 +212,6 @@ fn dense_products_match_for_any_number_of_rows() {
                 row_stride: columns,
                 count,
                 sums: sums.as_mut_ptr(),
-                sum_stride: STRIP,
-                add: false,
-                ahead: strip.as_ptr(),
             };
             unsafe { set.run(product) };
             assert_close(&sums, &expected[..sums.len()], 1e-4, (set, dtype, count));
@@ -185,7 +250,7 @@ fn norm_gate_and_softmax_match_their_formulas() {
 
 #[test]
 fn attention_matches_a_plain_softmax_within_a_window() {
-    let (size, positions, window, count) = (48, 110, 60, 23);
+    let (size, positions, window, count) = (48, 400, 250, 23);
     let mut rng = fastrand::Rng::with_seed(5);
     let [keys, values, queries] = [(); 3].map(|()| random(&mut rng, positions * size));
     let unrotated: Vec<_> = (0..size).map(|index| f32::from(index < size / 2)).collect();

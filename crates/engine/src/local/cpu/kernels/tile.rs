@@ -10,7 +10,7 @@ use super::{STRIP, Simd};
 pub(super) struct Tile<S: Simd, const PANELS: usize, const TOKENS: usize> {
     totals: [[S::Floats; PANELS]; TOKENS],
     /// The integer sums of the current block.
-    pub dots: [[S::Integers; PANELS]; TOKENS],
+    dots: [[S::Integers; PANELS]; TOKENS],
 }
 
 impl<S: Simd, const PANELS: usize, const TOKENS: usize> Tile<S, PANELS, TOKENS> {
@@ -79,13 +79,7 @@ impl<S: Simd, const PANELS: usize, const TOKENS: usize> Tile<S, PANELS, TOKENS> 
 
     /// Adds the integer sums to the totals, at the scale of one half of the block.
     #[inline(always)]
-    pub unsafe fn scale(
-        &mut self,
-        panels: &[Panel<S>; PANELS],
-        tokens: &[Block; TOKENS],
-        half: usize,
-        has_offset: bool,
-    ) {
+    unsafe fn scale(&mut self, panels: &[Panel<S>; PANELS], tokens: &[Block; TOKENS], half: usize, has_offset: bool) {
         unroll!(token < TOKENS => {
             unroll!(panel < PANELS => {
                 let total = &mut self.totals[token][panel];

@@ -71,10 +71,10 @@ impl<const VNNI: bool> Simd for Avx2<VNNI> {
         fn load_bf16(from: *const u16) -> __m256 {
             _mm256_castsi256_ps(_mm256_slli_epi32::<16>(_mm256_cvtepu16_epi32(_mm_loadu_si128(from.cast()))))
         }
-        fn load_i8(from: *const i8) -> __m256 { _mm256_cvtepi32_ps(_mm256_cvtepi8_epi32(_mm_loadl_epi64(from.cast()))) }
         fn store(to: *mut f32, value: __m256) { _mm256_storeu_ps(to, value) }
-        fn store_f16(to: *mut u16, value: __m256) {
-            _mm_storeu_si128(to.cast(), _mm256_cvtps_ph::<_MM_FROUND_TO_NEAREST_INT>(value))
+        fn store_i16(to: *mut i16, value: __m256) {
+            let wide = _mm256_cvtps_epi32(value);
+            _mm_storeu_si128(to.cast(), _mm_packs_epi32(_mm256_castsi256_si128(wide), _mm256_extracti128_si256::<1>(wide)))
         }
         fn add(a: __m256, b: __m256) -> __m256 { _mm256_add_ps(a, b) }
         fn mul(a: __m256, b: __m256) -> __m256 { _mm256_mul_ps(a, b) }
@@ -97,6 +97,9 @@ impl<const VNNI: bool> Simd for Avx2<VNNI> {
         }
         fn splat_bits(value: u32) -> __m256i { _mm256_set1_epi32(value as i32) }
         fn load_bytes(from: *const u8) -> __m256i { _mm256_loadu_si256(from.cast()) }
+        fn widen(from: *const i8) -> __m256i { _mm256_cvtepi8_epi32(_mm_loadl_epi64(from.cast())) }
+        fn to_floats(value: __m256i) -> __m256 { _mm256_cvtepi32_ps(value) }
+        fn multiply_add(a: __m256i, b: __m256i, c: __m256i) -> __m256i { _mm256_add_epi32(_mm256_mullo_epi32(a, b), c) }
         fn store_bytes(to: *mut u8, value: __m256i) { _mm256_storeu_si256(to.cast(), value) }
         fn or(a: __m256i, b: __m256i) -> __m256i { _mm256_or_si256(a, b) }
         fn xor(a: __m256i, b: __m256i) -> __m256i { _mm256_xor_si256(a, b) }
@@ -108,6 +111,12 @@ impl<const VNNI: bool> Simd for Avx2<VNNI> {
             match VNNI {
                 true => _mm256_dpbusd_avx_epi32(sums, weights, activations),
                 false => _mm256_add_epi16(sums, _mm256_maddubs_epi16(weights, activations)),
+            }
+        }
+        fn dot_pairs(sums: __m256i, a: __m256i, b: __m256i) -> __m256i {
+            match VNNI {
+                true => _mm256_dpwssd_avx_epi32(sums, a, b),
+                false => _mm256_add_epi32(sums, _mm256_madd_epi16(a, b)),
             }
         }
         fn in_order(sums: __m256i) -> __m256i { if VNNI { sums } else { opaque_256(sums) } }
@@ -170,10 +179,9 @@ impl<const VNNI: bool> Simd for Avx512<VNNI> {
         fn load_bf16(from: *const u16) -> __m512 {
             _mm512_castsi512_ps(_mm512_slli_epi32::<16>(_mm512_cvtepu16_epi32(_mm256_loadu_si256(from.cast()))))
         }
-        fn load_i8(from: *const i8) -> __m512 { _mm512_cvtepi32_ps(_mm512_cvtepi8_epi32(_mm_loadu_si128(from.cast()))) }
         fn store(to: *mut f32, value: __m512) { _mm512_storeu_ps(to, value) }
-        fn store_f16(to: *mut u16, value: __m512) {
-            _mm256_storeu_si256(to.cast(), _mm512_cvtps_ph::<_MM_FROUND_TO_NEAREST_INT>(value))
+        fn store_i16(to: *mut i16, value: __m512) {
+            _mm256_storeu_si256(to.cast(), _mm512_cvtsepi32_epi16(_mm512_cvtps_epi32(value)))
         }
         fn add(a: __m512, b: __m512) -> __m512 { _mm512_add_ps(a, b) }
         fn mul(a: __m512, b: __m512) -> __m512 { _mm512_mul_ps(a, b) }
@@ -188,6 +196,9 @@ impl<const VNNI: bool> Simd for Avx512<VNNI> {
         }
         fn splat_bits(value: u32) -> __m512i { _mm512_set1_epi32(value as i32) }
         fn load_bytes(from: *const u8) -> __m512i { _mm512_loadu_si512(from.cast()) }
+        fn widen(from: *const i8) -> __m512i { _mm512_cvtepi8_epi32(_mm_loadu_si128(from.cast())) }
+        fn to_floats(value: __m512i) -> __m512 { _mm512_cvtepi32_ps(value) }
+        fn multiply_add(a: __m512i, b: __m512i, c: __m512i) -> __m512i { _mm512_add_epi32(_mm512_mullo_epi32(a, b), c) }
         fn store_bytes(to: *mut u8, value: __m512i) { _mm512_storeu_si512(to.cast(), value) }
         fn or(a: __m512i, b: __m512i) -> __m512i { _mm512_or_si512(a, b) }
         fn xor(a: __m512i, b: __m512i) -> __m512i { _mm512_xor_si512(a, b) }
@@ -199,6 +210,12 @@ impl<const VNNI: bool> Simd for Avx512<VNNI> {
             match VNNI {
                 true => _mm512_dpbusd_epi32(sums, weights, activations),
                 false => _mm512_add_epi16(sums, _mm512_maddubs_epi16(weights, activations)),
+            }
+        }
+        fn dot_pairs(sums: __m512i, a: __m512i, b: __m512i) -> __m512i {
+            match VNNI {
+                true => _mm512_dpwssd_epi32(sums, a, b),
+                false => _mm512_add_epi32(sums, _mm512_madd_epi16(a, b)),
             }
         }
         fn in_order(sums: __m512i) -> __m512i { if VNNI { sums } else { opaque_512(sums) } }
