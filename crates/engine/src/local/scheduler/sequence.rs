@@ -98,6 +98,19 @@ impl Sequence {
         let room = room.min(MOST_GUESSES).min(self.limit - self.tokens.len() - 1);
         self.unsent_guess =
             self.guesser.guess(&self.tokens[self.prompt_tokens..], odds, threshold, room, &mut self.guesses);
+        let useful = self.useful_guesses();
+        self.unsent_guess = self.guesses.drain(useful..).next().or(self.unsent_guess);
+    }
+
+    /// How many of the guesses the schema allows, and leaves a choice after.
+    fn useful_guesses(&self) -> usize {
+        let Some(mut ahead) = self.matcher.clone() else { return self.guesses.len() };
+        let leaves_a_choice = |mut rest: Matcher| {
+            let forced = rest.forced_tokens(|text| self.chat.encode(text));
+            forced.into_iter().any(|token| rest.advance(token).is_err()) || !rest.is_finished()
+        };
+        let is_useful = |guess: &&Guess| ahead.advance(guess.token).is_ok() && leaves_a_choice(ahead.clone());
+        self.guesses.iter().take_while(is_useful).count()
     }
 
     /// Chooses tokens from the step's logits, from `row` on, for as long as the guesses hold. Returns how many
