@@ -59,7 +59,6 @@ impl<'a> Job<'a> {
     fn model_and_arbiter(&mut self) -> Verdict {
         let mut verdict = self.draft_and_arbitrate();
         if self.doubts_passages(&verdict) {
-            self.reads_whole = true;
             verdict = self.draft_and_arbitrate();
         }
         // An escalation must not hold the local model's memory.

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::known_lists::KnownLists;
+use super::passages::PartlyRead;
 use super::second_reading::{Listed, Shown};
 use super::sorting::Sorted;
 use super::verdict::{Judge, Verdict};
@@ -28,10 +29,9 @@ pub(super) struct Job<'a> {
     /// What the second reading needs: the text that was drafted from, and the lists of a long document's parts.
     pub shown: Option<Shown>,
     pub listed: Listed,
-    /// Whether a long document's passages are passed over for its whole text.
+    /// Whether the model is shown the whole text, with its repeats, and not a long document's passages.
     pub reads_whole: bool,
-    /// The pointers of the fields that were drafted from passages, and that other passages could hold.
-    pub partly_read: Vec<String>,
+    pub partly_read: Vec<PartlyRead>,
     /// The passages that were read, and after them all the others.
     pub continued: Option<String>,
 }
@@ -69,7 +69,7 @@ impl<'a> Job<'a> {
 
     /// Drafts from `text`, and mends the draft's shape.
     pub fn draft(&mut self, text: &str, notes: &str) -> Verdict {
-        let task = self.judge.task;
+        let (task, text) = (self.judge.task, &*self.abridged(text));
         let mut request = Request::new(task.shared_messages(self.is_hinted()), task.max_tokens());
         request.shared_messages = request.messages.len();
         request.messages.push(task.question(text, notes));

@@ -12,6 +12,7 @@ mod outage;
 mod parts;
 mod passages;
 mod quoted;
+mod repeats;
 mod resume;
 mod ruling;
 mod scans;
@@ -153,7 +154,7 @@ impl Cascade {
         Self { single_reading: true, ..self }
     }
 
-    /// Shows the first tier all of a long document, not its likeliest passages first.
+    /// Shows the first tier all of a document, with its repeated lines, and not a long one's likeliest passages first.
     pub fn read_whole(self) -> Self {
         Self { reads_whole: true, ..self }
     }

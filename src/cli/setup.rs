@@ -138,7 +138,7 @@ pub(super) struct ModelArgs {
     /// Skip the second reading. It is faster, but accepts values that would be in doubt
     #[arg(long)]
     single_reading: bool,
-    /// Show the model all of a long document, not its likeliest passages first
+    /// Show the model all of a document, with its repeated lines, and not a long one's likeliest passages first
     #[arg(long)]
     read_whole: bool,
     /// A models.toml whose entries are added to the built-in ones

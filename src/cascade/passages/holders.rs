@@ -10,8 +10,6 @@ use crate::read::Slot;
 use crate::shape::{FieldInfo, FieldKind, period};
 use crate::task::Task;
 
-/// So few passages are all read, and then the rest of the document has nothing to add.
-const FEW: usize = 8;
 /// The last words of the names of numbers that count days, months or the like.
 const LENGTHS: [&str; 4] = ["length", "duration", "period", "term"];
 
@@ -40,8 +38,8 @@ pub(super) struct Holders {
     pub ranked: Vec<usize>,
     /// Those that could amend a value that another gives, as a rider does. None may stay unread.
     pub amending: Vec<usize>,
-    /// Whether all are to be read, and a value can stand in no other passage.
-    pub are_few: bool,
+    /// Whether a value can stand in no other passage than those.
+    pub are_all: bool,
     /// Whether a value may stand in the passage after the one that was found, as under a caption.
     pub may_run_on: bool,
 }
@@ -77,7 +75,7 @@ impl Sought {
             }
         };
         let mut ranked: Vec<_> = (0..passages.len()).filter(|&index| can_hold(index)).collect();
-        let are_few = matches!(self.print, Print::Date | Print::Duration) && (1..=FEW).contains(&ranked.len());
+        let are_all = matches!(self.print, Print::Date | Print::Duration) && !ranked.is_empty();
         // The value may be printed in a form or a language that the layout does not know.
         if ranked.is_empty() {
             ranked.extend(0..passages.len());
@@ -100,10 +98,10 @@ impl Sought {
             is_of_its_type || is_named || (best > 0.0 && scores[index] >= best / 2.0)
         };
         let amending = ranked.iter().copied().filter(could_amend).collect();
-        if !are_few {
+        if !are_all {
             ranked.retain(|&index| scores[index] > 0.0);
         }
-        Holders { ranked, amending, are_few, may_run_on: self.print == Print::Anything }
+        Holders { ranked, amending, are_all, may_run_on: self.print == Print::Anything }
     }
 
     /// The inverse document frequency of the query's words in each passage. A word counts half in a neighbour that

@@ -188,3 +188,31 @@ fn a_second_reading_does_not_make_up_for_a_lost_part() {
     let record = Cascade::new(Arc::new(reader.model("context = 2450"))).extract(&task, &Document::new("long", text));
     assert!(broken(&record).contains(&"truncated".into()), "{record:?}");
 }
+
+#[test]
+fn a_failure_that_the_rest_cannot_mend_does_not_have_it_read() {
+    let reader = Mock::start(Api::Compatible, |_| Reply::text(json!({"start": "2031-12-24"})));
+    let task = Task::from_schema("lease", json!({"properties": {"start": {"type": "string", "format": "date"}}}));
+    let dates: String =
+        (13..25).map(|day| format!("{}Visit on {day} May 2031.\n", "Terms apply to all.\n".repeat(80))).collect();
+    let cascade = Cascade::new(Arc::new(reader.model(""))).single_reading();
+    let record = cascade.extract(&task.unwrap(), &Document::new("long", dates));
+    assert_eq!((broken(&record), reader.requests().len()), (vec!["ungrounded /start".into()], 1));
+    assert_eq!(reader.requests()[0].prompt().matches("May 2031").count(), 12);
+}
+
+#[test]
+fn a_repeated_page_head_is_read_once_unless_rows_are_asked_for() {
+    let head = "Pell Ltd\nRegistered in Wales at 4 Quay Road, Ossel, under its own name\nDear guest,\n";
+    let document = Document::new("letter", format!("{head}Odo Penn\n{head}Mira Tell\n"));
+    let (name, names) = (json!({"type": "string"}), json!({"type": "array", "items": {"type": "string"}}));
+    for (field, is_whole, prints) in [(&name, false, 1), (&name, true, 2), (&names, false, 2)] {
+        let reader = Mock::start(Api::Compatible, |_| Reply::text("{}"));
+        let task = Task::from_schema("stay", json!({"properties": {"guest": field}})).unwrap();
+        let cascade = Cascade::new(Arc::new(reader.model("on_site = true")));
+        if is_whole { cascade.read_whole() } else { cascade }.extract(&task, &document);
+        let prompt = reader.requests()[0].prompt();
+        assert_eq!(prompt.matches("Quay Road").count(), prints, "{prompt}");
+        assert!(prompt.contains("Dear guest,\nMira Tell"), "{prompt}");
+    }
+}
