@@ -7,21 +7,32 @@ use anyhow::{Context, Result};
 use serde_json::{Map, Value};
 
 const WIDTH: f64 = 760.0;
-const LABEL_WIDTH: f64 = 350.0;
+const LABEL_WIDTH: f64 = 380.0;
 /// Room for the figure after the longest bar.
 const MARGIN: f64 = 56.0;
 const TOP: f64 = 44.0;
 const ROW: f64 = 28.0;
 const TICKS: [f64; 7] = [1.0, 2.0, 5.0, 10.0, 20.0, 50.0, 100.0];
 
-/// Each ratio under its label, in the order of the chart.
-#[derive(Default)]
-pub struct Ratios(Map<String, Value>);
+pub struct Ratios {
+    /// A model's ratios depend much on these, so each has bars of its own.
+    kernels: &'static str,
+    /// Each ratio under its label, in the order of the chart.
+    bars: Map<String, Value>,
+}
 
 impl Ratios {
+    pub fn new(kernels: &'static str) -> Self {
+        Self { kernels, bars: Map::new() }
+    }
+
     pub fn add(&mut self, work: &str, peer: &str, ratio: f64) {
+        self.add_bar(&format!("{work}, {}", self.kernels), peer, ratio);
+    }
+
+    fn add_bar(&mut self, work: &str, peer: &str, ratio: f64) {
         println!("{work}: {ratio:.2} times as fast as {peer}");
-        self.0.insert(format!("{work}, against {peer}"), ((ratio * 100.0).round() / 100.0).into());
+        self.bars.insert(format!("{work}, against {peer}"), ((ratio * 100.0).round() / 100.0).into());
     }
 
     /// From the last line of `maskbench --json`.
@@ -33,7 +44,7 @@ impl Ratios {
                 let micros = engines[engine]["mask_us"][measure].as_f64();
                 micros.with_context(|| format!("{} has no times of {engine}", output.display()))
             };
-            self.add(&format!("Token mask, {measure}"), "llguidance", time("llguidance")? / time("rightshape")?);
+            self.add_bar(&format!("Token mask, {measure}"), "llguidance", time("llguidance")? / time("rightshape")?);
         }
         Ok(())
     }
@@ -45,7 +56,7 @@ impl Ratios {
         if figures.exists() {
             all = serde_json::from_slice(&std::fs::read(&figures)?)?;
         }
-        all.extend(self.0);
+        all.extend(self.bars);
         std::fs::write(&figures, serde_json::to_string_pretty(&all)? + "\n")?;
         let bars: Vec<_> = all.iter().filter_map(|(label, ratio)| Some((label.as_str(), ratio.as_f64()?))).collect();
         Ok(std::fs::write(chart, svg(&bars)?)?)

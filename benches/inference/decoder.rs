@@ -106,7 +106,7 @@ fn llama_bench(folder: &Path, model: &Path, threads: usize, flags: &str) -> Resu
 struct Work {
     /// In a prompt: the layers' matrices. Attention is left out.
     multiply_adds: f64,
-    /// When decoding: the weights, and an F16 cache of the prompt.
+    /// When decoding: the weights, and a 16-bit cache of the prompt.
     bytes: f64,
 }
 

@@ -9,7 +9,7 @@ mod process;
 use std::path::PathBuf;
 
 use clap::{Parser, ValueEnum};
-use rightshape::local::gguf_path;
+use rightshape::local::{LocalOptions, Probe, gguf_path};
 use rightshape::model::{Catalog, ModelEntry};
 
 #[derive(Parser)]
@@ -91,7 +91,7 @@ fn main() -> anyhow::Result<()> {
     let model = gguf_path(&entry, false)?;
     println!("{}, {:.0} MB, {} threads", model.display(), model.metadata()?.len() as f64 / 1e6, arguments.threads);
     let mut speeds = serde_json::Map::new();
-    let mut ratios = chart::Ratios::default();
+    let mut ratios = chart::Ratios::new(Probe::with_options(&model, &LocalOptions::default())?.kernels());
     for part in &arguments.parts {
         let set = match part {
             Part::Trades => &arguments.trades,
