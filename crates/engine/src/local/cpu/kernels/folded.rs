@@ -52,10 +52,10 @@ fn fold_group(format: Quantization, steps: &[f32; 2 * STRIP], blocks: &mut [u8])
     let levels = (1 << format.bits()) as f32;
     let mut scales = [f32::MIN_POSITIVE; STRIP];
     for block in blocks.chunks_exact(format.block_bytes()) {
-        for row in 0..STRIP {
+        for (row, scale) in scales.iter_mut().enumerate() {
             let (step, lowest) = line(steps, block, row);
             let peak = lowest.abs().max((lowest + (levels - 1.0) * step).abs());
-            scales[row] = scales[row].max(peak * REACH.recip()).max(step.abs() * (levels / 255.0));
+            *scale = scale.max(peak * REACH.recip()).max(step.abs() * (levels / 255.0));
         }
     }
     let mut inverses = [0.0; STRIP];
