@@ -17,7 +17,10 @@ impl Job<'_> {
     /// What a draft is made from. A repeat may count for rows, a summary or a judgment, so those get all of `text`.
     pub fn abridged<'t>(&self, text: &'t str) -> Cow<'t, str> {
         let task = self.judge.task;
-        let is_one_value = |slot: &Slot<'_>| matches!(slot, Slot::Field(field) if task.brief().can_be_pointed_at(field, &self.judge.subject));
+        let is_one_value = |slot: &Slot<'_>| match slot {
+            Slot::Field(field) => task.brief().can_be_pointed_at(field, &self.judge.subject),
+            Slot::List(_) => false,
+        };
         let is_abridged = !self.is_hinted()
             && !self.reads_whole
             && task.is_guided()

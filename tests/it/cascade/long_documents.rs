@@ -1,5 +1,6 @@
 use std::sync::Arc;
 
+use rightshape::cascade::Stage;
 use rightshape::{Cascade, Document, Record, Task};
 use serde_json::json;
 
@@ -214,5 +215,21 @@ fn a_repeated_page_head_is_read_once_unless_rows_are_asked_for() {
         let prompt = reader.requests()[0].prompt();
         assert_eq!(prompt.matches("Quay Road").count(), prints, "{prompt}");
         assert!(prompt.contains("Dear guest,\nMira Tell"), "{prompt}");
+    }
+}
+
+#[test]
+fn a_doubt_has_the_rest_read_only_if_no_passage_names_its_field() {
+    let terms = "Each side keeps the other's secrets.\n".repeat(220);
+    for (opening, drafts) in [("Our guest, or so we hope, is one of these.", 1), ("We hope to see one of these.", 2)] {
+        let reader = Mock::start(Api::Compatible, |request| {
+            let is_pointing = request.prompt().ends_with("with the key guest.");
+            Reply::text(json!({"guest": if is_pointing { "Odo Penn" } else { "Mira Tell" }}))
+        });
+        let task = Task::from_schema("stay", json!({"properties": {"guest": {"type": "string"}}})).unwrap();
+        let document = Document::new("long", format!("Odo Penn\nMira Tell\n{opening}\n{terms}"));
+        let record = Cascade::new(Arc::new(reader.model("on_site = true"))).extract(&task, &document);
+        assert_eq!(broken(&record), ["low_confidence /guest"]);
+        assert_eq!(record.attempts.iter().filter(|attempt| attempt.stage == Stage::Draft).count(), drafts);
     }
 }
