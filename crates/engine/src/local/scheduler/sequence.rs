@@ -104,7 +104,8 @@ impl Sequence {
 
     /// How many of the guesses the schema allows, and leaves a choice after.
     fn useful_guesses(&self) -> usize {
-        let Some(mut ahead) = self.matcher.clone() else { return self.guesses.len() };
+        let matcher = self.matcher.as_ref().filter(|_| !self.guesses.is_empty());
+        let Some(mut ahead) = matcher.cloned() else { return self.guesses.len() };
         let leaves_a_choice = |mut rest: Matcher| {
             let forced = rest.forced_tokens(|text| self.chat.encode(text));
             forced.into_iter().any(|token| rest.advance(token).is_err()) || !rest.is_finished()

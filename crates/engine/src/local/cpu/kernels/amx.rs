@@ -54,7 +54,7 @@ impl<S: Simd, U: MatrixUnit> Help<S> for OnUnit<'_, U> {
             unsafe {
                 U::multiply(pass.tokens.add(first), (*pass.weights).words.as_ptr().cast(), sums.as_mut_ptr());
                 for _ in 0..BLOCKS {
-                    pass.fetch_ahead();
+                    pass.ahead.fetch::<S>();
                 }
                 for index in 0..TOKENS {
                     let (token, own) = (&*pass.tokens.add(first + index), sums.assume_init_ref().0[index].as_ptr());

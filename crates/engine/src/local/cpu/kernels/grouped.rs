@@ -6,9 +6,9 @@
 use std::mem::MaybeUninit;
 use std::ops::Range;
 
+use super::ahead::{Ahead, LINE, PREFETCH};
 use super::folded::{BLOCKS, Folding, GROUP, ZERO, scales};
 use super::format::{BLOCK, Quantization, specialize};
-use super::quantized::{LINE, PREFETCH};
 use super::simd::{peak, unroll};
 use super::{Kernel, STRIP, Simd};
 
@@ -137,9 +137,7 @@ pub(super) struct Pass<S: Simd> {
     pub tokens: *const Group,
     /// The first token's sums for these rows.
     pub sums: *mut f32,
-    /// The weights to fetch meanwhile, and how many lines of them for each block of a tile.
-    ahead: *const u8,
-    lines: usize,
+    pub ahead: Ahead,
 }
 
 /// Another unit of the CPU, which may do a pass's last tokens.
@@ -172,13 +170,13 @@ pub(super) unsafe fn multiply<S: Simd, H: Help<S>>(Product { format, strip, grou
     let mut weights = MaybeUninit::<Weights<S>>::uninit();
     for index in 0..strip.len() / format.group_bytes() {
         let (group, tokens) = (strip[index * format.group_bytes()..].as_ptr(), groups[index * count..].as_ptr());
-        let mut ahead = group.wrapping_add(PREFETCH);
+        let mut ahead = Ahead { next: group.wrapping_add(PREFETCH), lines };
         for pair in 0..pairs {
             let row = 2 * pair * S::LANES;
             // SAFETY: the group lies in the strip, no tile passes `count`, and the first writes all the weights.
             unsafe {
                 let sums = sums.as_mut_ptr().cast::<f32>().add(row);
-                let mut pass = Pass { weights: weights.as_mut_ptr(), tokens, sums, ahead, lines };
+                let mut pass = Pass { weights: weights.as_mut_ptr(), tokens, sums, ahead };
                 specialize!(format, format => match first {
                     1 => pass.first_tile::<1>(format, group, row),
                     2 => pass.first_tile::<2>(format, group, row),
@@ -203,21 +201,12 @@ pub(super) unsafe fn multiply<S: Simd, H: Help<S>>(Product { format, strip, grou
 
 impl<S: Simd> Pass<S> {
     #[inline(always)]
-    pub unsafe fn fetch_ahead(&mut self) {
-        for _ in 0..self.lines {
-            // SAFETY: any address will do.
-            unsafe { S::prefetch(self.ahead) };
-            self.ahead = self.ahead.wrapping_add(LINE);
-        }
-    }
-
-    #[inline(always)]
     unsafe fn first_tile<const TOKENS: usize>(&mut self, format: Quantization, group: *const u8, row: usize) {
         // SAFETY: `group` is a whole one, and the caller keeps the tile within the tokens.
         unsafe {
             let mut dots = Dots::<S, TOKENS>::new(self.tokens);
             for block in 0..BLOCKS {
-                self.fetch_ahead();
+                self.ahead.fetch::<S>();
                 let low = Folding::<S>::new(format, group, block, row);
                 let high = Folding::<S>::new(format, group, block, row + S::LANES);
                 unroll!(word < 8 => {
@@ -240,7 +229,7 @@ impl<S: Simd> Pass<S> {
             let mut dots = Dots::<S, TOKENS>::new(tokens);
             let mut next = tokens.add(TOKENS).cast::<u8>();
             for block in 0..BLOCKS {
-                self.fetch_ahead();
+                self.ahead.fetch::<S>();
                 for word in 8 * block..8 * block + 8 {
                     // The next tile's tokens are still in an outer cache.
                     S::prefetch(next);

@@ -4,6 +4,7 @@
 //! batching and speculation leave the output bit for bit the same.
 
 pub mod activations;
+mod ahead;
 #[cfg(target_arch = "x86_64")]
 mod amx;
 pub mod attention;

@@ -7,15 +7,13 @@
 use std::mem::MaybeUninit;
 
 use super::activations::Block;
+use super::ahead::{Ahead, LINE, PREFETCH};
 use super::format::{Quantization, specialize};
 use super::panel::Panel;
 use super::simd::unroll;
 use super::tile::Tile;
 use super::{Kernel, STRIP, Simd};
 
-/// How many bytes ahead weights are fetched from memory. Measured on Zen 5: half of it stalls, and twice gains nothing.
-pub(super) const PREFETCH: usize = 8192;
-pub(super) const LINE: usize = 64;
 /// The blocks that are unpacked together: a group of the K formats.
 const CHUNK: usize = 8;
 /// Up to this many tokens, weights are not worth keeping unpacked.
@@ -79,9 +77,7 @@ struct Chunk<'a, S: Simd> {
     count: usize,
     /// The first token's sums for these rows.
     sums: *mut f32,
-    /// The weights to fetch meanwhile, and how many lines of them for each block of a tile.
-    ahead: *const u8,
-    lines: usize,
+    ahead: Ahead,
 }
 
 #[inline(always)]
@@ -97,14 +93,13 @@ unsafe fn in_chunks<S: Simd>(Product { format, strip, blocks, sums }: Product) {
         // SAFETY: the blocks lie in the strip and in `blocks`, and `length` panels are written before they are read.
         unsafe {
             let start = strip.as_ptr().add(first * block_bytes);
-            let mut ahead = start.wrapping_add(CHUNK * block_bytes + PREFETCH);
+            let mut ahead = Ahead { next: start.wrapping_add(CHUNK * block_bytes + PREFETCH), lines };
             for pair in 0..pairs {
                 let row = 2 * pair * S::LANES;
                 specialize!(format, format => unpack::<S>(format, start, row, length, unpacked));
                 let (panels, tokens) =
                     (std::slice::from_raw_parts(unpacked, length), blocks.as_ptr().add(first * count));
-                let mut chunk =
-                    Chunk { panels, tokens, count, sums: sums.as_mut_ptr().cast::<f32>().add(row), ahead, lines };
+                let mut chunk = Chunk { panels, tokens, count, sums: sums.as_mut_ptr().cast::<f32>().add(row), ahead };
                 // Once unpacked, formats differ only in their width.
                 match format.bits() {
                     4 => chunk.all_tokens(Q4K),
@@ -152,15 +147,6 @@ impl<S: Simd> Chunk<'_, S> {
         }
     }
 
-    #[inline(always)]
-    unsafe fn fetch_ahead(&mut self) {
-        for _ in 0..self.lines {
-            // SAFETY: any address will do.
-            unsafe { S::prefetch(self.ahead) };
-            self.ahead = self.ahead.wrapping_add(LINE);
-        }
-    }
-
     /// Returns `TOKENS`.
     #[inline(always)]
     unsafe fn tile<const TOKENS: usize>(&mut self, format: Quantization, first: usize) -> usize {
@@ -169,7 +155,7 @@ impl<S: Simd> Chunk<'_, S> {
             let sums = self.sums.add(first * STRIP);
             let mut tile = Tile::<S, 2, TOKENS>::load(sums);
             for block in 0..self.panels.len() {
-                self.fetch_ahead();
+                self.ahead.fetch::<S>();
                 let tokens = self.tokens.add(block * self.count + first);
                 if TOKENS == 6 {
                     // The next tile's tokens are still in the second-level cache, in a run for each block.
